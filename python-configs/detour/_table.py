@@ -1,0 +1,190 @@
+"""Reads a text table as people save it. Every error names the file and the line."""
+
+import bisect
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from detour._errors import DetourError, suggestion
+from detour._files import read_text
+from detour._table_cells import (
+    SPACED_UNIT,
+    decimal_mark,
+    key_and_unit,
+    number_and_unit,
+    per_second,
+)
+from detour._table_layout import SPACES, Layout, cells_of, filled, find_layout
+
+LARGEST_TABLE = 2**28
+
+Floats = NDArray[np.float64]
+# A spreadsheet's #N/A or #DIV/0! is a value that went wrong, not a comment.
+_NO_ROW = re.compile(r"""[\s,;|"=+:-]*$|\s*"?(?:#(?!N/A|[A-Z/0]+[!?])|//|%)""")
+_SUMMARY = re.compile(r"\W*((grand )?totals?|sum|mean|average|median)\b", re.IGNORECASE)
+
+
+class Table:
+    """Rows under a header. Columns count from 0, and are converted when they are asked for.
+
+    Attributes:
+        names: As written; "1", "2" and so on where `has_header` is false.
+        keys: The names in lower-case letters and digits alone, without their units of time.
+        units: Those units, or None.
+    """
+
+    def __init__(self, path: Path, layout: Layout, rows: list[str], lines: list[int]) -> None:
+        self.path = path
+        self.has_header = layout.names is not None
+        self.names = layout.names or [str(i + 1) for i in range(layout.width)]
+        self.keys = [key_and_unit(name)[0] for name in self.names]
+        self.units = [key_and_unit(name)[1] for name in self.names]
+        self._layout = layout
+        self._lines = lines
+        self._require_rectangle(rows)
+        body = "\n".join(rows)
+        if layout.separator == SPACES and re.search("[sSμµ]", body):
+            body = SPACED_UNIT.sub("", body)
+        self._body = body.encode()
+        self._frame = self._parse(decimal=layout.mark or ".")
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def place(self, row: int, column: int | None = None) -> str:
+        """The start of an error message about a row or a cell."""
+        line = f"{self.path}:{self._lines[row] + 1}"
+        return line if column is None else f"{line}: column {self.names[column]!r:.60}"
+
+    def _require_rectangle(self, rows: list[str]) -> None:
+        separator, width = self._layout.separator, self._layout.width
+        for row, line in enumerate(rows):
+            count = len(line.split()) if separator == SPACES else line.count(separator) + 1
+            if count == width and '"' not in line:
+                continue
+            if '"' in line and line.count('"') % 2 and re.search(r'(^|[\s,;|])"[^"]*$', line):
+                raise DetourError(
+                    f"{self.place(row)}: a quote is not closed. Close it on its line."
+                )
+            cells = cells_of(line, separator)
+            if len(cells) < width or filled(cells) > width:
+                raise DetourError(
+                    f"{self.place(row)}: {line.strip()!r:.60} has {len(cells)} cells where the "
+                    f"table has {width}. Correct the row, or start it with # if it is a note."
+                )
+        last = cells_of(rows[-1], separator)[0]
+        if _SUMMARY.fullmatch(last.rstrip(":")):
+            raise DetourError(f"{self.place(-1)}: the row {last!r} sums up the others. Remove it.")
+
+    def _parse(self, **options: Any) -> pd.DataFrame:
+        separator = self._layout.separator
+        options.setdefault("usecols", range(self._layout.width))
+        try:
+            frame: pd.DataFrame = pd.read_csv(
+                io.BytesIO(self._body),
+                sep=r"\s+" if separator == SPACES else separator,
+                header=None,
+                na_filter=False,
+                skipinitialspace=True,
+                low_memory=False,
+                **options,
+            )
+            if len(frame) != len(self):
+                raise ValueError("a quoted cell runs over several lines")
+        except ValueError as error:
+            raise DetourError(f"{self.path}: it is no table ({error}). Save it as CSV.") from None
+        return frame
+
+    def find(self, *keys: str) -> int | None:
+        """The one column that has any of these keys, or None."""
+        found = [i for i, key in enumerate(self.keys) if key in keys]
+        if len(found) > 1:
+            first, second = (self.names[i] for i in found[:2])
+            raise DetourError(
+                f"{self.path}: the columns {first!r:.60} and {second!r:.60} seem to hold the same "
+                "thing. Rename or remove one."
+            )
+        return found[0] if found else None
+
+    def column(self, name: str) -> int:
+        """The column that a user named, with or without its unit and in any letter case."""
+        if self.names.count(name) == 1:
+            return self.names.index(name)
+        if (found := self.find(key_and_unit(name)[0])) is None:
+            remedy = suggestion(name, self.names[:20])
+            raise DetourError(f"{self.path}: it has no column {name!r:.60}. {remedy}")
+        return found
+
+    def text(self, column: int) -> list[str]:
+        """The cells as they were written, so that a name like 007 keeps its zeros."""
+        cells = self._frame[column]
+        if not isinstance(cells.dtype, pd.StringDtype):
+            cells = self._parse(usecols=[column], dtype=str)[column]
+        return [cell.strip() for cell in cells.tolist()]
+
+    def _read(self, column: int, unit: str | None, *, is_time: bool) -> Floats:
+        def in_seconds(count: Any, own: str | None) -> Any:
+            if own is None and unit is None:
+                raise DetourError(
+                    "it has no unit. Name one in the header, as in 'time (ms)', or give `unit`."
+                )
+            return count / per_second(own or unit)
+
+        row = 0
+        try:
+            if self._frame[column].dtype.kind in "iuf":
+                values: Floats = self._frame[column].to_numpy(dtype=np.float64)
+                values = in_seconds(values, None) if is_time else values
+            else:
+                cells = self.text(column)
+                mark = self._layout.mark or decimal_mark(cells)
+                values = np.empty(len(cells))
+                for row, cell in enumerate(cells):
+                    count, own = number_and_unit(cell, mark)
+                    if own is not None and not is_time:
+                        raise DetourError(f"{cell!r} has a unit. Give a plain number.")
+                    values[row] = in_seconds(count, own) if is_time else count
+            if not (finite := np.isfinite(values)).all():
+                row = int(np.argmin(finite))
+                raise DetourError(f"{values[row]} is not finite. Correct it, or remove the row.")
+        except DetourError as error:
+            raise DetourError(f"{self.place(row, column)}: {error}") from None
+        return values
+
+    def numbers(self, column: int) -> Floats:
+        """A column of finite numbers."""
+        return self._read(column, None, is_time=False)
+
+    def seconds(self, column: int, unit: str | None = None) -> Floats:
+        """A column of times, none negative. `unit` serves where the table names none."""
+        named = self.units[column]
+        if named and unit and per_second(named) != per_second(unit):
+            raise DetourError(
+                f"{self.path}: column {self.names[column]!r:.60} is in {named}, not in {unit}. "
+                "Leave out `unit`, or correct the header."
+            )
+        times = self._read(column, named or unit, is_time=True)
+        if (times < 0).any():
+            place = self.place(int(np.argmax(times < 0)), column)
+            raise DetourError(f"{place}: the time is negative. Correct it, or remove the row.")
+        return times
+
+
+def read_table(path: Path, limit: int = LARGEST_TABLE) -> Table:
+    """Reads a table with at least one column of numbers, from up to `limit` bytes of text."""
+    lines = read_text(path, limit).split("\n")
+    content = [i for i, line in enumerate(lines) if line[:1].isalnum() or not _NO_ROW.match(line)]
+    layout = find_layout(path, lines, content)
+    content = content[bisect.bisect_left(content, layout.start) :]
+    if layout.header is not None:
+        # Files that were joined end to end repeat their header.
+        header = lines[layout.header]
+        content = [i for i in content if lines[i] != header]
+    if not content:
+        raise DetourError(f"{path}: it holds a header and no rows. Give a table with values.")
+    return Table(path, layout, [lines[i] for i in content], content)
