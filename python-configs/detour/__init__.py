@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from detour._run import run
     from detour._sst.batch import collect, export
     from detour._sst.calibration import calibrate
+    from detour._sweep.driver import sweep
+    from detour._sweep.outcome import Sweep
 
 # These bring in numpy, h5py or scipy, so they load on first use.
 _LAZY = {
@@ -45,12 +47,14 @@ _LAZY = {
     "JobResult": "_result",
     "Result": "_result",
     "Summary": "_result",
+    "Sweep": "_sweep.outcome",
     "Timeline": "_result",
     "calibrate": "_sst.calibration",
     "collect": "_sst.batch",
     "export": "_sst.batch",
     "load": "_hdf5",
     "run": "_run",
+    "sweep": "_sweep.driver",
 }
 _SUBMODULES = ("analysis", "presets")
 
@@ -104,6 +108,7 @@ __all__ = [
     "Scatter",
     "SpaceShared",
     "Summary",
+    "Sweep",
     "Timeline",
     "Torus",
     "Trace",
@@ -117,6 +122,7 @@ __all__ = [
     "load",
     "presets",
     "run",
+    "sweep",
 ]
 
 

@@ -151,14 +151,36 @@ def opening(path: Path) -> Iterator[h5py.File]:
         ) from None
 
 
+def require_no_sweep(path: Path) -> None:
+    """A sweep may have taken days, so a single result never takes its place."""
+    kind = None
+    with contextlib.suppress(DetourError), opening(path) as file:
+        kind = file.attrs["kind"]
+    if kind == "sweep":
+        raise DetourError(f"{path}: it holds a sweep. Give the output another name, or delete it.")
+
+
 def save(result: Result, path: str | os.PathLike[str]) -> None:
+    require_no_sweep(absolute_path(path))
     with creating(absolute_path(path), "run") as file:
         write_result(file, result)
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Reads the result that `run` wrote to an HDF5 file."""
+def load_result(path: str | os.PathLike[str]) -> Result:
+    """For whatever needs a single run."""
     with opening(absolute_path(path)) as file:
         if (kind := file.attrs["kind"]) != "run":
             raise DetourError(f"it is of the kind {kind!r}, not a result. Give what run wrote.")
         return read_result(file)
+
+
+# Any stands for Sweep, so that a caller who knows what the file holds need not narrow the type.
+def load(path: str | os.PathLike[str]) -> Result | Any:
+    """Reads the `Result` that `run` wrote to an HDF5 file, or the `Sweep` that `sweep` wrote."""
+    with opening(absolute_path(path)) as file:
+        kind = file.attrs["kind"]
+    if kind == "sweep":
+        from detour._sweep.outcome import load_sweep
+
+        return load_sweep(absolute_path(path))
+    return load_result(path)

@@ -12,10 +12,11 @@ from detour._experiment import Experiment
 from detour._fields import absolute_path, whole_number
 from detour._files import checksum, require_writable
 from detour._networks import LogGOPS
-from detour._progress import progress_bar
+from detour._progress import Report, progress_bar
 from detour._replay import overload_warnings
 from detour._resources import usable_cores
 from detour._result import Measured, Result
+from detour._topologies import Layout
 from detour._version import __version__
 
 
@@ -40,6 +41,10 @@ def checked_output(out: str | os.PathLike[str], experiment: Experiment) -> Path:
     traces = [*(part.path for part in experiment._sampled()), *experiment.app._inputs()]
     if any(read.resolve() == path.resolve() for read in traces):
         raise DetourError(f"{path}: the experiment reads this file. Give the output another name.")
+    if path.is_file():
+        from detour._hdf5 import require_no_sweep
+
+        require_no_sweep(path)
     return path
 
 
@@ -75,6 +80,49 @@ def warn(messages: Sequence[str]) -> None:
         warnings.warn(message, DetourWarning, stacklevel=3)
 
 
+def versions_for(experiment: Experiment) -> dict[str, str]:
+    if isinstance(experiment.machine.network, LogGOPS):
+        return {"detour": __version__}
+    from detour._sst import installation
+
+    return {"detour": __version__, "sst": installation.find().version}
+
+
+def layout_for(experiment: Experiment) -> Layout | None:
+    """Merlin's routers. The baseline has no staging nodes, but must run on the same network."""
+    if isinstance(experiment.machine.network, LogGOPS):
+        return None
+    from detour._sst import plan
+
+    return plan.layout_of(experiment)
+
+
+def measure(
+    study: Experiment,
+    layout: Layout | None,
+    threads: int,
+    report: Report,
+    launcher: str | Sequence[str] | None = None,
+    recorded: Sequence[int] = (),
+) -> Measured:
+    """One simulation."""
+    model = study._node_model()
+    overloads = overload_warnings(study, model)
+    if isinstance(network := study.machine.network, LogGOPS):
+        # Threads wait for each other by spinning, so more than there are cores only hurt.
+        found = _embedded.simulate(
+            study, network, model, min(threads, max(usable_cores(), 2)), report, recorded
+        )
+    else:
+        from detour._sst import launch
+
+        assert layout is not None
+        found = launch.simulate(study, model, layout, threads, launcher, report, recorded)
+    return dataclasses.replace(
+        found, warnings=(*overloads, *study.app._warnings(), *found.warnings)
+    )
+
+
 def run(
     experiment: Experiment,
     out: str | os.PathLike[str] | None = None,
@@ -99,31 +147,14 @@ def run(
     require_experiment(experiment)
     threads = 1 if launcher is not None and workers is None else checked_workers(workers)
     path = None if out is None else checked_output(out, experiment)
-    network = experiment.machine.network
-    versions = {"detour": __version__}
-    if not isinstance(network, LogGOPS):
-        from detour._sst import installation, launch, plan
-
-        versions["sst"] = installation.find().version
-        # The baseline has no staging nodes, but must run on the same network.
-        layout = plan.layout_of(experiment)
-    elif launcher is not None:
+    versions = versions_for(experiment)
+    layout = layout_for(experiment)
+    if layout is None and launcher is not None:
         raise DetourError("launcher: the embedded engine uses threads alone. Leave it out.")
 
     def simulate(study: Experiment, label: str, recorded: Sequence[int] = ()) -> Measured:
-        model = study._node_model()
-        overloads = overload_warnings(study, model)
         with progress_bar(label, progress) as report:
-            if isinstance(own := study.machine.network, LogGOPS):
-                # Threads wait for each other by spinning, so more than there are cores only hurt.
-                found = _embedded.simulate(
-                    study, own, model, min(threads, max(usable_cores(), 2)), report, recorded
-                )
-            else:
-                found = launch.simulate(study, model, layout, threads, launcher, report, recorded)
-        return dataclasses.replace(
-            found, warnings=(*overloads, *study.app._warnings(), *found.warnings)
-        )
+            return measure(study, layout, threads, report, launcher, recorded)
 
     measured = simulate(
         experiment, "Simulating", _recorded_ranks(timeline, experiment.machine.ranks)

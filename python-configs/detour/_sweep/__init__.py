@@ -1,0 +1,1 @@
+"""Sweeps: one study, run over a grid of changes and seeds."""

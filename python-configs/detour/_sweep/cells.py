@@ -1,0 +1,87 @@
+"""The values in a sweep's table: as numbers or text, as people read them, and in CSV."""
+
+import csv
+import functools
+import math
+import numbers
+import typing
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from detour import _fields
+from detour._description import Description
+from detour._distributions import ComputeTime
+from detour._files import replacing
+from detour._units import format_size, readable_time
+
+Cell = float | int | str | bool | None
+Row = dict[str, Cell]
+
+_UNITS: dict[str, tuple[Any, ...]] = {
+    "s": (_fields.Time, _fields.Skew, ComputeTime),
+    "B": (_fields.Size,),
+    "B/s": (_fields.Bandwidth,),
+    "share": (_fields.Share,),
+}
+
+
+@functools.cache
+def unit_of(owner: type, name: str) -> str:
+    """The unit of a field's numbers, or of those in its list. Plain numbers have "1"."""
+    hint = typing.get_type_hints(owner, include_extras=True)[name]
+    hints = (hint, *typing.get_args(hint))
+    return next((unit for unit, types in _UNITS.items() if any(h in types for h in hints)), "1")
+
+
+def cell(value: object) -> Cell:
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, Description):
+        return repr(value)
+    return repr(list(value) if isinstance(value, tuple) else value)
+
+
+def label(value: object, unit: str) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "None"
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return str(value)
+    number = float(value)
+    if unit == "s":
+        return readable_time(number)
+    if unit == "share":
+        return f"{100 * number:.6g}%"
+    if unit == "B/s":
+        return f"{number / 1e9:.6g} GB/s"
+    if unit == "B" and number.is_integer():
+        size = format_size(int(number))
+        digits = str(size).rstrip("KMGTiB")
+        return f"{size:,} B" if isinstance(size, int) else f"{digits} {size[len(digits) :]}"
+    if isinstance(value, numbers.Integral):
+        return f"{int(value):,}"
+    return f"{number:,.0f}" if number.is_integer() and number < 1e15 else f"{number:.6g}"
+
+
+def _inert(value: Cell) -> Cell:
+    """Spreadsheets run text that starts like a formula, even in quotes, unless a ' comes first."""
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, str) and (
+        value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    ):
+        return "'" + value
+    return value
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
+    with (
+        replacing(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        # All text is quoted, since some readers also split at semicolons.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)

@@ -1,0 +1,110 @@
+"""How an `Experiment` is swept."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import h5py
+
+from detour import _hdf5
+from detour._apps import Motif
+from detour._description import Description
+from detour._errors import DetourError
+from detour._experiment import Experiment
+from detour._networks import LogGOPS
+from detour._progress import Report
+from detour._recorded import Goal, MPITrace
+from detour._result import Measured, Result
+from detour._run import layout_for, measure, versions_for
+from detour._sources import Source
+from detour._sweep.cells import Row
+from detour._sweep.kinds import Task
+from detour._topologies import Layout
+
+if TYPE_CHECKING:
+    from detour._stored import Rows
+
+Outcome = tuple[Measured, dict[str, str]]  # with the versions that found it
+
+_BYTES_PER_RANK = 256
+
+
+def _ignores_seed(quiet: Experiment) -> bool:
+    if not isinstance(quiet.machine.network, LogGOPS):
+        return False
+    if isinstance(quiet.app, Motif):
+        return not any("law=" in line for line in quiet.app._phases())
+    return isinstance(quiet.app, Goal)
+
+
+def _require_embeddable(study: Experiment) -> None:
+    talking = [f"enclaves: {e.name!r}" for e in study.enclaves if not isinstance(e.work, Source)]
+    if not isinstance(study.app, Motif | Goal | MPITrace):
+        talking.append(f"app: {type(study.app).__name__}")
+    if talking:
+        raise DetourError(f"{talking[0]} runs on SST alone. Give the machine a Merlin network.")
+
+
+class Experiments:
+    name = "run"
+    study_type: type[Description] = Experiment
+
+    def tasks(self, study: Experiment, baseline: bool) -> list[Task]:
+        layout = layout_for(study)
+        if layout is None:
+            _require_embeddable(study)
+            memory = float(_BYTES_PER_RANK * study.machine.ranks)
+        else:
+            from detour._sst import plan
+
+            memory = plan.estimated_bytes(study)
+        if isinstance(study.app, Motif):
+            study.app._program(study.machine.ranks)
+        quiet = study._alone()
+        alone = quiet.replace(seed=0) if _ignores_seed(quiet) else quiet
+        studies = [alone if quiet == study else study, *([alone] if baseline else [])]
+        return [Task(each, layout, memory) for each in studies]
+
+    def samples(self, study: Experiment) -> list[tuple[Path, "Rows"]]:
+        return [(part.path, part._rows) for part in study._sampled()]
+
+    def inputs(self, study: Experiment) -> list[Path]:
+        return study.app._inputs()
+
+    def simulate(self, task: Task, threads: int, report: Report) -> Outcome:
+        study, layout = cast(Experiment, task.study), cast(Layout | None, task.setting)
+        return measure(study, layout, threads, report), versions_for(study)
+
+    def write(self, group: h5py.Group, outcome: Outcome) -> None:
+        _hdf5._write_measured(group, outcome[0])
+        group.attrs["versions"] = json.dumps(outcome[1])
+
+    def read(self, group: h5py.Group) -> Outcome:
+        return _hdf5._read_measured(group), json.loads(group.attrs["versions"])
+
+    def result(
+        self, study: Experiment, outcomes: Sequence[Outcome], checksums: Mapping[str, str]
+    ) -> Result:
+        alone = outcomes[1][0] if len(outcomes) > 1 else None
+        return Result(study, outcomes[0][0], alone, outcomes[0][1], checksums)
+
+    def figures(self, result: Result) -> Row:
+        row: Row = {"ranks": len(result._measured.finish_times), "runtime": result.runtime}
+        row |= {"baseline": result.baseline, "slowdown": result.slowdown}
+        for name, enclave in result.enclaves.items():
+            row[f"{name}.cpu_share"] = enclave.cpu_share
+            for key in _hdf5._SUMMARIES:
+                if (summary := getattr(enclave, key)) is not None:
+                    row |= {f"{name}.{key}.mean": summary.mean, f"{name}.{key}.max": summary.max}
+            row[f"{name}.overloaded"] = enclave.overloaded
+            if enclave.runtime is not None:
+                row[f"{name}.runtime"] = enclave.runtime
+        for number, job in result.jobs.items():
+            for key in ("runtime", "baseline", "slowdown"):
+                row[f"jobs[{number}].{key}"] = getattr(job, key)
+        return row
+
+    def headline(self, columns: Sequence[str]) -> dict[str, str]:
+        delays = {column: "s" for column in columns if column.endswith(".delay.mean")}
+        return {"slowdown": "ratio", "runtime": "s"} | delays

@@ -1,0 +1,112 @@
+"""What a sweep needs to know about one kind of study. To add a kind, list it in `all_kinds`."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import h5py
+
+from detour._description import Description
+from detour._experiment import _with_paths
+from detour._files import checksum
+from detour._progress import Report
+from detour._sweep.cells import Row
+
+if TYPE_CHECKING:
+    from detour._stored import Rows
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """One simulation. Points that need the same one share it.
+
+    Attributes:
+        setting: Whatever else its outcome depends on. Its repr must tell all of it.
+        memory: A guess in bytes. Larger tasks start first, and run together only if they fit.
+    """
+
+    study: Description
+    setting: object = None
+    memory: float = 0
+
+
+class Kind(Protocol):
+    """A study is a description with a field `seed`. An outcome is what one task finds."""
+
+    name: str
+    study_type: type[Description]
+
+    def tasks(self, study: Any, baseline: bool) -> list[Task]:
+        """The simulations of one point. It refuses a study that is bound to fail."""
+
+    def samples(self, study: Any) -> list[tuple[Path, "Rows"]]:
+        """The files of which it holds a copy, in the order in which `from_dict` asks for them."""
+
+    def inputs(self, study: Any) -> list[Path]:
+        """The files that it reads as it runs."""
+
+    def simulate(self, task: Task, threads: int, report: Report) -> Any:
+        """The outcome. It runs in any thread, and must pass on what `report` raises."""
+
+    def write(self, group: h5py.Group, outcome: Any) -> None: ...
+
+    def read(self, group: h5py.Group) -> Any: ...
+
+    def result(self, study: Any, outcomes: Sequence[Any], checksums: Mapping[str, str]) -> Any:
+        """What the user gets for a point, from its tasks' outcomes. It has `warnings`."""
+
+    def figures(self, result: Any) -> Row:
+        """Its columns of the table."""
+
+    def headline(self, columns: Sequence[str]) -> dict[str, str]:
+        """Those of the columns that a summary shows, with their units."""
+
+
+def all_kinds() -> list[Kind]:
+    from detour._sweep.experiments import Experiments
+
+    return [Experiments()]
+
+
+class Fingerprints:
+    """Names tasks by all that they depend on, wherever their files lie. Each is read once."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.samples: dict[str, Rows] = {}
+        self._arrays: dict[int, tuple[Rows, str]] = {}
+        self._files: dict[Path, str] = {}
+
+    def of_samples(self, study: Description) -> list[str]:
+        keys = []
+        for _, rows in self.kind.samples(study):
+            if id(rows) not in self._arrays:
+                key = _digest(repr(rows.shape).encode() + rows.tobytes())
+                self._arrays[id(rows)] = rows, key
+                self.samples.setdefault(key, rows)
+            keys.append(self._arrays[id(rows)][1])
+        return keys
+
+    def of_inputs(self, study: Description) -> dict[str, str]:
+        paths = [path for path in self.kind.inputs(study) if path.is_file()]
+        for path in paths:
+            if path not in self._files:
+                self._files[path] = checksum(path)
+        return {str(path): self._files[path] for path in paths}
+
+    def of_task(self, task: Task) -> str:
+        inputs = self.of_inputs(task.study)
+        known = [*map(Path, inputs), *(path for path, _ in self.kind.samples(task.study))]
+        data = _with_paths(
+            task.study.to_dict(),
+            lambda name: "" if any(path.is_relative_to(name) for path in known) else name,
+        )
+        parts = [data, repr(task.setting), self.of_samples(task.study), list(inputs.values())]
+        return _digest(json.dumps(parts, sort_keys=True).encode())
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

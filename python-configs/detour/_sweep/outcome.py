@@ -1,0 +1,133 @@
+"""What a sweep gives."""
+
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from detour._errors import DetourError
+from detour._fields import absolute_path
+from detour._sweep.cells import Row, label, write_csv
+from detour._sweep.grid import Grid
+from detour._sweep.store import FileStore, Store, fill_in, read_grid, result_of, write_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from detour._result import Result
+
+
+class Sweep:
+    """The outcome of `sweep` or `load`: a `Result` for each finished point, in the table's order.
+
+    Attributes:
+        fields: The paths that were varied.
+        missing: The points that failed or have not run, each with its reason.
+        warnings: What needs a second look, each with its point.
+    """
+
+    def __init__(self, grid: Grid, store: Store) -> None:
+        self._grid = grid
+        self._store = store
+        self._points = [point for point in grid.points if point.figures is not None]
+        self.fields = tuple(grid.units)
+        self.missing = tuple(
+            f"{grid.name(point)}: {point.error or 'it has not run yet.'}"
+            for point in grid.points
+            if point.figures is None
+        )
+        self.warnings = tuple(
+            f"{grid.name(point)}: {message}" for point in self._points for message in point.warnings
+        )
+
+    @functools.cached_property
+    def experiment(self) -> Any:
+        """The study that the points are changes of."""
+        return self._grid.study(self._grid.experiment, self._grid.traces)
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    @overload
+    def __getitem__(self, index: int) -> "Result": ...
+    @overload
+    def __getitem__(self, index: slice) -> "list[Result]": ...
+    def __getitem__(self, index: int | slice) -> Any:
+        chosen = self._points[index]
+        with self._store.reading() as read:
+            if isinstance(chosen, list):
+                return [result_of(self._grid, point, read) for point in chosen]
+            return result_of(self._grid, chosen, read)
+
+    def __iter__(self) -> "Iterator[Result]":
+        return (self[index] for index in range(len(self)))
+
+    def _rows(self) -> list[Row]:
+        return [point.values | (point.figures or {}) for point in self._points]
+
+    def _columns(self) -> list[str]:
+        figures = (column for point in self._points for column in point.figures or ())
+        return list(dict.fromkeys([*self.fields, "seed", *figures]))
+
+    def _label(self, field: str, value: object) -> str:
+        """A value of a varied field's column, as people read it."""
+        return label(value, self._grid.units.get(field, "1"))
+
+    def _notes(self) -> list[str]:
+        """What to warn of, kept short however many points there are."""
+        notes = []
+        if self.missing:
+            count = f"{len(self.missing):,} of {len(self._grid.points):,} points"
+            notes.append(
+                f"the table lacks {count}, which the same sweep tries again. "
+                f"The first is {self.missing[0]}"
+            )
+        if self.warnings:
+            count = f"{sum(bool(point.warnings) for point in self._points):,} of {len(self):,}"
+            notes.append(f"{count} points need a second look. The first is {self.warnings[0]}")
+        return notes
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """One row for each point and seed. Times are seconds, sizes bytes, and parts text."""
+        import pandas as pd
+
+        table = pd.DataFrame(self._rows(), columns=self._columns())
+        empty = [name for name in table if name not in self.fields and table[name].isna().all()]
+        return table.astype(dict.fromkeys(empty, float))
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Writes that table. Text that a spreadsheet would run as a formula gets a ' in front."""
+        target = absolute_path(path)
+        if isinstance(self._store, FileStore) and target.resolve() == self._store.path.resolve():
+            raise DetourError(f"{target}: it holds the sweep itself. Give the table another name.")
+        write_csv(target, self._columns(), self._rows())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an HDF5 file, which `load` reads and `sweep` can add to."""
+        target = absolute_path(path)
+        try:
+            earlier = read_grid(target).points
+        except DetourError:
+            earlier = []
+        if earlier and not FileStore(self._grid.kind, target).names() <= self._store.names():
+            raise DetourError(
+                f"{target}: it holds points that this sweep lacks. Give another name, or delete it."
+            )
+        write_file(target, self._grid, self._store)
+
+    def __repr__(self) -> str:
+        missing = f", {len(self.missing):,} missing" if self.missing else ""
+        return f"<Sweep: {len(self):,} points over {', '.join([*self.fields, 'seed'])}{missing}>"
+
+    def _repr_html_(self) -> str:
+        from detour.analysis._notebook import to_html
+
+        return to_html(self)
+
+
+def load_sweep(path: Path) -> Sweep:
+    grid = read_grid(path)
+    store = FileStore(grid.kind, path)
+    fill_in(grid, store)
+    return Sweep(grid, store)

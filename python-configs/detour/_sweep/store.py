@@ -1,0 +1,185 @@
+"""Where a sweep's outcomes are kept. docs/formats.md describes the file.
+
+HDF5 cannot be added to safely. So each outcome first gets a small file of its own, in a folder
+beside the sweep's, and is removed from there only once a new sweep file that holds it is in place.
+"""
+
+import contextlib
+import fcntl
+import glob
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from detour._errors import DetourError
+from detour._files import _cannot_write
+from detour._hdf5 import creating, opening, put
+from detour._sweep.grid import Grid, Point
+from detour._sweep.kinds import Kind, all_kinds
+
+
+class Store:
+    """Outcomes by their task's name, in memory."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self._held: dict[str, Any] = {}
+
+    def names(self) -> set[str]:
+        return set(self._held)
+
+    def add(self, name: str, outcome: Any) -> None:
+        self._held[name] = outcome
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Callable[[str], Any]]:
+        yield self._held.__getitem__
+
+    def copy_to(self, runs: h5py.Group) -> None:
+        for name, outcome in self._held.items():
+            self.kind.write(runs.create_group(name), outcome)
+
+
+class FileStore(Store):
+    """The same in a sweep's file, and in the folder beside it."""
+
+    def __init__(self, kind: Kind, path: Path) -> None:
+        super().__init__(kind)
+        self.path = path
+        self.folder = Path(f"{os.path.realpath(path)}.parts")
+
+    def part(self, name: str) -> Path:
+        return self.folder / f"{name}.h5"
+
+    def parts(self) -> set[str]:
+        return {path.stem for path in self.folder.glob("?" * 32 + ".h5")}
+
+    def names(self) -> set[str]:
+        parts = self.parts()
+        if not self.path.exists():
+            return parts
+        with opening(self.path) as file:
+            return parts | set(file["runs"])
+
+    def add(self, name: str, outcome: Any) -> None:
+        with creating(self.part(name), "part of a sweep") as file:
+            self.kind.write(file.create_group("run"), outcome)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Callable[[str], Any]]:
+        def read(name: str) -> Any:
+            if name in runs:
+                return self.kind.read(runs[name])
+            if not self.part(name).exists():
+                raise DetourError("it has been replaced since it was opened. Load it again.")
+            with opening(self.part(name)) as part:
+                return self.kind.read(part["run"])
+
+        with contextlib.ExitStack() as stack:
+            exists = self.path.exists() or not self.folder.exists()
+            runs = stack.enter_context(opening(self.path))["runs"] if exists else {}
+            yield read
+
+    def copy_to(self, runs: h5py.Group) -> None:
+        if self.path.exists():
+            with opening(self.path) as file:
+                for name in file["runs"]:
+                    file.copy(file["runs"][name], runs, name)
+        for name in sorted(self.parts() - set(runs)):
+            with opening(self.part(name)) as part:
+                part.copy(part["run"], runs, name)
+
+    def commit(self, grid: Grid) -> None:
+        """Moves the parts into the file."""
+        merged = self.parts()
+        write_file(self.path, grid, self)
+        for name in merged:
+            self.part(name).unlink(missing_ok=True)
+
+    def drop_damaged_parts(self) -> None:
+        """A machine that loses power can leave one, and it only needs to be run again."""
+        for name in self.parts():
+            try:
+                with opening(self.part(name)) as part:
+                    self.kind.read(part["run"])
+            except DetourError:
+                self.part(name).unlink()
+
+    @contextlib.contextmanager
+    def owning(self) -> Iterator[None]:
+        """Keeps a second sweep off the file, and leaves no folder that holds nothing of worth."""
+        try:
+            self.folder.mkdir(exist_ok=True)
+            lock = (self.folder / "lock").open("w")
+        except OSError as error:
+            raise _cannot_write(self.folder, error) from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise DetourError(
+                    f"{self.path}: another sweep is writing it. Wait for it, or give another name."
+                ) from None
+            except OSError:
+                pass  # Some parallel file systems are mounted without locks.
+            name = glob.escape(self.folder.name.removesuffix(".parts")[:100])
+            for left in self.folder.parent.glob(f".{name}.{'[0-9a-f]' * 8}.part"):
+                left.unlink(missing_ok=True)
+            try:
+                yield
+            finally:
+                if all(p.name == "lock" or p.suffix == ".part" for p in self.folder.iterdir()):
+                    shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def fill_in(grid: Grid, store: Store) -> None:
+    """Gives figures to the points whose tasks are done."""
+    names = store.names()
+    ready = [p for p in grid.points if p.figures is None and names.issuperset(p.runs)]
+    if ready:
+        with store.reading() as read:
+            for point in ready:
+                result = result_of(grid, point, read)
+                point.warnings, point.error = list(result.warnings), None
+                point.figures = grid.kind.figures(result)
+
+
+def result_of(grid: Grid, point: Point, read: Callable[[str], Any]) -> Any:
+    study = grid.study(point.experiment, point.traces)
+    return grid.kind.result(study, [read(name) for name in point.runs], point.checksums)
+
+
+def write_file(path: Path, grid: Grid, store: Store) -> None:
+    with creating(path, "sweep") as file:
+        file.attrs["of"] = grid.kind.name
+        file["experiment"] = json.dumps(grid.experiment, indent=2)
+        file["experiment"].attrs["traces"] = json.dumps(grid.traces)
+        file["fields"] = json.dumps(grid.units)
+        points = [json.dumps(vars(point)) for point in grid.points]
+        file["points"] = np.array(points, dtype=h5py.string_dtype())
+        for name, rows in grid.samples.items():
+            put(file, f"traces/{name}", rows, "ps")
+        store.copy_to(file.create_group("runs"))
+
+
+def read_grid(path: Path) -> Grid:
+    with opening(path) as file:
+        if file.attrs["kind"] != "sweep":
+            raise DetourError("it holds a single result. Give the sweep another name.")
+        kinds = {kind.name: kind for kind in all_kinds()}
+        if (name := file.attrs["of"]) not in kinds:
+            raise DetourError(f"it sweeps studies of the unknown kind {name!r}. Upgrade detour.")
+        return Grid(
+            kinds[name],
+            json.loads(file["experiment"][()]),
+            json.loads(file["experiment"].attrs["traces"]),
+            json.loads(file["fields"][()]),
+            [Point(**json.loads(text)) for text in file["points"][()]],
+            {key: rows[()] for key, rows in file.get("traces", {}).items()},
+        )
