@@ -39,10 +39,10 @@ def covered(starts: Times, ends: Times, times: Times) -> Times:
     return np.asarray(whole - ahead, np.int64)
 
 
-def _first_free(pieces: Times) -> int:
-    """The first moment from 0 on at which nothing is queued."""
-    starts, ends = _busy(np.concatenate((pieces[pieces[:, 1] > 0], [[0, 0]])))
-    free = (ends >= 0) & (ends < np.append(starts[1:], _native.TIME_LIMIT + 1))
+def _first_free(pieces: Times, begin: int) -> int:
+    """The first moment from `begin` on at which nothing is queued."""
+    starts, ends = _busy(np.concatenate((pieces[pieces[:, 1] > 0], [[begin, 0]])))
+    free = (ends >= begin) & (ends < np.append(starts[1:], _native.TIME_LIMIT + 1))
     return int(ends[free][0])
 
 
@@ -80,32 +80,35 @@ class Detours:
                 pieces[cause] = slices[slices[:, 0] == index, 1:]
         return pieces
 
-    def _lookback(self, rank: int) -> int:
-        """A span before 0 that holds all of the backlog with which the core starts."""
-        free = _native.Core(self._model, rank).finish(0, 1) - 1
-        lookback = free
+    def _lookback(self, rank: int, begin: int) -> int:
+        """A span before `begin` that holds all of the backlog that the core has then."""
+        free = _native.Core(self._model, rank).finish(begin, 1) - 1
+        lookback = free - begin
         while 0 < lookback < _LONGEST_LOOKBACK:
-            pieces = np.concatenate(self._pieces(rank, -lookback, free + 1))
-            if _first_free(pieces) >= free or len(pieces) > _MOST_PAST_PIECES:
+            pieces = np.concatenate(self._pieces(rank, begin - lookback, free + 1))
+            if _first_free(pieces, begin) >= free or len(pieces) > _MOST_PAST_PIECES:
                 break
             lookback *= 2
         return lookback
 
-    def of(self, rank: int, end: int) -> Times:
-        """Sorted, disjoint rows of cause, start and end, from 0 to `end`.
+    def count(self, rank: int, end: int, begin: int = 0) -> int:
+        """About how many pieces of work the core gets, judged by the first hundredth."""
+        return 100 * sum(map(len, self._pieces(rank, begin, begin + (end - begin) // 100)))
+
+    def of(self, rank: int, end: int, begin: int = 0) -> Times:
+        """Sorted, disjoint rows of cause, start and end, from `begin` to `end`.
 
         A moment goes to the first cause that, with those before it alone, would hold the core then.
         """
-        in_a_hundredth = sum(len(pieces) for pieces in self._pieces(rank, 0, end // 100))
-        require_memory(100 * in_a_hundredth * _BYTES_A_PIECE, "Run fewer iterations.")
-        pieces = self._pieces(rank, -self._lookback(rank), end)
+        require_memory(self.count(rank, end, begin) * _BYTES_A_PIECE, "Run fewer iterations.")
+        pieces = self._pieces(rank, begin - self._lookback(rank, begin), end)
         queues = {
             cause: _busy(np.concatenate(pieces[: cause + 1]))
             for cause in range(self._causes)
             if len(pieces[cause])
         }
-        edges = np.concatenate([[0, end], *(times for busy in queues.values() for times in busy)])
-        edges = np.unique(edges.clip(0, end))
+        edges = np.concatenate([[begin, end], *(t for busy in queues.values() for t in busy)])
+        edges = np.unique(edges.clip(begin, end))
         holder = np.full(len(edges) - 1, -1)
         for cause, (starts, ends) in reversed(queues.items()):
             holder[np.diff(covered(starts, ends, edges)) > 0] = cause

@@ -62,12 +62,21 @@ class Explanation:
     baseline: float
     ranks: tuple[int, ...] = dataclasses.field(repr=False)
 
-    def __str__(self) -> str:
+    def _table(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         columns = ("stolen", "absorbed", "delayed", "reached")
         times = [(c.name, [getattr(c, column) for column in columns]) for c in self.causes]
         times.append(("total", [sum(row[i] for _, row in times) for i in range(len(columns))]))
-        rows: list[tuple[str, ...]] = [("cause", *columns)]
-        rows += [(name, *(readable_time(time, 4) for time in row)) for name, row in times]
+        rows = [(name, *(readable_time(time, 4) for time in row)) for name, row in times]
+        return ("cause", *columns), rows
+
+    def _repr_html_(self) -> str:
+        from detour.analysis._notebook import to_html
+
+        return to_html(self)
+
+    def __str__(self) -> str:
+        header, body = self._table()
+        rows = [header, *body]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join(
             "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])

@@ -202,6 +202,11 @@ class Result:
 
         save(self, path)
 
+    def _repr_html_(self) -> str:
+        from detour.analysis._notebook import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         shown = f"{len(self._measured.finish_times):,} ranks, runtime {readable_time(self.runtime)}"
         if self.slowdown is not None:

@@ -1,0 +1,145 @@
+"""What some ranks did over a stretch of a run, and who took their cores."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from detour._errors import DetourError
+from detour._result import Result, Timeline, Times
+from detour._units import parse_time, picoseconds, readable_time
+from detour.analysis._detours import Detours, cause_names, covered
+from detour.analysis._explain import require_result, work_of
+from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
+
+_RANKS, _MOST_RANKS = 16, 256
+_ITERATIONS = 5
+_DETOURS, _MOST_DETOURS = 10**6, 2 * 10**7
+# More stretches than this in one lane would merge into a solid bar, however short they are.
+_MOST_BARS = 150
+_BINS = 600
+_THINNEST = 0.15
+_ACTIVITIES = (("compute", "#b9cde3"), ("send", "#1f4e79"), ("receive", "#4a90c4"))
+_CAUSE_COLOURS = ("#d55e00", "#009e73", "#8e44ad", "#e69f00", "#cc79a7", "#6b4226", "#444444")
+# The top and the height of each lane, within a rank's row of 1.
+_WORK_LANE, _DETOUR_LANE = (-0.4, 0.45), (0.07, 0.3)
+
+
+def _shown_ranks(timeline: Timeline, ranks: Iterable[int] | None) -> list[int]:
+    recorded = timeline.ranks
+    if ranks is None:
+        count = min(len(recorded), _RANKS)
+        return [recorded[i * len(recorded) // count] for i in range(count)]
+    asked = (
+        [*zip(range(_MOST_RANKS + 1), ranks, strict=False)] if isinstance(ranks, Iterable) else []
+    )
+    if not 0 < len(asked) <= _MOST_RANKS:
+        raise DetourError(f"ranks: {ranks!r:.60} does not fit. Give a list of 1 to {_MOST_RANKS}.")
+    for _, rank in asked:
+        if rank not in recorded:
+            raise DetourError(
+                f"ranks: {rank!r:.60} was not recorded. Choose from result.timeline.ranks."
+            )
+    return [int(rank) for _, rank in asked]
+
+
+def _moment(value: float | str, name: str) -> int:
+    try:
+        return picoseconds(parse_time(value))
+    except DetourError as error:
+        raise DetourError(f"{name}: {error}") from None
+
+
+def _window(result: Result, start: float | str | None, end: float | str | None) -> tuple[int, int]:
+    finish = max(int(result._measured.finish_times.max()), 1)
+    intervals = result._measured.intervals
+    if start is None and end is None and len(intervals) > 2 * _ITERATIONS:
+        first = np.clip(intervals.argmax() - _ITERATIONS // 2, 0, len(intervals) - _ITERATIONS)
+        begin, stop = int(intervals[:first].sum()), int(intervals[: first + _ITERATIONS].sum())
+        return begin, max(stop, begin + 1)
+    begin = 0 if start is None else _moment(start, "start")
+    stop = finish if end is None else min(_moment(end, "end"), finish)
+    if begin >= stop:
+        raise DetourError(
+            f"start: nothing lies from {readable_time(begin / 1e12)} to "
+            f"{readable_time(stop / 1e12)}. Give a start before the end, within the run."
+        )
+    return begin, stop
+
+
+def _lane(
+    ax: Axes, spans: Times, window: tuple[int, int], top: float, height: float, **style: Any
+) -> None:
+    """Bars, or for very many a strip whose height is their share of the time."""
+    starts, ends = spans.clip(*window).T
+    if len(starts) <= _MOST_BARS:
+        bars = list(zip(starts / 1e12, (ends - starts) / 1e12, strict=True))
+        ax.broken_barh(bars, (top, height), lw=0.5, **style)
+        return
+    ends = np.maximum.accumulate(ends)
+    starts = np.maximum(starts, np.append(0, ends)[:-1])
+    edges = np.unique(np.linspace(*window, _BINS + 1).astype(np.int64))
+    share = np.diff(covered(starts, ends, edges)) / np.diff(edges)
+    share = np.where(share > 0, np.maximum(share, _THINNEST), 0)
+    depth = height * np.append(share, 0)
+    ax.fill_between(edges / 1e12, top, top + depth, step="post", lw=0, rasterized=True, **style)
+
+
+def plot_timeline(
+    result: Result,
+    ax: Axes | None = None,
+    *,
+    ranks: Iterable[int] | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
+) -> Axes:
+    """Each recorded rank's work, with its detours below. A gap in the work is a wait.
+
+    Args:
+        ranks: Left out, up to 16 of those recorded.
+        start: With `end`, the stretch to show. If both are left out, a run of over ten iterations
+            shows five around its longest.
+    """
+    require_result(result)
+    if result.timeline is None or not result.timeline.ranks:
+        raise DetourError("result: it has no timeline. Record one with run(study, timeline=8).")
+    shown = _shown_ranks(result.timeline, ranks)
+    begin, stop = _window(result, start, end)
+    model = Detours(result.experiment)
+    count = model.count(shown[0], stop, begin) * len(shown)
+    if start is None and end is None and count > _DETOURS:
+        stop = begin + max((stop - begin) * _DETOURS // count, 1)
+    elif count > _MOST_DETOURS:
+        raise DetourError(
+            f"end: that stretch holds about {count:,} detours, and {_MOST_DETOURS:,} can be "
+            "drawn. Give a shorter one, or fewer ranks."
+        )
+    ax = axes_for(ax)
+    names = cause_names(result.experiment)
+    kinds = [(name, colour, _WORK_LANE) for name, colour in _ACTIVITIES]
+    kinds += [
+        (name, _CAUSE_COLOURS[i % len(_CAUSE_COLOURS)], _DETOUR_LANE)
+        for i, name in enumerate(names)
+    ]
+    # For each rank, rows of kind, start and end.
+    stretches = []
+    for rank in shown:
+        work = work_of(result.timeline, rank)[:, :3]
+        work = work[(work[:, 2] > np.maximum(work[:, 1], begin)) & (work[:, 1] < stop)]
+        detours = model.of(rank, stop, begin)
+        detours[:, 0] += len(_ACTIVITIES)
+        stretches.append(np.concatenate((work, detours)))
+    for kind, (name, colour, (top, height)) in enumerate(kinds):
+        label = plain(name, 24)
+        for row, rows in enumerate(stretches):
+            if len(spans := rows[rows[:, 0] == kind, 1:]):
+                _lane(ax, spans, (begin, stop), row + top, height, color=colour, label=label)
+                label = ""
+    step = -(-len(shown) // _RANKS)
+    ax.set_yticks(range(0, len(shown), step), [f"{rank:,}" for rank in shown[::step]])
+    ax.set(xlim=(begin / 1e12, stop / 1e12), ylim=(len(shown) - 0.4, -0.6), ylabel="Rank")
+    ax.set_xlabel(f"Time, in a run of {readable_time(result.runtime, 4)}")
+    time_axis(ax.xaxis)
+    legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+    return ax

@@ -1,0 +1,51 @@
+"""One self-contained HTML page: the answer first, then the evidence and the experiment."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from detour._errors import DetourError
+from detour._files import replacing
+from detour._result import Result
+from detour._run import checked_output
+from detour.analysis._report.page import page_html
+from detour.analysis._samples import counted
+
+if TYPE_CHECKING:
+    from detour._sweep.outcome import Sweep
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def write_report(
+    result: "Result | Sweep",
+    path: str | os.PathLike[str],
+    *,
+    ranks: int | Iterable[int] | None = None,
+) -> None:
+    """Writes a page about a run or a sweep. It loads nothing, and needs no JavaScript.
+
+    Args:
+        ranks: For a run: sizes to predict too.
+    """
+    from detour._sweep.outcome import Sweep
+    from detour.analysis._report.run_page import run_page
+    from detour.analysis._report.sweep_page import sweep_page
+
+    if not isinstance(result, Result | Sweep):
+        raise DetourError(
+            f"result: {result!r:.60} is no Result or Sweep. Give what run, sweep or load returns."
+        )
+    several = isinstance(ranks, Iterable) and not isinstance(ranks, str)
+    asked = [] if ranks is None else ranks if several else [ranks]
+    sizes = sorted({counted(count, "ranks") for count in asked})  # type: ignore[union-attr]
+    if sizes and not isinstance(result, Result):
+        raise DetourError("ranks: a prediction starts from one run, not a sweep. Leave it out.")
+    target = checked_output(path, result.experiment)
+    if target.is_file() and os.access(target, os.R_OK):
+        with target.open("rb") as file:
+            if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE:
+                raise DetourError(f"{target}: it holds results. Give the page another name.")
+    page = run_page(result, sizes) if isinstance(result, Result) else sweep_page(result)
+    with replacing(target) as temporary:
+        temporary.write_text(page_html(page), encoding="utf-8", errors="replace")

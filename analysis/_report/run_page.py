@@ -1,0 +1,270 @@
+"""The page of one run."""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from detour._errors import DetourError, DetourWarning
+from detour._networks import LogGOPS
+from detour._recorded import Goal
+from detour._result import Result, ratio
+from detour._schedulers import SpaceShared
+from detour._trace import Trace
+from detour.analysis import _plots
+from detour.analysis._checks import LEAST_BLOCKS, check_fit
+from detour.analysis._detours import Detours, cause_names
+from detour.analysis._explain import explain
+from detour.analysis._gev import fit_gev
+from detour.analysis._plots.axes import grid, legend, time_axis
+from detour.analysis._predict import predict
+from detour.analysis._prediction import Prediction
+from detour.analysis._report import tables
+from detour.analysis._report.page import Block, Code, Facts, Page, Section, Table, Text, figure
+from detour.analysis._report.tables import counted, excess, percent, time
+from detour.analysis._structure import cost_of_rank, is_one_maximum
+
+# Each is worth some ten seconds of finding the causes.
+_MOST_RANK_ITERATIONS = 2e8
+_MOST_GOAL_BYTES = 2e8
+_MOST_DETOURS = 2e7
+_EXPLAINED_RANKS = 64
+_MOST_NOISE_PLOTS = 6
+_MOST_STEPS = 1000
+
+
+def _slower(slowdown: float) -> str:
+    if percent(abs(slowdown - 1)) == "0%":
+        return "as fast as"
+    if slowdown >= 3:
+        return f"{slowdown:,.1f} times as slow as"
+    return f"{percent(abs(slowdown - 1))} {'slower' if slowdown > 1 else 'faster'} than"
+
+
+def _answer(result: Result, predictions: Sequence[Prediction]) -> str:
+    where = f"On {counted(len(result.finish_times), 'rank')} the application"
+    if result.slowdown is None:
+        answer = (
+            f"{where} takes {time(result.runtime)}; without a baseline, its slowdown is unknown."
+        )
+    else:
+        answer = f"{where} runs {_slower(result.slowdown)} with the cores to itself."
+    if not predictions:
+        return answer
+    last = predictions[-1]
+    there = counted(last.ranks, "rank")
+    if not math.isfinite(last.high):
+        return f"{answer} The prediction for {there} has no upper bound."
+    if last.baseline is None:
+        expected, bounds = time(last.runtime), f"{time(last.low)} to {time(last.high)}"
+    else:
+        expected = excess(last.slowdown)
+        bounds = tables.excess_range(
+            ratio(last.low, last.baseline), ratio(last.high, last.baseline)
+        )
+    caveat = " It comes with warnings." if last.warnings else ""
+    return f"{answer} On {there}, expect {expected} ({bounds}).{caveat}"
+
+
+def _prediction(result: Result, predictions: Sequence[Prediction]) -> list[Block]:
+    if not predictions:
+        return []
+    blocks = tables.prediction_blocks(predictions)
+    finite = [p for p in predictions if p.slowdown is not None and math.isfinite(p.slowdown)]
+    if finite and result.slowdown is not None:
+        runs: list[Result | Prediction] = [result, *finite]
+        blocks.append(
+            figure(
+                lambda ax: _plots.plot_scaling(runs, ax),
+                f"Slowdown against ranks: {excess(result.slowdown)} in this run, and "
+                f"{excess(finite[-1].slowdown)} on {counted(finite[-1].ranks, 'rank')}.",
+                "This run and the predictions, with their intervals as a band. Open markers are extrapolated.",
+            )
+        )
+    return blocks
+
+
+def _cause_count(result: Result) -> int:
+    study = result.experiment
+    late = getattr(study.machine.network, "latency_noise", None) is not None
+    return len(cause_names(study)) + isinstance(study.scheduler, SpaceShared) + late
+
+
+def _can_afford_causes(result: Result) -> bool:
+    study = result.experiment
+    if not isinstance(study.machine.network, LogGOPS):
+        return False
+    causes = _cause_count(result)
+    runs = min(2**causes, 2 * causes + 2)
+    ranks = len(result.finish_times)
+    if isinstance(study.app, Goal):
+        size = sum(path.stat().st_size for path in study.app._inputs() if path.is_file())
+        cost = size / _MOST_GOAL_BYTES
+    else:
+        cost = ranks * cost_of_rank(study.app) / _MOST_RANK_ITERATIONS
+    recorded = len(result.timeline.ranks) if result.timeline else min(ranks, _EXPLAINED_RANKS)
+    detours = Detours(study).count(0, int(result._measured.finish_times.max()))
+    return runs * cost <= 1 and recorded * (detours + 1000) <= _MOST_DETOURS
+
+
+def _causes(result: Result) -> list[Block]:
+    if not _cause_count(result):
+        return []
+    if not _can_afford_causes(result):
+        return [Text("Finding the causes of a run this large takes long. Use “detour explain”.")]
+    found = explain(result)
+    blocks = tables.cause_blocks(found)
+    largest = max(found.causes, key=lambda cause: cause.reached)
+    if len(found.causes) > 1 and (lost := found.runtime - found.baseline) > 0:
+        share = f"{time(largest.reached)} of the {time(lost)} that the run lost"
+        blocks.insert(0, Text(f"The largest cause is “{largest.name}”, with {share}."))
+    return blocks
+
+
+def _iterations(result: Result) -> list[Block]:
+    intervals, quiet = result.intervals, result.baseline_intervals
+    if len(intervals) < 2:
+        return []
+    group = -(-len(intervals) // _MOST_STEPS)
+
+    def draw(ax: Axes) -> None:
+        for label, values, colour in (("baseline", quiet, "0.6"), ("this run", intervals, "C0")):
+            if values is not None and len(values):
+                firsts = np.arange(0, len(values), group)
+                longest = np.maximum.reduceat(values, firsts)
+                ax.plot(firsts + 1, longest, ".-", ms=3, lw=0.7, color=colour, label=label)
+        ax.set(xlabel="Iteration", ylabel="Length")
+        ax.locator_params(axis="x", integer=True, nbins=6)
+        time_axis(ax.yaxis)
+        grid(ax)
+        legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+
+    caption = "From the slowest rank's end of one iteration to that of the next."
+    if group > 1:
+        caption += f" Each dot is the longest of {group:,}."
+    least, median, most = map(time, np.quantile(intervals, [0, 0.5, 1]))
+    alt = f"The length of each iteration: from {least} to {most}, with a median of {median}."
+    return [figure(draw, alt, caption)]
+
+
+def _fit(result: Result) -> list[Block]:
+    intervals = result.intervals
+    # A law of a few distinct values, as periodic detours give, would be no more than a curve.
+    varied = (
+        len(np.unique(intervals)) >= LEAST_BLOCKS and np.ptp(intervals) > 1e-9 * intervals.max()
+    )
+    if not varied or not is_one_maximum(result.experiment.app):
+        return []
+    fit = fit_gev(intervals)
+    check = check_fit(fit)
+    verdict = (
+        "It fails these checks, so do not extrapolate from it:"
+        if check.problems
+        else "It passes every check."
+    )
+
+    def in_seconds(plot: Callable[..., object], both: bool) -> Callable[..., None]:
+        def draw(ax: Axes) -> None:
+            plot(fit, ax)
+            for axis in (ax.yaxis, ax.xaxis)[: 1 + both]:
+                time_axis(axis)
+
+        return draw
+
+    return [
+        Text(f"An extreme value law, fitted to the {len(intervals):,} iterations. {verdict}"),
+        *tables.warnings_of(check.problems),
+        tables.fit_table(fit, seconds=True),
+        Facts(
+            [
+                ("Anderson and Darling's A²", f"{check.anderson_darling:.2f}"),
+                ("Correlation of neighbours", f"{check.serial_correlation:.2f}"),
+            ]
+        ),
+        figure(
+            in_seconds(_plots.plot_return_levels, both=False),
+            f"Return levels: by the fit, one iteration in 100 exceeds {time(fit.return_level(100))}.",
+            "The length that is exceeded once in so many iterations.",
+        ),
+        figure(
+            in_seconds(_plots.plot_qq, both=True),
+            "The iterations' lengths against the quantiles of the fitted law.",
+            "Where the law fits, the dots follow the line and stay in the band.",
+        ),
+    ]
+
+
+def _noise(result: Result) -> list[Block]:
+    named = list(zip(cause_names(result.experiment), result.experiment.noise, strict=False))
+    if not named:
+        return []
+    rows = [
+        (f"noise[{i}]", s.path.name if isinstance(s, Trace) else repr(s), percent(s.cpu_share))
+        for i, (_, s) in enumerate(named)
+    ]
+    blocks: list[Block] = [Table(("Source", "What", "CPU share"), rows, names=2)]
+    # The table says all there is to say of a source whose detours are equally long.
+    varied = [(name, s) for name, s in named if isinstance(s, Trace) or hasattr(s, "duration_sd")]
+    blocks += [
+        figure(
+            functools.partial(_plots.plot_detours, source),
+            f"The detours of {name}, which take {percent(source.cpu_share)} of a core.",
+            f"The detours of {name}.",
+        )
+        for name, source in varied[:_MOST_NOISE_PLOTS]
+    ]
+    return blocks
+
+
+def _timeline(result: Result) -> list[Block]:
+    if result.timeline is None or not result.timeline.ranks:
+        return []
+    return [
+        figure(
+            functools.partial(_plots.plot_timeline, result),
+            "A timeline of the recorded ranks' computation, messages and detours.",
+            "Each rank's work, with its detours below; a gap in the work is a wait. Of a long run, "
+            "this shows the iterations around the longest. Where stretches are too many to tell "
+            "apart, the height of a strip is their share of the time.",
+            height=1.8 + 0.22 * min(len(result.timeline.ranks), 16),
+        )
+    ]
+
+
+def _optional(build: Callable[[Result], list[Block]], result: Result) -> list[Block]:
+    """The rest of the page still stands when, say, a schedule's file has gone."""
+    try:
+        return build(result)
+    except DetourError as error:
+        return [Text(f"This part is left out: {error}")]
+
+
+def run_page(result: Result, ranks: Sequence[int]) -> Page:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DetourWarning)
+        predictions = [predict(result, count) for count in ranks]
+        causes = _optional(_causes, result)
+    doubts = [str(w.message) for w in caught if issubclass(w.category, DetourWarning)]
+    sums = [f"{checksum}  {name}" for name, checksum in result.checksums.items()]
+    checksums = [Code("\n".join(sums))] if sums else []
+    last = tables.experiment_section(result.experiment, result.versions)
+    return Page(
+        f"detour: {type(result.experiment.app).__name__} on "
+        f"{counted(len(result.finish_times), 'rank')}",
+        _answer(result, predictions),
+        [
+            Section("Warnings", tables.warnings_of([*result.warnings, *doubts])),
+            Section("Run", [tables.run_facts(result), *tables.job_tables(result)]),
+            Section("Prediction", _prediction(result, predictions)),
+            Section("Causes", causes),
+            Section("Enclaves", tables.enclave_tables(result)),
+            Section("Iterations", _iterations(result)),
+            Section("Fit", _optional(_fit, result)),
+            Section("Noise", _optional(_noise, result)),
+            Section("Timeline", _optional(_timeline, result)),
+            Section(last.title, [*last.blocks, *checksums]),
+        ],
+    )

@@ -1,0 +1,147 @@
+"""The figures of results and analyses as blocks, for pages and notebooks alike."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from detour._experiment import Experiment
+from detour._result import Result, Summary, ratio
+from detour._units import readable_time
+from detour.analysis._report.page import Block, Code, Facts, Section, Table, Text, Warnings
+
+if TYPE_CHECKING:
+    from detour.analysis._explain import Explanation
+    from detour.analysis._gev import GEV
+    from detour.analysis._prediction import Prediction
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float, sign: str = "") -> str:
+    """Three digits, down to a thousandth of a percent."""
+    if not math.isfinite(share):
+        return "-" if math.isnan(share) else "infinite"
+    value = round(100 * share, 3) + 0.0
+    return f"{value:{sign},.0f}%" if abs(value) >= 100 else f"{value:{sign}.3g}%"
+
+
+def excess(slowdown: float | None) -> str:
+    return "-" if slowdown is None else percent(slowdown - 1, "+")
+
+
+def excess_range(low: float | None, high: float | None) -> str:
+    if low is None or high is None or math.isnan(low):
+        return "-"
+    return "no upper bound" if math.isinf(high) else f"{excess(low)} to {excess(high)}"
+
+
+def time(seconds: float | None) -> str:
+    return "-" if seconds is None else readable_time(seconds, 4)
+
+
+def warnings_of(messages: Sequence[str]) -> list[Block]:
+    return [Warnings(list(dict.fromkeys(messages)))] if messages else []
+
+
+def run_facts(result: Result) -> Facts:
+    rows = [("Runtime", readable_time(result.runtime))]
+    if result.baseline is not None:
+        rows.insert(0, ("Slowdown", f"{result.slowdown:.4f} ({excess(result.slowdown)})"))
+        rows.append(("Baseline", readable_time(result.baseline)))
+    engine = f"SST {result.versions['sst']}" if "sst" in result.versions else "the embedded engine"
+    rows.append(("Ranks", f"{len(result.finish_times):,}, on {engine}"))
+    if len(intervals := result.intervals):
+        lengths = f"{time(intervals.mean())} on average and {time(intervals.max())} at most"
+        rows.append(("Iterations", f"{len(intervals):,}, of {lengths}"))
+    rows.append(("Stolen time", f"{time(result.stolen_time.mean())} a rank"))
+    rows.append(("Scheduler", repr(result.experiment.scheduler)))
+    return Facts(rows)
+
+
+def _pair(summary: Summary | None) -> str:
+    if summary is None or math.isnan(summary.mean):
+        return "-"
+    return f"{readable_time(summary.mean, 3)} / {readable_time(summary.max, 3)}"
+
+
+def enclave_tables(result: Result) -> list[Block]:
+    enclaves = result.enclaves.items()
+    served = [
+        (name, percent(e.cpu_share), *map(_pair, (e.latency, e.delay, e.backlog)))
+        for name, e in enclaves
+    ]
+    motifs = [
+        (name, time(e.runtime), _pair(e.application_wait))
+        for name, e in enclaves
+        if e.runtime is not None
+    ]
+    pairs = [f"{figure} (mean / max)" for figure in ("Latency", "Delay", "Backlog")]
+    tables = (
+        Table(("Enclave", "CPU share", *pairs), served),
+        Table(("Enclave", "Runtime", "The application waited (mean / max)"), motifs),
+    )
+    return [table for table in tables if table.rows]
+
+
+def job_tables(result: Result) -> list[Block]:
+    rows = [
+        (str(number), f"{len(job.ranks):,}", time(job.runtime), excess(job.slowdown))
+        for number, job in result.jobs.items()
+    ]
+    return [Table(("Job", "Ranks", "Runtime", "Slowdown"), rows)] if rows else []
+
+
+def prediction_blocks(predictions: "Sequence[Prediction]") -> list[Block]:
+    def interval(p: "Prediction") -> str:
+        if p.baseline is not None:
+            return excess_range(ratio(p.low, p.baseline), ratio(p.high, p.baseline))
+        return "no upper bound" if math.isinf(p.high) else f"{time(p.low)} to {time(p.high)}"
+
+    table = Table(
+        ("Ranks", "Slowdown", "Interval", "Runtime", "Method"),
+        [
+            (f"{p.ranks:,}", excess(p.slowdown), interval(p), time(p.runtime), p.method)
+            for p in predictions
+        ],
+        names=0,
+    )
+    reasons = dict.fromkeys((p.method, p.reason.rstrip(".")) for p in predictions if p.reason)
+    said = [f"The method is “{method}”: {reason}." for method, reason in reasons]
+    bounds = any(p.method == "bounds" for p in predictions)
+    said.append(f"An interval has 95% confidence{', or is the two bounds' if bounds else ''}.")
+    return [table, Text(" ".join(said))]
+
+
+def fit_table(fit: "GEV", *, seconds: bool = False) -> Table:
+    rows = []
+    estimates = (("Shape ξ", fit.shape), ("Location", fit.location), ("Scale", fit.scale))
+    for i, (name, value) in enumerate(estimates):
+        variance = math.nan if fit.covariance is None else float(fit.covariance[i, i])
+        error = math.sqrt(variance) if variance >= 0 else math.nan
+        if seconds and i > 0:
+            rows.append((name, readable_time(value), readable_time(error, 2)))
+        else:
+            rows.append((name, f"{value:.4g}", "-" if math.isnan(error) else f"{error:.2g}"))
+    return Table(("Parameter", "Estimate", "Standard error"), rows)
+
+
+def cause_blocks(found: "Explanation") -> list[Block]:
+    header, rows = found._table()
+    return [
+        Table([name.capitalize() for name in header], rows),
+        Text(
+            f"Stolen is the time for which a cause held a rank's core, as a mean over "
+            f"{counted(len(found.ranks), 'rank')}. Waits absorbed a part of that, and the rest "
+            f"delayed work. Reached is the cause's part of the runtime, {time(found.runtime)}, "
+            f"beyond the baseline, {time(found.baseline)}."
+        ),
+    ]
+
+
+def experiment_section(
+    experiment: Experiment, versions: Mapping[str, str], before: Sequence[Block] = ()
+) -> Section:
+    facts = Facts([(f"Version of {name}", version) for name, version in versions.items()])
+    return Section("Experiment", [*before, Code(experiment.to_toml().rstrip()), facts])
