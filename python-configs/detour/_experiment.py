@@ -106,6 +106,10 @@ class Experiment(Description):
         parts += [enclave.work for enclave in self.enclaves]
         return [part for part in parts if isinstance(part, Trace | LatencyNoise)]
 
+    def _files(self) -> list[Path]:
+        """All the files that it reads."""
+        return [*(part.path for part in self._sampled()), *self.app._inputs()]
+
     def _alone(self) -> Self:
         """The baseline: the same run with the cores to itself."""
         machine = self.machine

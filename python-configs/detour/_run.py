@@ -38,8 +38,7 @@ def require_experiment(experiment: object) -> None:
 def checked_output(out: str | os.PathLike[str], experiment: Experiment) -> Path:
     path = absolute_path(out)
     require_writable(path)
-    traces = [*(part.path for part in experiment._sampled()), *experiment.app._inputs()]
-    if any(read.resolve() == path.resolve() for read in traces):
+    if any(read.resolve() == path.resolve() for read in experiment._files()):
         raise DetourError(f"{path}: the experiment reads this file. Give the output another name.")
     if path.is_file():
         from detour._hdf5 import require_no_sweep

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from detour._units import readable_time
 
 if TYPE_CHECKING:
     from detour._result import Result, Summary
+    from detour._sweep.outcome import Sweep
 
 
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
@@ -18,7 +20,9 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(*header, box=None, show_header=bool(header), pad_edge=False)
+    table = Table(box=None, show_header=bool(header), pad_edge=False)
+    for name in header:
+        table.add_column(Text(name, overflow="fold"))
     for row in rows:
         table.add_row(*(Text(str(cell), overflow="fold") for cell in row))
     console = Console(highlight=False)
@@ -111,3 +115,48 @@ def print_result(result: "Result") -> None:
             ),
             ("job", "ranks", "runtime", "slowdown"),
         )
+
+
+def sweep_data(sweep: "Sweep") -> dict[str, Any]:
+    return {
+        "fields": sweep.fields,
+        "points": sweep._rows(),
+        "missing": sweep.missing,
+        "warnings": sweep.warnings,
+    }
+
+
+def _over_seeds(values: Sequence[Any], unit: str) -> str:
+    """The mean, and the standard deviation where there are replicates."""
+    from detour._sweep.cells import label
+
+    known = [value for value in values if value is not None and not math.isnan(value)]
+    if not known:
+        return "-"
+    mean = statistics.fmean(known)
+    text = slowdown_text(mean) if unit == "ratio" else label(mean, unit)
+    if len(known) < 2 or not math.isfinite(mean):
+        return text
+    spread = float(f"{statistics.stdev(known):.2g}")
+    return f"{text} ± " + (f"{spread:.2%}" if unit == "ratio" else label(spread, unit))
+
+
+def print_sweep(sweep: "Sweep") -> None:
+    """One line for each combination of values."""
+    figures = sweep._grid.kind.headline(sweep._columns())
+    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for row in sweep._rows():
+        groups.setdefault(tuple(row[field] for field in sweep.fields), []).append(row)
+    print_table(
+        (
+            (
+                *map(sweep._label, sweep.fields, values),
+                len(rows),
+                *(_over_seeds([r.get(name) for r in rows], unit) for name, unit in figures.items()),
+            )
+            for values, rows in groups.items()
+        ),
+        (*sweep.fields, "seeds", *figures),
+    )
+    if any(len(rows) > 1 for rows in groups.values()):
+        print("\nEach figure is the mean over the seeds ± their standard deviation.")

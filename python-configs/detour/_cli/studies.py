@@ -2,13 +2,13 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import detour as dt
-from detour._cli.output import print_json, print_result, print_table, result_data, slowdown_text
-from detour._units import readable_time
+from detour._cli.output import print_json, print_result, print_sweep, result_data, sweep_data
+from detour._files import require_writable
 
 if TYPE_CHECKING:
     from detour._result import Result
@@ -20,6 +20,7 @@ Baseline = Annotated[
     bool, typer.Option(help="Also run with the cores to itself, for the slowdown.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with times in seconds.")]
+Csv = Annotated[Path | None, typer.Option(help="Write a sweep's table to this file.")]
 
 
 def present(result: "Result", as_json: bool, written: Path | None = None) -> None:
@@ -36,6 +37,12 @@ def output_for(study: Path, out: Path | None) -> Path:
     if out.resolve() == study.resolve():
         raise dt.DetourError(f"{out}: that is the study itself. Give --out another name.")
     return out
+
+
+def require_apart(csv: Path, others: list[Path]) -> None:
+    require_writable(csv)
+    if csv.resolve() in map(Path.resolve, others):
+        raise dt.DetourError(f"{csv}: the sweep needs this file. Give --csv another name.")
 
 
 def run(
@@ -66,46 +73,22 @@ def show(
         bool, typer.Option("--experiment", help="Print the experiment as TOML instead.")
     ] = False,
     as_json: AsJson = False,
+    csv: Csv = None,
 ) -> None:
-    """Print a stored result."""
-    loaded = dt.load(result)
+    """Print a stored result or sweep."""
+    loaded: Result | dt.Sweep = dt.load(result)
+    if csv is not None:
+        if not isinstance(loaded, dt.Sweep):
+            raise dt.DetourError(f"{result}: it is no sweep, and has no table. Leave out --csv.")
+        loaded.to_csv(csv)
     if experiment:
         print(loaded.experiment.to_json() if as_json else loaded.experiment.to_toml().rstrip())
         return
-    present(loaded, as_json)
-    for message in loaded.warnings:
+    if not isinstance(loaded, dt.Sweep):
+        present(loaded, as_json)
+    elif as_json:
+        print_json(sweep_data(loaded))
+    else:
+        print_sweep(loaded)
+    for message in loaded._notes() if isinstance(loaded, dt.Sweep) else loaded.warnings:
         warnings.warn(message, dt.DetourWarning, stacklevel=1)
-
-
-def predict(
-    result: Stored,
-    ranks: Annotated[int, typer.Option(help="The number of ranks to predict.")],
-    method: Annotated[str, typer.Option(help="auto, gev or simulate.")] = "auto",
-    workers: Workers = None,
-    as_json: AsJson = False,
-) -> None:
-    """Predict the runtime on another number of ranks."""
-    ahead = dt.analysis.predict(dt.load(result), ranks, method=cast(Any, method), workers=workers)
-    if as_json:
-        keys = (
-            "ranks",
-            "runtime",
-            "low",
-            "high",
-            "baseline",
-            "slowdown",
-            "method",
-            "reason",
-            "warnings",
-        )
-        print_json({key: getattr(ahead, key) for key in keys})
-        return
-    print_table(
-        [
-            ("slowdown", slowdown_text(ahead.slowdown)),
-            ("runtime", readable_time(ahead.runtime)),
-            ("95% interval", f"{readable_time(ahead.low)} to {readable_time(ahead.high)}"),
-            ("ranks", f"{ahead.ranks:,}"),
-            ("method", f"{ahead.method}, because {ahead.reason}"),
-        ]
-    )

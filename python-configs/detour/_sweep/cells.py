@@ -5,12 +5,11 @@ import functools
 import math
 import numbers
 import typing
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from detour import _fields
-from detour._description import Description
 from detour._distributions import ComputeTime
 from detour._files import replacing
 from detour._units import format_size, readable_time
@@ -27,9 +26,13 @@ _UNITS: dict[str, tuple[Any, ...]] = {
 
 
 @functools.cache
+def _hints(owner: Any) -> dict[str, Any]:
+    return typing.get_type_hints(owner, include_extras=True)
+
+
 def unit_of(owner: type, name: str) -> str:
     """The unit of a field's numbers, or of those in its list. Plain numbers have "1"."""
-    hint = typing.get_type_hints(owner, include_extras=True)[name]
+    hint = _hints(owner)[name]
     hints = (hint, *typing.get_args(hint))
     return next((unit for unit, types in _UNITS.items() if any(h in types for h in hints)), "1")
 
@@ -39,8 +42,11 @@ def cell(value: object) -> Cell:
         return value
     if isinstance(value, Path):
         return str(value)
-    if isinstance(value, Description):
-        return repr(value)
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, Mapping) and "kind" in value:
+        fields = (f"{name}={item!r}" for name, item in value.items() if name != "kind")
+        return f"{value['kind']}({', '.join(fields)})"
     return repr(list(value) if isinstance(value, tuple) else value)
 
 

@@ -1,6 +1,7 @@
 """Runs a sweep: plans it, finds what is left to do, and keeps what was done."""
 
 import os
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -95,9 +96,7 @@ def sweep(
     """
     cores = checked_workers(workers)
     if slurm is not None and out is None:
-        raise DetourError(
-            "out: Slurm's jobs need a file to write to. Give one that they can reach."
-        )
+        raise DetourError("out: Slurm's jobs need a file to write to. Give one they can reach.")
     grid, tasks, inputs = plan(experiment, vary, seeds, baseline)
     errors: dict[str, str] = {}
     notes = []
@@ -125,6 +124,8 @@ def sweep(
                             run_on_slurm(left, store, executor, each, report, errors)
                 finally:
                     _settle(grid, store, errors)
+            if not errors:
+                shutil.rmtree(store.logs, ignore_errors=True)
     found = Sweep(grid, store)
     if not found:
         raise DetourError(f"every point failed. The first is {found.missing[0]}")

@@ -110,6 +110,8 @@ def changed(
             value = _opened(node, key, whole[0].value) if deeper else whole[0].value
         else:
             value = _child(node, key)
+            if value == () and isinstance(node, Description) and node.to_dict()[key] == {}:
+                value = {}
         new[key] = changed(value, deeper, found, (*where, key)) if deeper else value
     if isinstance(node, Mapping):
         return {**node, **new}
@@ -129,9 +131,11 @@ def _child(node: Any, key: Any) -> Any:
 
 def held_at(study: Description, location: Location) -> tuple[Description, str, Any]:
     """The innermost description on the way, its field, and the value at the way's end."""
-    owner, name, node = study, "", study
+    owner, name = study, ""
+    node: Any = study
     for step in location:
-        key = _resolved(dict(node) if _is_table(node) else node, step, ())  # type: ignore[call-overload]
+        node = dict(node) if _is_table(node) else node
+        key = _resolved(node, step, ())
         if isinstance(node, Description):
             owner, name = node, str(key)
         node = _child(node, key)

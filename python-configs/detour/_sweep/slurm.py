@@ -2,11 +2,11 @@
 
 import contextlib
 import json
+import os
 import shutil
 import subprocess
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from detour._errors import DetourError
@@ -22,10 +22,6 @@ _MOST_JOBS = 1000
 _ALIVE = ("PENDING", "CONFIGURING", "RUNNING", "REQUEUED", "SUSPENDED")
 
 Jobs = list[tuple[Any, list[str]]]  # each with the names of its tasks
-
-
-def _logs(store: FileStore) -> Path:
-    return store.folder / "slurm"
 
 
 def executor_for(parameters: object, store: FileStore) -> Any:
@@ -45,7 +41,7 @@ def executor_for(parameters: object, store: FileStore) -> Any:
     if cluster == "slurm" and not (shutil.which("sbatch") and shutil.which("srun")):
         raise DetourError("slurm: sbatch or srun is not on the PATH. Run this on a login node.")
     try:
-        executor = submitit.AutoExecutor(_logs(store), cluster=cluster)
+        executor = submitit.AutoExecutor(store.logs, cluster=cluster)
         executor.update_parameters(**given)
     except (NameError, ValueError, TypeError, AssertionError, RuntimeError) as error:
         raise DetourError(f"slurm: submitit refuses the parameters. It says: {error}") from None
@@ -55,7 +51,8 @@ def executor_for(parameters: object, store: FileStore) -> Any:
 def _job(tasks: dict[str, Task], store: FileStore, workers: int | None) -> dict[str, str]:
     errors: dict[str, str] = {}
     left = {name: task for name, task in tasks.items() if not store.part(name).exists()}
-    run_here(left, store, workers or usable_cores(), lambda _: None, errors)
+    granted = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
+    run_here(left, store, workers or min(granted, usable_cores()), lambda _: None, errors)
     return errors
 
 
@@ -63,11 +60,11 @@ def _still_queued(store: FileStore) -> Jobs:
     """The jobs of an earlier call that was killed while they went on."""
     import submitit
 
-    record = _logs(store) / "jobs.json"
+    record = store.logs / "jobs.json"
     if not record.exists():
         return []
     jobs: Jobs = [
-        (submitit.SlurmJob(_logs(store), number), names)
+        (submitit.SlurmJob(store.logs, number), names)
         for number, names in json.loads(record.read_text()).items()
     ]
     if jobs:
@@ -114,7 +111,7 @@ def run_on_slurm(
         jobs += zip(new, shares, strict=True)
     try:
         if on_slurm:
-            with replacing(_logs(store) / "jobs.json") as temporary:
+            with replacing(store.logs / "jobs.json") as temporary:
                 temporary.write_text(json.dumps({job.job_id: names for job, names in jobs}))
         pause = 0.1
         unfinished = jobs
@@ -126,7 +123,6 @@ def run_on_slurm(
             if not job.done():
                 job.cancel(check=False)
         raise
+    done = store.parts()
     for job, names in jobs:
-        errors |= {name: _why_not(job, name) for name in names if not store.part(name).exists()}
-    if not errors:
-        shutil.rmtree(_logs(store), ignore_errors=True)
+        errors |= {name: _why_not(job, name) for name in names if name not in done}

@@ -6,6 +6,7 @@ beside the sweep's, and is removed from there only once a new sweep file that ho
 
 import contextlib
 import fcntl
+import functools
 import glob
 import json
 import os
@@ -53,6 +54,7 @@ class FileStore(Store):
         super().__init__(kind)
         self.path = path
         self.folder = Path(f"{os.path.realpath(path)}.parts")
+        self.logs = self.folder / "slurm"
 
     def part(self, name: str) -> Path:
         return self.folder / f"{name}.h5"
@@ -144,8 +146,10 @@ def fill_in(grid: Grid, store: Store) -> None:
     ready = [p for p in grid.points if p.figures is None and names.issuperset(p.runs)]
     if ready:
         with store.reading() as read:
+            # Neighbours mostly share their baseline.
+            recent = functools.lru_cache(maxsize=2)(read)
             for point in ready:
-                result = result_of(grid, point, read)
+                result = result_of(grid, point, recent)
                 point.warnings, point.error = list(result.warnings), None
                 point.figures = grid.kind.figures(result)
 
