@@ -1,19 +1,73 @@
-"""What a result tells: the causes of its slowdown, and the runtime of a larger machine."""
+"""What a result tells: the causes of its slowdown, larger machines, and which scheduler to use."""
 
-from detour.analysis._explain import Cause, Explanation, explain
-from detour.analysis._gev import GEV, fit_gev
-from detour.analysis._perfetto import write_perfetto
-from detour.analysis._predict import Prediction, predict
-from detour.analysis._samples import block_maxima
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "GEV",
-    "Cause",
-    "Explanation",
-    "Prediction",
-    "block_maxima",
-    "explain",
-    "fit_gev",
-    "predict",
-    "write_perfetto",
-]
+if TYPE_CHECKING:
+    from detour.analysis._advice import Advice as Advice
+    from detour.analysis._advice import advise as advise
+    from detour.analysis._block_size import BlockSizeTest as BlockSizeTest
+    from detour.analysis._block_size import choose_block_size as choose_block_size
+    from detour.analysis._checks import FitCheck as FitCheck
+    from detour.analysis._checks import check_fit as check_fit
+    from detour.analysis._explain import Cause as Cause
+    from detour.analysis._explain import Explanation as Explanation
+    from detour.analysis._explain import explain as explain
+    from detour.analysis._gev import GEV as GEV
+    from detour.analysis._gev import fit_gev as fit_gev
+    from detour.analysis._measured import Intervals as Intervals
+    from detour.analysis._measured import read_intervals as read_intervals
+    from detour.analysis._perfetto import write_perfetto as write_perfetto
+    from detour.analysis._plots import plot_boxes as plot_boxes
+    from detour.analysis._plots import plot_detours as plot_detours
+    from detour.analysis._plots import plot_heat_map as plot_heat_map
+    from detour.analysis._plots import plot_noise_profile as plot_noise_profile
+    from detour.analysis._plots import plot_qq as plot_qq
+    from detour.analysis._plots import plot_return_levels as plot_return_levels
+    from detour.analysis._plots import plot_scaling as plot_scaling
+    from detour.analysis._plots import plot_timeline as plot_timeline
+    from detour.analysis._predict import predict as predict
+    from detour.analysis._prediction import Prediction as Prediction
+    from detour.analysis._profile import NoiseProfile as NoiseProfile
+    from detour.analysis._profile import noise_profile as noise_profile
+    from detour.analysis._report import write_report as write_report
+    from detour.analysis._samples import block_maxima as block_maxima
+    from detour.analysis._samples import smooth as smooth
+
+# Each part loads on first use, since some bring in scipy or matplotlib.
+_PARTS = {
+    "_advice": ("Advice", "advise"),
+    "_block_size": ("BlockSizeTest", "choose_block_size"),
+    "_checks": ("FitCheck", "check_fit"),
+    "_explain": ("Cause", "Explanation", "explain"),
+    "_gev": ("GEV", "fit_gev"),
+    "_measured": ("Intervals", "read_intervals"),
+    "_perfetto": ("write_perfetto",),
+    "_plots": (
+        "plot_boxes",
+        "plot_detours",
+        "plot_heat_map",
+        "plot_noise_profile",
+        "plot_qq",
+        "plot_return_levels",
+        "plot_scaling",
+        "plot_timeline",
+    ),
+    "_predict": ("predict",),
+    "_prediction": ("Prediction",),
+    "_profile": ("NoiseProfile", "noise_profile"),
+    "_report": ("write_report",),
+    "_samples": ("block_maxima", "smooth"),
+}
+_HOMES = {name: part for part, names in _PARTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'detour.analysis' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"detour.analysis.{_HOMES[name]}"), name)

@@ -1,9 +1,11 @@
 """Whether a fit can be trusted to extrapolate."""
 
+import dataclasses
 import math
 
 import numpy as np
 
+from detour._errors import DetourError
 from detour.analysis._gev import GEV
 from detour.analysis._samples import Floats
 
@@ -28,8 +30,27 @@ def serial_correlation(values: Floats) -> float:
     return float(ranks[1:] @ ranks[:-1] / (ranks @ ranks))
 
 
-def problems(fit: GEV) -> list[str]:
-    """The assumptions of extreme value theory that the fit or its data break."""
+@dataclasses.dataclass(frozen=True)
+class FitCheck:
+    """How well a fit and its maxima meet the assumptions of extreme value theory.
+
+    Attributes:
+        problems: Each assumption that fails, in words.
+        anderson_darling: A²; a true law stays below 1.4 in all but one fit of a thousand.
+        largest_gap: Between the fitted and the observed distribution function.
+        serial_correlation: Between the ranks of neighbouring maxima.
+    """
+
+    problems: tuple[str, ...]
+    anderson_darling: float = math.nan
+    largest_gap: float = math.nan
+    serial_correlation: float = math.nan
+
+
+def check_fit(fit: GEV, *, smoothed: bool = False) -> FitCheck:
+    """Tests a fit. Neighbours may correlate if its maxima were `smoothed`."""
+    if not isinstance(fit, GEV):
+        raise DetourError(f"fit: {fit!r:.60} is no GEV. Give what fit_gev returns.")
     found = []
     if fit.shape >= 1:
         found.append(f"the fitted shape is {fit.shape:.2f}, so the law has no finite mean")
@@ -38,7 +59,7 @@ def problems(fit: GEV) -> list[str]:
             f"the fitted shape is {fit.shape:.2f}, and from -0.5 down a fit is not regular"
         )
     if fit.maxima is None:
-        return found
+        return FitCheck(tuple(found))
     count = len(fit.maxima)
     if count < LEAST_BLOCKS:
         found.append(f"{count} maxima are too few; it takes {LEAST_BLOCKS} or more")
@@ -48,7 +69,7 @@ def problems(fit: GEV) -> list[str]:
     elif fit.covariance is None:
         found.append("the likelihood has no regular peak")
     correlation = serial_correlation(fit.maxima)
-    if abs(correlation) > max(3.5 / math.sqrt(count), 0.1):
+    if not smoothed and abs(correlation) > max(3.5 / math.sqrt(count), 0.1):
         found.append(f"the maxima are dependent: neighbours correlate by {correlation:.2f}")
     probabilities = fit.cdf(np.sort(fit.maxima))
     statistic = anderson_darling(probabilities)
@@ -57,4 +78,4 @@ def problems(fit: GEV) -> list[str]:
         found.append(
             f"the law does not fit the maxima: Anderson and Darling's A² is {statistic:.1f}"
         )
-    return found
+    return FitCheck(tuple(found), statistic, float(gap), correlation)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from detour.analysis._likelihood import maximise
 from detour.analysis._samples import Floats, checked
 
 LEAST_MAXIMA = 5
+_Z95 = 1.959964
 
 
 def _growth(shape: float, y: float) -> float:
@@ -87,6 +89,37 @@ class GEV:
         """The value that one block's maximum exceeds once in `n` blocks, on average."""
         y = -math.log(-math.log1p(-1 / _at_least(n, 1 + 1e-12, "n")))
         return self.location + self.scale * _growth(self.shape, y)
+
+    def expected_max_interval(
+        self, m: float, method: Literal["exact", "emma"] = "exact"
+    ) -> tuple[float, float]:
+        """A 95% confidence interval of `expected_max`."""
+        if method == "exact" and self.shape > 0.99:
+            return self.location, math.inf
+        return self._interval(lambda law: law.expected_max(m, method))
+
+    def return_level_interval(self, n: float) -> tuple[float, float]:
+        """A 95% confidence interval of `return_level`."""
+        return self._interval(lambda law: law.return_level(n))
+
+    def _interval(self, figure: Callable[["GEV"], float]) -> tuple[float, float]:
+        """By the delta method, on the logarithm of the figure's excess over the location."""
+        value = figure(self)
+        if self.covariance is None:
+            return -math.inf, math.inf
+        excess, step = value - self.location, 1e-5
+        steeper = figure(dataclasses.replace(self, shape=self.shape + step))
+        gradient = np.array([(steeper - value) / step, 1, excess / self.scale])
+        error = _Z95 * math.sqrt(gradient @ self.covariance @ gradient)
+        if excess <= self.scale:
+            return value - error, value + error
+        spread = math.exp(min(error / excess, 700))
+        return self.location + excess / spread, self.location + excess * spread
+
+    def _repr_html_(self) -> str:
+        from detour.analysis._notebook import to_html
+
+        return to_html(self)
 
 
 def fit_gev(maxima: ArrayLike) -> GEV:

@@ -1,12 +1,15 @@
-"""Checks samples, and takes their block maxima."""
+"""Checks samples, takes their block maxima, and smooths them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from detour._errors import DetourError
+from detour._errors import DetourError, suggestion
 from detour._fields import whole_number
 
 Floats = NDArray[np.float64]
+SMOOTHING_WINDOW = 5
 
 
 def checked(samples: ArrayLike, name: str) -> Floats:
@@ -30,6 +33,20 @@ def counted(value: object, name: str, least: int = 1) -> int:
         return whole_number(value, least)
     except DetourError as error:
         raise DetourError(f"{name}: {error}") from None
+
+
+def one_of(value: object, known: Sequence[str], name: str) -> str:
+    if not isinstance(value, str) or value.lower() not in known:
+        raise DetourError(f"{name}: there is no {value!r:.60}. {suggestion(str(value), known)}")
+    return value.lower()
+
+
+def smooth(maxima: ArrayLike, window: int = SMOOTHING_WINDOW) -> Floats:
+    """The mean of each `window` consecutive maxima."""
+    values, window = checked(maxima, "maxima"), counted(window, "window")
+    if window > len(values):
+        raise DetourError(f"window: {len(values):,} maxima do not fill it. Use a smaller one.")
+    return np.convolve(values, np.ones(window), "valid") / window
 
 
 def block_maxima(samples: ArrayLike, size: int) -> Floats:

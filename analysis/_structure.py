@@ -2,10 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from detour._apps import BSP, App, Loop
+import numpy as np
+
+from detour import _native
+from detour._apps import BSP, App, Loop, Motif
 from detour._collectives import Allgather, Allreduce, Alltoall, Barrier, Phase
+from detour._experiment import Experiment
+from detour._networks import LogGOPS
 from detour._phases import Compute, Repeat, Wavefront
 from detour._recorded import MPITrace
+from detour.analysis._samples import Floats
 
 # The engine that goes rank by rank takes about so many times as long for a phase.
 _SCRIPT_COST = 10
@@ -43,3 +49,33 @@ def cost_of_rank(app: App) -> float:
         for phase in _phases(app)
     )
     return app.iterations * sum(steps)
+
+
+def fixed_compute(app: App) -> float | None:
+    """The computation of an iteration, if it is the same for every rank and iteration."""
+    if not isinstance(app, BSP | Loop):
+        return None
+    times = [phase.time for phase in _phases(app) if isinstance(phase, Compute)]
+    fixed = [time for time in times if isinstance(time, float)]
+    return sum(fixed) if len(fixed) == len(times) else None
+
+
+def chained_communication(app: App, ranks: int, network: _native.LogGOPS) -> float:
+    """The picoseconds that one iteration's messages take without noise; 0 if that is not known."""
+    return app._program(ranks).chained_communication(network) if isinstance(app, Motif) else 0
+
+
+def growth_of_messages(study: Experiment, ranks: int) -> float:
+    """How many seconds longer they take on that many ranks than on the study's."""
+    if not isinstance(network := study.machine.network, LogGOPS):
+        return 0
+    large, small = (
+        chained_communication(study.app, count, network._native_network())
+        for count in (ranks, study.machine.ranks)
+    )
+    return (large - small) / 1e12
+
+
+def is_constant(intervals: Floats) -> bool:
+    """The first may differ, since the ports start out free."""
+    return len(intervals) < 2 or bool(np.ptp(intervals[1:]) <= 1e-9 * intervals.mean())

@@ -7,11 +7,13 @@ from pathlib import Path
 import beside_peer
 import embedded
 import on_sst
+import prediction
 import real_program
 
 for benchmark in (
     *beside_peer.BENCHMARKS,
     *embedded.BENCHMARKS,
+    *prediction.BENCHMARKS,
     *real_program.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):

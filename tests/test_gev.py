@@ -2,6 +2,8 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import detour as dt
@@ -99,3 +101,42 @@ def test_block_maxima_drop_the_incomplete_block():
 def test_unusable_samples_are_refused(values, message):
     with pytest.raises(dt.DetourError, match=f"maxima.*{message}"):
         analysis.fit_gev(values)
+
+
+@settings(max_examples=25)
+@given(
+    st.floats(-0.45, 1),
+    st.integers(-12, 15),
+    st.sampled_from([-50, 0, 6, 1e4]),
+    st.integers(0, 999),
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_likelihood_is_never_worse_than_scipys_at_any_magnitude(shape, power, centre, seed):
+    values = stats.genextreme.rvs(-shape, centre, 1, size=1000, random_state=seed) * 10.0**power
+    theirs = stats.genextreme.nnlf(stats.genextreme.fit(values), values)
+    assert analysis.fit_gev(values).nll <= theirs + 1e-6
+
+
+def test_return_levels_hold_the_true_one_95_times_in_100():
+    law, random = stats.genextreme(-0.2, 80, 26), np.random.default_rng(3)
+    fits = (analysis.fit_gev(law.rvs(300, random_state=random)) for _ in range(200))
+    intervals = [fit.return_level_interval(100) for fit in fits]
+    assert 180 <= sum(low < law.ppf(0.99) < high for low, high in intervals) <= 198
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda x: x, None),
+        (lambda x: x[:20], "too few"),
+        (lambda x: np.repeat(x, 3), "dependent"),
+        (lambda x: np.maximum(x, 1), "degenerate"),
+        (lambda x: x + 9 * (np.arange(len(x)) ** 2 % 7 < 2), "does not fit"),
+        (lambda x: np.exp(1.5 * x), "no finite mean"),
+        (lambda x: -np.exp(-0.7 * x), "not regular"),
+    ],
+)
+def test_each_broken_assumption_is_named(change, message):
+    maxima = change(np.random.default_rng(0).gumbel(size=500))
+    problems = analysis.check_fit(analysis.fit_gev(maxima)).problems
+    assert message in " ".join(problems) if message else not problems

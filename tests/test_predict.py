@@ -1,7 +1,10 @@
+import json
 import math
 
+import numpy as np
 import pytest
-from support.studies import ANALYTICS, USUAL, study
+from support.command import detour
+from support.studies import ANALYTICS, USUAL, netgauge, study
 
 import detour as dt
 from detour import analysis
@@ -72,3 +75,136 @@ def test_too_few_iterations_ask_for_more():
     short = dt.Experiment(dt.Machine(4, network=USUAL), dt.BSP(dt.Exponential("1ms"), 3))
     with pytest.raises(dt.DetourError, match="Run at least 5 iterations"):
         analysis.predict(dt.run(short), 64, method="gev")
+
+
+@pytest.mark.parametrize(
+    ("law", "unit", "theory", "paper", "tolerance"),
+    [
+        *(
+            (dt.Exponential(k), k / 10, (0, 62.383, 10), paper, (0.06, 0.017, 0.076))
+            for k, paper in [
+                (10, (0.01, 62.2576, 9.755)),
+                (40, (0.01, 248.757, 39.019)),
+                (160, (0.01, 994.806, 156.0348)),
+            ]
+        ),
+        *(
+            (dt.Pareto(3, k), k / 10, (1 / 3, 80, 26.667), paper, (0.08, 0.037, 0.092))
+            for k, paper in [
+                (10, (0.37, 80.662, 27.218)),
+                (20, (0.37, 161.131, 54.451)),
+                (40, (0.37, 322.158, 108.891)),
+            ]
+        ),
+    ],
+)
+def test_tables_4_1_and_4_2_of_the_dissertation(law, unit, theory, paper, tolerance):
+    fit = analysis.fit_gev(dt.run(study(512, law, 1000), baseline=False).intervals)
+    for shape, location, scale in ((theory[0], theory[1] * unit, theory[2] * unit), paper):
+        assert fit.shape == pytest.approx(shape, abs=tolerance[0])
+        assert fit.location == pytest.approx(location, rel=tolerance[1])
+        assert fit.scale == pytest.approx(scale, rel=tolerance[2])
+
+
+@pytest.mark.filterwarnings("ignore::detour.DetourWarning")
+@pytest.mark.parametrize(
+    ("law", "truth"), [(dt.Exponential("10ms"), 102.8131), (dt.Pareto(3, "10ms"), 343.9269)]
+)
+def test_the_interval_holds_the_exact_mean_95_times_in_100(law, truth):
+    runs = (dt.run(study(512, law, 1000, seed=seed), workers=1) for seed in range(200))
+    found = [analysis.predict(result, 16_384, method="gev") for result in runs]
+    assert 180 <= sum(ahead.low <= truth <= ahead.high for ahead in found) <= 198
+    assert sum(ahead.high == math.inf for ahead in found) <= 2
+
+
+def test_emma_is_low_for_a_heavy_tail_where_the_default_is_not():
+    runs = [dt.run(study(512, dt.Pareto(3, "10ms"), 1000, seed=seed)) for seed in range(30)]
+    assert analysis.predict(runs, 16_384).runtime == pytest.approx(343.9269, rel=0.04)
+    emma = analysis.predict(runs, 16_384, method="emma")
+    assert emma.runtime == pytest.approx(0.895 * 343.9269, rel=0.04)
+
+
+def test_emma_smooths_short_intervals_under_noise_and_says_so():
+    result = dt.run(study(512, "1ms", 1000, noise=[dt.Gaussian("5ms", "1ms", "100us", "20us")]))
+    with pytest.warns(dt.DetourWarning) as said:
+        ahead = analysis.predict(result, 4096, method="emma")
+    assert any("smoothing" in str(warning.message) for warning in said)
+    by_hand = [result.intervals[i : i + 5].mean() for i in range(996)]
+    assert ahead.fit.maxima == pytest.approx(by_hand)
+
+
+def test_a_check_simulates_the_target_and_tells_of_a_miss():
+    result = dt.run(study(64, "100ms", 100, enclaves=[ANALYTICS], network=USUAL))
+    with pytest.warns(dt.DetourWarning, match="inside the collective"):
+        assert analysis.predict(result, 4096, method="bounds").check is None
+    checked = analysis.predict(dt.run(study(64, dt.Exponential("1ms"), 2000)), 512, check=True)
+    assert (checked.method, checked.check.method) == ("gev", "simulate")
+    assert checked.error == pytest.approx(checked.runtime / checked.check.runtime - 1)
+    assert abs(checked.error) < 0.03
+    rare = dt.run(study(4, "1ms", 50, noise=[dt.Periodic("1000s", "1s")]))
+    with pytest.warns(dt.DetourWarning) as said:
+        missed = analysis.predict(rare, 16_384, method="gev", check=True)
+    assert missed.error < -0.9
+    assert any("degenerate" in str(warning.message) for warning in said)
+
+
+def test_a_target_too_large_to_run_whole_runs_fewer_iterations(monkeypatch):
+    monkeypatch.setattr("detour.analysis._simulate._MOST_COST", 1e6)
+    small = study(64, "100ms", 1000, enclaves=[ANALYTICS], scheduler=dt.Gang())
+    ahead = analysis.predict(dt.run(small), 4096)
+    assert "244 of the 1,000" in ahead.reason
+    assert ahead.slowdown == pytest.approx(1.02501, abs=0.005)
+
+
+def test_measured_intervals_are_fitted_as_one_law_or_each_on_its_own():
+    random = np.random.default_rng(1)
+    harmonic = np.sum(1 / np.arange(1, 4097))
+    alike = analysis.Intervals(random.exponential(1, (3000, 256)).max(axis=1), 256)
+    assert analysis.predict(alike, 4096).runtime == pytest.approx(3000 * harmonic, rel=0.03)
+    means = np.array([0.001, 1, 0.1, 2])
+    runs = random.exponential(1, (500, 4, 256)).max(axis=2) * means
+    ahead = analysis.predict(analysis.Intervals(runs, 256), 4096)
+    assert ahead.low < means.sum() * harmonic < ahead.high < 1.15 * ahead.low
+    assert ahead.slowdown is None
+
+
+@pytest.mark.parametrize(
+    ("source", "arguments", "message"),
+    [
+        (lambda: analysis.Intervals([1] * 50, 4), {}, "constant"),
+        (lambda: analysis.Intervals(range(50), 4), {"method": "simulate"}, "needs an experiment"),
+        (lambda: analysis.Intervals(range(50), 4), {"method": "hybrid"}, "noise_profile"),
+        (lambda: analysis.Intervals([[1, 2], [3, 4]], 4), {}, "2 runs are too few"),
+        (lambda: [dt.run(study()), dt.run(study(8))], {}, "more than the seed"),
+        (lambda: [dt.run(study())] * 2, {}, "one seed"),
+        (lambda: [1.5, 2.5], {}, "no Result"),
+        (lambda: dt.run(study()), {"threshold": "1ms"}, "does not use it"),
+        (lambda: dt.run(study(), baseline=False), {"method": "hybrid"}, "no baseline"),
+    ],
+)
+def test_what_a_method_cannot_use_is_refused(source, arguments, message):
+    with pytest.raises(dt.DetourError, match=message):
+        analysis.predict(source(), 64, **arguments)
+
+
+def test_the_block_size_test_passes_a_good_law_and_fails_a_mixture():
+    random = np.random.default_rng(0)
+    good = analysis.choose_block_size(random.exponential(1, 512_000), 16_384)
+    assert good.size <= 64
+    assert good.p_values[good.size] >= 0.05 > max([0, *list(good.p_values.values())[:-1]])
+    rare = study(32, "1ms", 1000, noise=[dt.Periodic("120s", "1s")])
+    assert analysis.choose_block_size(rare, 16_384, sizes=[32, 64]).size is None
+    joined = analysis.choose_block_size(dt.run(study(32, dt.Exponential(1), 2000)), 4096)
+    assert min(joined.p_values) == 32
+    with pytest.raises(dt.DetourError, match="no multiple of 32"):
+        analysis.choose_block_size(dt.run(rare), 4096, sizes=[48])
+
+
+def test_the_command_predicts_from_a_table_and_adds_a_traces_noise(tmp_path):
+    (tmp_path / "times.csv").write_text("time (ms)\n" + "10\n" * 40)
+    (tmp_path / "noise.out").write_text(netgauge([(0, 1e6), (1e8, 1)]))
+    arguments = ("--ranks", 16_384, "--measured-ranks", 64, "--noise", "noise.out", "--json")
+    found = json.loads(detour("predict", "times.csv", *arguments, cwd=tmp_path).stdout)
+    assert (found["method"], found["slowdown"]) == ("hybrid", pytest.approx(1.1, abs=1e-4))
+    rows = json.loads(detour("profile", "noise.out", "--json", cwd=tmp_path).stdout)
+    assert [row["interval"] for row in rows[::15]] == [1e-4, 10]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from detour._cli import causes, doctor, goal, on_sst, studies, trace
+from detour._cli import advise, causes, doctor, goal, on_sst, predict, report, studies, sweep, trace
 from detour._errors import DetourError, DetourWarning
 from detour._version import __version__
 
@@ -20,7 +20,11 @@ app = typer.Typer(
 for _command in (
     studies.run,
     studies.show,
-    studies.predict,
+    sweep.sweep,
+    predict.predict,
+    predict.profile,
+    advise.advise,
+    report.report,
     causes.explain,
     causes.timeline,
     trace.trace,

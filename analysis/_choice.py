@@ -1,0 +1,58 @@
+"""Picks the method of prediction that suits the data."""
+
+import contextlib
+
+from detour._errors import DetourError
+from detour._experiment import Experiment
+from detour.analysis._bounds import from_bounds, obstacle
+from detour.analysis._extrapolate import extrapolate
+from detour.analysis._observed import OTHER_SHAPE, Observed
+from detour.analysis._prediction import Prediction
+from detour.analysis._simulate import affordable_iterations, simulate
+from detour.analysis._structure import is_one_maximum
+
+_MAXIMA = "the intervals are maxima over the ranks"
+# Bounds further apart than this mark detours so rare that one run differs much from the next.
+_WIDEST_BOUNDS = 2
+
+
+def _first_doubt(prediction: Prediction) -> str:
+    return prediction.warnings[0].removeprefix("predict: ").removesuffix(".")
+
+
+def _with_detours(seen: Observed, study: Experiment, ranks: int) -> tuple[Prediction | None, str]:
+    """The bounds if they hold, and why to simulate if they do not suffice."""
+    if (problem := obstacle(study)) is not None:
+        return None, problem
+    with contextlib.suppress(DetourError):
+        found = from_bounds(study, ranks, seen.result, "the noise is known, and needs no fit")
+        if found.warnings:
+            return found, _first_doubt(found).split(",")[0]
+        return found, "the bounds are far apart" if found.high > _WIDEST_BOUNDS * found.low else ""
+    return None, "there are too many detours for the bounds"
+
+
+def choose(seen: Observed, ranks: int, workers: int | None) -> Prediction:
+    study = seen.study
+    if study is None:
+        return extrapolate(seen, ranks, "the intervals are measured, so their noise is unknown")
+    share = affordable_iterations(study, ranks)
+    found = None
+    if not is_one_maximum(study.app):
+        why = OTHER_SHAPE
+    elif seen.disturbed:
+        found, why = _with_detours(seen, study, ranks)
+    else:
+        try:
+            found = extrapolate(seen, ranks, _MAXIMA)
+            why = _first_doubt(found) if found.warnings else ""
+        except DetourError:
+            why = "no extreme value law describes the intervals"
+    if why and share > 0:
+        return simulate(study, ranks, why, workers, share)
+    if found is not None:
+        return found
+    fitted = extrapolate(seen, ranks, "nothing else applies, and the target is too large to run")
+    if not seen.disturbed:
+        return fitted
+    return fitted._doubting("a fit does not know where the detours' lengths end")

@@ -1,0 +1,70 @@
+"""Predicts an application from the lengths of its quiet intervals and a noise profile."""
+
+import math
+
+import numpy as np
+
+from detour._errors import DetourError
+from detour.analysis._extrapolate import Estimate, sum_of_maxima
+from detour.analysis._observed import Observed
+from detour.analysis._prediction import Prediction
+from detour.analysis._profile import NoiseProfile, profile_of
+from detour.analysis._samples import Floats
+
+_LENGTHS_A_DECADE = 4
+
+
+def _own_profile(seen: Observed, lengths: Floats, ranks: int, workers: int | None) -> NoiseProfile:
+    if seen.study is None:
+        raise DetourError(
+            "profile: measured intervals do not tell their noise. Give one from noise_profile."
+        )
+    shortest, longest = (max(float(x), 1e-6) for x in (lengths.min(), lengths.max()))
+    count = 1 + math.ceil(_LENGTHS_A_DECADE * math.log10(longest / shortest) - 1e-3)
+    grid = np.geomspace(shortest, longest, count).tolist()
+    return profile_of(seen.study, ranks, grid, "auto", 200, workers)
+
+
+def hybrid(
+    seen: Observed,
+    ranks: int,
+    profile: NoiseProfile | None,
+    threshold: float,
+    workers: int | None,
+) -> Prediction:
+    """Intervals from `threshold` up are fitted, and the others looked up in the profile."""
+    quiet = seen.times if seen.study is None else seen.quiet
+    if quiet is None:
+        raise DetourError("result: it has no baseline, whose intervals this needs. Run with one.")
+    if seen.study is None and threshold < math.inf:
+        raise DetourError(
+            "threshold: measured intervals count as quiet, so none can be fitted. Leave it out."
+        )
+    growth = seen.growth(ranks) / quiet.shape[1]
+    direct = quiet.mean(axis=0) >= threshold
+    lengths = quiet[:, ~direct].ravel()
+    fitted = Estimate(0, 0, 0)
+    if direct.any():
+        never = np.zeros(int(direct.sum()))
+        factor = ranks / seen.ranks
+        fitted = sum_of_maxima(seen.times[:, direct], seen.pooled, factor, False, never, False)
+    baseline = (seen.baseline or seen.runtime) + seen.growth(ranks)
+    rest = baseline - float(quiet.sum(axis=1).mean()) - growth * int((~direct).sum())
+    totals = [fitted.mean + rest, fitted.low + rest, fitted.high + rest]
+    doubts = list(fitted.doubts)
+    if len(lengths):
+        profile = profile or _own_profile(seen, lengths, ranks, workers)
+        for index, column in enumerate((profile.slowdowns, profile.low, profile.high)):
+            stretched = (lengths + growth).clip(1e-12) * profile._between(column, lengths)
+            totals[index] += float(stretched.sum()) / len(quiet)
+        if profile.warnings:
+            doubts.append(f"the profile is doubtful: {profile.warnings[0].removesuffix('.')}")
+    return Prediction(
+        ranks=ranks,
+        runtime=totals[0],
+        low=max(totals[1], 0),
+        high=totals[2],
+        baseline=baseline,
+        method="hybrid",
+        reason="it was asked for" if seen.study else "a noise profile was given",
+    )._doubting(*doubts)

@@ -1,0 +1,111 @@
+"""The intervals that a prediction starts from, whether simulated or measured."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from detour._errors import DetourError
+from detour._experiment import Experiment
+from detour._networks import LogGOPS
+from detour._recorded import MPITrace
+from detour._result import Result
+from detour._run import require_same_inputs
+from detour.analysis._measured import Intervals
+from detour.analysis._samples import Floats
+from detour.analysis._structure import growth_of_messages, is_one_maximum
+
+OTHER_SHAPE = "an iteration of this application is not one maximum over all ranks"
+
+
+@dataclasses.dataclass(frozen=True)
+class Observed:
+    """One or more runs of one application on one machine. Times are seconds.
+
+    Attributes:
+        times: A row of intervals for each run.
+        quiet: The same for their baselines.
+        pooled: Whether all intervals are taken to have one law.
+        result: The first run, if they are simulated.
+    """
+
+    ranks: int
+    times: Floats
+    runtime: float
+    pooled: bool
+    quiet: Floats | None = None
+    baseline: float | None = None
+    result: Result | None = None
+
+    @property
+    def study(self) -> Experiment | None:
+        return None if self.result is None else self.result.experiment
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether there are detours, as there are on any real machine."""
+        return self.study is None or self.study != self.study._alone()
+
+    @property
+    def are_maxima(self) -> bool:
+        """A trace's intervals end at collectives, but differ, so each needs a law of its own."""
+        if self.study is None or is_one_maximum(self.study.app):
+            return True
+        return isinstance(self.study.app, MPITrace) and not self.pooled
+
+    def growth(self, ranks: int) -> float:
+        """How much longer a run's messages take on that many ranks."""
+        if self.study is None:
+            return 0
+        return len(self.times[0]) * growth_of_messages(self.study, ranks)
+
+    def doubts(self) -> list[str]:
+        found = [] if self.are_maxima else [f"{OTHER_SHAPE}, so the extrapolation may be far off"]
+        if self.study is not None and not isinstance(self.study.machine.network, LogGOPS):
+            found.append("it leaves out that messages take longer on a larger Merlin network")
+        return found
+
+
+def _replicates(given: object) -> list[Result]:
+    results: list[Any] = list(given) if isinstance(given, Iterable) else [given]
+    if not results or not all(isinstance(result, Result) for result in results):
+        raise DetourError(
+            f"result: {given!r:.60} is no Result. Give what run or load returns, a list of such "
+            "runs, or Intervals."
+        )
+    first = results[0].experiment
+    for index, result in enumerate(results):
+        if result.experiment.replace(seed=first.seed) != first:
+            raise DetourError(
+                f"result[{index}]: its experiment differs from the first in more than the seed. "
+                "Predict from each on its own."
+            )
+    if len({result.experiment.seed for result in results}) < len(results):
+        raise DetourError("result: two runs have one seed, and so are one run. Give each once.")
+    return results
+
+
+def observed(given: object) -> Observed:
+    if isinstance(given, Intervals):
+        times = np.atleast_2d(given.times)
+        return Observed(given.ranks, times, float(times.sum(axis=1).mean()), len(times) == 1)
+    results = _replicates(given)
+    first = results[0]
+    if len(first.intervals) == 0:
+        raise DetourError(
+            "result: it has no intervals to predict from. Run a motif that repeats a collective."
+        )
+    require_same_inputs(first)
+    quiet = [r.baseline_intervals for r in results if r.baseline_intervals is not None]
+    return Observed(
+        ranks=len(first.finish_times),
+        times=np.array([result.intervals for result in results]),
+        runtime=float(np.mean([result.runtime for result in results])),
+        pooled=len(results) == 1 or not isinstance(first.experiment.app, MPITrace),
+        quiet=np.array(quiet) if quiet else None,
+        baseline=float(np.mean([r.baseline for r in results if r.baseline is not None]))
+        if quiet
+        else None,
+        result=first,
+    )

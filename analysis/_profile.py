@@ -1,0 +1,181 @@
+"""How much some noise slows intervals of each length."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from detour._apps import BSP
+from detour._collectives import Barrier
+from detour._errors import DetourError, DetourWarning
+from detour._experiment import Experiment, Machine
+from detour._networks import LogGOPS
+from detour._run import run, warn
+from detour._sources import Source
+from detour._trace import Trace
+from detour._units import parse_time, readable_time
+from detour.analysis._choice import choose
+from detour.analysis._extrapolate import SMOOTH_BELOW, extrapolate
+from detour.analysis._observed import observed
+from detour.analysis._prediction import Prediction
+from detour.analysis._samples import Floats, checked, counted, one_of
+from detour.analysis._simulate import simulate
+
+_FREE = LogGOPS(L=0, o=0, g=0, G=0)
+_LENGTHS = tuple(float(f"{first}e{power}") for power in range(-4, 1) for first in (1, 2, 5))
+_BLOCK = 512
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class NoiseProfile:
+    """The slowdown of a computation and a barrier, against the computation's length.
+
+    Attributes:
+        intervals: The lengths in seconds, rising.
+        low: With `high`, the prediction's interval, as slowdowns.
+        methods: The method of prediction for each length.
+    """
+
+    name: str
+    ranks: int
+    intervals: Floats
+    slowdowns: Floats
+    low: Floats
+    high: Floats
+    methods: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+    def slowdown(self, intervals: ArrayLike) -> Floats:
+        """The slowdown for other lengths, in seconds."""
+        return self._between(self.slowdowns, checked(np.atleast_1d(intervals), "intervals"))
+
+    def _between(self, slowdowns: Floats, lengths: Floats) -> Floats:
+        if not np.isfinite(slowdowns).all():
+            return np.full(len(lengths), math.inf)
+        lengths = lengths.clip(1e-12)
+        known, asked = np.log(self.intervals), np.log(lengths)
+        if "emma" in self.methods:
+            return np.exp(np.interp(asked, known, np.log(slowdowns)))
+        # A short interval waits as long as the shortest; a long one loses the longest's share.
+        waits = np.log(((slowdowns - 1) * self.intervals).clip(1e-18))
+        relative: Floats = np.exp(np.interp(asked, known, waits)) / lengths.clip(
+            max=self.intervals[-1]
+        )
+        return 1 + relative
+
+    def _repr_html_(self) -> str:
+        from detour.analysis._notebook import to_html
+
+        return to_html(self)
+
+
+def _small_study(noise: object, ranks: int) -> Experiment:
+    if isinstance(noise, Experiment):
+        cores, network = noise.machine.ranks_per_node, noise.machine.network
+        machine = Machine(
+            max(min(_BLOCK, ranks) // cores, 1),
+            ranks_per_node=cores,
+            network=network if isinstance(network, LogGOPS) else _FREE,
+        )
+        return noise.replace(machine=machine, app=BSP(1, 1))
+    sources = [noise] if isinstance(noise, Source) else noise
+    if not isinstance(sources, list | tuple):
+        raise DetourError(
+            f"noise: {noise!r:.60} is no source. Give one, a list of them, or an Experiment."
+        )
+    return Experiment(Machine(min(_BLOCK, ranks), network=_FREE), BSP(1, 1), noise=sources)
+
+
+def _name_of(study: Experiment) -> str:
+    names = [s.path.stem if isinstance(s, Trace) else type(s).__name__ for s in study.noise]
+    return " + ".join([*names, *(enclave.name for enclave in study.enclaves)]) or "no noise"
+
+
+def _lengths(intervals: Sequence[float | str] | None) -> list[float]:
+    try:
+        given = (*_LENGTHS, 10) if intervals is None else intervals
+        lengths = sorted({parse_time(time) for time in np.atleast_1d(np.array(given, object))})
+    except DetourError as error:
+        raise DetourError(f"intervals: {error}") from None
+    if not lengths or lengths[0] == 0:
+        raise DetourError('intervals: there are none, or one is 0. Give times such as "1ms".')
+    return lengths
+
+
+def _predicted(study: Experiment, ranks: int, method: str, workers: int | None) -> Prediction:
+    if method == "simulate":
+        return simulate(study, ranks, "", workers)
+    seen = observed(run(study, workers=workers, progress=False))
+    if method == "auto":
+        return choose(seen, ranks, workers)
+    return extrapolate(seen, ranks, "", method == "emma", SMOOTH_BELOW * (method == "emma"))
+
+
+def profile_of(
+    noise: object,
+    ranks: int,
+    lengths: Sequence[float],
+    method: str,
+    iterations: int,
+    workers: int | None,
+) -> NoiseProfile:
+    small = _small_study(noise, ranks)
+    found, doubts = [], []
+    for length in lengths:
+        study = small.replace(app=BSP(length, iterations, Barrier()))
+        with warnings.catch_warnings(record=True) as raised:
+            warnings.simplefilter("always", DetourWarning)
+            try:
+                found.append(_predicted(study, ranks, method, workers))
+            except DetourError as error:
+                raise DetourError(f"intervals of {readable_time(length)}: {error}") from None
+        doubts += [str(warning.message) for warning in raised]
+        doubts += [f"at {readable_time(length)}, {doubt}" for doubt in found[-1].warnings]
+    baselines = np.array([prediction.baseline for prediction in found], np.float64)
+    slowdowns, low, high = (
+        np.array([getattr(prediction, key) for prediction in found]) / baselines
+        for key in ("runtime", "low", "high")
+    )
+    return NoiseProfile(
+        name=_name_of(small),
+        ranks=ranks,
+        intervals=np.array(lengths),
+        slowdowns=slowdowns,
+        low=low,
+        high=high,
+        methods=tuple(prediction.method for prediction in found),
+        warnings=tuple(dict.fromkeys(doubts)),
+    )
+
+
+def noise_profile(
+    noise: Source | Sequence[Source] | Experiment,
+    ranks: int = 16_384,
+    *,
+    intervals: Sequence[float | str] | None = None,
+    method: Literal["auto", "gev", "emma", "simulate"] = "auto",
+    iterations: int = 1000,
+    workers: int | None = None,
+) -> NoiseProfile:
+    """Predicts a computation and a barrier on `ranks` ranks, for each length of the computation.
+
+    Args:
+        noise: Sources, which get a network that costs nothing; or an experiment, of which all but
+            the application and the number of nodes counts.
+        intervals: The lengths. Left out, three to a decade from 100 µs to 10 s.
+        method: As for `predict`, from a run on 512 ranks.
+    """
+    found = profile_of(
+        noise,
+        counted(ranks, "ranks"),
+        _lengths(intervals),
+        one_of(method, ("auto", "gev", "emma", "simulate"), "method"),
+        counted(iterations, "iterations"),
+        workers,
+    )
+    warn(found.warnings)
+    return found
