@@ -61,11 +61,12 @@ def _profile(profile: "NoiseProfile") -> list[Block]:
     return [
         Text(f"{profile.name}, on {tables.counted(profile.ranks, 'rank')}"),
         Table(("Computation", "Slowdown", "Interval", "Method"), rows),
+        *tables.warnings_of(profile.warnings),
     ]
 
 
 def _advice(advice: "Advice") -> list[Block]:
-    return [Text(advice.answer), Table(*advice._table())]
+    return [Text(advice.answer), Table(*advice._table()), *tables.warnings_of(advice.warnings)]
 
 
 # By name, so that showing one kind loads none of the others.

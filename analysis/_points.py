@@ -86,9 +86,13 @@ class Points:
     def name(self, fields: Sequence[str], key: Key) -> str:
         """A label such as "Gang()" speaks for itself, and one such as "10 ms" needs its field."""
         return ", ".join(
-            label if "(" in label else f"{field} = {label}"
+            label if "(" in label else f"{self._short(field)} = {label}"
             for field, label in zip(fields, key, strict=True)
         )
+
+    def _short(self, field: str) -> str:
+        last = field.rsplit(".", 1)[-1]
+        return last if sum(other.endswith(last) for other in self.fields) == 1 else field
 
     def column(self, name: str) -> Floats:
         known = [str(column) for column in self.table.columns if column not in self.fields]

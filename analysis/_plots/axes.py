@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from detour._errors import DetourError
 from detour._units import readable_time
-
-Floats = NDArray[np.float64]
+from detour.analysis._samples import Floats
 
 _MARKERS = "osD^vPX"
 # From this ratio between the largest and the least excess over 1, a linear axis hides the least.
@@ -87,7 +86,7 @@ def time_axis(axis: Axis) -> None:
     if axis.get_scale() == "log":
         log_axis(axis)
     else:
-        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(_Times())
 
 
@@ -115,6 +114,7 @@ def slowdown_axis(ax: Axes) -> None:
         )
         decades = [1 + 10.0**power for power in range(least, least + 16)]
         ax.yaxis.set_major_locator(ticker.FixedLocator([1, *decades]))
+        ax.autoscale_view(scalex=False)
     excess_ticks(ax.yaxis)
     ax.set_ylabel("Slowdown")
 

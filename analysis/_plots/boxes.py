@@ -57,7 +57,7 @@ def _of_sweep(sweep: Sweep, value: str) -> list[tuple[str, Floats]]:
 def _named(data: object) -> list[tuple[str, Any]]:
     if isinstance(data, Mapping):
         return [(str(label), item) for label, item in data.items()]
-    items = list(data) if isinstance(data, Iterable) else [data]
+    items: list[Any] = list(data) if isinstance(data, Iterable) else [data]
     if not all(isinstance(item, Result) for item in items):
         raise DetourError(
             f"data: {data!r:.60} is no Sweep or Result. Give those, or a mapping from labels to "
@@ -109,7 +109,7 @@ def plot_boxes(
         **lying,
     )
     names = [name for name, _ in samples]
-    name_ticks(ax.yaxis, range(1, len(names) + 1), names, 30, fontsize="small")
+    name_ticks(ax.yaxis, range(1, len(names) + 1), names, 36, fontsize="small")
     ax.set_ylim(len(names) + 0.5, 0.5)
     low, high = ax.dataLim.intervalx
     if value == "slowdown":

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from detour._errors import DetourError
 from detour.analysis._gev import GEV
 from detour.analysis._plots.axes import (
-    Floats,
     axes_for,
     band,
     count_axis,
@@ -14,6 +13,7 @@ from detour.analysis._plots.axes import (
     grid,
     legend,
 )
+from detour.analysis._samples import Floats
 
 _MOST_POINTS = 1500
 _LEAST_PERIOD = 1.1
@@ -27,7 +27,7 @@ def _require_fit(fit: object) -> None:
 def _observed(maxima: Floats) -> tuple[Floats, Floats]:
     """Some of the maxima, and their places among all, from 1."""
     kept = from_both_ends(len(maxima), _MOST_POINTS)
-    return np.sort(maxima)[kept], kept + 1.0
+    return np.sort(maxima)[kept], (kept + 1).astype(np.float64)
 
 
 def _limit_view(ax: Axes, seen: Floats) -> None:

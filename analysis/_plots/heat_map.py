@@ -52,7 +52,7 @@ def plot_heat_map(
     image = ax.imshow(cells, origin="lower", aspect="auto", cmap="YlOrRd", interpolation="nearest")
     if len(across) <= _MOST_WRITTEN_ACROSS and len(down) <= _MOST_WRITTEN_DOWN:
         for i, j in np.argwhere(np.isfinite(cells)):
-            colour = "white" if image.norm(cells[i, j]) > 0.65 else "black"
+            colour = "white" if np.asarray(image.norm(cells[i, j])) > 0.65 else "black"
             text = _cell_text(cells[i, j], value)
             ax.text(j, i, text, ha="center", va="center", color=colour, fontsize="small")
     crowded = len(across) * max(map(len, across)) > 44

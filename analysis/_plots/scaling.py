@@ -71,13 +71,10 @@ def _draw(ax: Axes, label: str, points: list[_Point]) -> None:
     colour = line.get_color()
     if extrapolated.any():
         ax.plot(x[extrapolated], y[extrapolated], marker(drawn), ms=5, color=colour, mfc="white")
-    if len(x) > 1:
-        # Without a second seed a run has no interval, and the band narrows to it.
-        band(
-            ax, x, np.where(np.isnan(low), y, low), np.where(np.isnan(high), y, high), color=colour
-        )
-    else:
-        band(ax, x, low, high, color=colour)
+    # Without a second seed a run has no interval, and the band narrows to it.
+    alone = np.isnan(low)
+    low[alone] = high[alone] = y[alone]
+    band(ax, x, low, high, color=colour)
     bounded = np.isfinite(low) & np.isfinite(high)
     ax.vlines(x[bounded], low[bounded], high[bounded], color=colour, lw=1, alpha=0.6)
 

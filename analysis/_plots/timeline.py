@@ -12,6 +12,7 @@ from detour._units import parse_time, picoseconds, readable_time
 from detour.analysis._detours import Detours, cause_names, covered
 from detour.analysis._explain import require_result, work_of
 from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
+from detour.analysis._samples import Floats
 
 _RANKS, _MOST_RANKS = 16, 256
 _ITERATIONS = 5
@@ -19,7 +20,7 @@ _DETOURS, _MOST_DETOURS = 10**6, 2 * 10**7
 # More stretches than this in one lane would merge into a solid bar, however short they are.
 _MOST_BARS = 150
 _BINS = 600
-_THINNEST = 0.15
+_THINNEST = 0.2
 _ACTIVITIES = (("compute", "#b9cde3"), ("send", "#1f4e79"), ("receive", "#4a90c4"))
 _CAUSE_COLOURS = ("#d55e00", "#009e73", "#8e44ad", "#e69f00", "#cc79a7", "#6b4226", "#444444")
 # The top and the height of each lane, within a rank's row of 1.
@@ -69,21 +70,25 @@ def _window(result: Result, start: float | str | None, end: float | str | None) 
 
 
 def _lane(
-    ax: Axes, spans: Times, window: tuple[int, int], top: float, height: float, **style: Any
+    ax: Axes, spans: Times, edges: Times, top: float, height: float, used: Floats, **style: Any
 ) -> None:
-    """Bars, or for very many a strip whose height is their share of the time."""
-    starts, ends = spans.clip(*window).T
+    """Bars, or for very many a strip whose height is their share of the time.
+
+    Strips stack: `used` is the share of the lane that earlier ones take between each two edges.
+    """
+    starts, ends = spans.clip(edges[0], edges[-1]).T
     if len(starts) <= _MOST_BARS:
         bars = list(zip(starts / 1e12, (ends - starts) / 1e12, strict=True))
         ax.broken_barh(bars, (top, height), lw=0.5, **style)
         return
     ends = np.maximum.accumulate(ends)
     starts = np.maximum(starts, np.append(0, ends)[:-1])
-    edges = np.unique(np.linspace(*window, _BINS + 1).astype(np.int64))
     share = np.diff(covered(starts, ends, edges)) / np.diff(edges)
-    share = np.where(share > 0, np.maximum(share, _THINNEST), 0)
-    depth = height * np.append(share, 0)
-    ax.fill_between(edges / 1e12, top, top + depth, step="post", lw=0, rasterized=True, **style)
+    share = np.append(np.where(share > 0, np.maximum(share, _THINNEST), 0), 0)
+    upper = top + height * np.minimum(used, 1 - share)
+    used += share
+    lower = upper + height * share
+    ax.fill_between(edges / 1e12, upper, lower, step="post", lw=0, rasterized=True, **style)
 
 
 def plot_timeline(
@@ -130,11 +135,14 @@ def plot_timeline(
         detours = model.of(rank, stop, begin)
         detours[:, 0] += len(_ACTIVITIES)
         stretches.append(np.concatenate((work, detours)))
+    edges = np.unique(np.linspace(begin, stop, _BINS + 1).astype(np.int64).clip(begin, stop))
+    used = np.zeros((len(shown), 2, len(edges)))
     for kind, (name, colour, (top, height)) in enumerate(kinds):
         label = plain(name, 24)
         for row, rows in enumerate(stretches):
             if len(spans := rows[rows[:, 0] == kind, 1:]):
-                _lane(ax, spans, (begin, stop), row + top, height, color=colour, label=label)
+                taken = used[row, int(kind >= len(_ACTIVITIES))]
+                _lane(ax, spans, edges, row + top, height, taken, color=colour, label=label)
                 label = ""
     step = -(-len(shown) // _RANKS)
     ax.set_yticks(range(0, len(shown), step), [f"{rank:,}" for rank in shown[::step]])

@@ -81,7 +81,7 @@ def _prediction(result: Result, predictions: Sequence[Prediction]) -> list[Block
                 lambda ax: _plots.plot_scaling(runs, ax),
                 f"Slowdown against ranks: {excess(result.slowdown)} in this run, and "
                 f"{excess(finite[-1].slowdown)} on {counted(finite[-1].ranks, 'rank')}.",
-                "This run and the predictions, with their intervals as a band. Open markers are extrapolated.",
+                "This run and the predictions, with their band. Open markers are extrapolated.",
             )
         )
     return blocks
@@ -186,7 +186,7 @@ def _fit(result: Result) -> list[Block]:
         ),
         figure(
             in_seconds(_plots.plot_return_levels, both=False),
-            f"Return levels: by the fit, one iteration in 100 exceeds {time(fit.return_level(100))}.",
+            f"Return levels: one iteration in 100 exceeds {time(fit.return_level(100))}.",
             "The length that is exceeded once in so many iterations.",
         ),
         figure(
@@ -227,8 +227,8 @@ def _timeline(result: Result) -> list[Block]:
             functools.partial(_plots.plot_timeline, result),
             "A timeline of the recorded ranks' computation, messages and detours.",
             "Each rank's work, with its detours below; a gap in the work is a wait. Of a long run, "
-            "this shows the iterations around the longest. Where stretches are too many to tell "
-            "apart, the height of a strip is their share of the time.",
+            "this shows the iterations around the longest. The shortest stretches are widened to "
+            "a hairline. Where they are too many, a strip's height is their share of the time.",
             height=1.8 + 0.22 * min(len(result.timeline.ranks), 16),
         )
     ]

@@ -93,12 +93,12 @@ def _boxes(sweep: Sweep, points: Points, value: str) -> list[Block]:
     if len(groups) > _MOST_BOXES:
         return []
     replicated = min(map(len, groups.values())) >= _LEAST_SEEDS_FOR_A_BOX
-    lines = max(-(-len(points.name(points.fields, key)) // 26) for key in groups)
+    lines = max(-(-len(points.name(points.fields, key)) // 32) for key in groups)
     return [
         figure(
             functools.partial(_plots.plot_boxes, sweep, value=value),
             f"Box plots of the {value} at each point. The table below has the means.",
-            f"The {value} over the seeds: median, quartiles and range."
+            f"The {value} over the seeds: median, quartiles, whiskers and outliers."
             if replicated
             else f"The {value} at each point.",
             height=1 + len(groups) * (0.15 + 0.15 * max(lines, 1)),

@@ -1,6 +1,5 @@
 """A sweep as a table of its points, each a mean over its seeds."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -8,14 +7,10 @@ import numpy as np
 from detour._sweep.outcome import Sweep
 from detour.analysis._points import Mean, Points
 from detour.analysis._report.page import Block, Table, Text
-from detour.analysis._report.tables import counted, excess, excess_range, percent, time
+from detour.analysis._report.tables import counted, excess, excess_range, time
 
-# The ends of the names of the enclaves' columns that a page has room for.
-_ENCLAVE_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    ".cpu_share": ("CPU share", percent),
-    ".delay.mean": ("mean delay", time),
-    ".latency.mean": ("mean latency", time),
-}
+# What a scheduler costs an enclave.
+_ENCLAVE_FIGURES = ("latency", "delay")
 
 
 def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
@@ -35,10 +30,10 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
     if "machine.nodes" in points.fields and (points.table["machine.nodes"] == points.ranks).all():
         del columns[0]
     for name in map(str, points.table.columns):
-        for end, (title, show) in _ENCLAVE_FIGURES.items():
-            if name.endswith(end) and name not in points.fields:
-                enclave = name.removesuffix(end)
-                columns.append((f"{enclave}: {title}", name, functools.partial(_of_mean, show)))
+        for figure in _ENCLAVE_FIGURES:
+            if name.endswith(end := f".{figure}.mean") and name not in points.fields:
+                title = f"{name.removesuffix(end)}: mean {figure}"
+                columns.append((title, name, lambda mean: time(mean.value)))
     kept = [
         (title, values, show)
         for title, name, show in columns
@@ -56,7 +51,3 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
     if len(groups) > most_rows:
         notes.append(f"These are the first {most_rows:,} of {len(groups):,}; to_csv writes all.")
     return [table, Text(" ".join(notes))] if notes else [table]
-
-
-def _of_mean(show: Callable[[float], str], mean: Mean) -> str:
-    return show(mean.value)
