@@ -46,6 +46,7 @@ def run_here(
     waiting = sorted(tasks, key=lambda name: -tasks[name].memory)[::-1]
     running: dict[Future[None], tuple[str, int]] = {}
     room = free_memory()
+    ahead = sum(task.memory for task in tasks.values())
     with ThreadPoolExecutor(cores, "detour-sweep") as pool:
         try:
             while waiting or running:
@@ -55,8 +56,11 @@ def run_here(
                     fitting = min(int((room - taken) // needed), len(waiting))
                     if running and fitting < 1:
                         break
-                    threads = max(idle // max(fitting, 1), 1)
+                    # A task that dwarfs the rest would otherwise end alone, on one core.
+                    share = int(cores * needed / max(ahead + taken, needed))
+                    threads = min(max(idle // max(fitting, 1), share, 1), idle)
                     name = waiting.pop()
+                    ahead -= tasks[name].memory
                     running[pool.submit(work, name, threads)] = name, threads
                 for future in wait(running, 0.1, FIRST_COMPLETED).done:
                     del running[future]

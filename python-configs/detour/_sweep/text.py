@@ -119,7 +119,7 @@ def _sections(data: Any, folder: Path) -> dict[str, Any]:
     found = {name.lower(): value for name, value in data.items()}
     if len(found) < len(data):
         raise DetourError("a section is given twice, in other letter case. Remove one.")
-    if (version := found.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if str(version := found.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise DetourError(f"format_version: {version!r:.20} is unknown. Upgrade detour.")
     for name in found:
         if name not in _SECTIONS:
