@@ -52,6 +52,11 @@ def read(tmp_path):
         "step,time\n1,1.5 ms\n2,20250µs\n3,1.3 S\n",
         "step time\n---- ----\n1 1.5 ms\n2 20250 us\n3 1.3 s\n",
         "time (ms)\n1,5\n20,25\n1300\n",
+        "step,time\n1,1.5 ms\n2,20250µs\n3,1.3s\n",
+        "time, ms\n1,5\n20,25\n1300,0\n",
+        ",time_us\n,1500\n,20250\n,1300000\n",
+        "a,b,note,time_ms\n0,0,,1.5\n0,1,,20.25\n0,2,,1300\n",
+        '"step time(ms)"\n"1 1.5"\n"2 20.25"\n"3 1300"\n',
         "Title\ntime (ms)\n# a note\n1.5\n2.025E+01\n+1300\n",
     ],
 )

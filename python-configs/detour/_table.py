@@ -26,6 +26,7 @@ LARGEST_TABLE = 2**28
 Floats = NDArray[np.float64]
 # A spreadsheet's #N/A or #DIV/0! is a value that went wrong, not a comment.
 _NO_ROW = re.compile(r"""[\s,;|"=+:-]*$|\s*"?(?:#(?!N/A|[A-Z/0]+[!?])|//|%)""")
+_QUOTED_LINE = re.compile(r'"[^"]*"')
 _SUMMARY = re.compile(r"\W*((grand )?totals?|sum|mean|average|median)\b", re.IGNORECASE)
 
 
@@ -65,7 +66,7 @@ class Table:
         separator, width = self._layout.separator, self._layout.width
         for row, line in enumerate(rows):
             count = len(line.split()) if separator == SPACES else line.count(separator) + 1
-            if count == width and '"' not in line:
+            if count == width and ('"' not in line or line.count(f'"{separator}"') == width - 1):
                 continue
             if '"' in line and line.count('"') % 2 and re.search(r'(^|[\s,;|])"[^"]*$', line):
                 raise DetourError(
@@ -127,6 +128,19 @@ class Table:
             cells = self._parse(usecols=[column], dtype=str)[column]
         return [cell.strip() for cell in cells.tolist()]
 
+    def _with_units(self, column: int) -> Floats | None:
+        """The fast way through cells like "1.5 ms", or None if any is of another form."""
+        if self._layout.mark == ",":
+            return None
+        cells = self.text(column)
+        counts = [cell.rstrip("mnpsuµμ") for cell in cells]
+        units = [cell[len(count) :] for cell, count in zip(cells, counts, strict=True)]
+        try:
+            factors = {unit: per_second(unit) for unit in set(units)}
+            return np.array([float(c) / factors[u] for c, u in zip(counts, units, strict=True)])
+        except (DetourError, ValueError):
+            return None
+
     def _read(self, column: int, unit: str | None, *, is_time: bool) -> Floats:
         def in_seconds(count: Any, own: str | None) -> Any:
             if own is None and unit is None:
@@ -140,6 +154,8 @@ class Table:
             if self._frame[column].dtype.kind in "iuf":
                 values: Floats = self._frame[column].to_numpy(dtype=np.float64)
                 values = in_seconds(values, None) if is_time else values
+            elif is_time and (quick := self._with_units(column)) is not None:
+                values = quick
             else:
                 cells = self.text(column)
                 mark = self._layout.mark or decimal_mark(cells)
@@ -179,6 +195,9 @@ def read_table(path: Path, limit: int = LARGEST_TABLE) -> Table:
     """Reads a table with at least one column of numbers, from up to `limit` bytes of text."""
     lines = read_text(path, limit).split("\n")
     content = [i for i, line in enumerate(lines) if line[:1].isalnum() or not _NO_ROW.match(line)]
+    if content and all(_QUOTED_LINE.fullmatch(lines[i]) for i in content):
+        # A spreadsheet that did not know the separator saves each line as one cell.
+        lines = [line[1:-1] if line.startswith('"') else line for line in lines]
     layout = find_layout(path, lines, content)
     content = content[bisect.bisect_left(content, layout.start) :]
     if layout.header is not None:

@@ -15,10 +15,8 @@ PER_SECOND |= dict.fromkeys(("min", "minutes"), 1 / 60) | dict.fromkeys(("h", "h
 
 _UNIT = "|".join(PER_SECOND)
 _NAMED = re.compile(rf"(.*?)(?:[(\[]\s*(?:in )?({_UNIT})\s*[)\]]|(?:^| in |[\s_/.,-])({_UNIT}))")
-_NUMBER = re.compile(
-    rf"([-+−]?(?:\d[\d.,]*(?:['’\xa0\u202f]\d{{3}}[\d.,]*)*|[.,]\d+)(?:e[-+]?\d+)?)\s*({_UNIT}|%)?",
-    re.IGNORECASE,
-)
+_DIGITS = r"\d+\.?|\d*[.,]\d+|\d{1,3}(?:[.,'’\xa0\u202f]\d{3})+(?:[.,]\d+)?"
+_NUMBER = re.compile(rf"([-+−]?(?:{_DIGITS})(?:e[-+]?\d+)?)\s*({_UNIT}|%)?", re.IGNORECASE)
 _MISSING = re.compile(r"[-+]?(nan|inf(inity)?)|#?n/?a|null|none|#[\w/]+[!?]", re.IGNORECASE)
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?")

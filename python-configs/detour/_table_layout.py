@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from detour._errors import DetourError
-from detour._table_cells import SPACED_UNIT, decimal_mark, is_number, key_and_unit
+from detour._table_cells import PER_SECOND, SPACED_UNIT, decimal_mark, is_number, key_and_unit
 
 SPACES = " "
 # No text file holds this character, so that it leaves each line whole.
@@ -123,6 +123,13 @@ def find_layout(path: Path, lines: Sequence[str], content: Sequence[int]) -> Lay
             found.append(layout)
     if not found:
         raise DetourError(f"{path}: it holds no rows of numbers. Give a table, such as a CSV file.")
+
+    commas = next((layout for layout in found if layout.separator == ","), None)
+    if commas and commas.names and commas.header is not None and found[-1].separator == ONE_COLUMN:
+        # A header with commas settles what they mean below, unless it reads "time, ms".
+        name, _, unit = lines[commas.header].partition(", ")
+        is_unit = "," not in name and unit.strip() in PER_SECOND
+        found.remove(commas if is_unit and ", " not in lines[content[-1]] else found[-1])
 
     def rows_of(layout: Layout) -> int:
         sample = (cells_of(lines[i], layout.separator) for i in content[-_SAMPLE:])

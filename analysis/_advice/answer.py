@@ -1,0 +1,193 @@
+"""The advice, and how it reads."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from detour._result import EnclaveResult
+from detour._schedulers import EDF, Gang, Scheduler, SpaceShared
+from detour._units import readable_time
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.4g}%"
+
+
+def _excess(slowdown: float) -> str:
+    return f"{slowdown - 1:,.2%}" if slowdown < float("inf") else "unknown"
+
+
+def described(scheduler: Scheduler) -> str:
+    if isinstance(scheduler, Gang):
+        skew = f"a skew of up to {readable_time(scheduler.skew)}" if scheduler.skew else "no skew"
+        return f"gang scheduling with {skew}"
+    if isinstance(scheduler, EDF):
+        shares = [own.utilization for own in scheduler.reservations] or [scheduler.utilization]
+        text = f"EDF with {' + '.join(map(_percent, shares))} of every "
+        text += readable_time(scheduler.period)
+        if scheduler.skew is None:
+            return text
+        skew = f"a skew of up to {readable_time(scheduler.skew)}" if scheduler.skew else "no skew"
+        return f"{text} and {skew}"
+    if isinstance(scheduler, SpaceShared):
+        return f"space sharing with {scheduler.cores} of {scheduler.of} cores"
+    return "best effort"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Option:
+    """One scheduler at the target scale: its loosest setting that suffices, or else its best.
+
+    Attributes:
+        slowdown: The expected slowdown of a long run; `low` and `high` are its 95% interval.
+        suffices: Whether `high` is within the tolerance.
+        enclaves: Each enclave's latency, delay and backlog, by name.
+        method: "simulate" if the target scale was run, and otherwise the method of `predict`.
+        evidence: The runs behind the slowdown, in words.
+    """
+
+    scheduler: Scheduler
+    slowdown: float
+    low: float
+    high: float
+    suffices: bool
+    enclaves: Mapping[str, EnclaveResult] = dataclasses.field(repr=False)
+    method: str
+    evidence: str = dataclasses.field(repr=False)
+
+    def _wait(self) -> str:
+        """How much later than on a free core the analytics finish."""
+        waits = [e.latency.mean + e.delay.mean for e in self.enclaves.values()]
+        if max(waits) == 0:
+            return "does not delay the analytics"
+        return f"delays a piece of analytics by {readable_time(max(waits), 3)}"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Advice:
+    """What `advise` found.
+
+    Attributes:
+        tolerance: The tolerated slowdown less 1.
+        load: The share of the busiest core that the enclaves ask for.
+        noise_slowdown: The slowdown without any enclave, which no scheduler removes.
+        options: By name: "best_effort", "edf", "space_shared", "gang", and "aligned_edf" if "edf"
+            does not suffice. Those that ask less of the system come first. One that cannot keep up
+            with the load is left out.
+        space_wins_from_skew: The skew from which gang scheduling costs more than space sharing;
+            None if it never does.
+        space_wins_from_load: The load from which EDF, with the period of "edf", costs more than
+            space sharing; None if it does not for any load that those cores can carry.
+        warnings: What needs a second look.
+    """
+
+    ranks: int
+    tolerance: float
+    load: float
+    noise_slowdown: float
+    options: Mapping[str, Option]
+    space_wins_from_skew: float | None
+    space_wins_from_load: float | None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def best(self) -> Option | None:
+        """The first option that suffices."""
+        return next((option for option in self.options.values() if option.suffices), None)
+
+    @property
+    def answer(self) -> str:
+        """The advice in a sentence."""
+        goal = f"{self.ranks:,} ranks within {_percent(self.tolerance)}"
+        if (best := self.best) is not None:
+            return (
+                f"To keep {goal}, use {described(best.scheduler)}: it slows the application by "
+                f"{_excess(best.slowdown)} and {best._wait()}."
+            )
+        if self.noise_slowdown > 1 + self.tolerance:
+            return (
+                f"No scheduler keeps {goal}: the noise alone slows the application by "
+                f"{_excess(self.noise_slowdown)}."
+            )
+        least = min(self.options.values(), key=lambda option: option.slowdown)
+        if least.slowdown <= 1 + self.tolerance:
+            return (
+                f"No scheduler is sure to keep {goal}: {described(least.scheduler)} costs "
+                f"{_excess(least.slowdown)}, but its interval reaches past the tolerance."
+            )
+        return (
+            f"No scheduler keeps {goal} beside a load of {_percent(self.load)}: the closest is "
+            f"{described(least.scheduler)}, at {_excess(least.slowdown)}."
+        )
+
+    def _notes(self) -> list[str]:
+        """Sentences to go below the table."""
+        notes = []
+        if self.noise_slowdown > 1:
+            notes.append(f"The noise alone costs {_excess(self.noise_slowdown)}.")
+        if "space_shared" not in self.options:
+            return [*notes, "Space sharing cannot keep up with this load."]
+        skew, load = self.space_wins_from_skew, self.space_wins_from_load
+        if skew is None:
+            notes.append("Space sharing beats gang scheduling at no skew that was tried.")
+        else:
+            where = f"from a skew of about {readable_time(skew, 2)}" if skew else "at any skew"
+            notes.append(f"Space sharing beats gang scheduling {where}.")
+        if (edf := self.options.get("edf")) and isinstance(edf.scheduler, EDF):
+            where = "at no load that its cores can carry"
+            if load is not None:
+                where = f"from a load of about {100 * load:.2g}%" if load else "at any load"
+            notes.append(
+                f"It beats EDF with a period of {readable_time(edf.scheduler.period)} {where}; "
+                f"this load is {_percent(self.load)}."
+            )
+        return notes
+
+    def _table(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        def pairs(option: Option, figure: str) -> str:
+            cells = []
+            for name, enclave in option.enclaves.items():
+                times = dataclasses.astuple(getattr(enclave, figure))
+                pair = " / ".join(readable_time(time, 3) for time in times)
+                cells.append(pair if len(option.enclaves) == 1 else f"{name}: {pair}")
+            return "; ".join(cells)
+
+        header = ("scheduler", "suffices", "slowdown", "95% interval")
+        header_of_costs = ("latency (mean / max)", "delay (mean / max)", "method")
+        return header + header_of_costs, [
+            (
+                described(option.scheduler),
+                "yes" if option.suffices else "no" if option.low > 1 + self.tolerance else "unsure",
+                _excess(option.slowdown),
+                f"{_excess(option.low)} to {_excess(option.high)}",
+                pairs(option, "latency"),
+                pairs(option, "delay"),
+                option.evidence,
+            )
+            for option in self.options.values()
+        ]
+
+    def _data(self) -> dict[str, Any]:
+        """For JSON."""
+
+        def of(option: Option) -> dict[str, Any]:
+            figures = {
+                name: {
+                    key: dataclasses.asdict(getattr(enclave, key))
+                    for key in ("latency", "delay", "backlog")
+                }
+                for name, enclave in option.enclaves.items()
+            }
+            return vars(option) | {"scheduler": option.scheduler.to_dict(), "enclaves": figures}
+
+        best = next((name for name, option in self.options.items() if option.suffices), None)
+        options = {name: of(option) for name, option in self.options.items()}
+        return {"answer": self.answer, "best": best} | vars(self) | {"options": options}
+
+    def __repr__(self) -> str:
+        return f"<Advice: {self.answer}>"
+
+    def _repr_html_(self) -> str:
+        from detour.analysis._notebook import to_html
+
+        return to_html(self)

@@ -1,0 +1,276 @@
+"""Finds each scheduler's loosest setting that suffices, and where space sharing wins."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from detour._apps import Motif
+from detour._enclaves import Enclave
+from detour._errors import DetourError
+from detour._experiment import Experiment
+from detour._fields import whole_number
+from detour._networks import LogGOPS
+from detour._replay import replay_enclaves
+from detour._result import Result
+from detour._run import checked_workers, require_experiment, require_same_inputs, warn
+from detour._schedulers import EDF, BestEffort, Gang, Reservation, Scheduler, SpaceShared
+from detour._sources import Bursts, Busy, Periodic, Source
+from detour._units import parse_share, parse_time, picoseconds
+from detour.analysis._advice.answer import Advice, Option, described
+from detour.analysis._advice.search import ladder, last_within, rounded_up
+from detour.analysis._advice.trials import Trials, loads_of, period_of, spread_of
+
+# The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms, on nodes of 32 cores.
+_HEADROOM = 1.2
+_USUAL_PERIOD = 0.01
+_USUAL_CORES = 32
+_ATTEMPTS = 5
+
+Family = Callable[[float], Scheduler]
+_T = TypeVar("_T")
+
+
+class _Adviser:
+    def __init__(self, study: Experiment, tolerance: float, workers: int) -> None:
+        self.study = study
+        self.limit = 1 + tolerance
+        self.trials = Trials(study, self.limit, workers)
+        self.doubts: dict[Scheduler, tuple[str, ...]] = {}
+        self.loads = loads_of(study)
+        self.load = self._busiest([load.cpu_share for load in self.loads])
+        self.period = max(map(period_of, self.loads))
+        quiet = study.replace(enclaves=())
+        noise = self.trials.confirmed(quiet, 1)
+        self.noise, self.noise_doubts = noise.slowdown, noise.doubts
+
+    def _busiest(self, shares: Sequence[float]) -> float:
+        pairs = list(zip(self.study.enclaves, shares, strict=True))
+        cores = {0} | {core for enclave, _ in pairs for core in enclave.cores or ()}
+        return max(sum(s for e, s in pairs if core in (e.cores or cores)) for core in cores)
+
+    def _rough(self, scheduler: Scheduler, expected: float) -> float:
+        return self.trials.rough(self.study.replace(scheduler=scheduler), expected)
+
+    def _keeps_up(self, scheduler: Scheduler) -> bool:
+        model = self.study.replace(scheduler=scheduler)._node_model(precompute=False)
+        return not any(map(model.overloaded, range(len(self.loads))))
+
+    def option(self, scheduler: Scheduler, expected: float | None = None) -> Option:
+        study = self.study.replace(scheduler=scheduler)
+        found = self.trials.confirmed(study, self._rough(scheduler, expected or self.limit))
+        self.doubts[scheduler] = found.doubts
+        # The enclaves' figures do not depend on the application, and need many whole pieces.
+        few = study.replace(machine=study.machine.replace(nodes=min(study.machine.nodes, 16)))
+        end = picoseconds(min(1000 * self.period, 90 * 86_400))
+        return Option(
+            scheduler=scheduler,
+            slowdown=found.slowdown,
+            low=found.low,
+            high=found.high,
+            suffices=found.high <= self.limit * (1 + 1e-12),
+            enclaves=replay_enclaves(few, few._node_model(), end),
+            method=found.method,
+            evidence=found.evidence,
+        )
+
+    def loosest(self, family: Family, settings: Sequence[float], guess: float) -> Option:
+        """The last setting that suffices, or else the first."""
+        goal = self.limit
+        for attempt in range(_ATTEMPTS if self.noise <= self.limit else 0):
+
+            def holds(setting: float, goal: float = goal) -> bool:
+                return self._rough(family(setting), self.limit) <= goal
+
+            if (index := last_within(settings, guess, holds)) <= 0:
+                break
+            scheduler = family(settings[index])
+            option = self.option(scheduler)
+            if option.suffices or option.high == math.inf:
+                return option
+            # The search was too hopeful by this much.
+            goal = self.limit - max(option.low - self._rough(scheduler, self.limit), 0)
+            # Each miss doubles the step back, so that a few attempts reach safe ground.
+            settings = settings[: max(index + 1 - 2**attempt, 1)]
+            guess = settings[-1]
+        return self.option(family(settings[0]))
+
+    def _skews(self, most: float) -> list[float]:
+        return [0, *ladder(1e-6, min(most, 3600))]
+
+    def _skew_for(self, slowdown: float) -> float:
+        """If ranks wait from the first node's burst to the last one's end, in every period."""
+        spare = 1 - self.noise / slowdown - self.load
+        return self.period * spare / max(spread_of(self.study.machine.nodes), 1)
+
+    def gang(self) -> Option:
+        return self.loosest(Gang, self._skews(self.period), self._skew_for(self.limit))
+
+    def _reserving(self, headroom: float) -> Callable[..., EDF] | None:
+        """EDF with so many times each enclave's load, if the application still gets to run."""
+        digits = 2 if headroom >= 1.1 else 3
+        shares = [rounded_up(max(load.cpu_share, 1e-6) * headroom, digits) for load in self.loads]
+
+        def make(period: float, skew: float | None = None) -> EDF:
+            pairs = zip(self.study.enclaves, shares, strict=True)
+            own = [Reservation(e.name, period, share) for e, share in pairs if len(shares) > 1]
+            return EDF(period, max(shares), skew, own)
+
+        try:
+            return make if self._keeps_up(make(1)) else None
+        except DetourError:
+            return None
+
+    def edf(self, shortest: float) -> dict[str, Option]:
+        # A random load needs slack to work off its runs of bad luck.
+        regular = all(isinstance(load, Periodic | Bursts) for load in self.loads)
+        tightest = 1.01 if regular else 1.1
+        room = (1 - self.noise / self.limit) / self.load
+        headrooms = (min(max((1 + room) / 2, tightest), _HEADROOM), tightest)
+        families = [make for make in map(self._reserving, dict.fromkeys(headrooms)) if make]
+        if not families:
+            return {}
+        periods = ladder(shortest, self.period)
+        for headroom, make in zip(headrooms, families, strict=False):
+            # An iteration pays its share of slices, and at worst one more.
+            guess = self.trials.iteration * (room / headroom - 1)
+            if (option := self.loosest(make, periods, guess)).suffices:
+                return {"edf": option}
+        found = {"edf": option}
+        for period in dict.fromkeys((max(_USUAL_PERIOD, shortest), shortest)):
+
+            def aligned(skew: float, period: float = period) -> EDF:
+                return families[0](period, skew)
+
+            guess = self._skew_for(self.limit) * period / self.period
+            found["aligned_edf"] = self.loosest(aligned, self._skews(period), guess)
+            if found["aligned_edf"].suffices or room < 1:
+                break
+        return found
+
+    def space_shared(self, of: int) -> Option | None:
+        for cores in range(max(math.floor(self.load * of), 1), of):
+            if self._keeps_up(scheduler := SpaceShared(cores, of)):
+                return self.option(scheduler, of / (of - cores))
+        return None
+
+    def skew_beaten_by(self, slowdown: float) -> float | None:
+        skews = self._skews(self.period)
+        index = last_within(
+            skews, self._skew_for(slowdown), lambda s: self._rough(Gang(s), slowdown) < slowdown
+        )
+        return skews[index + 1] if index + 1 < len(skews) else None
+
+    def load_beaten_by(self, space: Option, edf: Option) -> float | None:
+        """For a load that fills its reservation, whatever its bursts."""
+        cores, scheduler = space.scheduler, edf.scheduler
+        if not isinstance(cores, SpaceShared) or not isinstance(scheduler, EDF):
+            return None
+        most = cores.cores / cores.of
+        loads = [most * step / 32 for step in range(1, 33)]
+
+        def cheaper(load: float) -> bool:
+            full = self.study.replace(
+                enclaves=[Enclave("load", Busy())], scheduler=EDF(scheduler.period, load)
+            )
+            return self.trials.rough(full, space.slowdown) < space.slowdown
+
+        guess = most / (1 + scheduler.period / self.trials.iteration)
+        index = last_within(loads, guess, cheaper)
+        return None if index + 1 == len(loads) else loads[index + 1] if index >= 0 else 0.0
+
+
+def _argument(name: str, parse: Callable[..., _T], *arguments: Any) -> _T:
+    try:
+        return parse(*arguments)
+    except DetourError as error:
+        raise DetourError(f"{name}: {error}") from None
+
+
+def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
+    if not isinstance(study.machine.network, LogGOPS):
+        raise DetourError(
+            "machine.network: advice takes a hundred runs, which only the embedded engine "
+            "affords. Give a LogGOPS network, and check the answer on Merlin."
+        )
+    for enclave in study.enclaves:
+        if not isinstance(enclave.work, Source) or isinstance(enclave.work, Busy):
+            raise DetourError(
+                f"enclaves: {enclave.name!r} has no fixed load to keep up with. Give it a source "
+                "such as Periodic or Trace."
+            )
+    if not any(load.cpu_share for load in loads_of(study)):
+        raise DetourError("enclaves: there is no work to schedule. Add the analytics as one.")
+    machine = study.machine
+    ranks = machine.ranks if ranks is None else _argument("ranks", whole_number, ranks, 1, 2**40)
+    if ranks % machine.ranks_per_node:
+        raise DetourError(
+            f"ranks: {ranks:,} do not fill nodes of {machine.ranks_per_node}. Give a multiple."
+        )
+    if ranks != machine.ranks and not isinstance(study.app, Motif):
+        raise DetourError(
+            f"ranks: a {type(study.app).__name__} runs at the size of its machine. Leave it out."
+        )
+    machine = machine.replace(nodes=ranks // machine.ranks_per_node)
+    return study.replace(machine=machine, scheduler=BestEffort())
+
+
+def advise(
+    experiment: Experiment | Result,
+    *,
+    tolerance: float | str,
+    ranks: int | None = None,
+    shortest_period: float | str = "1ms",
+    cores_per_node: int | None = None,
+    workers: int | None = None,
+) -> Advice:
+    """Finds the schedulers that keep the application's slowdown within a tolerance.
+
+    Args:
+        experiment: Or a result. Its enclaves are the load; its scheduler plays no part.
+        tolerance: The tolerated slowdown, such as "5%" or 0.05, noise included.
+        ranks: The target scale; left out, that of the experiment.
+        shortest_period: The shortest EDF period to consider, since switching costs nothing here.
+        cores_per_node: What space sharing divides. Left out, `ranks_per_node`, or 32 if that is 1.
+    """
+    if isinstance(experiment, Result):
+        require_same_inputs(experiment)
+        experiment = experiment.experiment
+    require_experiment(experiment)
+    share = _argument("tolerance", parse_share, tolerance)
+    shortest = _argument("shortest_period", parse_time, shortest_period)
+    if not 1e-5 <= shortest <= 3600:
+        raise DetourError("shortest_period: it is out of range. Give 10 µs to an hour.")
+    if cores_per_node is None:
+        own = experiment.machine.ranks_per_node
+        cores_per_node = own if own > 1 else _USUAL_CORES
+    of = _argument("cores_per_node", whole_number, cores_per_node, 2, 2**16)
+    study = _at_scale(experiment, ranks)
+    adviser = _Adviser(study, share, checked_workers(workers))
+
+    edf, space = adviser.edf(shortest), adviser.space_shared(of)
+    found = {
+        "best_effort": adviser.option(BestEffort()),
+        "edf": edf.get("edf"),
+        "space_shared": space,
+        "gang": adviser.gang(),
+        "aligned_edf": edf.get("aligned_edf"),
+    }
+    options = {name: option for name, option in found.items() if option is not None}
+    doubts = [("the noise alone", doubt) for doubt in adviser.noise_doubts]
+    for option in options.values():
+        doubts += [(described(option.scheduler), d) for d in adviser.doubts[option.scheduler]]
+    advice = Advice(
+        ranks=study.machine.ranks,
+        tolerance=share,
+        load=adviser.load,
+        noise_slowdown=adviser.noise,
+        options=options,
+        space_wins_from_skew=adviser.skew_beaten_by(space.slowdown) if space else None,
+        space_wins_from_load=adviser.load_beaten_by(space, edf["edf"]) if space and edf else None,
+        warnings=(
+            *study.app._warnings(),
+            *(f"advise: for {what}, {doubt.rstrip('.')}." for what, doubt in doubts),
+        ),
+    )
+    warn(advice.warnings)
+    return advice

@@ -1,0 +1,230 @@
+"""Measures one scheduler's slowdown: roughly for a search, or with seeds at the target scale."""
+
+import dataclasses
+import math
+import statistics
+import warnings
+from typing import cast
+
+from scipy.special import stdtrit
+
+from detour import _embedded, _native
+from detour._apps import BSP, Loop
+from detour._errors import DetourError, DetourWarning
+from detour._experiment import Experiment
+from detour._networks import LogGOPS
+from detour._resources import usable_cores
+from detour._run import run
+from detour._schedulers import EDF, Gang, SpaceShared
+from detour._sources import Bursts, Gaussian, Periodic, Poisson, Source
+from detour.analysis._predict import predict
+from detour.analysis._structure import cost_of_rank
+
+# Budgets for one run, in iterations of one rank of a plain BSP. The engine does 20 to 50 million a
+# second. They count work and not time, so that the advice is the same on every computer.
+_SEARCH = 1e6
+_CONFIRM = 5e6
+_LONG = 2e7
+_MOST = 1e9
+_MOST_RANKS = 2**23
+_MOST_ITERATIONS = 10**6
+_FEWEST_NODES = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    slowdown: float
+    low: float
+    high: float
+    method: str
+    evidence: str
+    doubts: tuple[str, ...] = ()
+
+
+def period_of(source: Source) -> float:
+    return source._native_source().period / 1e12
+
+
+def loads_of(study: Experiment) -> list[Source]:
+    return [enclave.work for enclave in study.enclaves if isinstance(enclave.work, Source)]
+
+
+def spread_of(nodes: int) -> float:
+    """The expected range of so many clock errors, in deviations, by Blom's formula."""
+    return 2 * statistics.NormalDist().inv_cdf((nodes - 0.375) / (nodes + 0.25))
+
+
+def _is_aligned(study: Experiment) -> bool:
+    scheduler = study.scheduler
+    return isinstance(scheduler, Gang | EDF) and scheduler.skew is not None
+
+
+@dataclasses.dataclass(frozen=True)
+class _Pace:
+    """How a study's run relates to the periods of its sources.
+
+    Attributes:
+        iterations: Those in the longest period.
+        cost: Of one iteration on one node.
+        together: The iterations in the longest period that all nodes share, or 0. Where each node
+            has a phase of its own, a large machine holds all phases at once and a short run will
+            do. Shared phases have to be sat through.
+        random: Whether periods differ, so that it takes many to find the mean.
+    """
+
+    iterations: float
+    cost: float
+    together: float
+    random: bool
+
+    def length(self, nodes: int, budget: float, periods: int, least: int) -> int:
+        """Whole periods, since a part of one holds a burst in one run and none in the next."""
+        affordable = min(budget / (nodes * self.cost), 20_000)
+        if self.together:
+            most = 1000 if self.random else 40
+            periods = max(periods, min(int(affordable / self.together), most))
+            count = max(periods, math.ceil(least / self.together)) * self.together
+        else:
+            count = max(least, min(affordable / 4, max(20 * self.iterations, 200)))
+            if periods * self.iterations * nodes * self.cost <= budget:
+                count = max(count, periods * self.iterations)
+        return min(math.ceil(count), _MOST_ITERATIONS)
+
+
+class Trials:
+    """Runs variations of one study, whose machine has the target's size."""
+
+    def __init__(self, study: Experiment, limit: float, workers: int) -> None:
+        self._limit = limit
+        self._workers = min(workers, usable_cores())
+        self._runtimes: dict[tuple[object, ...], float] = {}
+        # A schedule or a trace has a size and a length of its own, and runs as it is.
+        self._fixed = not isinstance(study.app, BSP | Loop)
+        self._steady: dict[int, tuple[float, float] | None] = {}
+        if self._fixed:
+            self.iteration = self._runtime(study._alone())
+        else:
+            nodes = min(study.machine.nodes, max(2**16 // study.machine.ranks_per_node, 1))
+            self.iteration = self._runtime(self._resized(study._alone(), nodes, 8)) / 8
+        if self.iteration == 0:
+            raise DetourError("app: it takes no time, so it has no slowdown. Give it some work.")
+
+    def _resized(self, study: Experiment, nodes: int, iterations: int, seed: int = 0) -> Experiment:
+        study = study.replace(seed=(study.seed + seed) % 2**63)
+        if self._fixed:
+            return study
+        machine = study.machine.replace(nodes=nodes)
+        return study.replace(machine=machine, app=study.app.replace(iterations=iterations))
+
+    def _runtime(self, study: Experiment) -> float:
+        size = (study.machine.nodes, study.app._iterations(), study.seed)
+        key = (*size, repr((study.scheduler, study.enclaves, study.noise, study.machine.network)))
+        if key not in self._runtimes:
+            # `run` would also replay the enclaves, which takes longer than most of these runs.
+            network, model = cast(LogGOPS, study.machine.network), study._node_model()
+            setting = _native.Setting(network._native_network(), model, ())
+            finish, *_ = _embedded._run(study, setting, model, self._workers, lambda _: None)
+            self._runtimes[key] = int(finish.max()) / 1e12
+        return self._runtimes[key]
+
+    def _baseline(self, study: Experiment) -> float:
+        quiet, nodes, count = study._alone(), study.machine.nodes, study.app._iterations()
+        if self._fixed or count is None:
+            return self._runtime(quiet.replace(seed=0))
+        if nodes not in self._steady:
+            first, *rest = run(self._resized(quiet, nodes, 4), workers=self._workers).intervals
+            self._steady[nodes] = (first, rest[0]) if min(rest) == max(rest) else None
+        if (steady := self._steady[nodes]) is None:
+            return self._runtime(quiet)
+        return float(steady[0] + (count - 1) * steady[1])
+
+    def _slowdown(self, study: Experiment) -> float:
+        if study == study._alone():
+            return 1.0
+        return self._runtime(study) / self._baseline(study)
+
+    def _pace(self, study: Experiment, slowdown: float) -> _Pace:
+        scheduler, step = study.scheduler, self.iteration * slowdown
+        loads = [] if isinstance(scheduler, SpaceShared) else loads_of(study)
+        shared = [source for source in study.noise if source.skew is not None]
+        shared += loads if _is_aligned(study) else []
+        cost = cost_of_rank(study.app) / (study.app._iterations() or 1)
+        if isinstance(scheduler, EDF) and not _is_aligned(study):
+            # Each core then steps through its own slices.
+            stepped = any(isinstance(load, Poisson | Gaussian) for load in loads)
+            cost += 2 * step / scheduler.period * stepped
+        return _Pace(
+            max(map(period_of, loads), default=0) / step,
+            max(cost, 1) * study.machine.ranks_per_node,
+            max(map(period_of, shared), default=0) / step,
+            not all(isinstance(source, Periodic | Bursts) for source in shared),
+        )
+
+    def rough(self, study: Experiment, expected: float) -> float:
+        """From one short run, on a smaller machine if need be. It is best near `expected`."""
+        pace, target = self._pace(study, expected), study.machine.nodes
+        if self._fixed:
+            return statistics.fmean(self._slowdown(self._resized(study, 0, 0, i)) for i in range(3))
+        # One burst costs more than another, so shared periods are worth more than nodes.
+        affordable = int(4 * _SEARCH / max(pace.together * _FEWEST_NODES * pace.cost, 1))
+        periods = min(max(affordable, 1), 200 if pace.random else 20) if pace.together else 1
+        count = pace.length(target, _SEARCH, periods, 16)
+        nodes = min(target, max(int(_SEARCH / (count * pace.cost)), _FEWEST_NODES))
+        scheduler = study.scheduler
+        if nodes < target and isinstance(scheduler, Gang | EDF) and scheduler.skew:
+            # What counts is the time from the first node's burst to the last one's.
+            wider = min(scheduler.skew * spread_of(target) / spread_of(nodes), 3600)
+            study = study.replace(scheduler=scheduler.replace(skew=wider))
+        return self._slowdown(self._resized(study, nodes, count))
+
+    def confirmed(self, study: Experiment, expected: float) -> Estimate:
+        """With seeds that the search has not seen."""
+        pace, nodes = self._pace(study, expected), study.machine.nodes
+        budget = _LONG if pace.random else _CONFIRM
+        count = pace.length(nodes, budget, 3, 30)
+        if expected > 2 * self._limit - 0.9 and not pace.together:
+            # Far past the limit, a shorter run says the same.
+            count = pace.length(nodes, budget / 4, 3, 30)
+        work = 0 if self._fixed else nodes * count * pace.cost
+        if work > _MOST or study.machine.ranks > _MOST_RANKS:
+            estimate = self._predicted(study, count, pace)
+        else:
+            estimate = self._simulated(study, count, pace, work)
+        if count < pace.together and not self._fixed:
+            doubt = f"{count:,} iterations do not span one period of the load"
+            return dataclasses.replace(estimate, low=1, high=math.inf, doubts=(doubt,))
+        return estimate
+
+    def _simulated(self, study: Experiment, count: int, pace: _Pace, work: float) -> Estimate:
+        """Adds seeds, as far as they are affordable, while the interval straddles the limit."""
+        least = 10 if work <= _SEARCH / 4 else 5 if pace.together and work <= _LONG else 3
+        most = max(least, min(int(10 * _CONFIRM / max(work, 1)), 20))
+        slowdowns = []
+        for seeds in range(1, most + 1):
+            each = self._resized(study, study.machine.nodes, count, 100 + seeds)
+            slowdowns.append(self._slowdown(each))
+            if seeds >= least:
+                mean = statistics.fmean(slowdowns)
+                error = float(stdtrit(seeds - 1, 0.975)) * statistics.stdev(slowdowns) / seeds**0.5
+                hopeless = mean + error * math.sqrt(seeds / most) / 2 > self._limit
+                if hopeless or mean + error <= self._limit:
+                    break
+        evidence = f"{seeds} runs" + ("" if self._fixed else f" of {count:,} iterations")
+        return Estimate(mean, max(mean - error, 1), mean + error, "simulate", evidence)
+
+    def _predicted(self, study: Experiment, count: int, pace: _Pace) -> Estimate:
+        if study == study._alone():
+            return Estimate(1, 1, 1, "simulate", "nothing slows it")
+        nodes = min(max(int(_LONG / (count * pace.cost)), _FEWEST_NODES), study.machine.nodes)
+        small = run(self._resized(study, nodes, count, 100), workers=self._workers)
+        evidence = f"predicted from {small.experiment.machine.ranks:,} ranks"
+        try:
+            with warnings.catch_warnings(action="ignore", category=DetourWarning):
+                ahead = predict(small, study.machine.ranks, workers=self._workers)
+        except DetourError as error:
+            seen = f"run on {small.experiment.machine.ranks:,} ranks only"
+            return Estimate(small.slowdown or 1, 1, math.inf, "none", seen, (str(error),))
+        baseline = ahead.baseline or count * self.iteration
+        mean, low, high = (max(x / baseline, 1) for x in (ahead.runtime, ahead.low, ahead.high))
+        doubts = tuple(doubt.removeprefix("predict: ") for doubt in ahead.warnings)
+        return Estimate(mean, low, high, ahead.method, f"{evidence} ({ahead.method})", doubts)
