@@ -86,11 +86,12 @@ class Points:
     def name(self, fields: Sequence[str], key: Key) -> str:
         """A label such as "Gang()" speaks for itself, and one such as "10 ms" needs its field."""
         return ", ".join(
-            label if "(" in label else f"{self._short(field)} = {label}"
+            label if "(" in label else f"{self.short(field)} = {label}"
             for field, label in zip(fields, key, strict=True)
         )
 
-    def _short(self, field: str) -> str:
+    def short(self, field: str) -> str:
+        """The end of a path, if that tells it from the others."""
         last = field.rsplit(".", 1)[-1]
         return last if sum(other.endswith(last) for other in self.fields) == 1 else field
 

@@ -177,7 +177,8 @@ def test_a_browser_shows_the_page_on_a_phone_and_in_print(tmp_path, browser, kin
         vary = {"machine.nodes": [2, 8], "enclaves[0].name": [NAME, "plain"]}
         source = report(tmp_path, sweep_of(vary, NOISY, seeds=2))
     drawn = [base64.b64decode(svg).decode() for svg in re.findall('base64,(.*?)"', source)]
-    assert any("$\\oops$" in svg for svg in drawn)
+    lettering = "".join(re.findall("<text.*?>(.*?)</text>", "".join(drawn)))
+    assert NAME.replace(" ", "") in html.unescape(lettering).replace(" ", "")
     assert not any("<script" in text for text in (source, *drawn))
 
     page = browser.new_page(viewport={"width": 360, "height": 640}, offline=True)
@@ -204,6 +205,21 @@ def test_a_browser_shows_the_page_on_a_phone_and_in_print(tmp_path, browser, kin
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") <= 680
     assert page.pdf().startswith(b"%PDF")
+
+
+def test_advice_shows_its_answer_and_table_in_a_notebook():
+    advice = analysis.advise(SHARED, tolerance="30%", workers=1)
+    shown = html.unescape(advice._repr_html_())
+    assert advice.answer in shown
+    assert all(cell in shown for row in advice._table()[1] for cell in row)
+    assert "<script" not in advice._repr_html_()
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_longest_names_leave_room_for_the_plots(tmp_path):
+    enclaves = [SHARED.enclaves[0].replace(name=letter * 200) for letter in "WXYZ"]
+    result = dt.run(NOISY.replace(app=SHARED.app, noise=[], enclaves=enclaves), timeline=2)
+    assert "W" * 200 in report(tmp_path, result)
 
 
 def test_results_show_as_tables_in_a_notebook():

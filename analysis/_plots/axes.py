@@ -32,8 +32,10 @@ def axes_for(ax: Axes | None) -> Axes:
 
 
 def plain(name: object, width: int = 48) -> str:
-    """A label that matplotlib shows as it is written."""
+    """A label that matplotlib shows as it is written. One of over three lines loses its middle."""
     text = "".join(c if c.isprintable() else " " for c in str(name))
+    if len(text) > 3 * width:
+        text = f"{text[:width]}…{text[1 - 2 * width :]}"
     text = textwrap.fill(text, width, break_on_hyphens=False)
     if mpl.rcParams["text.parse_math"]:
         text = text.replace("$", r"\$")
@@ -112,8 +114,9 @@ def slowdown_axis(ax: Axes) -> None:
             "function",
             functions=(lambda y: np.arcsinh((y - 1) / knee), lambda z: 1 + knee * np.sinh(z)),
         )
-        decades = [1 + 10.0**power for power in range(least, least + 16)]
-        ax.yaxis.set_major_locator(ticker.FixedLocator([1, *decades]))
+        steps = (1, 2, 5) if excess.max() < 1000 * excess.min() else (1,)
+        ticks = [1 + step * 10.0**power for power in range(least, least + 16) for step in steps]
+        ax.yaxis.set_major_locator(ticker.FixedLocator([1, *ticks]))
         ax.autoscale_view(scalex=False)
     excess_ticks(ax.yaxis)
     ax.set_ylabel("Slowdown")

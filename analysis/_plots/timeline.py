@@ -138,7 +138,7 @@ def plot_timeline(
     edges = np.unique(np.linspace(begin, stop, _BINS + 1).astype(np.int64).clip(begin, stop))
     used = np.zeros((len(shown), 2, len(edges)))
     for kind, (name, colour, (top, height)) in enumerate(kinds):
-        label = plain(name, 24)
+        label = plain(name, 22)
         for row, rows in enumerate(stretches):
             if len(spans := rows[rows[:, 0] == kind, 1:]):
                 taken = used[row, int(kind >= len(_ACTIVITIES))]
@@ -149,5 +149,6 @@ def plot_timeline(
     ax.set(xlim=(begin / 1e12, stop / 1e12), ylim=(len(shown) - 0.4, -0.6), ylabel="Rank")
     ax.set_xlabel(f"Time, in a run of {readable_time(result.runtime, 4)}")
     time_axis(ax.xaxis)
-    legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+    columns = 3 if all(len(name) <= 18 for name in names) else 2
+    legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False)
     return ax

@@ -114,7 +114,9 @@ def _causes(result: Result) -> list[Block]:
     if not _cause_count(result):
         return []
     if not _can_afford_causes(result):
-        return [Text("Finding the causes of a run this large takes long. Use “detour explain”.")]
+        return [
+            Text("Finding the causes takes further runs, which are long. Use “detour explain”.")
+        ]
     found = explain(result)
     blocks = tables.cause_blocks(found)
     largest = max(found.causes, key=lambda cause: cause.reached)
@@ -138,6 +140,8 @@ def _iterations(result: Result) -> list[Block]:
                 ax.plot(firsts + 1, longest, ".-", ms=3, lw=0.7, color=colour, label=label)
         ax.set(xlabel="Iteration", ylabel="Length")
         ax.locator_params(axis="x", integer=True, nbins=6)
+        if intervals.max() > 30 * intervals.min() > 0:
+            ax.set_yscale("log")
         time_axis(ax.yaxis)
         grid(ax)
         legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
@@ -222,6 +226,7 @@ def _noise(result: Result) -> list[Block]:
 def _timeline(result: Result) -> list[Block]:
     if result.timeline is None or not result.timeline.ranks:
         return []
+    legend_lines = sum(min(1 + len(name) // 22, 3) for name in cause_names(result.experiment))
     return [
         figure(
             functools.partial(_plots.plot_timeline, result),
@@ -229,7 +234,7 @@ def _timeline(result: Result) -> list[Block]:
             "Each rank's work, with its detours below; a gap in the work is a wait. Of a long run, "
             "this shows the iterations around the longest. The shortest stretches are widened to "
             "a hairline. Where they are too many, a strip's height is their share of the time.",
-            height=1.8 + 0.22 * min(len(result.timeline.ranks), 16),
+            height=1.7 + 0.22 * min(len(result.timeline.ranks), 16) + 0.1 * legend_lines,
         )
     ]
 

@@ -27,7 +27,8 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
     ]
     if seeds == 1:
         del columns[2]
-    if "machine.nodes" in points.fields and (points.table["machine.nodes"] == points.ranks).all():
+    nodes = points.table["machine.nodes"] if "machine.nodes" in points.fields else points.ranks[0]
+    if np.all(nodes == points.ranks):
         del columns[0]
     for name in map(str, points.table.columns):
         for figure in _ENCLAVE_FIGURES:
@@ -40,7 +41,7 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
         if not np.isnan(values := points.table[name].to_numpy(float, na_value=np.nan)).all()
     ]
     table = Table(
-        [*points.fields, *(title for title, _, _ in kept)],
+        [*map(points.short, points.fields), *(title for title, _, _ in kept)],
         [
             [*key, *(show(Mean.of(values[rows])) for _, values, show in kept)]
             for key, rows in groups[:most_rows]
