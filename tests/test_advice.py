@@ -98,6 +98,16 @@ def test_the_advice_holds_for_other_seeds_and_is_not_timid(experiment):
     assert rerun(experiment, gang.replace(skew=3 * gang.skew), 64) > 1.05
 
 
+@pytest.mark.parametrize("scheduler", [dt.Gang("10ms"), dt.EDF("10ms", 0.03, skew="200us")])
+def test_a_shortened_period_gives_the_slowdown_of_the_whole_one(monkeypatch, scheduler):
+    monkeypatch.setattr(trials, "_CONDENSE", 0)
+    whole = study(64, "1ms", network=USUAL, enclaves=[ANALYTICS], noise=[dt.Periodic("1ms", "5us")])
+    truth = rerun(whole, scheduler, 64, 50_000)
+    found = trials.Trials(whole, 1.05, 1).confirmed(whole.replace(scheduler=scheduler), 1.05)
+    assert "period cut" in found.evidence
+    assert found.slowdown - 1 == pytest.approx(truth - 1, rel=0.06)
+
+
 def test_edf_is_aligned_where_only_that_suffices():
     quick = small("1ms", enclaves=[dt.Enclave("a", dt.Periodic("100ms", "2.44ms"))])
     advice = ask(quick, shortest_period="10ms")

@@ -15,8 +15,9 @@ from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._resources import usable_cores
 from detour._run import run
-from detour._schedulers import EDF, Gang, SpaceShared
+from detour._schedulers import EDF, BestEffort, Gang, SpaceShared
 from detour._sources import Bursts, Gaussian, Periodic, Poisson, Source
+from detour._units import readable_time
 from detour.analysis._predict import predict
 from detour.analysis._structure import cost_of_rank
 
@@ -25,6 +26,7 @@ from detour.analysis._structure import cost_of_rank
 _SEARCH = 1e6
 _CONFIRM = 5e6
 _LONG = 2e7
+_CONDENSE = 1e8
 _MOST = 1e9
 _MOST_RANKS = 2**23
 _MOST_ITERATIONS = 10**6
@@ -186,6 +188,8 @@ class Trials:
             # Far past the limit, a shorter run says the same.
             count = pace.length(nodes, budget / 4, 3, 30)
         work = 0 if self._fixed else nodes * count * pace.cost
+        if work > _CONDENSE and (condensed := self._condensed(study, expected)):
+            return condensed
         if work > _MOST or study.machine.ranks > _MOST_RANKS:
             estimate = self._predicted(study, count, pace)
         else:
@@ -194,6 +198,36 @@ class Trials:
             doubt = f"{count:,} iterations do not span one period of the load"
             return dataclasses.replace(estimate, low=1, high=math.inf, doubts=(doubt,))
         return estimate
+
+    def _condensed(self, study: Experiment, expected: float) -> Estimate | None:
+        """Runs the target scale under aligned, periodic work with a shorter period."""
+        scheduler, loads = study.scheduler, loads_of(study)
+        if len(loads) != 1 or not isinstance(load := loads[0], Periodic) or not _is_aligned(study):
+            return None
+        skew = scheduler.skew if isinstance(scheduler, Gang) else 0
+        if isinstance(scheduler, EDF):
+            # The same share of the scheduler's periods holds a slice.
+            period = 50 * scheduler.period + round(load.period % scheduler.period, 12)
+            duration = load.cpu_share * period
+        else:
+            # A burst costs the same wherever the next one is, as long as the two do not meet.
+            period, duration = 2 * load.duration + 12 * skew + 20 * self.iteration, load.duration
+        if 2 * period > load.period:
+            return None
+        kept = 1 if isinstance(scheduler, EDF) else period / load.period
+        noise = self.rough(study.replace(enclaves=(), scheduler=BestEffort()), 1)
+
+        def stretched(slowdown: float, factor: float) -> float:
+            """If the share of time that the load costs is so many times as large."""
+            return noise / max(1 - factor * (1 - noise / slowdown), 0.1)
+
+        enclave = study.enclaves[0].replace(work=Periodic(period, duration))
+        other = Trials(study, stretched(self._limit, 1 / kept), self._workers)
+        found = other.confirmed(study.replace(enclaves=[enclave]), stretched(expected, 1 / kept))
+        mean, low, high = (stretched(x, kept) for x in (found.slowdown, found.low, found.high))
+        evidence = f"{found.evidence}, with the load's period cut to {readable_time(period, 2)}"
+        high = high if found.high < math.inf else math.inf
+        return Estimate(mean, low, high, found.method, evidence, found.doubts)
 
     def _simulated(self, study: Experiment, count: int, pace: _Pace, work: float) -> Estimate:
         """Adds seeds, as far as they are affordable, while the interval straddles the limit."""
