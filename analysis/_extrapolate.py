@@ -31,7 +31,8 @@ class Estimate:
 
 def _one(maxima: Floats, factor: float, emma: bool, smoothed: bool, settled: bool) -> Estimate:
     if settled and is_constant(maxima):
-        return Estimate(*[float(maxima.mean())] * 3)
+        mean = float(maxima.mean())
+        return Estimate(mean, mean, mean)
     if len(maxima) < LEAST_MAXIMA:
         raise DetourError(
             f"result: {len(maxima)} intervals are too few to extrapolate from. Run at least "
