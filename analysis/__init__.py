@@ -1,7 +1,8 @@
 """What a result tells: the causes of its slowdown, larger machines, and which scheduler to use."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from detour._lazy import lazy_names
 
 if TYPE_CHECKING:
     from detour.analysis._advice import Advice as Advice
@@ -33,41 +34,31 @@ if TYPE_CHECKING:
     from detour.analysis._report import write_report as write_report
     from detour.analysis._samples import block_maxima as block_maxima
     from detour.analysis._samples import smooth as smooth
-
-# Each part loads on first use, since some bring in scipy or matplotlib.
-_PARTS = {
-    "_advice": ("Advice", "advise"),
-    "_block_size": ("BlockSizeTest", "choose_block_size"),
-    "_checks": ("FitCheck", "check_fit"),
-    "_explain": ("Cause", "Explanation", "explain"),
-    "_gev": ("GEV", "fit_gev"),
-    "_measured": ("Intervals", "read_intervals"),
-    "_perfetto": ("write_perfetto",),
-    "_plots": (
-        "plot_boxes",
-        "plot_detours",
-        "plot_heat_map",
-        "plot_noise_profile",
-        "plot_qq",
-        "plot_return_levels",
-        "plot_scaling",
-        "plot_timeline",
-    ),
-    "_predict": ("predict",),
-    "_prediction": ("Prediction",),
-    "_profile": ("NoiseProfile", "noise_profile"),
-    "_report": ("write_report",),
-    "_samples": ("block_maxima", "smooth"),
-}
-_HOMES = {name: part for part, names in _PARTS.items() for name in names}
-
-if not TYPE_CHECKING:
-    __all__ = sorted(_HOMES)
-
-    def __dir__() -> list[str]:
-        return __all__
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'detour.analysis' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"detour.analysis.{_HOMES[name]}"), name)
+else:
+    __all__, __getattr__, __dir__ = lazy_names(
+        __name__,
+        {
+            "_advice": ("Advice", "advise"),
+            "_block_size": ("BlockSizeTest", "choose_block_size"),
+            "_checks": ("FitCheck", "check_fit"),
+            "_explain": ("Cause", "Explanation", "explain"),
+            "_gev": ("GEV", "fit_gev"),
+            "_measured": ("Intervals", "read_intervals"),
+            "_perfetto": ("write_perfetto",),
+            "_plots": (
+                "plot_boxes",
+                "plot_detours",
+                "plot_heat_map",
+                "plot_noise_profile",
+                "plot_qq",
+                "plot_return_levels",
+                "plot_scaling",
+                "plot_timeline",
+            ),
+            "_predict": ("predict",),
+            "_prediction": ("Prediction",),
+            "_profile": ("NoiseProfile", "noise_profile"),
+            "_report": ("write_report",),
+            "_samples": ("block_maxima", "smooth"),
+        },
+    )

@@ -81,7 +81,7 @@ def _small_study(noise: object, ranks: int) -> Experiment:
             ranks_per_node=cores,
             network=network if isinstance(network, LogGOPS) else _FREE,
         )
-        return noise.replace(machine=machine, app=BSP(1, 1))
+        return noise.replace(machine=machine, app=BSP(1, 1), storage=None)
     sources = [noise] if isinstance(noise, Source) else noise
     if not isinstance(sources, list | tuple):
         raise DetourError(

@@ -26,7 +26,9 @@ def _unrolled(phases: Sequence[Phase]) -> Iterator[Phase]:
 
 
 def _phases(app: BSP | Loop) -> list[Phase]:
-    return [Compute(app.compute), app.sync] if isinstance(app, BSP) else list(_unrolled(app.phases))
+    if isinstance(app, Loop):
+        return list(_unrolled(app.phases))
+    return [Compute(app.compute), app.sync, *([app.output] if app.output else [])]
 
 
 def is_one_maximum(app: App) -> bool:

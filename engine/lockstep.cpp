@@ -15,12 +15,32 @@ namespace {
 /// Below this many ranks a thread, waiting for each other costs more than the thread gains.
 constexpr Rank least_ranks_per_worker = 2048;
 
+/// The application's output, which all threads wait for.
+struct Writing {
+    const Setting* setting;
+    Picoseconds ready = 0;
+    Picoseconds ends = 0;
+};
+
+void raise_to(Picoseconds& shared, Picoseconds time) {
+    const std::atomic_ref value(shared);
+    Picoseconds known = value.load(std::memory_order_relaxed);
+    while (known < time && !value.compare_exchange_weak(known, time)) {
+    }
+}
+
 /// One thread's ranks. Steps are put off until the threads have to meet, and then all applied to
 /// one piece of the ranks after another, while that piece is in the first-level cache.
 class Worker {
   public:
-    Worker(const Program& program, MachineState& state, Ranks ranks, Team& team, Outcome& outcome)
-        : program_(&program), state_(&state), ranks_(ranks), team_(&team), outcome_(&outcome) {}
+    Worker(const Program& program, MachineState& state, Ranks ranks, Team& team, Writing& writing,
+           Outcome& outcome)
+        : program_(&program),
+          state_(&state),
+          ranks_(ranks),
+          team_(&team),
+          writing_(&writing),
+          outcome_(&outcome) {}
 
     void run(Progress* report_to, std::int64_t rounds_per_iteration) {
         for_each_rank([this](Rank rank) { state_->cores.start(rank); });
@@ -31,6 +51,8 @@ class Worker {
             for (std::size_t phase = 0; phase < program_->phases.size(); ++phase) {
                 if (const auto* duration = std::get_if<Duration>(&program_->phases[phase])) {
                     compute(*duration, phase, iteration, {});
+                } else if (const auto* output = std::get_if<Output>(&program_->phases[phase])) {
+                    if (output->due(iteration)) write(output->size);
                 } else {
                     communicate(std::get<Communication>(program_->phases[phase]), phase, iteration);
                 }
@@ -119,16 +141,27 @@ class Worker {
         });
     }
 
-    void end_iteration(std::int64_t iteration) {
-        put_off(ranks_, [this, iteration](Ranks ranks) {
-            const Picoseconds last = within_limit(latest(state_->clock.data() + ranks.begin,
-                                                         static_cast<std::size_t>(ranks.count())));
-            const std::atomic_ref end(
-                outcome_->iteration_ends[static_cast<std::size_t>(iteration)]);
-            Picoseconds known = end.load(std::memory_order_relaxed);
-            while (known < last && !end.compare_exchange_weak(known, last)) {
-            }
+    void note_latest(Picoseconds& shared) {
+        put_off(ranks_, [this, &shared](Ranks ranks) {
+            raise_to(shared, within_limit(latest(state_->clock.data() + ranks.begin,
+                                                 static_cast<std::size_t>(ranks.count()))));
         });
+    }
+
+    void write(Bytes size) {
+        note_latest(writing_->ready);
+        meet();
+        if (ranks_.contains(0)) {
+            writing_->ends = writing_->setting->write(writing_->ready, size, program_->ranks);
+        }
+        meet();
+        put_off(ranks_, [this, ends = writing_->ends](Ranks ranks) {
+            std::fill_n(state_->clock.begin() + ranks.begin, ranks.count(), ends);
+        });
+    }
+
+    void end_iteration(std::int64_t iteration) {
+        note_latest(outcome_->iteration_ends[static_cast<std::size_t>(iteration)]);
         count_round();
         // A program without messages never meets.
         if (steps_.size() > 64) apply();
@@ -138,6 +171,7 @@ class Worker {
     MachineState* state_;
     Ranks ranks_;
     Team* team_;
+    Writing* writing_;
     Outcome* outcome_;
     std::vector<std::function<void(Ranks)>> steps_;
     Ranks touched_;
@@ -169,9 +203,10 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
     // Whole cache lines, so that no two threads write to one.
     const Rank share = ((program.ranks + threads - 1) / threads + 7) / 8 * 8;
     Team team(static_cast<int>(threads), progress);
+    Writing writing{.setting = &setting};
     team.run([&](int worker) {
         const Ranks mine{.begin = worker * share, .end = (worker + 1) * share};
-        Worker(program, state, mine.within({0, program.ranks}), team, outcome)
+        Worker(program, state, mine.within({0, program.ranks}), team, writing, outcome)
             .run(worker == 0 ? &progress : nullptr, needs.rounds);
     });
     outcome.finish_times = std::move(state.clock);

@@ -5,6 +5,7 @@
 #include "core/progress.hpp"
 #include "engine/loggops.hpp"
 #include "schedulers/cores.hpp"
+#include "schedulers/file_system.hpp"
 
 namespace detour {
 
@@ -12,7 +13,17 @@ namespace detour {
 struct Setting {
     LogGOPS network;
     const NodeModel* model = nullptr;
-    std::vector<Rank> recorded;  ///< The ranks to keep a timeline of.
+    std::vector<Rank> recorded;         ///< The ranks to keep a timeline of.
+    FileSystem* file_system = nullptr;  ///< The application is its first job.
+    Picoseconds file_system_latency = 0;
+
+    /// When the ranks go on after an output that the last of them was `ready` for.
+    [[nodiscard]] Picoseconds write(Picoseconds ready, Bytes size, Rank ranks) const {
+        require(file_system != nullptr, "app: it has an output, but no file system. Give one.");
+        const Picoseconds asked = within_limit(later(ready, file_system_latency));
+        const double bytes = static_cast<double>(size) * static_cast<double>(ranks);
+        return within_limit(later(file_system->transfer(0, asked, bytes), file_system_latency));
+    }
 };
 
 struct Outcome {

@@ -110,6 +110,7 @@ class ScriptEngine {
                 return;
             }
             perform(rank, self, *op);
+            if (op->kind == Op::output) return;
             ++ops_;
         }
         make_ready(rank);
@@ -136,11 +137,26 @@ class ScriptEngine {
             case Op::leave_collective:
                 cores_.hear(rank, AppEvent::leaves_collective, self.cpu);
                 break;
+            case Op::output:
+                join_output(self, op.amount);
+                break;
             case Op::end_iteration:
                 std::vector<Picoseconds>& ends = outcome_.iteration_ends;
                 if (self.iterations == ends.size()) ends.push_back(0);
                 ends[self.iterations] = std::max(ends[self.iterations], self.cpu);
                 ++self.iterations;
+        }
+    }
+
+    /// The last rank to come sets all going again.
+    void join_output(const State& self, Bytes size) {
+        ready_to_write_ = std::max(ready_to_write_, self.cpu);
+        if (++writers_ < scripts_.ranks) return;
+        writers_ = 0;
+        const Picoseconds end = setting_.write(ready_to_write_, size, scripts_.ranks);
+        for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
+            state(rank).cpu = end;
+            make_ready(rank);
         }
     }
 
@@ -225,6 +241,8 @@ class ScriptEngine {
     std::priority_queue<std::pair<Picoseconds, Rank>, std::vector<std::pair<Picoseconds, Rank>>,
                         std::greater<>>
         by_time_;
+    Rank writers_ = 0;
+    Picoseconds ready_to_write_ = 0;
     double ops_ = 0;
     Outcome outcome_;
 };

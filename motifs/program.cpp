@@ -51,6 +51,12 @@ Pattern halo_from(Arguments& arguments, Rank ranks) {
 Phase phase_from(Arguments& arguments, Rank ranks) {
     if (arguments.name() == "compute" || arguments.name() == "overlap") return Duration(arguments);
     if (arguments.name() == "halo") return Communication{halo_from(arguments, ranks), false, {}};
+    if (arguments.name() == "output") {
+        const Output output{arguments.integer("size", 0), arguments.integer("every", 1)};
+        require(output.size >= 0 && output.every >= 1,
+                "output: its size is negative, or every is below 1. Raise it.");
+        return output;
+    }
     if (arguments.name() != "wavefront")
         return Communication{collective_from(arguments, ranks), true, {}};
     return Wavefront{grid_of(ranks, 2, arguments.integers("shape")), Duration(arguments),
@@ -89,8 +95,8 @@ double typical_compute(const Program& program) {
         } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
             sum += wave->compute.typical() * static_cast<double>(wave->blocks) *
                    static_cast<double>(wave->octants);
-        } else if (const auto& overlapped = std::get<Communication>(phase).overlapped) {
-            sum += overlapped->typical();
+        } else if (const auto* messages = std::get_if<Communication>(&phase)) {
+            if (messages->overlapped) sum += messages->overlapped->typical();
         }
     }
     return sum;

@@ -18,7 +18,15 @@ struct Communication {
     std::optional<Duration> overlapped;
 };
 
-using Phase = std::variant<Duration, Communication, Wavefront>;
+/// Once the last rank is ready, each writes `size` bytes, and all wait for the last of them.
+struct Output {
+    Bytes size = 0;
+    std::int64_t every = 1;
+
+    [[nodiscard]] bool due(std::int64_t iteration) const { return (iteration + 1) % every == 0; }
+};
+
+using Phase = std::variant<Duration, Communication, Wavefront, Output>;
 
 /// What every rank does: these phases, over and over.
 struct Program {

@@ -41,6 +41,8 @@ Script ProgramScripts::script(Rank member, Ranks iterations, Ranks loads) const 
             };
             if (const auto* duration = std::get_if<Duration>(&phase)) {
                 co_yield {.kind = Op::compute, .amount = draw(*duration, iteration)};
+            } else if (const auto* output = std::get_if<Output>(&phase)) {
+                if (output->due(iteration)) co_yield {.kind = Op::output, .amount = output->size};
             } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
                 const std::int64_t blocks = wave->octants * wave->blocks;
                 for (std::int64_t block = 0; block < blocks; ++block, ops.clear()) {

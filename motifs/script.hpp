@@ -11,7 +11,15 @@ namespace detour {
 
 /// One step of one rank.
 struct Op {
-    enum Kind : std::uint8_t { compute, send, receive, wait, leave_collective, end_iteration };
+    enum Kind : std::uint8_t {
+        compute,
+        send,
+        receive,
+        wait,
+        leave_collective,
+        end_iteration,
+        output
+    };
 
     Kind kind = compute;
     std::int64_t amount = 0;  ///< The work, or the bytes.

@@ -8,7 +8,7 @@ from typing import cast
 
 from scipy.special import stdtrit
 
-from detour import _embedded, _native
+from detour import _embedded
 from detour._apps import BSP, Loop
 from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment
@@ -120,11 +120,12 @@ class Trials:
 
     def _runtime(self, study: Experiment) -> float:
         size = (study.machine.nodes, study.app._iterations(), study.seed)
-        key = (*size, repr((study.scheduler, study.enclaves, study.noise, study.machine.network)))
+        parts = (study.scheduler, study.enclaves, study.noise, study.machine.network, study.storage)
+        key = (*size, repr(parts))
         if key not in self._runtimes:
             # `run` would also replay the enclaves, which takes longer than most of these runs.
             network, model = cast(LogGOPS, study.machine.network), study._node_model()
-            setting = _native.Setting(network._native_network(), model, ())
+            setting, _ = _embedded._setting(study, network, model, ())
             finish, *_ = _embedded._run(study, setting, model, self._workers, lambda _: None)
             self._runtimes[key] = int(finish.max()) / 1e12
         return self._runtimes[key]

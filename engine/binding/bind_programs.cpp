@@ -106,6 +106,13 @@ void bind_programs(nb::module_& module) {
                       std::vector<Picoseconds>>());
     nb::class_<Setting>(module, "Setting")
         .def(nb::init<LogGOPS, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())
+        .def(
+            "write_to",
+            [](Setting& setting, FileSystem* file_system, Picoseconds latency) {
+                setting.file_system = file_system;
+                setting.file_system_latency = latency;
+            },
+            nb::keep_alive<1, 2>())
         .def("bytes_for", &lockstep_bytes)
         .def("run_program",
              [](const Setting& setting, const Program& program, int workers,

@@ -25,6 +25,8 @@ namespace nb = nanobind;
 void bind_sources(nb::module_& module);
 void bind_node_model(nb::module_& module);
 void bind_programs(nb::module_& module);
+void bind_storage(nb::module_& module);
+void bind_io_pattern(nb::module_& module);
 
 /// Does the work on another thread. Meanwhile this one hands `report` the fraction done, unless it
 /// is None, and stops the work if that raises or a signal does.

@@ -48,5 +48,7 @@ NB_MODULE(_native, module) {
     module.def("vector_instructions", &detour::vector_instructions);
     detour::binding::bind_sources(module);
     detour::binding::bind_node_model(module);
+    detour::binding::bind_storage(module);
+    detour::binding::bind_io_pattern(module);
     detour::binding::bind_programs(module);
 }

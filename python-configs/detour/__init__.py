@@ -23,7 +23,7 @@ from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment, Machine
 from detour._merlin import Merlin
 from detour._networks import LatencyNoise, LogGOPS
-from detour._phases import Compute, Halo, Overlap, Repeat, Wavefront
+from detour._phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
 from detour._recorded import Goal, MPITrace
 from detour._schedulers import EDF, BestEffort, Gang, Reservation, SpaceShared
 from detour._sources import Bursts, Busy, Gaussian, Periodic, Poisson
@@ -32,7 +32,7 @@ from detour._trace import Trace
 from detour._version import __version__
 
 if TYPE_CHECKING:
-    from detour import analysis, presets
+    from detour import analysis, presets, storage
     from detour._hdf5 import load
     from detour._result import EnclaveResult, JobResult, Result, Summary, Timeline
     from detour._run import run
@@ -56,7 +56,7 @@ _LAZY = {
     "run": "_run",
     "sweep": "_sweep.driver",
 }
-_SUBMODULES = ("analysis", "presets")
+_SUBMODULES = ("analysis", "presets", "storage")
 
 __all__ = [
     "BSP",
@@ -96,6 +96,7 @@ __all__ = [
     "Machine",
     "Merlin",
     "Normal",
+    "Output",
     "Overlap",
     "Pareto",
     "Periodic",
@@ -122,6 +123,7 @@ __all__ = [
     "load",
     "presets",
     "run",
+    "storage",
     "sweep",
 ]
 

@@ -1,5 +1,6 @@
 """Applications: what the ranks do."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from detour._distributions import ComputeTime
 from detour._errors import DetourError
 from detour._fields import Count, absolute_path, whole_number
 from detour._files import replacing
-from detour._phases import Compute, lines_of
+from detour._phases import Compute, Output, lines_of
 
 
 class App(Description, family=True):
@@ -42,6 +43,10 @@ class App(Description, family=True):
         """The files that it reads, of which a result keeps only checksums."""
         return []
 
+    def _writes(self) -> bool:
+        """Whether it needs a file system."""
+        return False
+
     def _iterations(self) -> int | None:
         """How many there will be, if that is known."""
         return None
@@ -71,6 +76,9 @@ class Motif(App, family=True):
         count: int = vars(self)["iterations"]
         return count
 
+    def _writes(self) -> bool:
+        return any(line.startswith("output ") for line in self._phases())
+
     def _program(self, ranks: int) -> _native.Program:
         try:
             return _native.parse_program(ranks, self._iterations(), self._phases())
@@ -78,6 +86,8 @@ class Motif(App, family=True):
             raise DetourError(f"app: {error}") from None
 
     def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
+        if self._writes():
+            raise DetourError("app: GOAL has no file system. Leave the Output out.")
         return self._program(ranks).scripts(seed)
 
 
@@ -87,14 +97,16 @@ class BSP(Motif):
     Attributes:
         compute: A time, or a distribution that each rank draws from in each iteration.
         sync: A collective or a halo.
+        output: What follows that, in every or in some iterations.
     """
 
     compute: ComputeTime
     iterations: Count
     sync: Communication = Barrier()
+    output: Output | None = dataclasses.field(default=None, kw_only=True)
 
     def _phases(self) -> list[str]:
-        return lines_of([Compute(self.compute), self.sync])
+        return lines_of([Compute(self.compute), self.sync, *([self.output] if self.output else [])])
 
 
 class Loop(Motif):

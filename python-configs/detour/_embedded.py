@@ -15,10 +15,22 @@ from detour._replay import replay_enclaves
 from detour._resources import require_memory, require_within_time_limit
 from detour._result import Measured, Timeline, Times
 from detour._sources import Source
+from detour._units import picoseconds
 
 _SMALLER = "Simulate fewer, and predict the larger run from that."
 _SCRIPT_BYTES = 2048
 _GOAL_BYTES = 200
+
+
+def _setting(
+    experiment: Experiment, network: LogGOPS, model: _native.NodeModel, recorded: Sequence[int]
+) -> tuple[_native.Setting, _native.FileSystem | None]:
+    setting = _native.Setting(network._native_network(), model, recorded)
+    if (storage := experiment.storage) is None:
+        return setting, None
+    file_system = storage._native_file_system(experiment.machine.nodes)
+    setting.write_to(file_system, picoseconds(storage.latency))
+    return setting, file_system
 
 
 def _run(
@@ -63,11 +75,15 @@ def simulate(
                 f"enclaves: {enclave.name!r} communicates, which only SST simulates. Give the "
                 "machine a Merlin network, or give the enclave a source such as Periodic."
             )
-    setting = _native.Setting(network._native_network(), model, recorded)
+    setting, file_system = _setting(experiment, network, model, recorded)
     try:
         finish, stolen, ends, spans = _run(experiment, setting, model, workers, report)
     except MemoryError:
         raise DetourError(f"machine.nodes: the run ran out of memory. {_SMALLER}") from None
     enclaves = replay_enclaves(experiment, model, int(finish.max()))
     timeline = Timeline(tuple(recorded), spans) if recorded else None
-    return Measured(finish, stolen, np.diff(ends, prepend=0), enclaves, timeline=timeline)
+    storage = None
+    if experiment.storage is not None and file_system is not None:
+        storage = experiment.storage._result(file_system.finish())
+    intervals = np.diff(ends, prepend=0)
+    return Measured(finish, stolen, intervals, enclaves, timeline=timeline, storage=storage)

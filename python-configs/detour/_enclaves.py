@@ -65,6 +65,8 @@ class Enclave(Description):
             self._fail(("name",), "it is empty, too long or not printable. Give 1 to 200 letters.")
         if isinstance(self.work, Source) and self.work.skew is not None:
             self._fail(("work", "skew"), "an enclave's skew is its scheduler's. Give it there.")
+        if isinstance(self.work, Motif) and self.work._writes():
+            self._fail(("work",), "only the application has a file system. Leave the Output out.")
         if self.cores is not None and not 0 < len(self.cores) == len(set(self.cores)):
             self._fail(
                 ("cores",), "it is empty or repeats a core. Name each once, or leave it out."

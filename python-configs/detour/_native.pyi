@@ -1,6 +1,7 @@
 """The binding of the C++ code. All times are whole picoseconds."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +65,29 @@ class Core:
     def finish(self, start: int, work: int, /) -> int: ...
     def stolen(self, end: int, /) -> int: ...
 
+# A file system counts in seconds and bytes.
+class IoPlatform:
+    def __init__(
+        self, node_bandwidth: float, bandwidth: float, buffer_capacity: float, intake: float, /
+    ) -> None: ...
+
+class IoJob:
+    def __init__(
+        self,
+        nodes: int,
+        compute: Sequence[float],
+        volume: Sequence[float],
+        instances: int,
+        release: float,
+        /,
+    ) -> None: ...
+
+class FileSystem:
+    def __init__(
+        self, platform: IoPlatform, jobs: Sequence[IoJob], policy: str, most_grants: int, /
+    ) -> None: ...
+    def finish(self) -> dict[str, Any]: ...
+
 class LogGOPS:
     def __init__(
         self, L: int, o: int, g: int, G: float, O: float, S: int, extra: Sequence[int], /
@@ -105,6 +129,7 @@ _Outcome = tuple[_Array, _Array, _Array, _Array]
 
 class Setting:
     def __init__(self, network: LogGOPS, model: NodeModel, recorded: Sequence[int], /) -> None: ...
+    def write_to(self, file_system: FileSystem, latency: int, /) -> None: ...
     def bytes_for(self, program: Program, /) -> float: ...
     def run_program(self, program: Program, workers: int, report: _Report, /) -> _Outcome: ...
     def run_scripts(self, scripts: Scripts, report: _Report, /) -> _Outcome: ...

@@ -92,6 +92,21 @@ class Wavefront(Phase):
         return [f"wavefront {compute_arguments(self.compute)} {numbers}{_shape(self.shape)}"]
 
 
+class Output(Phase):
+    """A checkpoint or other output. When the last rank is ready, each writes `size` bytes to the
+    experiment's file system, and all wait until that has taken the last byte.
+
+    Attributes:
+        every: The iterations from one output to the next.
+    """
+
+    size: Size
+    every: Count = 1
+
+    def _lines(self) -> list[str]:
+        return [f"output size={self.size} every={self.every}"]
+
+
 class Overlap(Phase):
     """A non-blocking collective or halo, with computation while it is under way.
 

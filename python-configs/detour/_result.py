@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from detour._experiment import Experiment
 from detour._units import readable_time
+from detour.storage._result import Result as StorageResult
 
 Times = NDArray[np.int64]  # picoseconds
 Seconds = NDArray[np.float64]
@@ -122,6 +123,7 @@ class Measured:
     jobs: Mapping[int, Job] = dataclasses.field(default_factory=dict)
     warnings: Sequence[str] = ()
     timeline: Timeline | None = None
+    storage: StorageResult | None = None
 
     def runtime(self, ranks: range | None = None) -> float:
         times = self.finish_times if ranks is None else self.finish_times[ranks.start : ranks.stop]
@@ -140,6 +142,7 @@ class Result:
         enclaves: Each enclave's figures, by name.
         warnings: What needs a second look.
         timeline: The work of the ranks that `run` was asked to record, or None.
+        storage: What the file system granted the application and the other jobs, or None.
         checksums: Of the schedule or the trace files, by name.
     """
 
@@ -161,6 +164,7 @@ class Result:
         self.enclaves = dict(measured.enclaves)
         self.warnings = tuple(measured.warnings)
         self.timeline = measured.timeline
+        self.storage = measured.storage
         self.checksums = dict(checksums or {})
 
     @functools.cached_property

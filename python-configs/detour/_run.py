@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from detour import _embedded
+from detour._document import Document
 from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment
 from detour._fields import absolute_path, whole_number
@@ -35,7 +36,7 @@ def require_experiment(experiment: object) -> None:
         )
 
 
-def checked_output(out: str | os.PathLike[str], experiment: Experiment) -> Path:
+def checked_output(out: str | os.PathLike[str], experiment: Document) -> Path:
     path = absolute_path(out)
     require_writable(path)
     if any(read.resolve() == path.resolve() for read in experiment._files()):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import h5py
 
 from detour._description import Description
-from detour._experiment import _with_paths
+from detour._document import with_paths
 from detour._files import checksum
 from detour._progress import Report
 from detour._sweep.cells import Row
@@ -100,7 +100,7 @@ class Fingerprints:
     def of_task(self, task: Task) -> str:
         inputs = self.of_inputs(task.study)
         known = [*map(Path, inputs), *(path for path, _ in self.kind.samples(task.study))]
-        data = _with_paths(
+        data = with_paths(
             task.study.to_dict(),
             lambda name: "" if any(path.is_relative_to(name) for path in known) else name,
         )

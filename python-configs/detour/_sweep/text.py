@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from detour._document import FORMAT_VERSION, parse_data, with_paths
 from detour._errors import DetourError, suggestion
-from detour._experiment import FORMAT_VERSION, _parse, _with_paths
 from detour._fields import absolute_path
 from detour._files import read_text
 
@@ -115,7 +115,7 @@ def _beside(folder: Path, key: Key, values: Any) -> Any:
 def _sections(data: Any, folder: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise DetourError("a grid is a table. Give it the section [vary].")
-    data = _with_paths(data, lambda name: str(folder / os.path.expanduser(name)))
+    data = with_paths(data, lambda name: str(folder / os.path.expanduser(name)))
     found = {name.lower(): value for name, value in data.items()}
     if len(found) < len(data):
         raise DetourError("a section is given twice, in other letter case. Remove one.")
@@ -142,7 +142,7 @@ def read_grid_file(path: Path) -> dict[str, Any]:
     """Arguments for `sweep`. Relative file names count from the file's own folder."""
     text = read_text(path)
     try:
-        data = _parse(text, "JSON" if text.lstrip().startswith("{") else "TOML")
+        data = parse_data(text, "JSON" if text.lstrip().startswith("{") else "TOML")
         return _sections(data, absolute_path(path).parent)
     except DetourError as error:
         raise DetourError(f"{path}: {error}") from None

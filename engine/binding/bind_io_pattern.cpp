@@ -1,0 +1,7 @@
+#include "engine/binding/binding.hpp"
+
+namespace detour::binding {
+
+void bind_io_pattern(nb::module_& /*module*/) {}
+
+}  // namespace detour::binding

@@ -1,0 +1,124 @@
+"""A description that is a whole study, and so has files of its own: TOML or JSON."""
+
+import json
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import tomli_w
+
+from detour._description import Description, FieldError
+from detour._errors import DetourError
+from detour._fields import absolute_path, read_with, whole_number
+from detour._files import read_text, replacing
+
+FORMAT_VERSION = 1
+_DEEPEST = 32
+
+Seed = Annotated[int, read_with(lambda value: whole_number(value, 0, 2**63 - 1))]
+
+
+class Document(Description):
+    def _files(self) -> list[Path]:
+        """All the files that it reads."""
+        return []
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **super().to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        if not isinstance(data, Mapping):
+            raise DetourError("a study is a table of fields. Give them by name.")
+        fields = dict(data)
+        version = fields.pop("format_version", FORMAT_VERSION)
+        if version != FORMAT_VERSION:
+            raise DetourError(
+                f"format_version: this detour reads version {FORMAT_VERSION}, not "
+                f"{version!r:.20}. Upgrade detour."
+            )
+        return super().from_dict(fields)
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.to_dict())
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.from_dict(parse_data(text, "JSON"))
+
+    @classmethod
+    def from_toml(cls, text: str) -> Self:
+        return cls.from_dict(parse_data(text, "TOML"))
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads TOML or JSON. Relative file names in it count from the file's own folder."""
+        folder = absolute_path(path).parent
+        text = read_text(Path(path))
+        try:
+            data = parse_data(text, "JSON" if text.lstrip().startswith(("{", "[{")) else "TOML")
+            return cls.from_dict(
+                with_paths(data, lambda name: str(folder / os.path.expanduser(name)))
+            )
+        except FieldError as error:
+            raise DetourError(f"{path}: {FieldError('', *error.parts[1:])}") from None
+        except DetourError as error:
+            raise DetourError(f"{path}: {error}") from None
+
+    def to_file(self, path: str | os.PathLike[str]) -> None:
+        """Writes JSON if the name ends in .json, and otherwise TOML."""
+        target = absolute_path(path)
+
+        def near(name: str) -> str:
+            inside = Path(name).is_relative_to(target.parent)
+            return str(Path(name).relative_to(target.parent)) if inside else name
+
+        data = with_paths(self.to_dict(), near)
+        is_json = target.suffix.lower() == ".json"
+        text = json.dumps(data, indent=2) + "\n" if is_json else tomli_w.dumps(data)
+        with replacing(target) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise DetourError(f"{key}: it is given twice. Remove one.")
+        table[key] = value
+    return table
+
+
+def parse_data(text: str, language: str) -> Any:
+    text = text.removeprefix("\ufeff")
+    try:
+        if language == "JSON":
+            return json.loads(text, object_pairs_hook=_once_each)
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise DetourError(
+            f"it is not valid {language}: {error}. Correct that place; a time needs straight "
+            'quotes, as in "100ms".'
+        ) from None
+    except RecursionError:
+        raise DetourError(f"it nests deeper than {_DEEPEST} levels. Flatten it.") from None
+
+
+def with_paths(data: Any, change: Callable[[str], str], depth: int = 0) -> Any:
+    if depth > _DEEPEST:
+        raise DetourError(f"it nests deeper than {_DEEPEST} levels. Flatten it.")
+    if isinstance(data, list):
+        return [with_paths(item, change, depth + 1) for item in data]
+    if not isinstance(data, dict):
+        return data
+    return {
+        key: change(value)
+        if key.lower() == "path" and isinstance(value, str)
+        else with_paths(value, change, depth + 1)
+        for key, value in data.items()
+    }

@@ -1,0 +1,33 @@
+"""The names of the policies."""
+
+import re
+from typing import Annotated
+
+from detour._description import plain_name
+from detour._errors import DetourError, suggestion
+from detour._fields import read_with
+
+_ORDERS = ("round-robin", "min-dilation", "max-sys-eff", "min-max-0.5")
+ONLINE = ("fair", *_ORDERS, *(f"priority-{name}" for name in _ORDERS))
+PERIODIC = ("insert-throughput", "insert-congestion", "persched")
+
+
+def policy_name(value: object) -> str:
+    """The usual spelling."""
+    if not isinstance(value, str):
+        raise DetourError(f"{value!r:.60} is no name. Use one of: {', '.join(ONLINE + PERIODIC)}.")
+    plain = plain_name(value)
+    if plain.endswith("priority"):
+        plain = "priority" + plain.removesuffix("priority")
+    if found := re.fullmatch(r"(priority)?minmax(.*)", plain):
+        if not re.fullmatch(r"0(\.\d{1,9})?|\.\d{1,9}|1(\.0*)?", found[2]):
+            raise DetourError(f'{value!r:.60} needs a γ from 0 to 1. Write it like "min-max-0.5".')
+        gamma = f"{float(found[2]):.9f}".rstrip("0").rstrip(".")
+        return f"{'priority-' if found[1] else ''}min-max-{gamma}"
+    for name in ONLINE + PERIODIC:
+        if plain_name(name) == plain:
+            return name
+    raise DetourError(f"there is no policy {value!r:.60}. {suggestion(value, ONLINE + PERIODIC)}")
+
+
+Policy = Annotated[str, read_with(policy_name)]

@@ -1,0 +1,79 @@
+"""Runs a study of the file system."""
+
+import os
+from collections.abc import Sequence
+
+from detour import _native
+from detour._description import FieldError
+from detour._errors import DetourError
+from detour._run import checked_output, warn
+from detour.storage._file_system import MOST_GRANTS
+from detour.storage._model import Job, Platform, names_of
+from detour.storage._policies import ONLINE, PERIODIC
+from detour.storage._result import Result
+from detour.storage._study import Study
+
+
+def measure(study: Study, most_grants: int = MOST_GRANTS) -> Result:
+    if study.policy in PERIODIC:
+        from detour.storage._periodic import periodic_result
+
+        return periodic_result(study)
+    jobs = study._all_jobs()
+    system = _native.FileSystem(
+        study.platform._native_platform(),
+        [job._native_job() for job in jobs],
+        study.policy,
+        most_grants,
+    )
+    names = tuple(names_of(jobs))
+    return Result._of(
+        system.finish(), platform=study.platform, policy=study.policy, names=names, study=study
+    )
+
+
+def _require_study(study: object) -> None:
+    if not isinstance(study, Study):
+        raise DetourError(f"study: {study!r:.60} is no storage.Study. Build one, or read a file.")
+
+
+def _finished(study: Study, out: str | os.PathLike[str] | None) -> Result:
+    path = None if out is None else checked_output(out, study)
+    result = measure(study)
+    if path is not None:
+        result.save(path)
+    return result
+
+
+def run(study: Study, out: str | os.PathLike[str] | None = None) -> Result:
+    """Simulates a study, and writes the result to the HDF5 file `out` if there is one."""
+    _require_study(study)
+    result = _finished(study, out)
+    warn(result.warnings)
+    return result
+
+
+def simulate(
+    platform: Platform,
+    jobs: Sequence[Job],
+    policy: str = "max-sys-eff",
+    out: str | os.PathLike[str] | None = None,
+) -> Result:
+    """The same for the study of these jobs."""
+    try:
+        study = Study(platform, jobs, policy)
+    except FieldError as error:
+        raise FieldError("", *error.parts[1:]) from None
+    result = _finished(study, out)
+    warn(result.warnings)
+    return result
+
+
+def compare(study: Study, policies: Sequence[str] = ONLINE) -> dict[str, Result]:
+    """The study's result under each policy. Left out, they are the online ones."""
+    _require_study(study)
+    names = [policies] if isinstance(policies, str) else policies
+    studies = [study.replace(policy=policy) for policy in names]
+    results = {each.policy: measure(each) for each in studies}
+    warn([f"{name}: {said}" for name, result in results.items() for said in result.warnings])
+    return results
