@@ -1,0 +1,193 @@
+"""Reads jobs from a text table, with a row for each job or for each phase of one."""
+
+import difflib
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from detour._description import FieldError
+from detour._errors import DetourError, DetourWarning
+from detour._fields import absolute_path, whole_number
+from detour._table import Table, read_table
+from detour._table_cells import decimal_mark, key_and_unit, number_and_unit, per_second
+from detour._units import parse_size, parse_time
+from detour.storage._model import MOST_JOBS, Job
+
+_LARGEST_TABLE = 2**26
+_MOST_LISTED = 10**7
+_SYNONYMS = {
+    "name": "name job jobname application app",
+    "nodes": "nodes nnodes numnodes numberofnodes nodecount processors beta",
+    "compute": "compute computetime computation computationtime work w",
+    "volume": "volume iovolume vol volio data bytes",
+    "instances": "instances ninstances iterations repeats repetitions count n",
+    "release": "release releasetime start starttime arrival arrivaltime",
+    "phase": "phase step",
+}
+_FIELDS = {key: field for field, keys in _SYNONYMS.items() for key in keys.split()}
+_EXAMPLES = {"compute": "compute (s)", "volume": "volume (GB)", "release": "release (s)"}
+_SIZE = r"[kmgtp]i?b|b|bytes?"
+_SIZED_NAME = re.compile(rf"(.*?)[\s_/,(\[-]+(?:in )?({_SIZE})\s*[)\]]?", re.IGNORECASE)
+_CELL = re.compile(r"(.*[\d.])\s*([^\W\d]*)")
+
+
+def _header(name: str) -> tuple[str, str | None]:
+    """A column's key, and its unit of time or size."""
+    if sized := _SIZED_NAME.fullmatch(name[:200].strip()):
+        return key_and_unit(sized[1])[0], sized[2]
+    key, unit = key_and_unit(name)
+    return key, "B" if key == "bytes" else unit
+
+
+def _columns(table: Table) -> dict[str, int]:
+    if not table.has_header:
+        raise DetourError(
+            f"{table.path}: it has no header. Start it with a line like: "
+            "name,nodes,compute (s),volume (GB),instances"
+        )
+    columns: dict[str, int] = {}
+    keys = [_header(name)[0] for name in table.names]
+    for column, key in enumerate(keys):
+        if (field := _FIELDS.get(key)) and columns.setdefault(field, column) != column:
+            raise DetourError(
+                f"{table.path}: the columns {table.names[columns[field]]!r:.60} and "
+                f"{table.names[column]!r:.60} both seem to hold the {field}. Rename or remove one."
+            )
+    if "name" not in columns and (ids := [i for i, k in enumerate(keys) if k in ("id", "jobid")]):
+        columns["name"] = ids[0]
+    for field in ("nodes", "compute", "volume", "name" if "phase" in columns else "instances"):
+        if field not in columns:
+            more = ", or 'phase' if each row is one phase of a job" * (field == "instances")
+            raise DetourError(
+                f"{table.path}: it has no column for the {field} among {table.names!r:.200}. "
+                f"Name one {_EXAMPLES.get(field, field)!r}{more}."
+            )
+    unused = [field for field in _SYNONYMS if field not in columns]
+    for name, key in zip(table.names, keys, strict=True):
+        if key not in _FIELDS and (close := difflib.get_close_matches(key, unused, 1, 0.7)):
+            said = f"{table.path}: the column {name!r:.60} is left out. Did you mean {close[0]!r}?"
+            warnings.warn(said, DetourWarning, stacklevel=3)
+    return columns
+
+
+@contextmanager
+def _at(table: Table, row: int, column: int) -> Iterator[None]:
+    try:
+        yield
+    except DetourError as error:
+        raise DetourError(f"{table.place(row, column)}: {error}") from None
+
+
+def _seconds(count: float, unit: str) -> float:
+    return parse_time(count * 86_400 if unit == "d" else count / per_second(unit))
+
+
+def _bytes(count: float, unit: str) -> float:
+    if not re.fullmatch(_SIZE, unit, re.IGNORECASE):
+        raise DetourError(f"{unit!r:.60} is no unit of size. Give B, kB, MB, GB, TB or GiB.")
+    if re.fullmatch("[KMGTP]i?b", unit):
+        raise DetourError(f"{unit!r} may mean bits or bytes. Give bytes, as {unit[:-1]}B.")
+    if count < 0:
+        raise DetourError("the volume is negative. Give 0 or more.")
+    return count * (1 if unit.lower().startswith("b") else parse_size(f"1{unit}"))
+
+
+def _amounts(
+    table: Table, column: int, field: str, convert: Callable[[float, str], float]
+) -> list[float]:
+    """A cell's own unit goes before the header's."""
+    named = _header(table.names[column])[1]
+    cells = [
+        (found[1], found[2]) if len(cell) < 100 and (found := _CELL.fullmatch(cell)) else (cell, "")
+        for cell in table.text(column)
+    ]
+    mark = table._layout.mark or decimal_mark(digits for digits, _ in cells)
+    amounts = []
+    for row, (digits, own) in enumerate(cells):
+        with _at(table, row, column):
+            count, stray = (
+                (0, None) if field == "release" and not digits else number_and_unit(digits, mark)
+            )
+            if stray:
+                raise DetourError(f"{digits!r} is no {field}. Correct it.")
+            if count and not (own or named):
+                raise DetourError(
+                    f"{digits} has no unit. Name one in the header, as in {_EXAMPLES[field]!r}, "
+                    "or in each cell."
+                )
+            amounts.append(convert(count, own or named or "") if count else 0.0)
+    return amounts
+
+
+def _counts(table: Table, column: int, least: int) -> list[int]:
+    counts = []
+    for row, number in enumerate(table.numbers(column).tolist()):
+        with _at(table, row, column):
+            counts.append(whole_number(number, least))
+    return counts
+
+
+def _values(table: Table, field: str, column: int) -> list[Any]:
+    if field == "name":
+        return [name or None for name in table.text(column)]
+    if field in _EXAMPLES:
+        return _amounts(table, column, field, _bytes if field == "volume" else _seconds)
+    return _counts(table, column, 0 if field == "phase" else 1)
+
+
+def _phased(table: Table, columns: dict[str, int], rows: list[dict[str, Any]]) -> dict[int, Any]:
+    """The fields of each job, by its first row."""
+    if sum(row.get("instances", 1) for row in rows) > _MOST_LISTED:
+        raise DetourError(
+            f"{table.path}: its phases repeat over {_MOST_LISTED:,} times. Give fewer."
+        )
+    groups: dict[str, dict[int, int]] = {}
+    for index, row in enumerate(rows):
+        with _at(table, index, columns["phase"]):
+            if row["name"] is None:
+                raise DetourError("the phase belongs to no job. Give each row its job's name.")
+            if groups.setdefault(row["name"], {}).setdefault(row["phase"], index) != index:
+                raise DetourError(f"{row['name']!r:.60} has this phase twice. Renumber one.")
+    jobs = {}
+    for name, phases in groups.items():
+        order = [index for _, index in sorted(phases.items())]
+        first = rows[order[0]]
+        job = {"name": name, "nodes": first["nodes"], "release": first.get("release", 0)}
+        for index in order:
+            for field in ("nodes", "release"):
+                if rows[index].get(field, 0) not in (0, job[field]):
+                    raise DetourError(
+                        f"{table.place(index, columns[field])}: it differs from the first phase "
+                        f"of {name!r:.60}. Give the same, or another name if it is another job."
+                    )
+        for field in ("compute", "volume"):
+            job[field] = [rows[i][field] for i in order for _ in range(rows[i].get("instances", 1))]
+        jobs[order[0]] = job
+    return jobs
+
+
+def read_jobs(path: str | os.PathLike[str]) -> list[Job]:
+    """The jobs of a table with the columns nodes, compute, volume and instances.
+
+    Name and release are optional. Times and volumes need units, in the header or in the cells.
+    With a column `phase`, the rows of one name are the phases of one job.
+    """
+    table = read_table(absolute_path(path), _LARGEST_TABLE)
+    columns = _columns(table)
+    most = 10 * MOST_JOBS if "phase" in columns else MOST_JOBS
+    if len(table) > most:
+        raise DetourError(f"{table.path}: it has {len(table):,} rows. Give at most {most:,}.")
+    values = [_values(table, field, column) for field, column in columns.items()]
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+    described = _phased(table, columns, rows) if "phase" in columns else dict(enumerate(rows))
+    jobs = []
+    for row, fields in described.items():
+        try:
+            jobs.append(Job(**fields))
+        except FieldError as error:
+            _, (field, *_), problem = error.parts
+            raise DetourError(f"{table.place(row, columns.get(str(field)))}: {problem}") from None
+    return jobs
