@@ -23,6 +23,8 @@ NEGLIGIBLE = 0.01
 _PARTS = 4
 # Of the wait. Ranks keep their offsets through a run, and so pass the bounds by a little.
 _MARGIN = 0.01
+# So few can fall into step with a period, and pass them by the wait over their number.
+_FEW_OFFSETS = 32
 
 
 def obstacle(study: Experiment) -> str | None:
@@ -71,19 +73,23 @@ class _Barrier:
         ]
         self._cores = []
         for names, count in Counter(hosted).items():
-            samples = sample_stretch(study, hosted.index(names), self.work)
+            # Without any work, the detours still hold up the collective.
+            samples = sample_stretch(study, hosted.index(names), max(self.work, 1))
             self._cores.append(_Cores(samples, Stretch.joined(samples), count, bool(names)))
         self.longest_detour = max(cores.law.longest_detour for cores in self._cores)
 
     def _wait(self, draws: list[tuple[Stretch, float]]) -> Wait:
         return mean_wait(draws, self.work, self._iterations)
 
-    def wait(self, ranks: int) -> tuple[Wait, float]:
+    def wait(self, ranks: int, judged: bool = True) -> tuple[Wait, float]:
         """The wait, and by how much its sampling or the ties within a node leave it open."""
-        nodes = ranks / self._study.machine.ranks_per_node
-        counts = [nodes * (c.count if self._study.noise else 1) for c in self._cores]
+        if self.work == 0:
+            return Wait(0, 0, 0), 0
+        filled = ranks / self._study.machine.ranks_per_node
+        nodes = math.ceil(filled)
+        counts = [filled * c.count if self._study.noise else nodes for c in self._cores]
         many = self._wait([(c.law, count) for c, count in zip(self._cores, counts, strict=True)])
-        unseen = self._unseen(counts, many)
+        unseen = self._unseen(counts, many) if judged else 0
         many = dataclasses.replace(many, independent=many.independent + unseen)
         if counts == [nodes] or not any(cores.hosts for cores in self._cores):
             return many, unseen
@@ -138,7 +144,8 @@ def from_bounds(study: Experiment, ranks: int, run: Result | None, reason: str) 
     inside = 0.0
     if at_worst > 0 and run is not None:
         own_quiet, own_overheads = _collective(study, study.machine.ranks, run)
-        explained = barrier.work + own_quiet + barrier.wait(study.machine.ranks)[0].chained
+        own_wait, _ = barrier.wait(study.machine.ranks, judged=False)
+        explained = barrier.work + own_quiet + own_wait.chained
         each = (float(run.intervals.mean()) * 1e12 - explained) / max(own_overheads, 1)
         inside = min(max(each * overheads, 0), at_worst)
     interval = barrier.work + quiet + wait.chained + inside
@@ -146,12 +153,17 @@ def from_bounds(study: Experiment, ranks: int, run: Result | None, reason: str) 
     hidden = min(quiet, wait.chained)
     low = barrier.work + quiet - hidden + min(wait.harmonic, wait.chained) - open_by
     high = barrier.work + quiet + max(wait.independent, wait.chained) + at_worst
-    low, high = low - _MARGIN * wait.chained, high + _MARGIN * wait.chained
+    offsets = math.ceil(ranks / study.machine.ranks_per_node) if study.enclaves else ranks
+    in_step = wait.chained / offsets if 1 < offsets <= _FEW_OFFSETS else 0
+    margin = _MARGIN * wait.chained + in_step
+    low, high = low - margin, high + margin
     doubts = []
     if at_worst + hidden > NEGLIGIBLE * interval:
         doubts.append("detours inside the collective matter, which the bounds only estimate")
     if open_by > NEGLIGIBLE * interval:
         doubts.append("the law of these detours is known only roughly for so many ranks")
+    if in_step > NEGLIGIBLE * interval:
+        doubts.append("so few ranks can fall into step with the detours")
     if not isinstance(study.machine.network, LogGOPS):
         doubts.append("it leaves out that messages take longer on a larger Merlin network")
     total = (study.app._iterations() or 1) / 1e12

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from detour._errors import DetourError
+from detour.analysis._bounds import NEGLIGIBLE
 from detour.analysis._checks import check_fit
 from detour.analysis._gev import GEV, LEAST_MAXIMA, fit_gev
-from detour.analysis._observed import Observed
+from detour.analysis._observed import OTHER_SHAPE, Observed
 from detour.analysis._prediction import Prediction
 from detour.analysis._samples import SMOOTHING_WINDOW, Floats, smooth
 from detour.analysis._structure import is_constant
@@ -101,12 +102,18 @@ def quiet_total(seen: Observed, ranks: int) -> float | None:
     if seen.quiet is None or seen.baseline is None:
         return None
     never = np.zeros(seen.quiet.shape[1])
+    factor, settled = ranks / seen.ranks, not seen.is_random
     try:
-        total = sum_of_maxima(seen.quiet, seen.pooled, ranks / seen.ranks, False, never, True).mean
+        total = sum_of_maxima(seen.quiet, seen.pooled, factor, False, never, settled).mean
     except DetourError:
         return None
     found = seen.baseline + total - float(seen.quiet.sum(axis=1).mean()) + seen.growth(ranks)
     return found if math.isfinite(found) else None
+
+
+def _hidden(seen: Observed, total: Estimate, ranks: int) -> float:
+    """At most so much of the fitted growth and the messages' growth happens at the same time."""
+    return min(seen.growth(ranks), total.mean - float(seen.times.sum(axis=1).mean()))
 
 
 def extrapolate(
@@ -119,12 +126,18 @@ def extrapolate(
         )
     lengths = (seen.times if seen.quiet is None else seen.quiet).mean(axis=0)
     smoothed = (np.full_like(lengths, lengths.mean()) if seen.pooled else lengths) < smooth_below
-    total = sum_of_maxima(
-        seen.times, seen.pooled, ranks / seen.ranks, emma, smoothed, not seen.disturbed
-    )
+    settled = not seen.disturbed and not seen.is_random
+    total = sum_of_maxima(seen.times, seen.pooled, ranks / seen.ranks, emma, smoothed, settled)
     rest = seen.runtime - float(seen.times.sum(axis=1).mean()) + seen.growth(ranks)
-    low, high = (total.low + rest, total.high + rest) if seen.are_maxima else (0, math.inf)
-    runtime = total.mean + rest
+    runtime, low, high = total.mean + rest, total.low + rest, total.high + rest
+    doubts = [*total.doubts, *seen.doubts(ranks)]
+    if not seen.are_maxima:
+        low, high = 0, math.inf
+        doubts.append(f"{OTHER_SHAPE}, so the extrapolation may be far off")
+    elif seen.is_random and (hidden := _hidden(seen, total, ranks)) > 0:
+        low -= hidden
+        if hidden > NEGLIGIBLE * runtime:
+            doubts.append("the messages overlap with the wait for the slowest rank")
     baseline = quiet_total(seen, ranks)
     if baseline is not None and not seen.disturbed:
         baseline = runtime
@@ -137,4 +150,4 @@ def extrapolate(
         method="emma" if emma else "gev",
         reason=reason,
         fit=total.fit,
-    )._doubting(*total.doubts, *seen.doubts())
+    )._doubting(*doubts)

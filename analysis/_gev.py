@@ -30,6 +30,13 @@ def _at_least(value: object, least: float, name: str) -> float:
     return float(value)
 
 
+def _numbers(values: ArrayLike, name: str) -> Floats:
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise DetourError(f"{name}: {values!r:.60} is no number. Give one, or an array.") from None
+
+
 @dataclasses.dataclass(frozen=True)
 class GEV:
     """The law P(X <= x) = exp(-(1 + shape (x - location) / scale) ** (-1 / shape)).
@@ -52,7 +59,7 @@ class GEV:
 
     def cdf(self, x: ArrayLike) -> Floats:
         """The probability of a value up to `x`."""
-        z = (np.asarray(x, dtype=np.float64) - self.location) / self.scale
+        z = (_numbers(x, "x") - self.location) / self.scale
         with np.errstate(divide="ignore", over="ignore"):
             y = z if self.shape == 0 else np.log1p(np.maximum(self.shape * z, -1)) / self.shape
             probability: Floats = np.exp(-np.exp(-y))
@@ -60,8 +67,11 @@ class GEV:
 
     def quantile(self, probability: ArrayLike) -> Floats:
         """The inverse of `cdf`."""
+        p = _numbers(probability, "probability")
+        if ((p < 0) | (p > 1)).any():
+            raise DetourError("probability: it is out of range. Give 0 to 1.")
         with np.errstate(divide="ignore"):
-            y = -np.log(-np.log(np.asarray(probability, dtype=np.float64)))
+            y = -np.log(-np.log(p))
         growth: Floats = y if self.shape == 0 else np.expm1(self.shape * y) / self.shape
         return self.location + self.scale * growth
 

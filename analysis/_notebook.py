@@ -66,7 +66,12 @@ def _profile(profile: "NoiseProfile") -> list[Block]:
 
 
 def _advice(advice: "Advice") -> list[Block]:
-    return [Text(advice.answer), Table(*advice._table()), *tables.warnings_of(advice.warnings)]
+    return [
+        Text(advice.answer),
+        Table(*advice._table()),
+        *map(Text, advice._notes()),
+        *tables.warnings_of(advice.warnings),
+    ]
 
 
 # By name, so that showing one kind loads none of the others.

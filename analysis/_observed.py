@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from detour._apps import BSP, Loop
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._recorded import MPITrace
 from detour._result import Result
 from detour._run import require_same_inputs
+from detour.analysis._bounds import NEGLIGIBLE
 from detour.analysis._measured import Intervals
 from detour.analysis._samples import Floats
-from detour.analysis._structure import growth_of_messages, is_one_maximum
+from detour.analysis._structure import fixed_compute, growth_of_messages, is_one_maximum
 
 OTHER_SHAPE = "an iteration of this application is not one maximum over all ranks"
 
@@ -48,6 +50,12 @@ class Observed:
         return self.study is None or self.study != self.study._alone()
 
     @property
+    def is_random(self) -> bool:
+        """Whether the computation's length is drawn, so that even quiet intervals grow."""
+        app = None if self.study is None else self.study.app
+        return isinstance(app, BSP | Loop) and fixed_compute(app) is None
+
+    @property
     def are_maxima(self) -> bool:
         """A trace's intervals end at collectives, but differ, so each needs a law of its own."""
         if self.study is None or is_one_maximum(self.study.app):
@@ -60,11 +68,17 @@ class Observed:
             return 0
         return len(self.times[0]) * growth_of_messages(self.study, ranks)
 
-    def doubts(self) -> list[str]:
-        found = [] if self.are_maxima else [f"{OTHER_SHAPE}, so the extrapolation may be far off"]
-        if self.study is not None and not isinstance(self.study.machine.network, LogGOPS):
-            found.append("it leaves out that messages take longer on a larger Merlin network")
-        return found
+    def doubts(self, ranks: int) -> list[str]:
+        """What holds for any method that starts from these intervals."""
+        if self.study is None:
+            return []
+        if not isinstance(self.study.machine.network, LogGOPS):
+            return ["it leaves out that messages take longer on a larger Merlin network"]
+        if isinstance(self.study.app, MPITrace):
+            each = growth_of_messages(self.study.replace(app=BSP(0, 1)), ranks)
+            if abs(each) * len(self.times[0]) > NEGLIGIBLE * self.runtime:
+                return ["it leaves out how the trace's collectives change with the ranks"]
+        return []
 
 
 def _replicates(given: object) -> list[Result]:

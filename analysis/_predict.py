@@ -94,6 +94,11 @@ def predict(
     smoothing = _time(smooth_below, usual, "smooth_below", paper or name == "gev")
     longest = _time(threshold, math.inf, "threshold", name == "hybrid")
     study = _study(seen, "check") if check else None
+    if check and profile is not None:
+        raise DetourError(
+            "check: it would simulate the experiment's noise, and not the profile's. Put that "
+            "noise in the experiment, or leave one of them out."
+        )
     if name == "auto":
         found = choose(seen, ranks, workers)
     elif name == "hybrid":

@@ -184,3 +184,12 @@ def test_the_command_takes_a_study_or_a_result(tmp_path):
     best = data["options"][data["best"]]
     chosen = dt.Experiment.from_dict(small().to_dict() | {"scheduler": best["scheduler"]})
     assert rerun(small(), chosen.scheduler, 16) <= 1.05
+
+
+def test_a_notebook_shows_the_notes_below_the_table(ideal):
+    assert "Space sharing beats gang scheduling" in ideal._repr_html_()
+
+
+def test_noise_that_the_runs_seldom_meet_gets_a_warning():
+    with pytest.warns(dt.DetourWarning, match="rarest detours"):
+        ask(small(noise=[dt.Periodic("1h", "10s")]), ranks=16)

@@ -146,3 +146,42 @@ def test_the_hybrid_model_fits_long_intervals_and_looks_up_short_ones():
     fitted = analysis.predict(result, 2048, method="hybrid", threshold="50ms")
     assert fitted.runtime == pytest.approx(analysis.predict(result, 2048, method="gev").runtime)
     assert analysis.predict(result, 2048, method="hybrid").runtime == pytest.approx(truth, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("small", "ranks"),
+    [
+        (study(16, 0, 100, network=USUAL, noise=[dt.Periodic("10ms", "250us")]), 1024),
+        (study(8, "5ms", 500, noise=[dt.Periodic("10ms", "5ms")]), 2),
+    ],
+    ids=["no-computation", "in-step"],
+)
+def test_the_default_simulates_where_the_bounds_miss(small, ranks):
+    ahead = analysis.predict(dt.run(small), ranks)
+    assert ahead.runtime == pytest.approx(simulated(small, ranks, 10), rel=0.03)
+
+
+def test_a_node_that_is_partly_filled_has_its_whole_enclave():
+    result = dt.run(study(16, "100ms", 200, cores=8, enclaves=[ANALYTICS]))
+    assert analysis.predict(result, 1).slowdown == pytest.approx(1 / (1 - 0.0244), rel=2e-3)
+
+
+def test_the_hybrid_model_says_where_a_profile_does_not_describe_the_application():
+    noise = [dt.Periodic("10ms", "250us")]
+    small = study(64, dt.Exponential("1ms"), 300, noise=noise)
+    with pytest.warns(dt.DetourWarning, match="random"):
+        ahead = analysis.predict(dt.run(small), 2048, method="hybrid")
+    assert ahead.runtime == pytest.approx(simulated(small, 2048), rel=0.1)
+    pairs = dt.run(study(16, sync=dt.Barrier(groups=dt.Groups(2)), noise=noise))
+    with pytest.warns(dt.DetourWarning, match="all ranks"):
+        assert analysis.predict(pairs, 256, method="hybrid").high == np.inf
+
+
+def test_a_profiles_noise_is_not_mistaken_for_the_experiments():
+    result = dt.run(study(4, "1s"))
+    profile = analysis.noise_profile(ANALYTICS.work, 256, intervals=[1], iterations=10)
+    with pytest.raises(dt.DetourError, match="not the profile's"):
+        analysis.predict(result, 256, profile=profile, check=True)
+    with pytest.warns(dt.DetourWarning) as said:
+        analysis.predict(result, 256, profile=profile, threshold="1ms")
+    assert any("none from the profile" in str(warning.message) for warning in said)

@@ -140,3 +140,11 @@ def test_each_broken_assumption_is_named(change, message):
     maxima = change(np.random.default_rng(0).gumbel(size=500))
     problems = analysis.check_fit(analysis.fit_gev(maxima)).problems
     assert message in " ".join(problems) if message else not problems
+
+
+def test_a_law_refuses_what_is_no_number_or_no_probability():
+    law = analysis.GEV(0, 0, 1)
+    with pytest.raises(dt.DetourError, match="no number"):
+        law.cdf("many")
+    with pytest.raises(dt.DetourError, match="0 to 1"):
+        law.quantile(95)

@@ -187,6 +187,50 @@ def test_what_a_method_cannot_use_is_refused(source, arguments, message):
         analysis.predict(source(), 64, **arguments)
 
 
+@pytest.mark.parametrize("iterations", [1, 2])
+def test_one_or_two_random_intervals_are_not_taken_for_constant(iterations):
+    ahead = analysis.predict(dt.run(study(16, dt.Exponential("1ms"), iterations)), 1024)
+    harmonic = np.sum(1 / np.arange(1, 1025))
+    assert ahead.runtime == pytest.approx(iterations * harmonic / 1e3, rel=0.1)
+
+
+def test_runs_that_miss_a_rare_detour_are_not_taken_for_certain():
+    small = study(8, "1ms", 100, network=USUAL, noise=[ANALYTICS.work])
+    truth = np.mean([dt.run(small.replace(seed=900 + i)).runtime for i in range(200)])
+    ahead = analysis.predict(dt.run(small), 8, method="simulate")
+    assert ahead.low < truth < ahead.high
+    rarer = dt.run(study(2, "1ms", 10, noise=[dt.Periodic("1000s", "1s", skew=0)]))
+    with pytest.warns(dt.DetourWarning, match="seldom meet"):
+        # One start in a thousand lies in a detour, and waits for half of it.
+        assert analysis.predict(rarer, 4).high > 0.0105
+
+
+def test_simulating_a_law_without_a_mean_gives_no_confident_number():
+    with pytest.warns(dt.DetourWarning, match="no finite mean"):
+        ahead = analysis.predict(dt.run(study(16, dt.Pareto(0.8, "1ns"), 500)), 64)
+    assert (ahead.method, ahead.high) == ("simulate", math.inf)
+
+
+def test_messages_that_overlap_with_a_random_wait_are_not_added_to_it():
+    small = study(64, dt.Exponential("5us"), 1000, network=USUAL)
+    truth = dt.run(small.replace(machine=small.machine.replace(nodes=1024), seed=77)).runtime
+    assert analysis.predict(dt.run(small), 1024).runtime == pytest.approx(truth, rel=0.01)
+    with pytest.warns(dt.DetourWarning, match="overlap"):
+        forced = analysis.predict(dt.run(small), 1024, method="gev")
+    assert forced.low < truth < forced.high
+
+
+def test_a_fit_to_a_trace_says_that_its_collectives_grow(data):
+    small = dt.Experiment(dt.Machine(4, network=USUAL), dt.MPITrace(data("liballprof/bcast")))
+    with pytest.warns(dt.DetourWarning, match="trace's collectives"):
+        analysis.predict([dt.run(small.replace(seed=i)) for i in range(5)], 64, method="gev")
+
+
+def test_the_command_checks_a_run_that_takes_no_time(tmp_path):
+    dt.run(study(4, 0), out=tmp_path / "run.h5")
+    assert "simulated" in detour("predict", "run.h5", "--ranks", 8, "--check", cwd=tmp_path).stdout
+
+
 def test_the_block_size_test_passes_a_good_law_and_fails_a_mixture():
     random = np.random.default_rng(0)
     good = analysis.choose_block_size(random.exponential(1, 512_000), 16_384)

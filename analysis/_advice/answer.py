@@ -98,7 +98,7 @@ class Advice:
     @property
     def answer(self) -> str:
         """The advice in a sentence."""
-        goal = f"{self.ranks:,} ranks within {_percent(self.tolerance)}"
+        goal = f"{self.ranks:,} rank{'s' * (self.ranks != 1)} within {_percent(self.tolerance)}"
         if (best := self.best) is not None:
             return (
                 f"To keep {goal}, use {described(best.scheduler)}: it slows the application by "

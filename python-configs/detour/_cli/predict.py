@@ -86,7 +86,8 @@ def predict(
     ]
     if ahead.check is not None:
         simulated = readable_time(ahead.check.runtime)
-        rows.append(("simulated", f"{simulated}; the prediction is {ahead.error:+.2%} off"))
+        off = "" if ahead.error is None else f"; the prediction is {ahead.error:+.2%} off"
+        rows.append(("simulated", simulated + off))
     print_table(rows)
 
 
