@@ -73,6 +73,10 @@ def _write_measured(group: h5py.Group, measured: Measured) -> None:
     if measured.timeline is not None:
         put(group, "timeline/ranks", measured.timeline.ranks, "1")
         put(group, "timeline/rows", measured.timeline.rows, "1, 1, ps, ps, ps")
+    if measured.storage is not None:
+        from detour.storage._hdf5 import write_storage
+
+        write_storage(group.create_group("storage"), measured.storage)
     group["warnings"] = np.array(measured.warnings, dtype=h5py.string_dtype())
 
 
@@ -85,11 +89,17 @@ def _read_measured(group: h5py.Group) -> Measured:
     timeline = None
     if "timeline" in group:
         timeline = Timeline(tuple(group["timeline/ranks"][()].tolist()), group["timeline/rows"][()])
+    storage = None
+    if "storage" in group:
+        from detour.storage._hdf5 import read_storage
+
+        storage = read_storage(group["storage"])
     return Measured(
         **{key: group[key][()] for key in _TIMES},
         enclaves={g.attrs["name"]: _read_enclave(g) for g in numbered(group, "enclaves")},
         jobs=jobs,
         timeline=timeline,
+        storage=storage,
         warnings=tuple(group["warnings"].asstr()[()]),
     )
 
@@ -169,16 +179,21 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
 def load_result(path: str | os.PathLike[str]) -> Result:
     """For whatever needs a single run."""
     with opening(absolute_path(path)) as file:
-        if (kind := file.attrs["kind"]) != "run":
+        if (kind := file.attrs["kind"]) == "storage":
+            raise DetourError("it is a study of the file system alone. Give an experiment's run.")
+        if kind != "run":
             raise DetourError(f"it is of the kind {kind!r}, not a result. Give what run wrote.")
         return read_result(file)
 
 
-# Any stands for Sweep, so that a caller who knows what the file holds need not narrow the type.
+# Any stands for the others, so that a caller who knows what the file holds need not narrow it.
 def load(path: str | os.PathLike[str]) -> Result | Any:
-    """Reads the `Result` that `run` wrote to an HDF5 file, or the `Sweep` that `sweep` wrote."""
+    """Reads the `Result` or `storage.Result` in an HDF5 file, or the `Sweep`."""
     with opening(absolute_path(path)) as file:
-        kind = file.attrs["kind"]
+        if (kind := file.attrs["kind"]) == "storage":
+            from detour.storage._hdf5 import read_file
+
+            return read_file(file)
     if kind == "sweep":
         from detour._sweep.outcome import load_sweep
 

@@ -12,6 +12,9 @@ from detour._units import readable_time
 if TYPE_CHECKING:
     from detour._result import Result, Summary
     from detour._sweep.outcome import Sweep
+    from detour.storage._result import Result as StorageResult
+
+_MOST_JOBS = 40
 
 
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
@@ -55,6 +58,67 @@ def _pair(summary: "Summary | None") -> str:
     return f"{readable_time(summary.mean, 3)} / {readable_time(summary.max, 3)}"
 
 
+def _factor(value: float) -> str:
+    return f"{value:.4f}" if math.isfinite(value) else "infinite"
+
+
+def storage_data(result: "StorageResult") -> dict[str, Any]:
+    """In JSON an infinite slowdown or dilation is null."""
+    columns = {
+        "name": result.names,
+        "nodes": result.nodes.tolist(),
+        "release": result.releases.tolist(),
+        "finish_time": result.finish_times.tolist(),
+        "work": result.work.tolist(),
+        "ideal": result.ideal.tolist(),
+        "volume": result.volumes.tolist(),
+        "slowdown": result.slowdowns.tolist(),
+    }
+    return {
+        "policy": result.policy,
+        "efficiency": result.efficiency,
+        "dilation": result.dilation,
+        "upper_limit": result.upper_limit,
+        "period": None if result.schedule is None else result.schedule.period,
+        "drained": result.drained,
+        "jobs": [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ],
+        "warnings": result.warnings,
+    }
+
+
+def print_storage(result: "StorageResult") -> None:
+    from detour.storage._shown import readable_size, slowest_jobs
+
+    rows = [
+        ("efficiency", f"{result.efficiency:.2%}, of at most {result.upper_limit:.2%}"),
+        ("dilation", _factor(result.dilation)),
+        ("policy", result.policy),
+    ]
+    if result.schedule is not None:
+        rows.append(("period", readable_time(result.schedule.period)))
+    print_table(rows)
+    print()
+    slowdowns, took = result.slowdowns, result.finish_times - result.releases
+    print_table(
+        (
+            (
+                result.names[job],
+                f"{result.nodes[job]:,}",
+                readable_size(result.volumes[job]),
+                readable_time(took[job]),
+                readable_time(result.ideal[job]),
+                _factor(slowdowns[job]),
+            )
+            for job in slowest_jobs(result, _MOST_JOBS)
+        ),
+        ("job", "nodes", "moved", "took", "alone", "slowdown"),
+    )
+    if len(result.names) > _MOST_JOBS:
+        print(f"\nOf {len(result.names):,} jobs, these are the slowest. --json prints all.")
+
+
 def result_data(result: "Result") -> dict[str, Any]:
     def times(part: Any) -> dict[str, Any]:
         return {key: getattr(part, key) for key in ("runtime", "baseline", "slowdown")}
@@ -67,6 +131,7 @@ def result_data(result: "Result") -> dict[str, Any]:
             for name, enclave in result.enclaves.items()
         },
         "jobs": {str(number): times(job) for number, job in result.jobs.items()},
+        "storage": None if result.storage is None else storage_data(result.storage),
         "warnings": result.warnings,
         "versions": result.versions,
     }
@@ -115,6 +180,9 @@ def print_result(result: "Result") -> None:
             ),
             ("job", "ranks", "runtime", "slowdown"),
         )
+    if result.storage is not None:
+        print("\nThe file system")
+        print_storage(result.storage)
 
 
 def sweep_data(sweep: "Sweep") -> dict[str, Any]:
@@ -134,11 +202,12 @@ def _over_seeds(values: Sequence[Any], unit: str) -> str:
     if not known:
         return "-"
     mean = statistics.fmean(known)
-    text = slowdown_text(mean) if unit == "ratio" else label(mean, unit)
+    shows = {"ratio": slowdown_text, "percent": "{:.2%}".format, "factor": _factor}
+    text = shows[unit](mean) if unit in shows else label(mean, unit)
     if len(known) < 2 or not math.isfinite(mean):
         return text
     spread = float(f"{statistics.stdev(known):.2g}")
-    return f"{text} ± " + (f"{spread:.2%}" if unit == "ratio" else label(spread, unit))
+    return f"{text} ± " + (f"{spread:.2%}" if unit in ("ratio", "percent") else label(spread, unit))
 
 
 def print_sweep(sweep: "Sweep") -> None:

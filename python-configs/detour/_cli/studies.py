@@ -2,16 +2,25 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 import detour as dt
-from detour._cli.output import print_json, print_result, print_sweep, result_data, sweep_data
+from detour._cli.output import (
+    print_json,
+    print_result,
+    print_storage,
+    print_sweep,
+    result_data,
+    storage_data,
+    sweep_data,
+)
 from detour._files import require_writable
 
 if TYPE_CHECKING:
     from detour._result import Result
+    from detour.storage._result import Result as StorageResult
 
 Study = Annotated[Path, typer.Argument(help="The experiment, in TOML or JSON.", readable=False)]
 Stored = Annotated[Path, typer.Argument(help="A result file.", readable=False)]
@@ -23,11 +32,28 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with times in 
 Csv = Annotated[Path | None, typer.Option(help="Write a sweep's table to this file.")]
 
 
-def present(result: "Result", as_json: bool, written: Path | None = None) -> None:
+def read_study(path: Path) -> "dt.Experiment | dt.storage.Study":
+    """Either kind, told apart by its fields."""
+    from detour._document import Document
+
+    class Either(Document):
+        @classmethod
+        def from_dict(cls, data: Any) -> Any:
+            keys = {key.lower() for key in data} if isinstance(data, dict) else set()
+            is_storage = keys & {"platform", "mix", "policy"} and not keys & {"machine", "app"}
+            return (dt.storage.Study if is_storage else dt.Experiment).from_dict(data)
+
+    return cast("dt.Experiment | dt.storage.Study", Either.from_file(path))
+
+
+def present(result: "Result | StorageResult", as_json: bool, written: Path | None = None) -> None:
     if as_json:
-        print_json(result_data(result))
+        print_json(result_data(result) if isinstance(result, dt.Result) else storage_data(result))
         return
-    print_result(result)
+    if isinstance(result, dt.Result):
+        print_result(result)
+    else:
+        print_storage(result)
     if written is not None:
         print(f"\nWrote {written}")
 
@@ -59,8 +85,14 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Simulate a study, and write the result to an HDF5 file."""
-    experiment = dt.Experiment.from_file(study)
+    experiment = read_study(study)
     out = output_for(study, out)
+    if not isinstance(experiment, dt.Experiment):
+        if launcher is not None or timeline:
+            option = "--timeline" if timeline else "--launcher"
+            raise dt.DetourError(f"{option}: a study of the file system has no ranks. Remove it.")
+        present(dt.storage.run(experiment, out), as_json, out)
+        return
     result = dt.run(
         experiment, out, workers=workers, baseline=baseline, launcher=launcher, timeline=timeline
     )
@@ -76,13 +108,16 @@ def show(
     csv: Csv = None,
 ) -> None:
     """Print a stored result or sweep."""
-    loaded: Result | dt.Sweep = dt.load(result)
+    loaded: Result | StorageResult | dt.Sweep = dt.load(result)
     if csv is not None:
         if not isinstance(loaded, dt.Sweep):
             raise dt.DetourError(f"{result}: it is no sweep, and has no table. Leave out --csv.")
         loaded.to_csv(csv)
     if experiment:
-        print(loaded.experiment.to_json() if as_json else loaded.experiment.to_toml().rstrip())
+        study = loaded.study if isinstance(loaded, dt.storage.Result) else loaded.experiment
+        if study is None:
+            raise dt.DetourError(f"{result}: it holds a run's file system alone. Show that run.")
+        print(study.to_json() if as_json else study.to_toml().rstrip())
         return
     if not isinstance(loaded, dt.Sweep):
         present(loaded, as_json)

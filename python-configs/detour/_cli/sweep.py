@@ -7,7 +7,7 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_sweep, sweep_data
-from detour._cli.studies import AsJson, Baseline, Csv, Study, output_for, require_apart
+from detour._cli.studies import AsJson, Baseline, Csv, Study, output_for, read_study, require_apart
 from detour._sweep.text import parse_slurm, parse_vary, read_grid_file
 
 
@@ -45,7 +45,7 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Simulate a study for every combination of some fields' values. Run it again to resume."""
-    experiment = dt.Experiment.from_file(study)
+    experiment = read_study(study)
     given: dict[str, Any] = {"vary": {}} if grid is None else read_grid_file(grid)
     given["vary"] |= parse_vary(vary or [])
     if seeds is not None:

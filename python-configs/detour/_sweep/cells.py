@@ -13,14 +13,15 @@ from detour import _fields
 from detour._distributions import ComputeTime
 from detour._files import replacing
 from detour._units import format_size, readable_time
+from detour.storage._model import Times, Volumes
 
 Cell = float | int | str | bool | None
 Row = dict[str, Cell]
 
 _UNITS: dict[str, tuple[Any, ...]] = {
-    "s": (_fields.Time, _fields.Skew, ComputeTime),
-    "B": (_fields.Size,),
-    "B/s": (_fields.Bandwidth,),
+    "s": (_fields.Time, _fields.Skew, ComputeTime, Times),
+    "B": (_fields.Size, Volumes),
+    "B/s": (_fields.Bandwidth, _fields.MaybeBandwidth),
     "share": (_fields.Share,),
 }
 

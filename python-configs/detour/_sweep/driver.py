@@ -80,7 +80,7 @@ def sweep(
     progress: bool | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> Sweep:
-    """Simulates an experiment with every combination of some fields' values.
+    """Simulates an experiment, or a `storage.Study`, with every combination of some fields' values.
 
     A point that fails is left out with a warning, and the others go on.
 

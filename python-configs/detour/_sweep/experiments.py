@@ -20,6 +20,7 @@ from detour._run import layout_for, measure, versions_for
 from detour._sources import Source
 from detour._sweep.cells import Row
 from detour._sweep.kinds import Task
+from detour._sweep.storage_studies import FIGURES
 from detour._topologies import Layout
 
 if TYPE_CHECKING:
@@ -103,8 +104,12 @@ class Experiments:
         for number, job in result.jobs.items():
             for key in ("runtime", "baseline", "slowdown"):
                 row[f"jobs[{number}].{key}"] = getattr(job, key)
+        if result.storage is not None:
+            row |= {f"storage.{key}": getattr(result.storage, key) for key in FIGURES}
         return row
 
     def headline(self, columns: Sequence[str]) -> dict[str, str]:
         delays = {column: "s" for column in columns if column.endswith(".delay.mean")}
-        return {"slowdown": "ratio", "runtime": "s"} | delays
+        storage = {"storage.efficiency": "percent", "storage.dilation": "factor"}
+        shared = {column: unit for column, unit in storage.items() if column in columns}
+        return {"slowdown": "ratio", "runtime": "s"} | delays | shared

@@ -111,8 +111,8 @@ def _kind_of(study: object) -> Kind:
         if isinstance(study, kind.study_type):
             return kind
     raise DetourError(
-        f"experiment: {study!r:.60} is no Experiment. Build one, or read one with "
-        "Experiment.from_file."
+        f"experiment: {study!r:.60} is no Experiment or storage.Study. Build one, or read one "
+        "with from_file."
     )
 
 

@@ -67,8 +67,9 @@ class Kind(Protocol):
 
 def all_kinds() -> list[Kind]:
     from detour._sweep.experiments import Experiments
+    from detour._sweep.storage_studies import StorageStudies
 
-    return [Experiments()]
+    return [Experiments(), StorageStudies()]
 
 
 class Fingerprints:

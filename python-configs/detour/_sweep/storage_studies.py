@@ -1,0 +1,62 @@
+"""How a `storage.Study` is swept."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import h5py
+
+from detour._description import Description
+from detour._progress import Report
+from detour._sweep.cells import Row
+from detour._sweep.kinds import Task
+from detour._version import __version__
+from detour.storage._hdf5 import read_storage, write_storage
+from detour.storage._result import Result
+from detour.storage._simulate import measure
+from detour.storage._study import Study
+
+if TYPE_CHECKING:
+    from detour._stored import Rows
+
+# Enough to plot how a point begins, in 128 KiB. No figure depends on it.
+_MOST_GRANTS = 2**12
+FIGURES = ("efficiency", "dilation", "upper_limit")
+
+
+class StorageStudies:
+    name = "storage"
+    study_type: type[Description] = Study
+
+    def tasks(self, study: Study, baseline: bool) -> list[Task]:
+        return [Task(study)]
+
+    def samples(self, study: Study) -> list[tuple[Path, "Rows"]]:
+        return []
+
+    def inputs(self, study: Study) -> list[Path]:
+        return study._files()
+
+    def simulate(self, task: Task, threads: int, report: Report) -> Result:
+        report(0)
+        return measure(cast(Study, task.study), _MOST_GRANTS)
+
+    def write(self, group: h5py.Group, outcome: Result) -> None:
+        write_storage(group, outcome)
+        group.attrs["versions"] = json.dumps({"detour": __version__})
+
+    def read(self, group: h5py.Group) -> Result:
+        return read_storage(group)
+
+    def result(
+        self, study: Study, outcomes: Sequence[Result], checksums: Mapping[str, str]
+    ) -> Result:
+        return dataclasses.replace(outcomes[0], study=study)
+
+    def figures(self, result: Result) -> Row:
+        return {name: getattr(result, name) for name in FIGURES}
+
+    def headline(self, columns: Sequence[str]) -> dict[str, str]:
+        return {"efficiency": "percent", "dilation": "factor", "upper_limit": "percent"}
