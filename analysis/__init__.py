@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from detour.analysis._measured import Intervals as Intervals
     from detour.analysis._measured import read_intervals as read_intervals
     from detour.analysis._perfetto import write_perfetto as write_perfetto
+    from detour.analysis._plots import plot_bandwidth as plot_bandwidth
     from detour.analysis._plots import plot_boxes as plot_boxes
     from detour.analysis._plots import plot_detours as plot_detours
     from detour.analysis._plots import plot_heat_map as plot_heat_map
     from detour.analysis._plots import plot_noise_profile as plot_noise_profile
+    from detour.analysis._plots import plot_policies as plot_policies
     from detour.analysis._plots import plot_qq as plot_qq
     from detour.analysis._plots import plot_return_levels as plot_return_levels
     from detour.analysis._plots import plot_scaling as plot_scaling
@@ -46,10 +48,12 @@ else:
             "_measured": ("Intervals", "read_intervals"),
             "_perfetto": ("write_perfetto",),
             "_plots": (
+                "plot_bandwidth",
                 "plot_boxes",
                 "plot_detours",
                 "plot_heat_map",
                 "plot_noise_profile",
+                "plot_policies",
                 "plot_qq",
                 "plot_return_levels",
                 "plot_scaling",

@@ -7,6 +7,8 @@ from detour._errors import DetourError
 from detour._units import readable_time
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Facts, Table, Text, blocks_html
+from detour.analysis._report.storage_tables import storage_facts, storage_jobs
+from detour.storage._result import Result as StorageResult
 
 if TYPE_CHECKING:
     from detour._result import Result
@@ -19,11 +21,18 @@ if TYPE_CHECKING:
 _MOST_ROWS = 40
 
 
-def _result(result: "Result") -> list[Block]:
+def _storage(result: StorageResult) -> list[Block]:
+    return [storage_facts(result), *storage_jobs(result, _MOST_ROWS)]
+
+
+def _result(result: "Result | StorageResult") -> list[Block]:
+    if isinstance(result, StorageResult):
+        return [*_storage(result), *tables.warnings_of(result.warnings)]
     return [
         tables.run_facts(result),
         *tables.enclave_tables(result),
         *tables.job_tables(result),
+        *([] if result.storage is None else _storage(result.storage)),
         *tables.warnings_of(result.warnings),
     ]
 

@@ -38,12 +38,17 @@ def is_time(column: str) -> bool:
     return column.endswith(_TIMES)
 
 
+def is_share(column: str) -> bool:
+    return column.endswith(("efficiency", "upper_limit"))
+
+
 class Points:
     """The table of a sweep.
 
     Attributes:
         fields: The varied paths.
         labels: For each field, every run's value as text.
+        of_storage: Whether the studies are of the file system alone, and so have no ranks.
         others: The fields less those that set the number of ranks.
     """
 
@@ -58,7 +63,10 @@ class Points:
             field: [sweep._label(field, value) for value in self.table[field]]
             for field in self.fields
         }
-        self.ranks = self.table["ranks"].to_numpy(np.int64)
+        self.of_storage = sweep._grid.kind.name == "storage"
+        self.ranks = np.asarray(
+            np.zeros(len(sweep)) if self.of_storage else self.table["ranks"], np.int64
+        )
         by_preference = sorted(self.fields, key=lambda field: field != "machine.nodes")
         scale = next(filter(self._sets_scale, by_preference), None)
         self.others = self.fields if scale is None else self.apart_from(scale)

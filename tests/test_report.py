@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import pytest
 from support.command import detour
+from support.shared_jobs import JOB, STUDY, WRITING
 
 import detour as dt
 from detour import analysis
@@ -26,6 +27,7 @@ NOISY = SHARED.replace(
     noise=[dt.Gaussian("2ms", "100us", "20us", "5us")],
     scheduler=dt.BestEffort(),
 )
+NAMED_JOBS = [JOB.replace(name=NAME), JOB]
 OFFLINE = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -168,11 +170,20 @@ def browser():
         launched.close()
 
 
-@pytest.mark.parametrize("kind", ["run", "sweep"])
+@pytest.mark.parametrize("kind", ["run", "sweep", "storage", "storage sweep", "output"])
 def test_a_browser_shows_the_page_on_a_phone_and_in_print(tmp_path, browser, kind):
     if kind == "run":
         source = report(tmp_path, dt.run(NOISY, timeline=4))
         assert {"Fit", "Noise", "Timeline"} <= set(headings(source))
+    elif kind == "storage":
+        source = report(tmp_path, dt.storage.run(STUDY.replace(jobs=NAMED_JOBS)))
+    elif kind == "storage sweep":
+        vary = {"policy": ["fair", "round-robin"], "jobs[0].name": [NAME, "plain"]}
+        source = report(tmp_path, sweep_of(vary, STUDY, seeds=2))
+    elif kind == "output":
+        source = report(
+            tmp_path, dt.run(WRITING.replace(storage=WRITING.storage.replace(jobs=NAMED_JOBS[:1])))
+        )
     else:
         vary = {"machine.nodes": [2, 8], "enclaves[0].name": [NAME, "plain"]}
         source = report(tmp_path, sweep_of(vary, NOISY, seeds=2))
@@ -197,8 +208,9 @@ def test_a_browser_shows_the_page_on_a_phone_and_in_print(tmp_path, browser, kin
     images = page.evaluate("[...document.images].map(i => [i.naturalWidth, i.alt])")
     assert len(images) == len(drawn)
     assert all(width > 0 and alt for width, alt in images)
-    page.get_by_role("link", name="Experiment").click()
-    assert -1 <= page.get_by_role("heading", name="Experiment").bounding_box()["y"] < 640
+    last = "Study" if kind.startswith("storage") else "Experiment"
+    page.get_by_role("link", name=last).click()
+    assert -1 <= page.get_by_role("heading", name=last).bounding_box()["y"] < 640
 
     # The width of a sheet of A4 within its margins. Paper cannot scroll.
     page.set_viewport_size({"width": 680, "height": 960})

@@ -103,6 +103,10 @@ def excess_ticks(axis: Axis) -> None:
     )
 
 
+def share_ticks(axis: Axis) -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
+
+
 def slowdown_axis(ax: Axes) -> None:
     """Fits the y axis to all lines on it: linear, or logarithmic in the excess over 1."""
     excess = np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines]) - 1

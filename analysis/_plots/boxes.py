@@ -18,9 +18,10 @@ from detour.analysis._plots.axes import (
     from_both_ends,
     name_ticks,
     plain,
+    share_ticks,
     time_axis,
 )
-from detour.analysis._points import Points, is_time
+from detour.analysis._points import Points, is_share, is_time
 from detour.analysis._samples import Floats, checked
 
 _ARRAYS = {
@@ -43,7 +44,7 @@ def _of_result(result: Result, value: str) -> Floats:
 
 def _of_sweep(sweep: Sweep, value: str) -> list[tuple[str, Floats]]:
     points = Points(sweep)
-    if value in _ARRAYS:
+    if value in _ARRAYS and not points.of_storage:
         each = [_of_result(result, value) for result in sweep]
     else:
         each = list(points.column(value)[:, None])
@@ -121,6 +122,8 @@ def plot_boxes(
         if value in _ARRAYS or is_time(value):
             time_axis(ax.xaxis)
         ax.set_xlabel(plain(_ARRAYS.get(value, "Slowdown" if value == "slowdown" else value)))
+    if is_share(value):
+        share_ticks(ax.xaxis)
     ax.grid(axis="x", alpha=0.25)
     ax.set_axisbelow(True)
     return ax

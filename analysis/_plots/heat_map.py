@@ -6,8 +6,15 @@ from matplotlib.axes import Axes
 from detour._errors import DetourError, suggestion
 from detour._sweep.outcome import Sweep
 from detour._units import readable_time
-from detour.analysis._plots.axes import axes_for, excess_ticks, name_ticks, plain, time_axis
-from detour.analysis._points import Mean, Points, is_time
+from detour.analysis._plots.axes import (
+    axes_for,
+    excess_ticks,
+    name_ticks,
+    plain,
+    share_ticks,
+    time_axis,
+)
+from detour.analysis._points import Mean, Points, is_share, is_time
 
 _MOST_WRITTEN_ACROSS, _MOST_WRITTEN_DOWN = 7, 14
 _MOST_TICKS = 14
@@ -17,6 +24,8 @@ def _cell_text(number: float, value: str) -> str:
     if value == "slowdown":
         percent = 100 * (number - 1)
         return f"{percent:+,.0f}%" if abs(percent) >= 100 else f"{round(percent, 3):+.3g}%"
+    if is_share(value):
+        return f"{number:.1%}"
     return readable_time(number, 3) if is_time(value) else f"{number:.3g}"
 
 
@@ -49,12 +58,16 @@ def plot_heat_map(
         cells[down.index(row), across.index(column)] = Mean.of(values[rows]).value
 
     ax = axes_for(ax)
-    image = ax.imshow(cells, origin="lower", aspect="auto", cmap="YlOrRd", interpolation="nearest")
+    # Red is kept for figures of which more is worse.
+    colours = "YlGn" if is_share(value) else "YlOrRd"
+    image = ax.imshow(cells, origin="lower", aspect="auto", cmap=colours, interpolation="nearest")
     if len(across) <= _MOST_WRITTEN_ACROSS and len(down) <= _MOST_WRITTEN_DOWN:
         for i, j in np.argwhere(np.isfinite(cells)):
             colour = "white" if np.asarray(image.norm(cells[i, j])) > 0.65 else "black"
             text = _cell_text(cells[i, j], value)
             ax.text(j, i, text, ha="center", va="center", color=colour, fontsize="small")
+        for i, j in np.argwhere(np.isposinf(cells)):
+            ax.text(j, i, "∞", ha="center", va="center")
     crowded = len(across) * max(map(len, across)) > 44
     slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     for axis, names, style in ((ax.xaxis, across, slanted), (ax.yaxis, down, {})):
@@ -69,6 +82,8 @@ def plot_heat_map(
     bar = ax.figure.colorbar(image, ax=ax, label=plain(title, 36))
     if value == "slowdown":
         excess_ticks(bar.ax.yaxis)
+    elif is_share(value):
+        share_ticks(bar.ax.yaxis)
     elif is_time(value):
         time_axis(bar.ax.yaxis)
     return ax

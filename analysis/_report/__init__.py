@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from detour._document import Document
 from detour._errors import DetourError
 from detour._files import replacing
 from detour._result import Result
 from detour._run import checked_output
 from detour.analysis._report.page import page_html
 from detour.analysis._samples import counted
+from detour.storage._result import Result as StorageResult
 
 if TYPE_CHECKING:
     from detour._sweep.outcome import Sweep
@@ -18,21 +20,22 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 def write_report(
-    result: "Result | Sweep",
+    result: "Result | StorageResult | Sweep",
     path: str | os.PathLike[str],
     *,
     ranks: int | Iterable[int] | None = None,
 ) -> None:
-    """Writes a page about a run or a sweep. It loads nothing, and needs no JavaScript.
+    """Writes a page about a run, a file system or a sweep. It loads nothing, and has no script.
 
     Args:
         ranks: For a run: sizes to predict too.
     """
     from detour._sweep.outcome import Sweep
     from detour.analysis._report.run_page import run_page
+    from detour.analysis._report.storage_page import storage_page
     from detour.analysis._report.sweep_page import sweep_page
 
-    if not isinstance(result, Result | Sweep):
+    if not isinstance(result, Result | StorageResult | Sweep):
         raise DetourError(
             f"result: {result!r:.60} is no Result or Sweep. Give what run, sweep or load returns."
         )
@@ -40,12 +43,17 @@ def write_report(
     asked = [] if ranks is None else ranks if several else [ranks]
     sizes = sorted({counted(count, "ranks") for count in asked})  # type: ignore[union-attr]
     if sizes and not isinstance(result, Result):
-        raise DetourError("ranks: a prediction starts from one run, not a sweep. Leave it out.")
-    target = checked_output(path, result.experiment)
+        given = "a sweep" if isinstance(result, Sweep) else "a file system"
+        raise DetourError(f"ranks: a prediction starts from one run, not {given}. Leave it out.")
+    study = result.study if isinstance(result, StorageResult) else result.experiment
+    target = checked_output(path, study or Document())
     if target.is_file() and os.access(target, os.R_OK):
         with target.open("rb") as file:
             if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE:
                 raise DetourError(f"{target}: it holds results. Give the page another name.")
-    page = run_page(result, sizes) if isinstance(result, Result) else sweep_page(result)
+    if isinstance(result, StorageResult):
+        page = storage_page(result)
+    else:
+        page = run_page(result, sizes) if isinstance(result, Result) else sweep_page(result)
     with replacing(target) as temporary:
         temporary.write_text(page_html(page), encoding="utf-8", errors="replace")

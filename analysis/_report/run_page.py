@@ -24,6 +24,7 @@ from detour.analysis._predict import predict
 from detour.analysis._prediction import Prediction
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Code, Facts, Page, Section, Table, Text, figure
+from detour.analysis._report.storage_page import file_system_blocks
 from detour.analysis._report.tables import counted, excess, percent, time
 from detour.analysis._structure import cost_of_rank, is_one_maximum
 
@@ -46,12 +47,13 @@ def _slower(slowdown: float) -> str:
 
 def _answer(result: Result, predictions: Sequence[Prediction]) -> str:
     where = f"On {counted(len(result.finish_times), 'rank')} the application"
+    shared = "cores" if result.storage is None else "cores and the file system"
     if result.slowdown is None:
         answer = (
             f"{where} takes {time(result.runtime)}; without a baseline, its slowdown is unknown."
         )
     else:
-        answer = f"{where} runs {_slower(result.slowdown)} with the cores to itself."
+        answer = f"{where} runs {_slower(result.slowdown)} with the {shared} to itself."
     if not predictions:
         return answer
     last = predictions[-1]
@@ -90,7 +92,8 @@ def _prediction(result: Result, predictions: Sequence[Prediction]) -> list[Block
 def _cause_count(result: Result) -> int:
     study = result.experiment
     late = getattr(study.machine.network, "latency_noise", None) is not None
-    return len(cause_names(study)) + isinstance(study.scheduler, SpaceShared) + late
+    crowded = study.storage is not None and bool(study.storage.jobs)
+    return len(cause_names(study)) + isinstance(study.scheduler, SpaceShared) + late + crowded
 
 
 def _can_afford_causes(result: Result) -> bool:
@@ -266,6 +269,7 @@ def run_page(result: Result, ranks: Sequence[int]) -> Page:
             Section("Prediction", _prediction(result, predictions)),
             Section("Causes", causes),
             Section("Enclaves", tables.enclave_tables(result)),
+            Section("File system", file_system_blocks(result.storage) if result.storage else []),
             Section("Iterations", _iterations(result)),
             Section("Fit", _optional(_fit, result)),
             Section("Noise", _optional(_noise, result)),

@@ -7,9 +7,12 @@ import numpy as np
 
 from detour._sweep.outcome import Sweep
 from detour.analysis import _plots
+from detour.analysis._plots.policies import policy_field
 from detour.analysis._points import Mean, Points
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Facts, Page, Section, figure
+from detour.analysis._report.storage_page import POLICIES_CAPTION, study_blocks
+from detour.analysis._report.storage_tables import factor, share
 from detour.analysis._report.sweep_table import sweep_table
 from detour.analysis._report.tables import counted, excess, time
 
@@ -52,6 +55,53 @@ def _answer(points: Points, value: str) -> str:
         others = close[0] if len(close) == 1 else f"{len(close):,} others"
         answer += f" These runs cannot tell the least from {others}."
     return answer
+
+
+def _storage_answer(points: Points) -> str:
+    fields = [field for field in points.fields if len(set(points.labels[field])) > 1]
+    groups = points.groups(fields)
+    names = [points.name(fields, key) for key in groups]
+    parts = []
+    for value, show, word, sign in (
+        ("efficiency", share, "highest", -1),
+        ("dilation", factor, "least", 1),
+    ):
+        values = points.column(value)
+        means = np.array([values[rows].mean() for rows in groups.values()])
+        best = int((sign * means).argmin())
+        ties = list(map(show, means)).count(shown := show(means[best])) - 1
+        if ties == len(means) - 1:
+            parts.append(f"The {value} is {shown}{' at every point' if ties else ''}.")
+        else:
+            others = f" and {counted(ties, 'other point')}" if ties else ""
+            parts.append(f"The {value} is {word} with {names[best]}{others}, at {shown}.")
+    return " ".join(parts)
+
+
+def _policies(sweep: Sweep, points: Points) -> list[Block]:
+    field = policy_field(points)
+    if field is None or (count := len(points.groups([field]))) > _MOST_BOXES:
+        return []
+    over = [f for f in points.apart_from(field) if len(set(points.labels[f])) > 1]
+    over += ["the seeds"] * (len(points.groups(points.fields)) < len(sweep))
+    return [
+        figure(
+            functools.partial(_plots.plot_policies, sweep),
+            "Efficiency against dilation for each policy. The table below has the figures.",
+            (f"Means over {' and '.join(over)}. " if over else "") + POLICIES_CAPTION,
+            height=max(3.3, 0.9 + 0.21 * count),
+        )
+    ]
+
+
+def _storage_plots(sweep: Sweep, points: Points) -> list[Block]:
+    plots = _policies(sweep, points)
+    for value in ("efficiency", "dilation"):
+        if np.isfinite(points.column(value)).any():
+            maps = _heat_maps(sweep, points, value, drawn=False)
+            said = policy_field(points) and len(points.groups(points.fields)) == len(sweep)
+            plots += maps or ([] if said else _boxes(sweep, points, value))
+    return plots
 
 
 def _scaling(sweep: Sweep, points: Points, answer: str) -> list[Block]:
@@ -108,26 +158,30 @@ def _boxes(sweep: Sweep, points: Points, value: str) -> list[Block]:
 
 def sweep_page(sweep: Sweep) -> Page:
     points = Points(sweep)
-    value = "runtime" if points.table["slowdown"].isna().all() else "slowdown"
-    answer = _answer(points, value)
+    varied = [(field, "; ".join(dict.fromkeys(points.labels[field]))) for field in points.fields]
+    facts = Facts([*varied, ("seed", ", ".join(map(str, np.unique(points.table["seed"]))))])
+    if points.of_storage:
+        answer, plots = _storage_answer(points), _storage_plots(sweep, points)
+        study = Section("Study", [facts, *study_blocks(sweep.experiment)])
+    else:
+        value = "runtime" if points.table["slowdown"].isna().all() else "slowdown"
+        answer = _answer(points, value)
+        plots = _scaling(sweep, points, answer) if value == "slowdown" else []
+        plots += _heat_maps(sweep, points, value, drawn=bool(plots))
+        plots = (plots or _boxes(sweep, points, value)) + _policies(sweep, points)
+        study = tables.experiment_section(sweep.experiment, sweep[0].versions, [facts])
     if sweep.missing:
         answer += f" The sweep lacks {counted(len(sweep.missing), 'run')}."
     doubts = [*sweep.missing, *sweep.warnings]
     if (more := len(doubts) - _MOST_WARNINGS) > 0:
         doubts[_MOST_WARNINGS:] = [f"And {more:,} more, in the sweep's missing and warnings."]
-    plots = _scaling(sweep, points, answer) if value == "slowdown" else []
-    plots += _heat_maps(sweep, points, value, drawn=bool(plots))
-    varied = [(field, "; ".join(dict.fromkeys(points.labels[field]))) for field in points.fields]
-    seeds = ", ".join(map(str, np.unique(points.table["seed"])))
     return Page(
         f"detour: a sweep over {', '.join(points.fields) or 'seeds'}",
         answer,
         [
             Section("Warnings", tables.warnings_of(doubts)),
-            Section("Plots", plots or _boxes(sweep, points, value)),
+            Section("Plots", plots),
             Section("Table", sweep_table(sweep, _MOST_ROWS)),
-            tables.experiment_section(
-                sweep.experiment, sweep[0].versions, [Facts([*varied, ("seed", seeds)])]
-            ),
+            study,
         ],
     )

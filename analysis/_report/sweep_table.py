@@ -1,5 +1,6 @@
 """A sweep as a table of its points, each a mean over its seeds."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,19 +8,32 @@ import numpy as np
 from detour._sweep.outcome import Sweep
 from detour.analysis._points import Mean, Points
 from detour.analysis._report.page import Block, Table, Text
+from detour.analysis._report.storage_tables import factor, share
 from detour.analysis._report.tables import counted, excess, excess_range, time
 
 # What a scheduler costs an enclave.
 _ENCLAVE_FIGURES = ("latency", "delay")
+# A title, the sweep's column, and how its mean is shown.
+_Column = tuple[str, str, Callable[[Mean], str]]
 
 
-def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
-    if len(sweep) == 0:
-        return []
-    points = Points(sweep)
-    groups = list(points.groups(points.fields).items())
-    seeds = max(len(rows) for _, rows in groups)
-    columns: list[tuple[str, str, Callable[[Mean], str]]] = [
+def _storage_columns(prefix: str, intervals: bool) -> list[_Column]:
+    def shown(show: Callable[[float], str]) -> Callable[[Mean], str]:
+        def text(mean: Mean) -> str:
+            known = intervals and not math.isnan(mean.low)
+            return show(mean.value) + (f" ± {show(mean.high - mean.value)}" if known else "")
+
+        return text
+
+    return [
+        ("Efficiency", f"{prefix}efficiency", shown(share)),
+        ("Dilation", f"{prefix}dilation", shown(factor)),
+        ("Upper limit", f"{prefix}upper_limit", lambda mean: share(mean.value)),
+    ]
+
+
+def _run_columns(points: Points, seeds: int) -> list[_Column]:
+    columns: list[_Column] = [
         ("Ranks", "ranks", lambda mean: f"{mean.value:,.0f}"),
         ("Slowdown", "slowdown", lambda mean: excess(mean.value)),
         ("95% interval", "slowdown", lambda mean: excess_range(mean.low, mean.high)),
@@ -35,6 +49,18 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
             if name.endswith(end := f".{figure}.mean") and name not in points.fields:
                 title = f"{name.removesuffix(end)}: mean {figure}"
                 columns.append((title, name, lambda mean: time(mean.value)))
+    if "storage.efficiency" in points.table:
+        columns += _storage_columns("storage.", intervals=False)
+    return columns
+
+
+def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
+    if len(sweep) == 0:
+        return []
+    points = Points(sweep)
+    groups = list(points.groups(points.fields).items())
+    seeds = max(len(rows) for _, rows in groups)
+    columns = _storage_columns("", True) if points.of_storage else _run_columns(points, seeds)
     kept = [
         (title, values, show)
         for title, name, show in columns
@@ -49,6 +75,8 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
         names=len(points.fields),
     )
     notes = [f"Each row is a mean over {counted(seeds, 'seed')}."] if seeds > 1 else []
+    if seeds > 1 and points.of_storage:
+        notes.append("After ± comes half the width of its 95% interval.")
     if len(groups) > most_rows:
         notes.append(f"These are the first {most_rows:,} of {len(groups):,}; to_csv writes all.")
     return [table, Text(" ".join(notes))] if notes else [table]

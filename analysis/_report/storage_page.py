@@ -1,0 +1,143 @@
+"""The page of a study of the file system, and that part of a run's page."""
+
+import functools
+import math
+from collections.abc import Mapping
+
+from detour._errors import DetourError
+from detour.analysis import _plots
+from detour.analysis._plots.bandwidth import MOST_STEPS, last_time
+from detour.analysis._report import tables
+from detour.analysis._report.page import Block, Code, Page, Section, Table, Text, figure
+from detour.analysis._report.storage_tables import factor, share, storage_facts, storage_jobs
+from detour.analysis._report.tables import counted, time
+from detour.storage._policies import ONLINE
+from detour.storage._result import Result
+from detour.storage._shown import readable_size
+from detour.storage._simulate import measure
+from detour.storage._study import Study
+
+_MOST_JOBS = 100
+_MOST_LINES = 2000
+# Instances times jobs: a few seconds for all policies together.
+_MOST_COMPARED = 2e7
+_CLOSE_UP_GRANTS = MOST_STEPS // 4
+POLICIES_CAPTION = "The best place is the top left. A Priority variant has an open marker."
+
+
+def _answer(result: Result, compared: Mapping[str, Result]) -> str:
+    slowest = result.names[int(result.slowdowns.argmax())]
+    answer = (
+        f"Under {result.policy} the efficiency is {share(result.efficiency)}, of at most "
+        f"{share(result.upper_limit)}"
+    )
+    if math.isinf(result.dilation):
+        answer += f", and “{slowest}” never runs."
+    elif factor(result.dilation) == factor(1):
+        answer += ", and no job is slowed down."
+    else:
+        answer += f", and the dilation is {factor(result.dilation)}, that of “{slowest}”."
+    best = max([result, *compared.values()], key=lambda each: round(each.efficiency, 4))
+    fairest = min([result, *compared.values()], key=lambda each: round(each.dilation, 3))
+    gains = [f"{best.policy} reaches {share(best.efficiency)}"] * (best is not result)
+    if fairest is not result:
+        who = "" if fairest is best else f"{fairest.policy} {'' if gains else 'reaches '}"
+        gains.append(f"{who}a dilation of {factor(fairest.dilation)}")
+    return f"{answer} Instead, {' and '.join(gains)}." if gains else answer
+
+
+def _bandwidth(result: Result) -> list[Block]:
+    if not len(result.grants):
+        return []
+    limit = f"{readable_size(result.platform.bandwidth)}/s"
+    caption = "The bandwidth granted to each job, stacked."
+    if result.platform.burst_buffer is not None:
+        caption += " What exceeds the file system's limit goes into the burst buffer."
+    ends = {last_time(result): caption}
+    if len(result.grants) > MOST_STEPS and (end := result.grants[_CLOSE_UP_GRANTS, 1]) > 0:
+        ends[end] = f"The first {time(end)} alone."
+    names = result.names[:9]
+    lines = (len(names) + 4) // 3 * min(1 + max(map(len, names)) // 20, 4)
+    return [
+        figure(
+            functools.partial(_plots.plot_bandwidth, result, end=end if index else None),
+            f"The bandwidth of {counted(len(result.names), 'job')} until {time(end)}, and the "
+            f"file system's limit of {limit}.",
+            said,
+            height=2.9 + 0.18 * lines,
+        )
+        for index, (end, said) in enumerate(ends.items())
+    ]
+
+
+def _compared(result: Result) -> dict[str, Result]:
+    """All online policies and the result's own, or none if that would take long."""
+    if result.study is None:
+        return {}
+    jobs = result.study._all_jobs()
+    if sum(job._count for job in jobs) * (len(jobs) + 20) > _MOST_COMPARED:
+        return {}
+    found = {}
+    for policy in ONLINE:
+        try:
+            found[policy] = measure(result.study.replace(policy=policy), 0)
+        except DetourError:
+            # Under another policy a job may still hold the nodes that a later one needs.
+            continue
+    return found | {result.policy: result}
+
+
+def _policies(result: Result, compared: Mapping[str, Result]) -> list[Block]:
+    if result.study is None:
+        return []
+    if not compared:
+        return [Text("Comparing the policies takes further runs, which are long. Sweep “policy”.")]
+    rows = [(name, share(r.efficiency), factor(r.dilation)) for name, r in compared.items()]
+    blocks: list[Block] = [
+        figure(
+            functools.partial(_plots.plot_policies, compared),
+            "Efficiency against dilation for each policy. The table below has the figures.",
+            POLICIES_CAPTION,
+        ),
+        Table(("Policy", "Efficiency", "Dilation"), rows),
+    ]
+    if failed := [policy for policy in ONLINE if policy not in compared]:
+        blocks.append(Text(f"The study cannot run under {', '.join(failed)}."))
+    if result.schedule is not None:
+        blocks.append(
+            Text("The schedule repeats for ever; the online policies run the jobs to their end.")
+        )
+    return blocks
+
+
+def study_blocks(study: Study) -> list[Block]:
+    lines = study.to_toml().rstrip().splitlines()
+    if len(lines) <= _MOST_LINES:
+        return [Code("\n".join(lines))]
+    return [Text(f"It has {len(lines):,} lines. “detour show --experiment” prints them.")]
+
+
+def file_system_blocks(result: Result) -> list[Block]:
+    """For the page of a run."""
+    return [storage_facts(result), *storage_jobs(result, _MOST_JOBS), *_bandwidth(result)]
+
+
+def storage_page(result: Result) -> Page:
+    compared = _compared(result)
+    terms = Text(
+        "Efficiency is the share of its time that a job computes, as a mean over the jobs' nodes. "
+        "It would reach the upper limit if each job had the file system to itself. Dilation is "
+        "the largest slowdown."
+    )
+    return Page(
+        f"detour: {counted(len(result.names), 'job')} on one file system",
+        _answer(result, compared if result.schedule is None else {}),
+        [
+            Section("Warnings", tables.warnings_of(result.warnings)),
+            Section("File system", [storage_facts(result), terms]),
+            Section("Jobs", storage_jobs(result, _MOST_JOBS)),
+            Section("Bandwidth", _bandwidth(result)),
+            Section("Policies", _policies(result, compared)),
+            Section("Study", [] if result.study is None else study_blocks(result.study)),
+        ],
+    )
