@@ -88,6 +88,18 @@ class FileSystem:
     ) -> None: ...
     def finish(self) -> dict[str, Any]: ...
 
+def search_periods(
+    platform: IoPlatform,
+    jobs: Sequence[tuple[int, float, float]],
+    policy: str,
+    shortest: float,
+    longest: float,
+    step: float,
+    most_transfers: int,
+    most_steps: int,
+    /,
+) -> dict[str, Any]: ...
+
 class LogGOPS:
     def __init__(
         self, L: int, o: int, g: int, G: float, O: float, S: int, extra: Sequence[int], /
