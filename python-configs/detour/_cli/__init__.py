@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from detour._cli import advise, causes, doctor, goal, on_sst, predict, report, studies, sweep, trace
+from detour._cli import (
+    advise,
+    causes,
+    doctor,
+    goal,
+    io,
+    on_sst,
+    predict,
+    report,
+    studies,
+    sweep,
+    trace,
+)
 from detour._errors import DetourError, DetourWarning
 from detour._version import __version__
 
@@ -27,6 +39,7 @@ for _command in (
     report.report,
     causes.explain,
     causes.timeline,
+    io.io,
     trace.trace,
     goal.goal,
     goal.loggopsim,

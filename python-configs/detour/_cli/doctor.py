@@ -70,6 +70,6 @@ def doctor() -> None:
             ("computer", "ok", computer),
             ("embedded engine", *_trial(dt.LogGOPS(0, 0, 0, 0), dt.BSP("1ms", 1))),
             *_sst_rows(),
-            *map(_package, ("numpy", "scipy", "h5py", "matplotlib")),
+            *map(_package, ("numpy", "scipy", "h5py", "matplotlib", "darshan")),
         ]
     )

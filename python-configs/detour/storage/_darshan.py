@@ -92,12 +92,16 @@ def read_darshan(
     if any(module["partial"] for module in modules):
         notes.append("Darshan ran out of memory for records, so the volume is too small.")
     if in_io >= log["runtime"]:
-        notes.append("its I/O calls fill the whole run time, so the job does not compute.")
+        notes.append(
+            "its I/O calls take longer than the run, as those of several threads can. The whole "
+            "run time counts as computation."
+        )
+        in_io = 0
     for note in notes:
         warnings.warn(f"{file}: {note}", DetourWarning, stacklevel=2)
     return Job(
         -(-log["ranks"] // per_node),
-        max(log["runtime"] - in_io, 0) / instances,
+        (log["runtime"] - in_io) / instances,
         volume / instances,
         instances,
         release,

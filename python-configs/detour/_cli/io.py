@@ -1,0 +1,189 @@
+"""The command for jobs that share a file system."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import detour as dt
+from detour._cli.output import print_json, print_storage, print_table, storage_data
+from detour._cli.studies import AsJson
+from detour._description import FieldError
+from detour._files import require_writable
+
+if TYPE_CHECKING:
+    from detour.storage import Result, Study
+
+_MOST_JOBS_LISTED = 100
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _flag(name: object) -> str:
+    return "--" + str(name).replace("_", "-")
+
+
+def _study(files: list[Path], platform: dict[str, Any], for_logs: dict[str, Any]) -> "Study":
+    from detour.storage._job_files import is_darshan, jobs_in
+
+    if for_logs and not any(map(is_darshan, files)):
+        raise dt.DetourError(
+            f"{_flag(next(iter(for_logs)))}: it is for Darshan logs on the command line, and there "
+            "are none. Leave it out."
+        )
+    if studies := [file for file in files if {".toml", ".json"} & {*map(str.lower, file.suffixes)}]:
+        if len(files) > 1:
+            raise dt.DetourError(
+                f"{studies[0]}: a study comes alone. Name the other files in it, by `path`."
+            )
+        study = dt.storage.Study.from_file(files[0])
+        if not platform:
+            return study
+        changed = study.replace(platform=study.platform.replace(**platform))
+        changed._set("_paths", study._files())
+        return changed
+    if missing := [key for key in ("nodes", "node_bandwidth", "bandwidth") if key not in platform]:
+        raise dt.DetourError(
+            f"{files[0]}: it is no study (.toml or .json), so the platform needs "
+            f"{', '.join(map(_flag, missing))}. Give them like: --nodes 640 --node-bandwidth "
+            "10MB/s --bandwidth 3GB/s"
+        )
+    machine = dt.storage.Platform(**platform)
+    jobs = [job for file in files for job in jobs_in(file, for_logs if is_darshan(file) else {})]
+    return dt.storage.Study(machine, jobs)
+
+
+def _policies(asked: list[str], study: "Study") -> list[str]:
+    from detour.storage._policies import ONLINE, policy_name
+
+    try:
+        names = [
+            name
+            for text in asked
+            for name in (ONLINE if text.lower() == "all" else [policy_name(text)])
+        ]
+    except dt.DetourError as error:
+        raise dt.DetourError(f"--policy: {error}") from None
+    return list(dict.fromkeys(names)) or [study.policy]
+
+
+def _require_outputs(outputs: Mapping[str, Path], policies: list[str], inputs: list[Path]) -> None:
+    from detour.storage._policies import PERIODIC
+
+    taken = [path.resolve() for path in inputs]
+    for name, path in outputs.items():
+        if len(policies) > 1:
+            raise dt.DetourError(f"--{name}: it holds one policy's result. Give one --policy.")
+        if path.resolve() in taken:
+            raise dt.DetourError(f"{path}: this run needs that file. Give --{name} another name.")
+        require_writable(path)
+        taken.append(path.resolve())
+    if "export" in outputs and policies[0] not in PERIODIC:
+        raise dt.DetourError(
+            f"--export: {policies[0]} decides as it goes, and has no schedule. Give --policy one "
+            f"of: {', '.join(PERIODIC)}."
+        )
+
+
+def _print_comparison(results: Mapping[str, "Result"]) -> None:
+    first = next(iter(results.values()))
+    print_table(
+        [
+            *((name, f"{r.efficiency:.4f}", f"{r.dilation:.4f}") for name, r in results.items()),
+            ("upper limit", f"{first.upper_limit:.4f}", ""),
+        ],
+        ("policy", "efficiency", "dilation"),
+    )
+    slowdowns = [result.slowdowns for result in results.values()]
+    print("\nEach job's slowdown")
+    print_table(
+        (
+            (name, f"{first.nodes[job]:,}", *(f"{each[job]:.3f}" for each in slowdowns))
+            for job, name in enumerate(first.names[:_MOST_JOBS_LISTED])
+        ),
+        ("job", "nodes", *results),
+    )
+    if (more := len(first.names) - _MOST_JOBS_LISTED) > 0:
+        print(f"and {more:,} more, which --json lists")
+
+
+def _validate(path: Path, as_json: bool) -> None:
+    problems = [str(each) for each in dt.storage.validate(dt.storage.Schedule.from_file(path))]
+    if as_json:
+        print_json({"valid": not problems, "problems": problems})
+    else:
+        print(*(f"{path}: {said}" for said in problems or ["the schedule is valid."]), sep="\n")
+    if problems:
+        sys.exit(1)
+
+
+def _option(text: str, default: str | bool = False) -> Any:
+    return typer.Option(help=text, show_default=default)
+
+
+def io(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="A study in TOML or JSON, or job tables and Darshan logs.", readable=False
+        ),
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        _option("Repeat it to compare; 'all' gives the online ones.", "the study's"),
+    ] = None,
+    nodes: Annotated[int | None, _option("The platform's nodes.")] = None,
+    node_bandwidth: Annotated[str | None, _option("What a node can send, like 10MB/s.")] = None,
+    bandwidth: Annotated[str | None, _option("What the file system takes, like 3GB/s.")] = None,
+    instances: Annotated[int | None, _option("The rounds of I/O in a Darshan log.", "10")] = None,
+    ranks_per_node: Annotated[int | None, _option("For Darshan logs.", "1")] = None,
+    seed: Annotated[int | None, _option("Draws the study's mix.", "the study's")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a result file.")] = None,
+    export: Annotated[Path | None, _option("Write a periodic policy's schedule.")] = None,
+    validate: Annotated[
+        Path | None, _option("Only check this schedule, and exit with 1 if it breaks a rule.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Simulate jobs that share a file system, under one bandwidth policy or several."""
+    platform = _given(nodes=nodes, node_bandwidth=node_bandwidth, bandwidth=bandwidth)
+    for_logs = _given(instances=instances, ranks_per_node=ranks_per_node)
+    outputs = _given(out=out, export=export)
+    if validate is not None:
+        if files or policy or platform or for_logs or outputs or seed is not None:
+            raise dt.DetourError("--validate: it checks a schedule on its own. Leave out the rest.")
+        _validate(validate, as_json)
+        return
+    if not files:
+        raise dt.DetourError("there are no jobs. Give a study, a job table or Darshan logs.")
+    try:
+        study = _study(files, platform, for_logs)
+        inputs = [*files, *study._files()]
+        study = study if seed is None else study.replace(seed=seed)
+    except FieldError as error:
+        _, location, problem = error.parts
+        if location and location[0] in (*platform, *for_logs, "seed"):
+            raise dt.DetourError(f"{_flag(location[0])}: {problem}") from None
+        raise FieldError("", location, problem) from None
+    policies = _policies(policy or [], study)
+    _require_outputs(outputs, policies, inputs)
+    if len(policies) > 1:
+        results = dt.storage.compare(study, policies)
+        if as_json:
+            print_json({name: storage_data(result) for name, result in results.items()})
+        else:
+            _print_comparison(results)
+        return
+    result = dt.storage.run(study.replace(policy=policies[0]), out)
+    if export is not None and result.schedule is not None:
+        result.schedule.to_file(export)
+    if as_json:
+        print_json(storage_data(result))
+        return
+    print_storage(result)
+    if outputs:
+        print(f"\nWrote {' and '.join(map(str, outputs.values()))}")
