@@ -24,8 +24,12 @@ from detour.analysis._detours import Detours, cause_names, covered
 _SAMPLE = 64
 _MOST_FOR_SHAPLEY = 3
 _COMPUTE = 0
-# Its number among the causes. It takes no core, so it has no place in the node model.
-_LATENCY = -1
+# These causes take no core, so they have no place in the node model.
+_LATENCY, _OTHER_JOBS = -1, -2
+_OFF_CORE: dict[int, tuple[str, Literal["noise", "storage"]]] = {
+    _LATENCY: ("latency noise", "noise"),
+    _OTHER_JOBS: ("other jobs' I/O", "storage"),
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,7 +37,8 @@ class Cause:
     """One cause of a slowdown. Times are seconds, and all but `reached` are means over ranks.
 
     Attributes:
-        name: An enclave's name, "space sharing", "latency noise", or such as "noise[0] Trace".
+        name: An enclave's name, "space sharing", "latency noise", "other jobs' I/O", or such as
+            "noise[0] Trace".
         stolen: The time for which it held a rank's core, which is `absorbed + delayed`.
         absorbed: The part that fell into the rank's waits.
         delayed: The part that held the rank's work up.
@@ -41,7 +46,7 @@ class Cause:
     """
 
     name: str
-    kind: Literal["noise", "enclave", "scheduler"]
+    kind: Literal["noise", "enclave", "scheduler", "storage"]
     stolen: float
     absorbed: float
     delayed: float
@@ -53,7 +58,8 @@ class Explanation:
     """Why a run took longer than its baseline. It prints as a table.
 
     Attributes:
-        causes: The noise sources, the enclaves, space sharing and latency noise, in that order.
+        causes: The noise sources, the enclaves, space sharing, latency noise and other jobs' I/O,
+            in that order.
         ranks: The ranks that the means were taken over.
     """
 
@@ -177,7 +183,10 @@ def _with_only(experiment: Experiment, causes: frozenset[int]) -> Experiment:
         kept = [own for own in scheduler.reservations if own.enclave in names]
         scheduler = scheduler.replace(reservations=kept)
     machine = experiment.machine if _LATENCY in causes else experiment._alone().machine
-    return experiment.replace(machine=machine, noise=noise, enclaves=enclaves, scheduler=scheduler)
+    storage = (experiment if _OTHER_JOBS in causes else experiment._alone()).storage
+    return experiment.replace(
+        machine=machine, noise=noise, enclaves=enclaves, scheduler=scheduler, storage=storage
+    )
 
 
 def _split(causes: frozenset[int], runtime: Callable[[frozenset[int]], int]) -> dict[int, int]:
@@ -234,6 +243,8 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
     network = experiment.machine.network
     if isinstance(network, LogGOPS) and network.latency_noise is not None:
         acting |= {_LATENCY}
+    if experiment.storage is not None and experiment.storage.jobs:
+        acting |= {_OTHER_JOBS}
 
     timeline = result.timeline
     if timeline is None:
@@ -265,18 +276,13 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
         )
         for i, name in enumerate(names)
     )
-    if _LATENCY in reached:
-        late = reached[_LATENCY] / 1e12
-        causes += (
-            Cause(
-                name="latency noise",
-                kind="noise",
-                stolen=0.0,
-                absorbed=0.0,
-                delayed=0.0,
-                reached=late,
-            ),
+    causes += tuple(
+        Cause(
+            name=name, kind=kind, stolen=0.0, absorbed=0.0, delayed=0.0, reached=reached[i] / 1e12
         )
+        for i, (name, kind) in _OFF_CORE.items()
+        if i in reached
+    )
     baseline = runtime(frozenset()) / 1e12
     return Explanation(
         causes=causes, runtime=result.runtime, baseline=baseline, ranks=tuple(timeline.ranks)

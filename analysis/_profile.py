@@ -125,6 +125,8 @@ def profile_of(
 ) -> NoiseProfile:
     small = _small_study(noise, ranks)
     found, doubts = [], []
+    if isinstance(noise, Experiment) and not isinstance(noise.machine.network, LogGOPS):
+        doubts.append("a network that costs nothing stands in for Merlin. Calibrate a LogGOPS one.")
     for length in lengths:
         study = small.replace(app=BSP(length, iterations, Barrier()))
         with warnings.catch_warnings(record=True) as raised:

@@ -36,7 +36,9 @@ def affordable_iterations(study: Experiment, ranks: int) -> float:
         return 0
     share = min(_MOST_COST / max(ranks * cost_of_rank(study.app), 1), 1)
     shortens = (
-        isinstance(study.app, Motif) and share * study.app._iterations() >= _FEWEST_ITERATIONS
+        isinstance(study.app, Motif)
+        and study.storage is None
+        and share * study.app._iterations() >= _FEWEST_ITERATIONS
     )
     return share if share == 1 or shortens else 0
 

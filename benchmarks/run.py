@@ -6,6 +6,7 @@ from pathlib import Path
 
 import beside_peer
 import embedded
+import file_system
 import on_sst
 import prediction
 import real_program
@@ -14,6 +15,7 @@ for benchmark in (
     *beside_peer.BENCHMARKS,
     *embedded.BENCHMARKS,
     *prediction.BENCHMARKS,
+    *file_system.BENCHMARKS,
     *real_program.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):

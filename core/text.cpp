@@ -19,6 +19,16 @@ Number parse(std::string_view text, const std::string& key) {
     return value;
 }
 
+template <class Number>
+std::vector<Number> parse_list(const std::string& text, char separator, const std::string& key) {
+    std::vector<Number> values;
+    std::istringstream parts(text);
+    for (std::string part; std::getline(parts, part, separator);) {
+        values.push_back(parse<Number>(part, key));
+    }
+    return values;
+}
+
 }  // namespace
 
 std::string_view trimmed(std::string_view text, std::string_view padding) {
@@ -120,12 +130,11 @@ Picoseconds Arguments::time(const std::string& key, Picoseconds fallback) {
 }
 
 std::vector<std::int64_t> Arguments::integers(const std::string& key) {
-    std::vector<std::int64_t> values;
-    std::istringstream parts(text(key, ""));
-    for (std::string part; std::getline(parts, part, 'x');) {
-        values.push_back(parse<std::int64_t>(part, key));
-    }
-    return values;
+    return parse_list<std::int64_t>(text(key, ""), 'x', key);
+}
+
+std::vector<double> Arguments::reals(const std::string& key) {
+    return parse_list<double>(text(key, ""), ',', key);
 }
 
 void Arguments::require_all_read() const {

@@ -41,6 +41,9 @@ class Arguments {
     /// Whole numbers joined by "x", such as "8x8x4".
     std::vector<std::int64_t> integers(const std::string& key);
 
+    /// Real numbers joined by commas.
+    std::vector<double> reals(const std::string& key);
+
     /// Refuses any argument that nobody asked for.
     void require_all_read() const;
 

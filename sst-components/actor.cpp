@@ -47,6 +47,9 @@ Task Actor::iterate(Script& script, bool& ended) {
             }
             if (std::exchange(requests_[request], Request::send) == Request::matched)
                 co_await pay(Activity::receive);
+        } else if (op->kind == Op::output) {
+            require(number_ == 0, "an enclave has an output. Only the application may.");
+            co_await processor_->write(op->amount);
         } else if (number_ == 0) {
             processor_->leave_collective();
         }

@@ -36,6 +36,10 @@ Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank ran
       nic_(isPortConnected("nic")
                ? configureLink("nic", "1ps",
                                new SST::Event::Handler<Processor, &Processor::arrived>(this))
+               : nullptr),
+      storage_(isPortConnected("storage")
+               ? configureLink("storage", "1ps",
+                               new SST::Event::Handler<Processor, &Processor::written>(this))
                : nullptr) {
     require(getTimeConverter("1ps").getFactor() == 1,
             "SST's time base is not 1 ps. Leave --timebase at its default.");
@@ -127,6 +131,22 @@ void Processor::arrived(SST::Event* event) {
     const Key key{message->actor, message->channel, message->number};
     mailbox_.emplace(key, message->closing);
     if (const auto waiter = waiting_.extract(key)) waiter.mapped().resume();
+}
+
+Task Processor::write(Bytes size) {
+    require(storage_ != nullptr,
+            "a rank has an output, but its port storage is open. Link it to a detour.file_system.");
+    auto* request = new Message;
+    request->size = size;
+    storage_->send(request);
+    Watchdog::notice(1);
+    co_await Suspend([this](std::coroutine_handle<> writer) { writer_ = writer; });
+}
+
+void Processor::written(SST::Event* event) {
+    delete event;
+    Watchdog::notice(-1);
+    std::exchange(writer_, {}).resume();
 }
 
 Task Processor::take(int actor, int channel, std::int64_t number, bool* closing) {

@@ -64,6 +64,9 @@ class Processor : public SST::ComponentExtension {
     /// Waits, at no cost, for a message, and tells whether it was a closing one.
     Task take(int actor, int channel, std::int64_t number, bool* closing = nullptr);
 
+    /// Asks the file system to take so many bytes, and waits until it has those of the whole job.
+    Task write(Bytes size);
+
     Picoseconds stolen() { return cores_.stolen(rank_, now()); }
 
     /// Whether enclaves' figures depend on the run, so that a replay cannot give them.
@@ -77,6 +80,7 @@ class Processor : public SST::ComponentExtension {
 
     void woken(SST::Event* event);
     void arrived(SST::Event* event);
+    void written(SST::Event* event);
     [[nodiscard]] std::optional<std::size_t> queue_of(std::size_t slot) const;
     SteppedCore& enclave_core();
 
@@ -89,6 +93,8 @@ class Processor : public SST::ComponentExtension {
     std::unique_ptr<SteppedCore> apart_;
     SST::Link* alarm_;
     SST::Link* nic_;
+    SST::Link* storage_;
+    std::coroutine_handle<> writer_;
     Picoseconds work_began_ = 0;
     std::optional<Picoseconds> work_ends_;
     std::map<int, std::function<void(const Message&)>> listeners_;

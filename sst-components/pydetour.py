@@ -115,6 +115,35 @@ def _connect(host: Any, nic: Any, name: str, core: int) -> None:
     nic.addLink(link, f"core{core}", "1ps")
 
 
+class FileSystem:
+    """A `detour.file_system` for the outputs of the `MotifJob`s that are given it.
+
+    `jobs` are those that it plays itself, `latency` is that of the links to it, and further
+    keywords are its parameters.
+    """
+
+    def __init__(self, jobs: str = "", latency: str = "1us", **parameters: Any) -> None:
+        self._name = f"detour_file_system{next(_set_numbers)}"
+        self._played = jobs
+        self._latency = latency
+        self._clients: list[str] = []
+        self._ports = 0
+        self._component = sst.Component(self._name, "detour.file_system")
+        _Shared(parameters).give(self._component)
+
+    def _admit(self, nodes: int, ranks: int) -> int:
+        """Returns the number of the job's first port."""
+        self._clients.append(f"job nodes={nodes} ranks={ranks}")
+        self._component.addParam("jobs", "; ".join([*self._clients, self._played]))
+        self._ports += ranks
+        return self._ports - ranks
+
+    def _connect(self, rank: Any, port: int) -> None:
+        link = sst.Link(f"{self._name}_link{port}")
+        rank.addLink(link, "storage", self._latency)
+        self._component.addLink(link, f"rank{port}", self._latency)
+
+
 class MotifJob(Job):  # type: ignore[misc]
     """A Merlin job of `detour.rank` components, which run one of detour's own motifs.
 
@@ -129,16 +158,19 @@ class MotifJob(Job):  # type: ignore[misc]
         iterations: int = 1,
         ranks_per_node: int = 1,
         model: NodeModel | None = None,
+        file_system: FileSystem | None = None,
     ) -> None:
         model = model or NodeModel()
         Job.__init__(self, job_id, nodes + model.staging_nodes)
-        self._declareClassVariables(["_model", "_sets", "_cores", "_first_node"])
+        self._declareClassVariables(["_model", "_sets", "_cores", "_first_node", "_storage"])
         self._model = model
         self._sets = model._shared(
             job_id, nodes, ranks_per_node, phases=phases, iterations=iterations
         )
         self._cores = ranks_per_node
         self._first_node = 0
+        ranks = nodes * ranks_per_node
+        self._storage = file_system and (file_system, file_system._admit(nodes, ranks), nodes)
 
     def getName(self) -> str:
         return "detour"
@@ -155,6 +187,8 @@ class MotifJob(Job):  # type: ignore[misc]
             self._sets[0].give(rank)
             self._model._fill(rank, node, core)
             _connect(rank, nic, name, core)
+            if self._storage and node < self._storage[2]:
+                self._storage[0]._connect(rank, self._storage[1] + node * self._cores + core)
         return self.network_interface.build(nic, "network", 0, self.job_id, self.size, node, False)
 
 

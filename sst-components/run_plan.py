@@ -78,7 +78,7 @@ def ember_job(plan: Plan, described: Plan, model: Any) -> Any:
     return job
 
 
-def jobs(plan: Plan, model: Any) -> list[tuple[Any, Sequence[int]]]:
+def jobs(plan: Plan, model: Any, file_system: Any) -> list[tuple[Any, Sequence[int]]]:
     """Each job, with the machine's nodes that it takes."""
     everything = range(plan["nodes"] + model.staging_nodes)
     found: list[tuple[Any, Sequence[int]]] = [
@@ -86,7 +86,12 @@ def jobs(plan: Plan, model: Any) -> list[tuple[Any, Sequence[int]]]:
     ]
     if not found:
         own = detour.MotifJob(
-            0, plan["nodes"], model=model, ranks_per_node=plan["ranks_per_node"], **plan["motif"]
+            0,
+            plan["nodes"],
+            model=model,
+            ranks_per_node=plan["ranks_per_node"],
+            file_system=file_system,
+            **plan["motif"],
         )
         found.append((own, everything))
     elif model.staging_nodes:
@@ -138,8 +143,12 @@ def main(path: Path) -> None:
     system = System()
     system.setTopology(topology)
     system.addAllocationFunction("these", allocate_these)
+    file_system = None
+    if plan.get("storage"):
+        file_system = detour.FileSystem(output=str(path.parent / plan["output"]), **plan["storage"])
+        file_system._component.setRank(0, 0)
     endpoints = plan["endpoints"] or range(topology.getNumNodes())
-    for job, nodes in jobs(plan, node_model(plan, path.parent)):
+    for job, nodes in jobs(plan, node_model(plan, path.parent), file_system):
         system.allocateNodes(job, "these", [endpoints[node] for node in nodes])
     system.build()
     partition(plan, topology)

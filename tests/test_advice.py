@@ -190,6 +190,7 @@ def test_a_notebook_shows_the_notes_below_the_table(ideal):
     assert "Space sharing beats gang scheduling" in ideal._repr_html_()
 
 
-def test_noise_that_the_runs_seldom_meet_gets_a_warning():
-    with pytest.warns(dt.DetourWarning, match="rarest detours"):
-        ask(small(noise=[dt.Periodic("1h", "10s")]), ranks=16)
+def test_runs_are_long_enough_to_meet_rare_noise():
+    # Each of 16 ranks holds all of them up for 10 s an hour.
+    advice = ask(small(noise=[dt.Periodic("1h", "10s")]), ranks=16)
+    assert advice.noise_slowdown == pytest.approx((1 - 10 / 3600) ** -16, abs=0.005)

@@ -25,8 +25,6 @@ _HEADROOM = 1.2
 _USUAL_PERIOD = 0.01
 _USUAL_CORES = 32
 _ATTEMPTS = 5
-# A trial of about so many iterations has to meet each source so often.
-_TRIAL, _FEWEST_MEETINGS = 200, 10
 
 Family = Callable[[float], Scheduler]
 _T = TypeVar("_T")
@@ -44,19 +42,6 @@ class _Adviser:
         quiet = study.replace(enclaves=())
         noise = self.trials.confirmed(quiet, 1)
         self.noise, self.noise_doubts = noise.slowdown, noise.doubts
-        if any(map(self._is_rare, study.noise)):
-            self.noise_doubts += (
-                "the runs are too short for its rarest detours, so any slowdown may be far off. "
-                "Check the advice with a long run",
-            )
-
-    def _is_rare(self, source: Source) -> bool:
-        """Whether it can matter, yet a trial seldom meets it. Aligned noise is sat through."""
-        ranks = self.study.machine.ranks
-        meetings = ranks * _TRIAL * self.trials.iteration / period_of(source)
-        matters = ranks * source.cpu_share > (self.limit - 1) / 10
-        is_motif = isinstance(self.study.app, Motif)
-        return is_motif and source.skew is None and matters and meetings < _FEWEST_MEETINGS
 
     def _busiest(self, shares: Sequence[float]) -> float:
         pairs = list(zip(self.study.enclaves, shares, strict=True))

@@ -17,6 +17,7 @@ from detour._resources import usable_cores
 from detour._run import run
 from detour._schedulers import EDF, BestEffort, Gang, SpaceShared
 from detour._sources import Bursts, Gaussian, Periodic, Poisson, Source
+from detour._trace import Trace
 from detour._units import readable_time
 from detour.analysis._predict import predict
 from detour.analysis._structure import cost_of_rank
@@ -31,6 +32,7 @@ _MOST = 1e9
 _MOST_RANKS = 2**23
 _MOST_ITERATIONS = 10**6
 _FEWEST_NODES = 64
+_MEETINGS = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,12 +74,14 @@ class _Pace:
             has a phase of its own, a large machine holds all phases at once and a short run will
             do. Shared phases have to be sat through.
         random: Whether periods differ, so that it takes many to find the mean.
+        rare: The iterations in which the machine meets the rarest noise that matters often enough.
     """
 
     iterations: float
     cost: float
     together: float
     random: bool
+    rare: float
 
     def length(self, nodes: int, budget: float, periods: int, least: int) -> int:
         """Whole periods, since a part of one holds a burst in one run and none in the next."""
@@ -90,6 +94,7 @@ class _Pace:
             count = max(least, min(affordable / 4, max(20 * self.iterations, 200)))
             if periods * self.iterations * nodes * self.cost <= budget:
                 count = max(count, periods * self.iterations)
+        count = max(count, min(self.rare, _LONG / (nodes * self.cost)))
         return min(math.ceil(count), _MOST_ITERATIONS)
 
 
@@ -156,11 +161,20 @@ class Trials:
             # Each core then steps through its own slices.
             stepped = any(isinstance(load, Poisson | Gaussian) for load in loads)
             cost += 2 * step / scheduler.period * stepped
+        negligible = (self._limit - 1) / 10 / study.machine.ranks
+        mattering = [
+            period_of(source)
+            for source in study.noise
+            if source.skew is None
+            and source.cpu_share > negligible
+            and not isinstance(source, Trace)
+        ]
         return _Pace(
             max(map(period_of, loads), default=0) / step,
             max(cost, 1) * study.machine.ranks_per_node,
             max(map(period_of, shared), default=0) / step,
             not all(isinstance(source, Periodic | Bursts) for source in shared),
+            min(_MEETINGS / study.machine.ranks, 1) * max(mattering, default=0) / self.iteration,
         )
 
     def rough(self, study: Experiment, expected: float) -> float:
@@ -198,6 +212,9 @@ class Trials:
         if count < pace.together and not self._fixed:
             doubt = f"{count:,} iterations do not span one period of the load"
             return dataclasses.replace(estimate, low=1, high=math.inf, doubts=(doubt,))
+        if count < pace.rare / 4 and not self._fixed:
+            doubt = f"{count:,} iterations seldom meet the rarest detours, so it may be far off"
+            return dataclasses.replace(estimate, doubts=(*estimate.doubts, doubt))
         return estimate
 
     def _condensed(self, study: Experiment, expected: float) -> Estimate | None:

@@ -88,8 +88,8 @@ class Experiment(Document):
                 self._fail(("storage",), problem)
         elif not self.app._writes():
             self._fail(("storage",), "the application never writes. Give it an Output phase.")
-        elif problem := self.storage._crowding(self.machine.nodes):
-            self._fail(("storage", "platform", "nodes"), problem)
+        elif crowded := self.storage._crowding(self.machine.nodes):
+            self._fail(("storage", "platform", "nodes"), crowded)
 
     def _node_model(self, *, precompute: bool = True) -> _native.NodeModel:
         """The model of the application's nodes."""

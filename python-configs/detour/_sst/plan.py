@@ -205,6 +205,7 @@ def write_plan(
         "ember_jobs": [],
         "motif": {},
         "files": {},
+        "storage": experiment.storage and experiment.storage._sst_parameters(),
         "recorded": list(recorded),
         **_network(experiment, layout),
     }

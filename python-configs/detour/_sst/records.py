@@ -134,6 +134,14 @@ def _live_enclave(
     return EnclaveResult._of(*totals, tallies, nodes=nodes, **more)
 
 
+def _grants(path: Path) -> Record:
+    try:
+        report: Record = json.loads(path.read_text())
+    except (OSError, ValueError):
+        raise DetourError(f"{path}: it is missing or damaged. Run SST again.") from None
+    return report
+
+
 def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> Measured:
     records, series = _read(folder)
     machine, app = experiment.machine, experiment.app
@@ -189,6 +197,9 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
     }
     rows = np.array(list(itertools.chain(*spans.values())), dtype=np.int64).reshape(-1, 5)
     timeline = Timeline(tuple(spans), rows) if spans else None
+    storage = None
+    if experiment.storage is not None:
+        storage = experiment.storage._result(_grants(folder / "storage.json"))
     return Measured(
-        finish, stolen, intervals, enclaves, found if with_jobs else {}, warnings, timeline
+        finish, stolen, intervals, enclaves, found if with_jobs else {}, warnings, timeline, storage
     )

@@ -48,11 +48,11 @@ class FileSystem(Description):
         names = ("application", *names_of(self.jobs))
         return Result._of(report, platform=self.platform, policy=self.policy, names=names)
 
-    def _sst_parameters(self, nodes: int, ranks: int) -> dict[str, Any]:
+    def _sst_parameters(self) -> dict[str, Any]:
         def listed(values: Sequence[float]) -> str:
             return ",".join(map(repr, values))
 
-        lines = [f"job nodes={nodes} ranks={ranks}"] + [
+        lines = [
             f"job nodes={size} compute={listed(compute)} volume={listed(volume)} "
             f"instances={count} release={release!r}"
             for size, compute, volume, count, release in (job._arguments() for job in self.jobs)

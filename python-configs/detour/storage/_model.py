@@ -2,14 +2,13 @@
 
 import dataclasses
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainSerializer
 
 from detour import _native
-from detour._description import Description, FieldError
+from detour._description import Description
 from detour._errors import DetourError
 from detour._fields import Bandwidth, Count, MaybeBandwidth, Size, Time, default, read_with
 from detour._units import (
@@ -28,26 +27,21 @@ Amounts = float | tuple[float, ...]
 
 def _volume(value: object) -> float:
     """A number may have a fraction, as one that was worked out often does."""
-    if isinstance(value, numbers.Real) and 0 < float(value) <= LARGEST_SIZE and value is not True:
+    if isinstance(value, float) and 0 < value <= LARGEST_SIZE:
         return float(value)
     return float(parse_size(value))
 
 
 def _amounts(parse: Callable[[object], float]) -> Callable[[object], Amounts]:
-    def one(index: int, item: object) -> float:
-        if type(item) is float and 0 <= item <= LONGEST_SECONDS:
-            return item
-        try:
-            return parse(item)
-        except DetourError as error:
-            raise FieldError("", (index,), str(error)) from None
+    def one(item: object) -> float:
+        return item if type(item) is float and 0 <= item <= LONGEST_SECONDS else parse(item)
 
     def read(value: object) -> Amounts:
         if not isinstance(value, list | tuple):
             return parse(value)
         if not value:
             raise DetourError("the list is empty. Give a value for each instance, or one for all.")
-        return tuple(one(index, item) for index, item in enumerate(value))
+        return tuple(map(one, value))
 
     return read
 
@@ -59,7 +53,8 @@ def _written(show: Callable[[float], object]) -> PlainSerializer:
 if TYPE_CHECKING:
     from detour._fields import Converts
 
-    Times = Volumes = Converts[Amounts, float | str | Sequence[float | str]]
+    Times = Converts[Amounts, float | str | Sequence[float | str]]
+    Volumes = Times
 else:
     Times = Annotated[object, read_with(_amounts(parse_time)), _written(format_time)]
     Volumes = Annotated[

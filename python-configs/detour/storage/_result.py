@@ -78,8 +78,8 @@ class Result:
             volumes=volumes,
             grants=grants[np.lexsort((grants[:, 0], grants[:, 1]))],
             buffer=buffer,
-            recorded_until=report["recorded_until"],
-            drained=report["drained"],
+            recorded_until=float(report["recorded_until"]),
+            drained=float(report["drained"]),
             **more,
         )
         result._require_room()
