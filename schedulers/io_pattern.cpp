@@ -13,7 +13,7 @@
 namespace detour {
 namespace {
 
-constexpr double infinite = std::numeric_limits<double>::infinity();
+constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 class Filling {
   public:
@@ -55,7 +55,7 @@ class Filling {
         const PeriodicJob& job = problem_->jobs[index];
         const Seconds served = static_cast<double>(pattern_.instances[index]) * job.ideal();
         return {problem_->policy == PatternPolicy::throughput ? 0 : served,
-                job.transfer > 0 ? -job.compute / job.transfer : -infinite, index};
+                job.transfer > 0 ? -job.compute / job.transfer : -unbounded, index};
     }
 
     bool insert(std::size_t index) {
@@ -102,18 +102,19 @@ class Filling {
 
     bool fit_shortest(const PeriodicJob& job) {
         const Seconds slack = profile_.slack();
-        Seconds shortest = infinite;
+        Seconds shortest = unbounded;
         IoFit tried;
-        for (Seconds at = 0; at < pattern_.period && shortest > job.transfer + slack && may_go_on();
-             at = profile_.next_change(at)) {
+        Seconds at = 0;
+        while (at < pattern_.period && shortest > job.transfer + slack && may_go_on()) {
             IoNeed need = need_of(job, at, at);
             need.deadline = std::min(need.deadline, at + shortest);
             if (profile_.fit_greedily(need, tried) && tried.end - tried.start < shortest - slack) {
                 shortest = tried.end - tried.start;
                 std::swap(tried, fit_);
             }
+            at = profile_.next_change(at);
         }
-        return shortest < infinite;
+        return shortest < unbounded;
     }
 
     bool fit_next(const PeriodicJob& job, const Span& span) {
@@ -153,7 +154,7 @@ PeriodicJob::PeriodicJob(const IoPlatform& platform, std::int64_t size, Seconds 
       volume(bytes),
       cap(platform.cap(size)),
       transfer(volume / cap) {
-    require(cap > 0 && compute >= 0 && volume >= 0 && ideal() > 0 && ideal() < infinite,
+    require(cap > 0 && compute >= 0 && volume >= 0 && ideal() > 0 && ideal() < unbounded,
             "jobs: an instance of one takes no time, or for ever. Check its volume and the "
             "bandwidths.");
 }

@@ -5,7 +5,7 @@
 namespace detour {
 namespace {
 
-constexpr double rounding = 1e-12;
+constexpr double profile_rounding = 1e-12;
 /// What a search of the tree costs, beside a step to the next stretch.
 constexpr std::int64_t steps_of_a_search = 5;
 
@@ -22,8 +22,8 @@ void append(std::vector<IoPiece>& pieces, const IoPiece& piece) {
 
 IoProfile::IoProfile(Seconds period, double bandwidth)
     : period_(period),
-      slack_(period * rounding),
-      negligible_(bandwidth * rounding),
+      slack_(period * profile_rounding),
+      negligible_(bandwidth * profile_rounding),
       free_{{0, bandwidth}} {}
 
 Seconds IoProfile::end_of(const Cursor& cursor) const {

@@ -7,7 +7,7 @@
 namespace detour {
 namespace {
 
-constexpr double rounding = 1e-12;
+constexpr double period_rounding = 1e-12;
 
 double computing_nodes(const PatternProblem& problem, const IoPattern& pattern) {
     double work = 0;
@@ -23,10 +23,11 @@ bool is_better(const PatternProblem& problem, const IoPattern& pattern, const Io
     if (const auto least = std::ranges::count(best.instances, 0); left_out != least) {
         return left_out < least;
     }
-    return computing_nodes(problem, pattern) > computing_nodes(problem, best) * (1 + rounding);
+    return computing_nodes(problem, pattern) >
+           computing_nodes(problem, best) * (1 + period_rounding);
 }
 
-/// PerSched's last stage: the same instances in a shorter period.
+/// PerSched's last stage: the same instances in a shorter period, even one below the range.
 void shrink(const PatternProblem& problem, const PeriodRange& range, std::int64_t steps,
             IoPattern& best) {
     const Seconds found = best.period;
@@ -34,7 +35,7 @@ void shrink(const PatternProblem& problem, const PeriodRange& range, std::int64_
     const Seconds cut = (found - found / (1 + range.step)) / std::max(1.0, 1 / range.step);
     for (std::int64_t cuts = 1;; ++cuts) {
         const Seconds period = found - static_cast<double>(cuts) * cut;
-        if (period < range.shortest) return;
+        if (period <= 0) return;
         auto pattern = fill_period(problem, period, steps);
         if (!pattern || pattern->instances != best.instances) return;
         best = std::move(*pattern);
@@ -51,7 +52,7 @@ PatternSearch search_periods(const PatternProblem& problem, const PeriodRange& r
     std::int64_t steps = most_steps;
     for (std::int64_t tried = 0;; ++tried) {
         const Seconds period = range.shortest * std::pow(1 + range.step, tried);
-        if (period > range.longest * (1 + rounding)) break;
+        if (period > range.longest * (1 + period_rounding)) break;
         auto pattern = fill_period(problem, period, steps);
         if (!pattern) {
             search.gave_up_at = period;

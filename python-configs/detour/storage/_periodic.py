@@ -100,7 +100,7 @@ def _search(
     if found["gave_up_at"] is not None:
         notes.append(
             f"the search stopped at a period of {readable_time(found['gave_up_at'])}, short of "
-            f"{readable_time(last)}, since the patterns hold too many transfers. A longer period "
+            f"{readable_time(last)}, since the patterns grow too large or slow. A longer period "
             "may be better; periodic_schedule gets further with a larger step or shortest_period."
         )
     if len({job.release for job in jobs}) > 1:
@@ -125,6 +125,7 @@ def periodic_schedule(
     Args:
         policy: "persched", "insert-congestion" or "insert-throughput".
         shortest_period: The first to try. Left out, the longest instance of a job that runs alone.
+            PerSched shrinks its best period, and so may end a little below this one.
         longest_period: Left out, ten times the shortest.
         step: The share by which each period is longer than the one before.
     """

@@ -6,14 +6,12 @@ import math
 import numbers
 import os
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, Self
-
-from pydantic import PlainSerializer
+from typing import Any, NamedTuple, Self
 
 from detour._description import Description, FieldError, from_data, plain_name
 from detour._document import parse_data
 from detour._errors import DetourError
-from detour._fields import Index, Positive, absolute_path, read_with, whole_number
+from detour._fields import Index, Positive, absolute_path, whole_number
 from detour._files import read_text, replacing
 from detour._units import readable_time
 from detour.storage._model import Job, Platform, _listed, names_of
@@ -34,7 +32,7 @@ class Transfer(NamedTuple):
 
 
 def _finite(value: Any) -> float:
-    real = type(value) is float or (isinstance(value, numbers.Real) and type(value) is not bool)
+    real = type(value) is float or (not isinstance(value, bool) and isinstance(value, numbers.Real))
     if not (real and abs(value) < 1e300):
         raise DetourError(f"{value!r:.60} is no finite number. Give one, without quotes or a unit.")
     return float(value)

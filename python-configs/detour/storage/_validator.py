@@ -1,7 +1,6 @@
 """Checks a periodic schedule against the model's rules, with none of the code that makes one."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -59,12 +58,12 @@ def _wrong_volumes(rows: Sequence[Transfer], job: Job, count: int, slack: float)
     volume = _one(job.volume)
     for number, own in pieces.items():
         moved = sum((row.end - row.start) * row.bandwidth for row in own)
-        if abs(moved - volume) > volume * _SLACK + slack * max(row.bandwidth for row in own):
+        if abs(moved - volume) > volume * _SLACK + slack:
             yield f"moves {moved:.12g} bytes in instance {number}, and its volume is {volume:.12g}"
 
 
 def _short_gaps(rows: Sequence[Transfer], job: Job, period: float) -> Iterator[str]:
-    """Around the period, an instance's rows must follow each other, and then leave time to compute."""
+    """Around the period, an instance's rows follow each other, and then leave time to compute."""
     ordered = sorted(rows, key=lambda row: (row.start, row.end))
     if not ordered:
         return
@@ -127,7 +126,8 @@ def validate(schedule: Schedule) -> list[str]:
             f"{name!r} gets {excess}, and its nodes can send {most:.12g} B/s"
             for excess in _excesses(rows, most)
         )
-        volumes += (f"{name!r} {p}" for p in _wrong_volumes(rows, job, count, period * _TIME_SLACK))
+        slack = period * _TIME_SLACK * min(most, platform.bandwidth)
+        volumes += (f"{name!r} {p}" for p in _wrong_volumes(rows, job, count, slack))
         gaps += (f"{name!r} {p}" for p in _short_gaps(rows, job, period))
     kinds = (flaws, crowded, shared, fast, volumes, gaps)
     return [problem for kind in kinds for problem in _first_few(kind)]
