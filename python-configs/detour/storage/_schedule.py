@@ -177,7 +177,7 @@ class Schedule:
             raise DetourError("a key is given twice, in other letter case. Remove one.")
         if "formatversion" not in fields:
             raise DetourError(f"format_version: it is missing. Give {FORMAT_VERSION}.")
-        if str(version := fields.pop("formatversion")) != str(FORMAT_VERSION):
+        if (version := fields.pop("formatversion")) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
             raise DetourError(f"format_version: {version!r:.20} is unknown. Upgrade detour.")
         if "transfers" not in fields:
             raise DetourError("transfers: it is missing. Export the schedule again.")
