@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -36,7 +37,7 @@ _CELL = re.compile(r"(.*[\d.])\s*([^\W\d]*)")
 
 def _header(name: str) -> tuple[str, str | None]:
     """A column's key, and its unit of time or size."""
-    if sized := _SIZED_NAME.fullmatch(name[:200].strip()):
+    if sized := _SIZED_NAME.fullmatch(unicodedata.normalize("NFKC", name[:200]).strip()):
         return key_and_unit(sized[1])[0], sized[2]
     key, unit = key_and_unit(name)
     return key, "B" if key == "bytes" else unit
@@ -47,6 +48,11 @@ def _columns(table: Table) -> dict[str, int]:
         raise DetourError(
             f"{table.path}: it has no header. Start it with a line like: "
             "name,nodes,compute (s),volume (GB),instances"
+        )
+    if any(re.fullmatch(r"[(\[]?[KMGTPk]i?B[)\]]?", name) for name in table.names):
+        raise DetourError(
+            f"{table.path}: its units have a row of their own. Move them into the header, as in "
+            "'volume (GB)'."
         )
     columns: dict[str, int] = {}
     keys = [_header(name)[0] for name in table.names]
