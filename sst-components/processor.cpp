@@ -38,9 +38,9 @@ Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank ran
                                new SST::Event::Handler<Processor, &Processor::arrived>(this))
                : nullptr),
       storage_(isPortConnected("storage")
-               ? configureLink("storage", "1ps",
-                               new SST::Event::Handler<Processor, &Processor::written>(this))
-               : nullptr) {
+                   ? configureLink("storage", "1ps",
+                                   new SST::Event::Handler<Processor, &Processor::written>(this))
+                   : nullptr) {
     require(getTimeConverter("1ps").getFactor() == 1,
             "SST's time base is not 1 ps. Leave --timebase at its default.");
     cores_.start(rank);

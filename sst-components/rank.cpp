@@ -75,7 +75,8 @@ class RankComponent : public SST::Component {
         {"trace_point_to_point", "Whether to replay the trace's point-to-point calls.", "true"},
         {"trace_collectives", "Whether to replay the trace's collectives.", "true"},
         {"collectives", "Their algorithms, such as 'allreduce=ring; broadcast=pipeline'.", ""})
-    SST_ELI_DOCUMENT_PORTS({"nic", "To a port of the node's detour.nic.", {}}, {"storage", "For the phase output: to a detour.file_system.", {}})
+    SST_ELI_DOCUMENT_PORTS({"nic", "To a port of the node's detour.nic.", {}},
+                           {"storage", "For the phase output: to a detour.file_system.", {}})
     SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(DETOUR_HOST_SLOTS)
     SST_ELI_DOCUMENT_STATISTICS(DETOUR_HOST_STATISTICS)
 

@@ -19,10 +19,11 @@ IoPlatform platform_in(const SST::Params& params) {
     const double bandwidth = std::stod(required(params, "bandwidth"));
     const auto capacity = params.find<double>("buffer_capacity", 0);
     const double unlimited = std::numeric_limits<double>::infinity();
-    return {.node_bandwidth = std::stod(required(params, "node_bandwidth")),
-            .bandwidth = bandwidth,
-            .buffer_capacity = capacity,
-            .intake = capacity > 0 ? params.find<double>("buffer_bandwidth", unlimited) : bandwidth};
+    return {
+        .node_bandwidth = std::stod(required(params, "node_bandwidth")),
+        .bandwidth = bandwidth,
+        .buffer_capacity = capacity,
+        .intake = capacity > 0 ? params.find<double>("buffer_bandwidth", unlimited) : bandwidth};
 }
 
 void write_numbers(std::ostream& out, const char* name, const std::vector<double>& values) {
