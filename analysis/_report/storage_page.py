@@ -17,7 +17,7 @@ from detour.storage._shown import readable_size
 from detour.storage._simulate import measure
 from detour.storage._study import Study
 
-_MOST_JOBS = 100
+_MOST_JOBS = 30
 _MOST_LINES = 2000
 # Instances times jobs: a few seconds for all policies together.
 _MOST_COMPARED = 2e7
