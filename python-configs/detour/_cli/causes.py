@@ -15,9 +15,15 @@ from detour._units import readable_time
 _RANKS = 8
 
 
+def _loaded(path: Path) -> "dt.Result":
+    from detour._hdf5 import load_result
+
+    return load_result(path)
+
+
 def explain(result: Stored, workers: Workers = None, as_json: AsJson = False) -> None:
     """Split a slowdown among the noise sources, the enclaves and the scheduler."""
-    loaded = dt.load(result)
+    loaded = _loaded(result)
     found = dt.analysis.explain(loaded, workers)
     if as_json:
         print_json(dataclasses.asdict(found))
@@ -49,7 +55,7 @@ def timeline(
     """Write some ranks' work and detours to a file that Perfetto opens."""
     from detour.analysis._explain import with_timeline
 
-    loaded = dt.load(result)
+    loaded = _loaded(result)
     out = out or Path(result.stem + ".perfetto.json")
     if out.resolve() == result.resolve():
         raise dt.DetourError(f"{out}: that is the result itself. Give --out another name.")

@@ -30,7 +30,9 @@ def _is_result(path: Path) -> bool:
 
 def _noise_of(path: Path) -> Any:
     if _is_result(path):
-        return dt.load(path).experiment
+        from detour._hdf5 import load_result
+
+        return load_result(path).experiment
     is_study = path.suffix.lower() in (".toml", ".json")
     return dt.Experiment.from_file(path) if is_study else dt.Trace(path)
 
