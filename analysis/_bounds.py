@@ -38,6 +38,8 @@ def obstacle(study: Experiment) -> str | None:
     aligned = study.enclaves and getattr(study.scheduler, "skew", None) is not None
     if aligned or any(source.skew is not None for source in study.noise):
         return "the detours are aligned between nodes"
+    if any(source.cores is not None for source in study.noise):
+        return "noise is aimed at some cores"
     if getattr(study.machine.network, "latency_noise", None) is not None:
         return "the latency varies"
     if not isinstance(study.scheduler, SpaceShared):
@@ -68,7 +70,7 @@ class _Barrier:
         self.work = study._node_model().stretch(self.alone)
         shared = () if isinstance(study.scheduler, SpaceShared) else study.enclaves
         hosted = [
-            tuple(e.name for e in shared if core in (e.cores or [core]))
+            tuple(e.name for e in shared if core in study._cores_of(e))
             for core in range(study.machine.ranks_per_node)
         ]
         self._cores = []

@@ -144,7 +144,7 @@ def _on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seco
         delayed += held
         rest = int(result._measured.stolen_time[rank] - lengths.sum())
         core = rank % experiment.machine.ranks_per_node
-        here = shares * [e.cores is None or core in e.cores for e in enclaves]
+        here = shares * [core in experiment._cores_of(e) for e in enclaves]
         if here.sum() > 0 and rest >= 0:
             rest_held = np.clip((work[:, 2] - work[:, 1] - work[:, 3]).sum() - held.sum(), 0, rest)
             stolen[model.unplaced] += rest * here / here.sum()

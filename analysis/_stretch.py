@@ -116,7 +116,7 @@ def sample_stretch(experiment: Experiment, core: int, work: int) -> list[Stretch
     hosted = [
         enclave
         for enclave in experiment.enclaves
-        if core in (enclave.cores or [core]) and not isinstance(scheduler, SpaceShared)
+        if core in experiment._cores_of(enclave) and not isinstance(scheduler, SpaceShared)
     ]
     sources = [*experiment.noise, *(e.work for e in hosted if isinstance(e.work, Source))]
     sources = [source for source in sources if source.cpu_share > 0]

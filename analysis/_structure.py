@@ -12,6 +12,7 @@ from detour._networks import LogGOPS
 from detour._phases import Compute, Repeat, Wavefront
 from detour._recorded import MPITrace
 from detour.analysis._samples import Floats
+from detour.tasks._app import Tasks
 
 # The engine that goes rank by rank takes about so many times as long for a phase.
 _SCRIPT_COST = 10
@@ -34,7 +35,7 @@ def _phases(app: BSP | Loop) -> list[Phase]:
 def is_one_maximum(app: App) -> bool:
     """Whether an iteration is a computation and then a wait for all ranks, as far as is known."""
     if not isinstance(app, BSP | Loop):
-        return not isinstance(app, MPITrace)
+        return not isinstance(app, MPITrace | Tasks)
     *before, last = _phases(app)
     joins_all = isinstance(last, Barrier | Allreduce | Allgather | Alltoall) and last.groups is None
     return joins_all and all(isinstance(phase, Compute) for phase in before)
@@ -44,6 +45,8 @@ def cost_of_rank(app: App) -> float:
     """The time to simulate one rank, counted in iterations of a plain BSP."""
     if isinstance(app, MPITrace):
         return 2 * len(app._calls.rows) / app.ranks
+    if isinstance(app, Tasks):
+        return _SCRIPT_COST * app.iterations * len(app.graph._expand(1).units)
     if not isinstance(app, BSP | Loop):
         return float("inf")
     steps = (

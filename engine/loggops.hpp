@@ -3,24 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/time.hpp"
+#include "core/message_cost.hpp"
 
 namespace detour {
-
-/// What one message costs.
-struct MessageCost {
-    Picoseconds overhead;   ///< o: CPU work, after which the first byte leaves.
-    Picoseconds per_byte;   ///< xO: CPU work.
-    Picoseconds streaming;  ///< The rest of x max(O, G): holds the receiver, but feels no noise.
-    Picoseconds gap;        ///< g + xG: holds a port.
-    Picoseconds latency;
-    bool rendezvous;
-
-    /// From the start of the send to the end of the receive, if nothing is in the way.
-    [[nodiscard]] Picoseconds end_to_end() const {
-        return saturate((2 * Wide{overhead}) + latency + per_byte + streaming);
-    }
-};
 
 struct LogGOPS {
     Picoseconds L = 0;

@@ -55,10 +55,11 @@ bool overloaded(const NodeSpec& spec, const Enclave& enclave) {
     return false;
 }
 
-CorePlan::CorePlan(const NodeSpec& spec, const Placement& placement,
+CorePlan::CorePlan(const NodeSpec& spec, const Placement& placement, std::vector<std::size_t> noise,
                    std::vector<std::size_t> enclaves, bool precompute)
     : spec_(&spec),
       placement_(&placement),
+      noise_(std::move(noise)),
       enclaves_(std::move(enclaves)),
       cycle_(scheduler_cycle(spec)) {
     for (const std::size_t index : enclaves_) names_.push_back(spec.enclaves[index].name);
@@ -69,7 +70,7 @@ CorePlan::CorePlan(const NodeSpec& spec, const Placement& placement,
 void CorePlan::measure_loads() {
     const Scheduler& scheduler = *spec_->scheduler;
     Load noise;
-    for (const Noise& source : spec_->noise) noise += source.source->load();
+    for (const std::size_t index : noise_) noise += spec_->noise[index].source->load();
     require(noise.share < whole_core, "noise: it takes " + percent(noise.share) +
                                           " of a core, so the application would never run. "
                                           "Lower it to less than 100%.");

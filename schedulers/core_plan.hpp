@@ -12,7 +12,8 @@ namespace detour {
 /// Whether more of an enclave's work is released than its scheduler will ever run.
 bool overloaded(const NodeSpec& spec, const Enclave& enclave);
 
-/// How to model the cores that host one set of enclaves. Refuses loads that do not fit.
+/// How to model the cores that have one set of noise sources and enclaves. Refuses loads that do
+/// not fit.
 class CorePlan {
   public:
     enum class Path : std::uint8_t {
@@ -22,10 +23,11 @@ class CorePlan {
         stepped,   ///< Each core plays its own scheduler.
     };
 
-    CorePlan(const NodeSpec& spec, const Placement& placement, std::vector<std::size_t> enclaves,
-             bool precompute);
+    CorePlan(const NodeSpec& spec, const Placement& placement, std::vector<std::size_t> noise,
+             std::vector<std::size_t> enclaves, bool precompute);
 
     [[nodiscard]] Path path() const { return path_; }
+    [[nodiscard]] const std::vector<std::size_t>& noise() const { return noise_; }
     [[nodiscard]] const std::vector<std::size_t>& enclaves() const { return enclaves_; }
     [[nodiscard]] const Source* schedule() const { return schedule_.get(); }
 
@@ -49,6 +51,7 @@ class CorePlan {
 
     const NodeSpec* spec_;
     const Placement* placement_;
+    std::vector<std::size_t> noise_;
     std::vector<std::size_t> enclaves_;
     std::vector<std::string> names_;
     Picoseconds cycle_;

@@ -6,22 +6,39 @@
 namespace detour {
 namespace {
 
+void require_cores(const std::vector<std::int64_t>& cores, std::int64_t count,
+                   const std::string& who) {
+    for (const std::int64_t core : cores) {
+        require(core >= 0 && core < count,
+                who + " asks for core " + std::to_string(core) + ", but a node has cores 0 to " +
+                    std::to_string(count - 1) +
+                    ". Choose among those, or raise machine.ranks_per_node.");
+    }
+}
+
+template <class Load>
+std::vector<std::size_t> those_on(std::int64_t core, const std::vector<Load>& loads) {
+    std::vector<std::size_t> found;
+    for (std::size_t i = 0; i < loads.size(); ++i) {
+        if (loads[i].runs_on(core)) found.push_back(i);
+    }
+    return found;
+}
+
 NodeSpec checked(NodeSpec spec) {
     require(spec.ranks_per_node >= 1, "machine.ranks_per_node: it is below 1. Give 1 or more.");
     require(spec.noise.size() <= most_noise_sources,
             "noise: there are more than 16 sources. Merge some into a trace.");
     require(spec.enclaves.size() <= most_enclaves,
             "enclaves: there are more than 16. Merge some of them.");
-    for (const Noise& noise : spec.noise) require_skew(noise.skew);
+    for (const Noise& noise : spec.noise) {
+        require_skew(noise.skew);
+        require_cores(noise.cores, spec.ranks_per_node, "noise: a source");
+    }
     for (const Enclave& enclave : spec.enclaves) {
         require(std::ranges::count(spec.enclaves, enclave.name, &Enclave::name) == 1,
                 "enclaves: two are named '" + enclave.name + "'. Give each a name of its own.");
-        for (const std::int64_t core : enclave.cores) {
-            require(core >= 0 && core < spec.ranks_per_node,
-                    "enclaves: '" + enclave.name + "' asks for core " + std::to_string(core) +
-                        ", but a node has cores 0 to " + std::to_string(spec.ranks_per_node - 1) +
-                        ". Choose among those, or raise machine.ranks_per_node.");
-        }
+        require_cores(enclave.cores, spec.ranks_per_node, "enclaves: '" + enclave.name + "'");
     }
     return spec;
 }
@@ -34,13 +51,13 @@ NodeModel::NodeModel(NodeSpec spec, bool precompute)
         application_ = {.cores = partition->of - partition->cores, .of = partition->of};
     }
     for (std::int64_t core = 0; core < spec_.ranks_per_node; ++core) {
-        std::vector<std::size_t> hosted;
-        for (std::size_t i = 0; i < spec_.enclaves.size(); ++i) {
-            if (spec_.enclaves[i].runs_on(core)) hosted.push_back(i);
-        }
-        const auto same = std::ranges::find(plans_, hosted, &CorePlan::enclaves);
+        const std::vector<std::size_t> noise = those_on(core, spec_.noise);
+        const std::vector<std::size_t> hosted = those_on(core, spec_.enclaves);
+        const auto same = std::ranges::find_if(plans_, [&](const CorePlan& plan) {
+            return plan.noise() == noise && plan.enclaves() == hosted;
+        });
         plan_of_core_.push_back(static_cast<std::size_t>(same - plans_.begin()));
-        if (same == plans_.end()) plans_.emplace_back(spec_, placement_, hosted, precompute);
+        if (same == plans_.end()) plans_.emplace_back(spec_, placement_, noise, hosted, precompute);
     }
     Streams room;
     const std::span<const Stream> first = streams(0, room);

@@ -49,8 +49,9 @@ class NodeModel {
     /// A rank's detours, written to `room`; for a stepped core, its noise alone.
     std::span<const Stream> streams(Rank rank, Streams& room) const {
         std::size_t count = 0;
-        for (; count < spec_.noise.size(); ++count) room[count] = placement_.noise(count, rank);
         const CorePlan& core = plan(rank);
+        for (const std::size_t source : core.noise())
+            room[count++] = placement_.noise(source, rank);
         if (core.path() == CorePlan::Path::releases) {
             for (const std::size_t enclave : core.enclaves()) {
                 room[count++] = placement_.enclave(enclave, rank / spec_.ranks_per_node);

@@ -12,9 +12,16 @@ namespace detour {
 inline constexpr std::size_t most_noise_sources = 16;
 inline constexpr std::size_t most_enclaves = 16;
 
+inline bool among(const std::vector<std::int64_t>& cores, std::int64_t core) {
+    return cores.empty() || std::ranges::find(cores, core) != cores.end();
+}
+
 struct Noise {
     SourcePtr source;
     Skew skew;
+    std::vector<std::int64_t> cores;  ///< Empty: all of the node's.
+
+    [[nodiscard]] bool runs_on(std::int64_t core) const { return among(cores, core); }
 };
 
 struct Enclave {
@@ -22,9 +29,7 @@ struct Enclave {
     SourcePtr work;                   ///< None: its work is released during the run.
     std::vector<std::int64_t> cores;  ///< Empty: all of the node's.
 
-    [[nodiscard]] bool runs_on(std::int64_t core) const {
-        return cores.empty() || std::ranges::find(cores, core) != cores.end();
-    }
+    [[nodiscard]] bool runs_on(std::int64_t core) const { return among(cores, core); }
 };
 
 /// What runs beside the application on every node.

@@ -50,7 +50,7 @@ Placement::Spread Placement::spread(const Source* source, Picoseconds span, Skew
 
 Placement::Placement(const NodeSpec& spec) {
     const RandomKey noise(spec.seed, Purpose::noise);
-    for (const auto& [source, skew] : spec.noise) {
+    for (const auto& [source, skew, cores] : spec.noise) {
         const RandomKey key = noise.child(std::ssize(noise_));
         noise_.push_back(spread(source.get(), source->period(), skew, key, key.child(2)));
     }

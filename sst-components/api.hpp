@@ -57,6 +57,13 @@ class SourceAPI : public Part {
     /// May throw `detour::Error`. Called once for each process, not for each core.
     [[nodiscard]] virtual SourcePtr source() const = 0;
     [[nodiscard]] virtual Skew skew() const { return std::nullopt; }
+
+    /// As noise: the cores of a node that have it. None means all.
+    [[nodiscard]] std::vector<std::int64_t> cores() const {
+        std::vector<std::int64_t> listed;
+        params().find_array("cores", listed);
+        return listed;
+    }
 };
 
 }  // namespace detour::sst

@@ -25,7 +25,7 @@ std::shared_ptr<Blueprint> build(const Parts& parts, NodeSpec spec, std::int64_t
     // On a staging node there is no application to protect.
     if (parts.scheduler != nullptr && node < nodes) spec.scheduler = parts.scheduler->scheduler();
     for (const SourceAPI* noise : parts.noise)
-        spec.noise.push_back({noise->source(), noise->skew()});
+        spec.noise.push_back({noise->source(), noise->skew(), noise->cores()});
 
     std::int64_t next_staging_node = nodes;
     for (const EnclaveAPI* part : parts.enclaves) {

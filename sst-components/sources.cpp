@@ -9,11 +9,13 @@
 
 namespace detour::sst {
 
-#define DETOUR_SKEW_PARAMETER                                                                      \
+#define DETOUR_NOISE_PARAMETERS                                                                    \
     {"skew",                                                                                       \
      "As noise: the deviation of each core's normal offset from the others, with a unit. Without " \
      "it, cores are uncoordinated.",                                                               \
-     ""}
+     ""},                                                                                          \
+        {"cores", "As noise: the cores of a node that have it, such as [0, 2]. Without it, all.",  \
+         ""}
 
 class BuiltInSource : public SourceAPI {
   public:
@@ -33,7 +35,7 @@ class PeriodicSource : public BuiltInSource {
                                   detour::sst::SourceAPI)
     SST_ELI_DOCUMENT_PARAMS({"period", "Time from one start to the next, with a unit.", nullptr},
                             {"duration", "Work in each period, with a unit.", nullptr},
-                            DETOUR_SKEW_PARAMETER)
+                            DETOUR_NOISE_PARAMETERS)
 
     using BuiltInSource::BuiltInSource;
     [[nodiscard]] SourcePtr source() const override {
@@ -48,7 +50,7 @@ class PoissonSource : public BuiltInSource {
                                   detour::sst::SourceAPI)
     SST_ELI_DOCUMENT_PARAMS({"mean_period", "Mean time between starts, with a unit.", nullptr},
                             {"duration", "Work in each piece, with a unit.", nullptr},
-                            DETOUR_SKEW_PARAMETER)
+                            DETOUR_NOISE_PARAMETERS)
 
     using BuiltInSource::BuiltInSource;
     [[nodiscard]] SourcePtr source() const override {
@@ -65,7 +67,7 @@ class GaussianSource : public BuiltInSource {
                             {"period_sd", "Its deviation, with a unit.", nullptr},
                             {"duration", "Mean work in a piece, with a unit.", nullptr},
                             {"duration_sd", "Its deviation, with a unit.", nullptr},
-                            DETOUR_SKEW_PARAMETER)
+                            DETOUR_NOISE_PARAMETERS)
 
     using BuiltInSource::BuiltInSource;
     [[nodiscard]] SourcePtr source() const override {
@@ -82,7 +84,7 @@ class BurstsSource : public BuiltInSource {
                             {"pieces", "Pieces in a burst.", nullptr},
                             {"duration", "Work in each piece, with a unit.", nullptr},
                             {"gap", "Time from a piece's end to the next, with a unit.", nullptr},
-                            DETOUR_SKEW_PARAMETER)
+                            DETOUR_NOISE_PARAMETERS)
 
     using BuiltInSource::BuiltInSource;
     [[nodiscard]] SourcePtr source() const override {
@@ -109,7 +111,7 @@ class TraceSource : public BuiltInSource {
         {"path", "A UTF-8 file with rows of start and duration, as Netgauge writes.", nullptr},
         {"run", "Which of the file's runs to play, from 1. Without it, all of them in turn.", ""},
         {"unit", "ps, ns, us, ms or s, for a file whose header names no unit.", ""},
-        DETOUR_SKEW_PARAMETER)
+        DETOUR_NOISE_PARAMETERS)
 
     using BuiltInSource::BuiltInSource;
     [[nodiscard]] SourcePtr source() const override {

@@ -45,8 +45,8 @@ class _Adviser:
 
     def _busiest(self, shares: Sequence[float]) -> float:
         pairs = list(zip(self.study.enclaves, shares, strict=True))
-        cores = {0} | {core for enclave, _ in pairs for core in enclave.cores or ()}
-        return max(sum(s for e, s in pairs if core in (e.cores or cores)) for core in cores)
+        cores = {0} | {core for e, _ in pairs for core in self.study._named_cores(e)}
+        return max(sum(s for e, s in pairs if core in self.study._cores_of(e)) for core in cores)
 
     def _rough(self, scheduler: Scheduler, expected: float) -> float:
         return self.trials.rough(self.study.replace(scheduler=scheduler), expected)

@@ -34,7 +34,7 @@ def _releases(source: Source) -> Times:
         return source._rows
     native = source._native_source()
     periods = 3 if isinstance(source, Bursts) else 20 if isinstance(source, Periodic) else 300
-    model = _native.node_model(0, 1, [(native, None)], [], _native.best_effort(), False)
+    model = _native.node_model(0, 1, [(native, None, ())], [], _native.best_effort(), False)
     end = min(periods * native.period, _native.TIME_LIMIT // 2)
     return model.noise_releases(0, 0, 0, end).reshape(-1, 2)
 

@@ -4,7 +4,7 @@
 namespace detour::binding {
 namespace {
 
-using NoiseArgument = std::pair<SourcePtr, Skew>;
+using NoiseArgument = std::tuple<SourcePtr, Skew, std::vector<std::int64_t>>;
 using EnclaveArgument =
     std::tuple<std::string, std::optional<SourcePtr>, std::vector<std::int64_t>>;
 using ReservationArgument = std::tuple<std::string, Picoseconds, double>;
@@ -14,7 +14,7 @@ std::shared_ptr<NodeModel> node_model(std::uint64_t seed, std::int64_t ranks_per
                                       const std::vector<EnclaveArgument>& enclaves,
                                       SchedulerPtr scheduler, bool precompute) {
     NodeSpec spec{seed, ranks_per_node, {}, {}, std::move(scheduler)};
-    for (const auto& [source, skew] : noise) spec.noise.push_back({source, skew});
+    for (const auto& [source, skew, cores] : noise) spec.noise.push_back({source, skew, cores});
     for (const auto& [name, work, cores] : enclaves) {
         spec.enclaves.push_back({name, work.value_or(nullptr), cores});
     }
@@ -95,7 +95,9 @@ void bind_node_model(nb::module_& module) {
         .def("noise_releases",
              [](const NodeModel& model, std::size_t source, Rank rank, Picoseconds begin,
                 Picoseconds end) {
-                 return releases(model.placement().noise(source, rank), begin, end);
+                 const bool here =
+                     model.spec().noise.at(source).runs_on(rank % model.spec().ranks_per_node);
+                 return releases(model.placement().noise(source, rank), begin, here ? end : begin);
              })
         .def("enclave_releases", [](const NodeModel& model, std::size_t enclave, std::int64_t node,
                                     Picoseconds begin, Picoseconds end) {

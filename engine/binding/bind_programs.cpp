@@ -6,6 +6,7 @@
 #include "engine/goal_engine.hpp"
 #include "engine/lockstep.hpp"
 #include "engine/script_engine.hpp"
+#include "engine/task_engine.hpp"
 #include "motifs/collectives.hpp"
 #include "motifs/program_script.hpp"
 #include "motifs/replay.hpp"
@@ -66,6 +67,28 @@ nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progr
         to_array(std::move(outcome.iteration_ends)), to_array(std::move(rows), 5));
 }
 
+/// The outcome, and then the number of tasks, each node's work, and the rows of the timeline.
+nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program,
+                        const nb::callable& report) {
+    std::vector<TaskTally> tallies;
+    const nb::tuple outcome = outcome_of(
+        report, [&](Progress& progress) { return run_tasks(program, setting, progress, tallies); });
+    std::int64_t count = 0;
+    std::vector<std::int64_t> work;
+    std::vector<std::int64_t> rows;
+    for (std::int64_t node = 0; const TaskTally& tally : tallies) {
+        count += tally.tasks;
+        work.insert(work.end(), tally.work.begin(), tally.work.end());
+        for (auto row = tally.timeline.begin(); row != tally.timeline.end(); row += 5) {
+            rows.push_back(node);
+            rows.insert(rows.end(), row, row + 5);
+        }
+        ++node;
+    }
+    return nb::make_tuple(outcome, count, to_array(std::move(work), tallies.front().work.size()),
+                          to_array(std::move(rows), 6));
+}
+
 void bind_inputs(nb::module_& module) {
     nb::class_<Program>(module, "Program")
         .def_prop_ro("typical_compute", &typical_compute)
@@ -88,6 +111,14 @@ void bind_inputs(nb::module_& module) {
         return replay(MpiTrace::unpack({packed.data(), packed.size()}, std::move(files)), ranks,
                       {point_to_point, collectives, std::move(algorithms)});
     });
+
+    nb::class_<TaskProgram>(module, "TaskProgram").def_prop_ro("bytes", &TaskProgram::bytes);
+    module.def("parse_task_program",
+               [](std::string_view text, std::int64_t nodes, std::vector<std::string> names) {
+                   TaskProgram program = parse_task_program(text, nodes);
+                   program.names = std::move(names);
+                   return program;
+               });
 
     nb::class_<Goal>(module, "Goal").def_prop_ro("ranks", &Goal::ranks).def_ro("cpus", &Goal::cpus);
     module.def("read_goal", [](const std::string& path, const std::string& name, int workers) {
@@ -130,6 +161,7 @@ void bind_programs(nb::module_& module) {
                      return run_scripts(scripts, setting, progress);
                  });
              })
+        .def("run_tasks", &tasks_outcome)
         .def("run_goal", [](const Setting& setting, Goal& goal, const nb::callable& report) {
             return outcome_of(report, [&](Progress& progress) {
                 return run_goal(std::move(goal), setting, progress);

@@ -30,9 +30,10 @@ from detour._sources import Bursts, Busy, Gaussian, Periodic, Poisson
 from detour._topologies import Dragonfly, FatTree, HyperX, Torus
 from detour._trace import Trace
 from detour._version import __version__
+from detour.tasks._app import Tasks
 
 if TYPE_CHECKING:
-    from detour import analysis, presets, storage
+    from detour import analysis, presets, storage, tasks
     from detour._hdf5 import load
     from detour._result import EnclaveResult, JobResult, Result, Summary, Timeline
     from detour._run import run
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from detour._sst.calibration import calibrate
     from detour._sweep.driver import sweep
     from detour._sweep.outcome import Sweep
+    from detour.tasks._result import TaskResult
 
 # These bring in numpy, h5py or scipy, so they load on first use.
 _LAZY = {
@@ -48,6 +50,7 @@ _LAZY = {
     "Result": "_result",
     "Summary": "_result",
     "Sweep": "_sweep.outcome",
+    "TaskResult": "tasks._result",
     "Timeline": "_result",
     "calibrate": "_sst.calibration",
     "collect": "_sst.batch",
@@ -56,7 +59,7 @@ _LAZY = {
     "run": "_run",
     "sweep": "_sweep.driver",
 }
-_SUBMODULES = ("analysis", "presets", "storage")
+_SUBMODULES = ("analysis", "presets", "storage", "tasks")
 
 __all__ = [
     "BSP",
@@ -110,6 +113,8 @@ __all__ = [
     "SpaceShared",
     "Summary",
     "Sweep",
+    "TaskResult",
+    "Tasks",
     "Timeline",
     "Torus",
     "Trace",
@@ -125,6 +130,7 @@ __all__ = [
     "run",
     "storage",
     "sweep",
+    "tasks",
 ]
 
 

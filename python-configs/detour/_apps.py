@@ -43,6 +43,10 @@ class App(Description, family=True):
         """The files that it reads, of which a result keeps only checksums."""
         return []
 
+    def _threads(self, cores: int) -> tuple[str, ...]:
+        """The kind of thread on each of a node's cores."""
+        return ("application",) * cores
+
     def _writes(self) -> bool:
         """Whether it needs a file system."""
         return False

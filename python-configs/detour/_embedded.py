@@ -16,6 +16,8 @@ from detour._resources import require_memory, require_within_time_limit
 from detour._result import Measured, Timeline, Times
 from detour._sources import Source
 from detour._units import picoseconds
+from detour.tasks._app import Tasks
+from detour.tasks._result import TaskResult
 
 _SMALLER = "Simulate fewer, and predict the larger run from that."
 _SCRIPT_BYTES = 2048
@@ -33,13 +35,29 @@ def _setting(
     return setting, file_system
 
 
+def task_result(
+    experiment: Experiment, count: int, work: Times, rows: Times, finish_times: Times
+) -> TaskResult:
+    """From what either engine tallied."""
+    app, cores = experiment.app, experiment.machine.ranks_per_node
+    assert isinstance(app, Tasks)
+    return TaskResult(
+        count=count,
+        threads=app._threads(cores),
+        runtime=int(finish_times.max()) / 1e12,
+        work=work,
+        names=app._lowered(experiment.machine.nodes, cores).names,
+        timeline=rows[np.lexsort((rows[:, 4], rows[:, 1], rows[:, 0]))],
+    )
+
+
 def _run(
     experiment: Experiment,
     setting: _native.Setting,
     model: _native.NodeModel,
     workers: int,
     report: Report,
-) -> tuple[Times, Times, Times, Times]:
+) -> tuple[Times, Times, Times, Times, TaskResult | None]:
     app, ranks = experiment.app, experiment.machine.ranks
     # The result's arrays, and the baseline's beside them.
     held = 32 * ranks
@@ -49,13 +67,19 @@ def _run(
         program = app._program(ranks)
         require_within_time_limit(model, app._iterations() * program.typical_compute)
         require_memory(held + setting.bytes_for(program), _SMALLER)
-        return setting.run_program(program, workers, report)
+        return *setting.run_program(program, workers, report), None
     if isinstance(app, Goal):
         require_memory(_GOAL_BYTES * ranks, _SMALLER)
-        return setting.run_goal(app._read(ranks, workers), report)
+        return *setting.run_goal(app._read(ranks, workers), report), None
     if isinstance(app, MPITrace):
         require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
-        return setting.run_scripts(app._scripts(ranks, experiment.seed), report)
+        return *setting.run_scripts(app._scripts(ranks, experiment.seed), report), None
+    if isinstance(app, Tasks):
+        machine = experiment.machine
+        graph = app._program(machine.nodes, machine.ranks_per_node)
+        require_memory(held + graph.bytes, "Use fewer nodes, or a smaller window.")
+        outcome, count, work, rows = setting.run_tasks(graph, report)
+        return *outcome, task_result(experiment, count, work, rows, outcome[0])
     raise DetourError(
         f"app: {type(app).__name__} runs on SST alone. Give the machine a Merlin network."
     )
@@ -77,7 +101,7 @@ def simulate(
             )
     setting, file_system = _setting(experiment, network, model, recorded)
     try:
-        finish, stolen, ends, spans = _run(experiment, setting, model, workers, report)
+        finish, stolen, ends, spans, tasks = _run(experiment, setting, model, workers, report)
     except MemoryError:
         raise DetourError(f"machine.nodes: the run ran out of memory. {_SMALLER}") from None
     enclaves = replay_enclaves(experiment, model, int(finish.max()))
@@ -86,4 +110,6 @@ def simulate(
     if experiment.storage is not None and file_system is not None:
         storage = experiment.storage._result(file_system.finish())
     intervals = np.diff(ends, prepend=0)
-    return Measured(finish, stolen, intervals, enclaves, timeline=timeline, storage=storage)
+    return Measured(
+        finish, stolen, intervals, enclaves, timeline=timeline, storage=storage, tasks=tasks
+    )

@@ -1,13 +1,13 @@
 """Enclaves: programs that share the application's nodes under the node scheduler."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import PlainSerializer
 
 from detour._apps import Motif
 from detour._collectives import Communication
+from detour._cores import Cores
 from detour._description import Description, from_data
 from detour._distributions import ComputeTime
 from detour._fields import Count, Index, Size, default, read_with
@@ -49,7 +49,8 @@ class Enclave(Description):
     Attributes:
         work: A source, which releases the same work at the same moments on each of a node's cores;
             or, on Merlin, a motif of its own or `Analytics` that the application feeds.
-        cores: The cores of a node that it runs on, from 0. Left out, all.
+        cores: The cores of a node that it runs on, from 0, or the kind of thread of `Tasks` that
+            they run. Left out, all.
     """
 
     name: str
@@ -58,7 +59,7 @@ class Enclave(Description):
         read_with(lambda value: from_data(value, Source, Motif, Work)),
         PlainSerializer(lambda work: work.to_dict()),
     ]
-    cores: Sequence[Index] | None = None
+    cores: Cores = default(None)
 
     def _check(self) -> None:
         if not 0 < len(self.name) <= 200 or not self.name.isprintable():
@@ -67,10 +68,8 @@ class Enclave(Description):
             self._fail(("work", "skew"), "an enclave's skew is its scheduler's. Give it there.")
         if isinstance(self.work, Motif) and self.work._writes():
             self._fail(("work",), "only the application has a file system. Leave the Output out.")
-        if self.cores is not None and not 0 < len(self.cores) == len(set(self.cores)):
-            self._fail(
-                ("cores",), "it is empty or repeats a core. Name each once, or leave it out."
-            )
+        if isinstance(self.work, Source) and self.work.cores is not None:
+            self._fail(("work", "cores"), "the enclave names its cores. Give them there.")
 
     @property
     def _staging_nodes(self) -> int:

@@ -17,6 +17,7 @@ from detour._schedulers import EDF, BestEffort, Scheduler, native_skew
 from detour._sources import Busy, Source
 from detour._trace import Trace
 from detour.storage._file_system import FileSystem
+from detour.tasks._app import Tasks
 
 
 class Machine(Description):
@@ -67,11 +68,9 @@ class Experiment(Document):
                 self._fail(where, f"there is no enclave {name!r}. {suggestion(name, names)}")
             if name in reserved[:index]:
                 self._fail(where, f"{name!r} has two reservations. Remove one.")
+        self._check_threads()
         for index, enclave in enumerate(self.enclaves):
-            if (
-                enclave._staging_nodes * len(enclave.cores or range(self.machine.ranks_per_node))
-                > self.machine.ranks
-            ):
+            if enclave._staging_nodes * len(self._cores_of(enclave)) > self.machine.ranks:
                 problem = "they have more ranks than the application. Give fewer."
                 self._fail(("enclaves", index, "work", "staging_nodes"), problem)
         self._check_storage()
@@ -80,6 +79,36 @@ class Experiment(Document):
         except DetourError as error:
             field, _, problem = str(error).partition(": ")
             self._fail((field,), problem)
+
+    def _check_threads(self) -> None:
+        try:
+            self.app._threads(self.machine.ranks_per_node)
+        except DetourError as error:
+            self._fail(("machine", "ranks_per_node"), str(error))
+        aimed: dict[str, Sequence[Source | Enclave]] = {
+            "noise": self.noise,
+            "enclaves": self.enclaves,
+        }
+        for field, loads in aimed.items():
+            for index, load in enumerate(loads):
+                if not self._cores_of(load):
+                    problem = f"the application has no {load.cores} thread. Give Tasks with one."
+                    self._fail((field, index, "cores"), problem)
+        for index, enclave in enumerate(self.enclaves):
+            if isinstance(self.app, Tasks) and not isinstance(enclave.work, Source):
+                problem = "beside Tasks an enclave cannot communicate. Give it a source."
+                self._fail(("enclaves", index, "work"), problem)
+
+    def _cores_of(self, load: Source | Enclave) -> Sequence[int]:
+        """The cores of a node that it runs on."""
+        if not isinstance(load.cores, str):
+            return load.cores or range(self.machine.ranks_per_node)
+        threads = self.app._threads(self.machine.ranks_per_node)
+        return [core for core, thread in enumerate(threads) if thread == load.cores]
+
+    def _named_cores(self, load: Source | Enclave) -> list[int]:
+        """The same, but none where that is all of them."""
+        return [] if load.cores is None else list(self._cores_of(load))
 
     def _check_storage(self) -> None:
         if self.storage is None:
@@ -93,9 +122,16 @@ class Experiment(Document):
 
     def _node_model(self, *, precompute: bool = True) -> _native.NodeModel:
         """The model of the application's nodes."""
-        noise = [(source._native_source(), native_skew(source.skew)) for source in self.noise]
+        noise = [
+            (source._native_source(), native_skew(source.skew), self._named_cores(source))
+            for source in self.noise
+        ]
         enclaves = [
-            (e.name, e.work._native_source() if isinstance(e.work, Source) else None, e.cores or ())
+            (
+                e.name,
+                e.work._native_source() if isinstance(e.work, Source) else None,
+                self._named_cores(e),
+            )
             for e in self._hosted_enclaves()
         ]
         scheduler = self.scheduler._native_scheduler()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from detour._experiment import Experiment
 from detour._units import readable_time
 from detour.storage._result import Result as StorageResult
+from detour.tasks._result import TaskResult
 
 Times = NDArray[np.int64]  # picoseconds
 Seconds = NDArray[np.float64]
@@ -124,6 +125,7 @@ class Measured:
     warnings: Sequence[str] = ()
     timeline: Timeline | None = None
     storage: StorageResult | None = None
+    tasks: TaskResult | None = None
 
     def runtime(self, ranks: range | None = None) -> float:
         times = self.finish_times if ranks is None else self.finish_times[ranks.start : ranks.stop]
@@ -143,6 +145,7 @@ class Result:
         warnings: What needs a second look.
         timeline: The work of the ranks that `run` was asked to record, or None.
         storage: What the file system granted the application and the other jobs, or None.
+        tasks: For `Tasks`: each core's utilization and the timeline of tasks. Otherwise None.
         checksums: Of the schedule or the trace files, by name.
     """
 
@@ -165,6 +168,7 @@ class Result:
         self.warnings = tuple(measured.warnings)
         self.timeline = measured.timeline
         self.storage = measured.storage
+        self.tasks = measured.tasks
         self.checksums = dict(checksums or {})
 
     @functools.cached_property

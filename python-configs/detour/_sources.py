@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 from detour import _native
+from detour._cores import Cores
 from detour._description import Description
 from detour._fields import Count, MaybeSkew, Time, default
 from detour._units import in_ps, picoseconds
@@ -16,9 +17,12 @@ class Source(Description, family=True):
     Attributes:
         skew: For noise only. None puts each core anywhere in the period; a time aligns all cores
             up to a normal error of that deviation.
+        cores: For noise only: the cores of a node that have it, from 0, or the kind of thread of
+            `Tasks` that they run. Left out, all.
     """
 
     skew: MaybeSkew = dataclasses.field(default=default(None), kw_only=True)
+    cores: Cores = dataclasses.field(default=default(None), kw_only=True)
 
     def _check(self) -> None:
         self._native_source()

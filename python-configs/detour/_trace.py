@@ -52,7 +52,7 @@ class Trace(Source):
         return _native.trace(self._rows)
 
     def replace(self, /, **changes: Any) -> Self:
-        keeps_rows = changes.keys() <= {"skew"}
+        keeps_rows = changes.keys() <= {"skew", "cores"}
         with stored_samples([self._rows]) if keeps_rows else contextlib.nullcontext():
             return super().replace(**changes)
 

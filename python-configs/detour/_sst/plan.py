@@ -64,22 +64,24 @@ def estimated_bytes(experiment: Experiment) -> float:
     return ranks * per_rank + layout_of(experiment).routers * 100e3
 
 
-def _source(source: Source, folder: Path, name: str) -> Plan:
+def _source(source: Source, folder: Path, name: str, cores: Sequence[int] = ()) -> Plan:
     if isinstance(source, Trace):
         file = f"{name}.trace"
         np.savetxt(folder / file, source._rows, fmt="%d", header="start [ps] duration [ps]")
         parameters: dict[str, Any] = {"path": file}
     else:
         parameters = source._sst_parameters()
+    if cores:
+        parameters["cores"] = cores
     kind = f"detour.{type(source).__name__.lower()}"
     return {"type": kind, "parameters": parameters | sst_skew(source.skew)}
 
 
-def _enclave(enclave: Enclave, folder: Path, index: int) -> Plan:
+def _enclave(enclave: Enclave, folder: Path, index: int, cores: Sequence[int]) -> Plan:
     work = enclave.work
     parameters: dict[str, Any] = {"name": enclave.name}
-    if enclave.cores is not None:
-        parameters["cores"] = list(enclave.cores)
+    if cores:
+        parameters["cores"] = cores
     plan: Plan = {"type": "detour.enclave", "parameters": parameters}
     if isinstance(work, Source):
         return plan | {"work": _source(work, folder, f"enclave{index}")}
@@ -200,8 +202,14 @@ def write_plan(
         "output": name,
         "core": {"seed": str(experiment.seed), "overhead": overhead},
         "scheduler": {"type": kind, "parameters": parameters},
-        "noise": [_source(s, folder, f"noise{i}") for i, s in enumerate(experiment.noise)],
-        "enclaves": [_enclave(e, folder, i) for i, e in enumerate(experiment.enclaves)],
+        "noise": [
+            _source(s, folder, f"noise{i}", experiment._named_cores(s))
+            for i, s in enumerate(experiment.noise)
+        ],
+        "enclaves": [
+            _enclave(e, folder, i, experiment._named_cores(e))
+            for i, e in enumerate(experiment.enclaves)
+        ],
         "ember_jobs": [],
         "motif": {},
         "files": {},

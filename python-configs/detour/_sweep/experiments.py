@@ -22,6 +22,7 @@ from detour._sweep.cells import Row
 from detour._sweep.kinds import Task
 from detour._sweep.storage_studies import FIGURES
 from detour._topologies import Layout
+from detour.tasks._app import Tasks
 
 if TYPE_CHECKING:
     from detour._stored import Rows
@@ -41,7 +42,7 @@ def _ignores_seed(quiet: Experiment) -> bool:
 
 def _require_embeddable(study: Experiment) -> None:
     talking = [f"enclaves: {e.name!r}" for e in study.enclaves if not isinstance(e.work, Source)]
-    if not isinstance(study.app, Motif | Goal | MPITrace):
+    if not isinstance(study.app, Motif | Goal | MPITrace | Tasks):
         talking.append(f"app: {type(study.app).__name__}")
     if talking:
         raise DetourError(f"{talking[0]} runs on SST alone. Give the machine a Merlin network.")

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <queue>
+#include <unordered_map>
+#include <vector>
+
+#include "core/message_cost.hpp"
+#include "motifs/task_graph.hpp"
+#include "schedulers/cores.hpp"
+
+namespace detour {
+
+/// A task's place in its node's program order, counted through all steps.
+using TaskId = std::int64_t;
+
+/// One input of a task on another node.
+struct Letter {
+    std::int64_t node = 0;
+    TaskId task = 0;
+    Bytes size = 0;
+};
+
+/// What an engine does for the runtimes of its nodes.
+class TaskEngine {
+  public:
+    virtual ~TaskEngine() = default;
+
+    /// Its latency is the engine's own business.
+    [[nodiscard]] virtual MessageCost cost(Bytes size) const = 0;
+
+    /// The first byte leaves the node `from` at `time`, which may lie ahead.
+    virtual void send(std::int64_t from, Picoseconds time, const Letter& letter) = 0;
+
+    /// All the node's tasks up to that step's last have ended.
+    virtual void end_step(std::int64_t step, Picoseconds time) = 0;
+};
+
+/// What a node has done.
+struct TaskTally {
+    std::int64_t tasks = 0;         ///< On application cores and the accelerator.
+    std::vector<Picoseconds> work;  ///< Without detours: each core's, and then the accelerator's.
+    /// If it is recorded: rows of core, step, the task's number, start and end. The accelerator
+    /// counts as the core after the last.
+    std::vector<std::int64_t> timeline;
+};
+
+/// The task runtime of one node. A task enters the window in program order, is analysed, waits for
+/// its inputs, and then runs to its end on one core. Of the ready tasks the earliest goes first.
+class TaskRuntime {
+  public:
+    /// `cores` holds this node's, which it starts.
+    TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores, TaskEngine& engine,
+                bool recorded);
+
+    /// `never` if it is done, or waits for a letter that has not been announced.
+    [[nodiscard]] Picoseconds next_event() const {
+        return events_.empty() ? never : events_.top().time;
+    }
+
+    /// Plays all that happens at `next_event()`.
+    void advance();
+
+    /// A letter arrives at `time`, which is not before the last `advance`.
+    void deliver(Picoseconds time, const Letter& letter) {
+        events_.push({time, letter.task, letter.size, Event::arrival});
+    }
+
+    [[nodiscard]] bool done() const { return oldest_ == total_; }
+
+    /// When its last task and its last send ended.
+    [[nodiscard]] Picoseconds finish_time() const { return std::max(now_, communication_free_); }
+    [[nodiscard]] const TaskTally& tally() const { return tally_; }
+
+    [[nodiscard]] TaskId oldest() const { return oldest_; }
+    [[nodiscard]] bool in_window(TaskId task) const { return task < next_; }
+    [[nodiscard]] bool ended(TaskId task) const {
+        return task < oldest_ || (task < next_ && slots_[place(task)].needs < 0);
+    }
+
+  private:
+    struct Event {
+        enum Kind : std::uint8_t { start, end, arrival, input, analysed };
+
+        Picoseconds time;
+        TaskId task;
+        std::int64_t detail;  ///< For an end the lane, and for an arrival the size.
+        Kind kind;
+
+        bool operator>(const Event& other) const {
+            if (time != other.time) return time > other.time;
+            if (task != other.task) return task > other.task;
+            return kind != other.kind ? kind > other.kind : detail > other.detail;
+        }
+    };
+
+    struct Slot {
+        Picoseconds analysed = 0;
+        std::int32_t needs = 0;  ///< The inputs that it lacks, or -1 once it has ended.
+        std::int32_t index = 0;  ///< In its step.
+    };
+
+    template <class Item>
+    using Heap = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
+
+    /// Ready tasks, and the lanes that take them, longest idle first. A lane is an application
+    /// core, the main thread or the accelerator.
+    struct Pool {
+        Heap<TaskId> ready;
+        Heap<std::pair<Picoseconds, std::int32_t>> idle;
+    };
+
+    [[nodiscard]] std::size_t place(TaskId task) const {
+        return static_cast<std::size_t>(task) & (slots_.size() - 1);
+    }
+    [[nodiscard]] const TaskSpec& spec(TaskId task) const {
+        return (*tasks_)[static_cast<std::size_t>(slots_[place(task)].index)];
+    }
+    [[nodiscard]] std::size_t pool_of(std::int32_t lane) const;
+    [[nodiscard]] std::int32_t communication_core() const;
+
+    void handle(const Event& event);
+    void fill_window();
+    [[nodiscard]] std::int32_t lacking(const TaskSpec& task) const;
+    Picoseconds analyse();
+    void take_input(TaskId task);
+    void make_ready(TaskId task);
+    void run(TaskId task, std::int32_t lane);
+    void end(TaskId task);
+    void send(const TaskEdge& edge, std::int64_t step);
+    void receive(TaskId task, Bytes size);
+    Picoseconds work_on(std::int32_t core, Picoseconds start, Picoseconds work,
+                        Activity activity = Activity::compute);
+    Picoseconds communicate(Picoseconds start, Picoseconds work, Activity activity);
+
+    const TaskProgram* program_;
+    const std::vector<TaskSpec>* tasks_;
+    std::int64_t node_;
+    Cores* cores_;
+    TaskEngine* engine_;
+    bool recorded_;
+    TaskId total_;
+    TaskId oldest_ = 0;  ///< The first that has not ended.
+    TaskId next_ = 0;    ///< The first outside the window.
+    std::int32_t next_index_ = 0;
+    std::int64_t next_step_ = 0;
+    std::int64_t steps_ended_ = 0;
+    Picoseconds now_ = 0;
+    std::vector<Slot> slots_;
+    Heap<Event> events_;
+    std::vector<Pool> pools_;
+    std::vector<std::size_t> stirred_;  ///< The pools that may be able to start a task.
+    std::vector<Picoseconds> utility_free_;
+    Picoseconds communication_free_ = 0;
+    Picoseconds send_port_ = 0;
+    Picoseconds receive_port_ = 0;
+    std::unordered_map<TaskId, std::int32_t> early_;  ///< Inputs of tasks outside the window.
+    TaskTally tally_;
+};
+
+}  // namespace detour
