@@ -10,12 +10,14 @@ import file_system
 import on_sst
 import prediction
 import real_program
+import task_runtime
 
 for benchmark in (
     *beside_peer.BENCHMARKS,
     *embedded.BENCHMARKS,
     *prediction.BENCHMARKS,
     *file_system.BENCHMARKS,
+    *task_runtime.BENCHMARKS,
     *real_program.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):
