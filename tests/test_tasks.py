@@ -203,7 +203,7 @@ def list_schedule(tasks, workers, steps, window, static):
     """Second by second, on one node: the start of each step's tasks."""
     order = list(itertools.product(range(steps), range(len(tasks))))
     starts, ends, free = {}, {}, [0] * workers
-    for now in itertools.count():
+    for now in range(1000):
         while True:
             done = {task for task, end in ends.items() if end <= now}
             if len(done) == len(order):
@@ -227,6 +227,7 @@ def list_schedule(tasks, workers, steps, window, static):
                     free[core] = ends[step, index] = now + tasks[index].compute
             if len(starts) == count:
                 break
+    return None
 
 
 @given(graphs(1), st.integers(1, 4), st.integers(1, 3), st.integers(1, 30), st.booleans())
