@@ -63,6 +63,25 @@ Rank Group::member_of(Rank rank) const {
     return (node * std::ssize(cores)) + (core - cores.begin());
 }
 
+bool Blueprint::live() const {
+    return model->spec().scheduler->listens() ||
+           std::ranges::any_of(model->spec().enclaves, [](const Enclave& e) { return !e.work; });
+}
+
+std::optional<std::size_t> Blueprint::queue_of(Rank rank, std::size_t slot) const {
+    const std::vector<std::size_t>& hosted = model->plan(rank).enclaves();
+    for (std::size_t queue = 0; queue < hosted.size(); ++queue) {
+        if (model->spec().enclaves[hosted[queue]].name == names[slot]) return queue;
+    }
+    return std::nullopt;
+}
+
+std::unique_ptr<SteppedCore> Blueprint::scheduler_apart(Rank rank) const {
+    const std::int64_t node = rank / model->spec().ranks_per_node;
+    return std::make_unique<SteppedCore>(std::vector<Stream>(),
+                                         model->plan(rank).dispatcher(node, 0), false);
+}
+
 std::shared_ptr<const Blueprint> Blueprint::share(const Parts& parts, std::uint64_t seed,
                                                   std::int64_t nodes, std::int64_t ranks_per_node,
                                                   std::int64_t node) {

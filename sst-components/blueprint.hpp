@@ -48,6 +48,15 @@ struct Blueprint {
     std::vector<std::optional<Companion>> companions;  ///< By slot.
     std::unique_ptr<const NodeModel> model;            ///< With the enclaves that this node hosts.
 
+    /// Whether enclaves' figures depend on the run, so that a replay cannot give them.
+    [[nodiscard]] bool live() const;
+
+    /// The place of a slot's enclave among those on a rank's core, if it is one of them.
+    [[nodiscard]] std::optional<std::size_t> queue_of(Rank rank, std::size_t slot) const;
+
+    /// The enclaves' scheduler, for a core that does not step it as a part of itself.
+    [[nodiscard]] std::unique_ptr<SteppedCore> scheduler_apart(Rank rank) const;
+
     static std::shared_ptr<const Blueprint> share(const Parts& parts, std::uint64_t seed,
                                                   std::int64_t nodes, std::int64_t ranks_per_node,
                                                   std::int64_t node);

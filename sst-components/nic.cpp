@@ -25,11 +25,11 @@ namespace detour::sst {
         {"memory_latency", "Latency of a message within the node, with a unit.", "200ns"}, \
         {"memory_bandwidth", "Bytes a second to each core within the node.", "1e10"}
 
-#define DETOUR_NIC_CONNECTIONS                                                            \
-    SST_ELI_DOCUMENT_PORTS({"core%(ranks_per_node)d",                                     \
-                            "To the port nic of that core's detour.rank or detour.node.", \
-                            {}})                                                          \
-    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(                                                  \
+#define DETOUR_NIC_CONNECTIONS                                                                    \
+    SST_ELI_DOCUMENT_PORTS({"core%(ranks_per_node)d",                                             \
+                            "To the port nic of a detour.rank, detour.node or detour.task_node.", \
+                            {}})                                                                  \
+    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(                                                          \
         {"network", "The link to the router.", "SST::Interfaces::SimpleNetwork"})
 
 /// Cuts messages into packets, and joins them again.

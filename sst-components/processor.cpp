@@ -1,7 +1,5 @@
 #include "sst-components/processor.hpp"
 
-#include <algorithm>
-
 #include "sst-components/watchdog.hpp"
 
 namespace detour::sst {
@@ -16,11 +14,6 @@ class Alarm : public SST::Event {
     NotSerializable(Alarm)
 };
 
-bool depends_on_the_run(const NodeSpec& spec) {
-    return spec.scheduler->listens() ||
-           std::ranges::any_of(spec.enclaves, [](const Enclave& e) { return !e.work; });
-}
-
 }  // namespace
 
 Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank rank,
@@ -30,7 +23,7 @@ Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank ran
       rank_(rank),
       overhead_(overhead),
       cores_(*blueprint->model, rank, 1),
-      live_(depends_on_the_run(blueprint->model->spec())),
+      live_(blueprint->live()),
       alarm_(configureSelfLink("detour.alarm", "1ps",
                                new SST::Event::Handler<Processor, &Processor::woken>(this))),
       nic_(isPortConnected("nic")
@@ -41,8 +34,6 @@ Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank ran
                    ? configureLink("storage", "1ps",
                                    new SST::Event::Handler<Processor, &Processor::written>(this))
                    : nullptr) {
-    require(getTimeConverter("1ps").getFactor() == 1,
-            "SST's time base is not 1 ps. Leave --timebase at its default.");
     cores_.start(rank);
 }
 
@@ -79,20 +70,8 @@ Task Processor::finish_work(Picoseconds amount) {
 
 SteppedCore& Processor::enclave_core() {
     if (SteppedCore* shared = cores_.stepped(rank_)) return *shared;
-    if (!apart_) {
-        const std::int64_t node = rank_ / model().spec().ranks_per_node;
-        apart_ = std::make_unique<SteppedCore>(std::vector<Stream>(),
-                                               model().plan(rank_).dispatcher(node, 0), false);
-    }
+    if (!apart_) apart_ = blueprint_->scheduler_apart(rank_);
     return *apart_;
-}
-
-std::optional<std::size_t> Processor::queue_of(std::size_t slot) const {
-    const std::vector<std::size_t>& hosted = model().plan(rank_).enclaves();
-    for (std::size_t queue = 0; queue < hosted.size(); ++queue) {
-        if (model().spec().enclaves[hosted[queue]].name == blueprint_->names[slot]) return queue;
-    }
-    return std::nullopt;
 }
 
 Task Processor::work(int actor, Picoseconds amount, Activity activity) {
@@ -103,7 +82,8 @@ Task Processor::work(int actor, Picoseconds amount, Activity activity) {
         ended_work(amount, activity);
         co_return;
     }
-    const std::size_t queue = queue_of(static_cast<std::size_t>(actor) - 1).value_or(0);
+    const std::size_t queue =
+        blueprint_->queue_of(rank_, static_cast<std::size_t>(actor) - 1).value_or(0);
     SteppedCore& core = enclave_core();
     core.release(queue, now(), amount);
     for (Picoseconds end = core.poll_enclave(queue, now()); end > now();
@@ -113,7 +93,7 @@ Task Processor::work(int actor, Picoseconds amount, Activity activity) {
 }
 
 std::optional<EnclaveFigures> Processor::figures(std::size_t slot) {
-    const std::optional<std::size_t> queue = queue_of(slot);
+    const std::optional<std::size_t> queue = blueprint_->queue_of(rank_, slot);
     if (!queue) return std::nullopt;
     SteppedCore& core = enclave_core();
     core.advance(now());

@@ -81,7 +81,6 @@ class Processor : public SST::ComponentExtension {
     void woken(SST::Event* event);
     void arrived(SST::Event* event);
     void written(SST::Event* event);
-    [[nodiscard]] std::optional<std::size_t> queue_of(std::size_t slot) const;
     SteppedCore& enclave_core();
 
     const Blueprint* blueprint_;

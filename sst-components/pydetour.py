@@ -65,8 +65,8 @@ def enclave(name: str, work: Part | None = None, **parameters: Any) -> Part:
 class NodeModel:
     """What runs beside the application on every node.
 
-    Further keywords are parameters of `detour.node` and `detour.rank`, such as `seed`, `output`
-    and `overhead`. `nic` holds parameters of `detour.nic`.
+    Further keywords are parameters of `detour.node`, `detour.rank` and `detour.task_node`, such as
+    `seed`, `output` and `overhead`. `nic` holds parameters of `detour.nic`.
     """
 
     def __init__(
@@ -91,16 +91,21 @@ class NodeModel:
     def staging_nodes(self) -> int:
         return sum(map(int, self._values("staging_nodes")))
 
-    def _shared(self, job: int, nodes: int, cores: int, **more: Any) -> tuple[_Shared, _Shared]:
+    def _shared(
+        self, job: int, nodes: int, cores: int, *, ports: int | None = None, **more: Any
+    ) -> tuple[_Shared, _Shared]:
         """The parameters of a job's cores and of its network interfaces."""
         sizes = {"job": job, "nodes": nodes, "ranks_per_node": cores}
-        nic = {**sizes, "nodes": nodes + self.staging_nodes, **self._nic}
-        return _Shared({**sizes, **more, **self._parameters}), _Shared(nic)
+        nic = {"job": job, "nodes": nodes + self.staging_nodes, "ranks_per_node": ports or cores}
+        return _Shared({**sizes, **more, **self._parameters}), _Shared({**nic, **self._nic})
 
     def _fill(self, host: Any, node: int, core: int) -> None:
         host.addParams({"node": node, "core": core})
         if (node, core) in self._recorded:
             host.addParam("timeline", True)
+        self._fill_slots(host)
+
+    def _fill_slots(self, host: Any) -> None:
         if self._scheduler is not None:
             self._scheduler.build(host, "scheduler")
         for slot, parts in (("enclaves", self._enclaves), ("noise", self._noise)):
@@ -189,6 +194,50 @@ class MotifJob(Job):  # type: ignore[misc]
             _connect(rank, nic, name, core)
             if self._storage and node < self._storage[2]:
                 self._storage[0]._connect(rank, self._storage[1] + node * self._cores + core)
+        return self.network_interface.build(nic, "network", 0, self.job_id, self.size, node, False)
+
+
+class TaskJob(Job):  # type: ignore[misc]
+    """A Merlin job of `detour.task_node` components, each the task runtime of one node.
+
+    `tasks` is the text of the runtime and its graph, or `tasks_file` a file with it. The runtime's
+    threads must be as many as `ranks_per_node`.
+    """
+
+    def __init__(
+        self,
+        job_id: int,
+        nodes: int,
+        tasks: str | None = None,
+        *,
+        tasks_file: str | None = None,
+        ranks_per_node: int = 1,
+        model: NodeModel | None = None,
+    ) -> None:
+        Job.__init__(self, job_id, nodes)
+        self._declareClassVariables(["_model", "_sets", "_cores"])
+        self._model = model or NodeModel()
+        self._sets = self._model._shared(
+            job_id, nodes, ranks_per_node, ports=1, tasks=tasks, tasks_file=tasks_file
+        )
+        self._cores = ranks_per_node
+
+    def getName(self) -> str:
+        return "detour"
+
+    def build(self, endpoint: int, _extra: object) -> Any:
+        node = self._nid_map[endpoint]
+        name = f"detour_tasks{endpoint}"
+        nic = sst.Component(f"detour_nic{endpoint}", "detour.nic")
+        runtime = sst.Component(name, "detour.task_node")
+        self._applyStatisticsSettings(runtime)
+        for shared, component in ((self._sets[0], runtime), (self._sets[1], nic)):
+            shared.give(component)
+            component.addParam("node", node)
+        if cores := [c for c in range(self._cores) if (node, c) in self._model._recorded]:
+            runtime.addParams({"timeline": True, "timeline_cores": cores})
+        self._model._fill_slots(runtime)
+        _connect(runtime, nic, name, 0)
         return self.network_interface.build(nic, "network", 0, self.job_id, self.size, node, False)
 
 

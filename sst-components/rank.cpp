@@ -3,7 +3,6 @@
 #include <sst/core/component.h>
 
 #include <cstring>
-#include <fstream>
 #include <mutex>
 
 #include "motifs/replay.hpp"
@@ -15,10 +14,7 @@ namespace {
 using Application = std::variant<Scripts, Goal>;
 
 Scripts replay_of(const SST::Params& params, Rank ranks) {
-    const std::string path = required(params, "trace");
-    std::ifstream file(path, std::ios::binary);
-    require(file.is_open(), path + ": it cannot be read. Check the name.");
-    const std::string bytes(std::istreambuf_iterator<char>(file), {});
+    const std::string bytes = contents_of(required(params, "trace"));
     std::vector<std::int64_t> packed((bytes.size() / sizeof(std::int64_t)) + 1);
     std::memcpy(packed.data(), bytes.data(), bytes.size());
     return replay(MpiTrace::unpack(packed, {}), ranks,
@@ -77,8 +73,8 @@ class RankComponent : public SST::Component {
         {"collectives", "Their algorithms, such as 'allreduce=ring; broadcast=pipeline'.", ""})
     SST_ELI_DOCUMENT_PORTS({"nic", "To a port of the node's detour.nic.", {}},
                            {"storage", "For the phase output: to a detour.file_system.", {}})
-    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(DETOUR_HOST_SLOTS)
-    SST_ELI_DOCUMENT_STATISTICS(DETOUR_HOST_STATISTICS)
+    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(DETOUR_STATION_SLOTS)
+    SST_ELI_DOCUMENT_STATISTICS(DETOUR_STATION_STATISTICS)
 
     RankComponent(SST::ComponentId_t id, SST::Params& params) : Component(id) {
         guarded(getName(), [&] {

@@ -5,7 +5,6 @@
 #include <utility>
 
 namespace detour::sst {
-namespace {
 
 void write_list(std::ostream& out, const std::vector<std::int64_t>& values) {
     const char* separator = "";
@@ -13,8 +12,6 @@ void write_list(std::ostream& out, const std::vector<std::int64_t>& values) {
     for (const std::int64_t value : values) out << std::exchange(separator, ",") << value;
     out << ']';
 }
-
-}  // namespace
 
 std::shared_ptr<Recorder> Recorder::join(const std::string& folder, const std::string& part) {
     thread_local std::map<std::string, std::shared_ptr<Recorder>> recorders;

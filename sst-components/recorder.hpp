@@ -3,12 +3,16 @@
 #include <chrono>
 #include <map>
 #include <memory>
+#include <ostream>
 #include <string>
 #include <vector>
 
 #include "core/time.hpp"
 
 namespace detour::sst {
+
+/// As JSON.
+void write_list(std::ostream& out, const std::vector<std::int64_t>& values);
 
 /// When the last rank passed each repetition of something, and how many passed it.
 class Series {
@@ -40,7 +44,7 @@ class Recorder {
     /// Tells a watching process how far the run is, a few times a second.
     void show_progress(std::size_t repetitions);
 
-    /// Takes one rank's record, a JSON object.
+    /// Takes one member's records: a line with a JSON object for each of its ranks.
     void leave(const std::string& record);
 
   private:

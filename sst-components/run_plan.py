@@ -84,7 +84,10 @@ def jobs(plan: Plan, model: Any, file_system: Any) -> list[tuple[Any, Sequence[i
     found: list[tuple[Any, Sequence[int]]] = [
         (ember_job(plan, job, model), job["nodes"]) for job in plan["ember_jobs"]
     ]
-    if not found:
+    if "tasks_file" in plan["files"]:
+        own = detour.TaskJob(0, plan["nodes"], ranks_per_node=plan["ranks_per_node"], model=model)
+        found.append((own, everything))
+    elif not found:
         own = detour.MotifJob(
             0,
             plan["nodes"],
@@ -128,7 +131,7 @@ def partition(plan: Plan, topology: Any) -> None:
         first = router * layout["nodes_per_router"]
         for e in range(first, min(first + layout["nodes_per_router"], topology.getNumNodes())):
             names = [f"nic{e}", f"loopBack{e}", f"detour_nic{e}", f"empty_node_{e}"]
-            names += [f"nic{e}core{c}_EmberEP" for c in cores]
+            names += [f"detour_tasks{e}", *(f"nic{e}core{c}_EmberEP" for c in cores)]
             names += [f"detour_nic{e}core{c}" for c in cores]
             for component in filter(None, map(sst.findComponentByName, names)):
                 component.setRank(*place)

@@ -2,9 +2,6 @@
 
 #include "sst-components/support.hpp"
 
-#include <fstream>
-#include <iterator>
-
 #include "noise-models/trace_file.hpp"
 
 namespace detour::sst {
@@ -118,10 +115,7 @@ class TraceSource : public BuiltInSource {
         TraceOptions options{required(params(), "path"), std::nullopt,
                              params().find<std::string>("unit", "")};
         if (params().contains("run")) options.run = params().find<int>("run");
-        std::ifstream file(options.name, std::ios::binary);
-        require(file.is_open(), options.name + ": it cannot be read. Check the name.");
-        const std::string text(std::istreambuf_iterator<char>(file), {});
-        return trace(parse_trace(text, options));
+        return trace(parse_trace(contents_of(options.name), options));
     }
 };
 

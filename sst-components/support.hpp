@@ -6,6 +6,8 @@
 
 #include <cstdlib>
 #include <exception>
+#include <fstream>
+#include <iterator>
 #include <map>
 #include <string>
 #include <vector>
@@ -45,6 +47,12 @@ inline Picoseconds required_time(const SST::Params& params, const std::string& k
 inline std::optional<Picoseconds> optional_time(const SST::Params& params, const std::string& key) {
     if (!params.contains(key)) return std::nullopt;
     return required_time(params, key);
+}
+
+inline std::string contents_of(const std::string& path) {
+    std::ifstream file(path, std::ios::binary);
+    require(file.is_open(), path + ": it cannot be read. Check the name.");
+    return {std::istreambuf_iterator<char>(file), {}};
 }
 
 /// The parts of a list such as "compute time=5ms; barrier".

@@ -24,6 +24,7 @@ from detour._sources import Source
 from detour._topologies import Layout
 from detour._trace import Trace
 from detour._units import LARGEST_SIZE, in_ps, picoseconds
+from detour.tasks._app import Tasks
 
 Plan = dict[str, Any]
 _MOST_ENDPOINTS = 2**24
@@ -59,9 +60,11 @@ def layout_of(experiment: Experiment) -> Layout:
 
 def estimated_bytes(experiment: Experiment) -> float:
     """SST's memory, from the measured cost of a rank and of a router."""
-    ranks = all_nodes(experiment) * experiment.machine.ranks_per_node
-    per_rank = 150e3 if isinstance(experiment.app, Ember) else 25e3
-    return ranks * per_rank + layout_of(experiment).routers * 100e3
+    app, nodes, cores = experiment.app, all_nodes(experiment), experiment.machine.ranks_per_node
+    routers = layout_of(experiment).routers * 100e3
+    if isinstance(app, Tasks):
+        return nodes * 25e3 + app._program(nodes, cores).bytes + routers
+    return nodes * cores * (150e3 if isinstance(app, Ember) else 25e3) + routers
 
 
 def _source(source: Source, folder: Path, name: str, cores: Sequence[int] = ()) -> Plan:
@@ -163,11 +166,23 @@ def _add_ember(plan: Plan, experiment: Experiment, app: Ember) -> None:
         )
 
 
-def _add_recorded(plan: Plan, experiment: Experiment, app: Goal | MPITrace, folder: Path) -> None:
-    # A dry run finds deadlocks and unmatched messages with their lines, in a fraction of the time.
+def _dry_run(experiment: Experiment) -> None:
+    """Finds and names deadlocks and unmatched messages, in a fraction of SST's time."""
     eager = LogGOPS("1us", "1us", 0, 0, S=LARGEST_SIZE)
     dry = experiment._alone()
     _embedded.simulate(dry, eager, dry._node_model(), 1, lambda _: None)
+
+
+def _add_tasks(plan: Plan, experiment: Experiment, app: Tasks, folder: Path) -> None:
+    # No task waits for a later step's, so tasks that wait for each other do so in the first.
+    _dry_run(experiment.replace(app=app.replace(iterations=1)))
+    lowered = app._lowered(experiment.machine.nodes, experiment.machine.ranks_per_node)
+    plan["files"] = {"tasks_file": "application.tasks"}
+    (folder / "application.tasks").write_text(f"{lowered.text}\n")
+
+
+def _add_recorded(plan: Plan, experiment: Experiment, app: Goal | MPITrace, folder: Path) -> None:
+    _dry_run(experiment)
     if isinstance(app, MPITrace):
         plan["files"] = {"trace": "application.calls"}
         app._packed().tofile(folder / "application.calls")
@@ -226,6 +241,8 @@ def write_plan(
         plan["motif"] = {"phases": "; ".join(app._phases()), "iterations": app._iterations()}
     elif isinstance(app, Goal | MPITrace):
         _add_recorded(plan, experiment, app, folder)
+    elif isinstance(app, Tasks):
+        _add_tasks(plan, experiment, app, folder)
     path = folder / f"{name}.json"
     path.write_text(json.dumps(plan))
     return path

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from detour import _native
+from detour._embedded import task_result
 from detour._ember.app import Ember
 from detour._enclaves import Analytics
 from detour._errors import DetourError
@@ -17,6 +18,8 @@ from detour._experiment import Experiment
 from detour._replay import replay_enclaves
 from detour._result import EnclaveResult, Job, Measured, Summary, Timeline, Times, seconds
 from detour._sst.plan import all_nodes
+from detour.tasks._app import Tasks
+from detour.tasks._result import TaskResult
 
 Record = dict[str, Any]
 _NO_TIMES = np.zeros(0, dtype=np.int64)
@@ -134,6 +137,23 @@ def _live_enclave(
     return EnclaveResult._of(*totals, tallies, nodes=nodes, **more)
 
 
+def _tasks(experiment: Experiment, records: dict[int, Record], finish: Times) -> TaskResult:
+    machine = experiment.machine
+    tallies = [records[rank]["tasks"] for rank in range(0, machine.ranks, machine.ranks_per_node)]
+    rows = [
+        np.insert(np.array(tally["timeline"], dtype=np.int64).reshape(-1, 5), 0, node, axis=1)
+        for node, tally in enumerate(tallies)
+        if tally["timeline"]
+    ]
+    return task_result(
+        experiment,
+        sum(tally["count"] for tally in tallies),
+        np.array([tally["work"] for tally in tallies], dtype=np.int64),
+        np.concatenate([_NO_TIMES.reshape(0, 6), *rows]),
+        finish,
+    )
+
+
 def _grants(path: Path) -> Record:
     try:
         report: Record = json.loads(path.read_text())
@@ -191,7 +211,11 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
             "their data. For Allgather, give verify=false."
         )
     with_jobs = isinstance(app, Ember) and app.jobs
-    intervals = next(iter(found.values())).intervals
+    intervals, tasks = next(iter(found.values())).intervals, None
+    if isinstance(app, Tasks):
+        # Steps are counted by nodes, and only by those that have tasks.
+        intervals = np.diff(series[0, "iteration"].latest, prepend=0)
+        tasks = _tasks(experiment, records, finish)
     spans = {
         rank: records[rank]["timeline"] for rank in sorted(order) if "timeline" in records[rank]
     }
@@ -200,6 +224,5 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
     storage = None
     if experiment.storage is not None:
         storage = experiment.storage._result(_grants(folder / "storage.json"))
-    return Measured(
-        finish, stolen, intervals, enclaves, found if with_jobs else {}, warnings, timeline, storage
-    )
+    by_job = found if with_jobs else {}
+    return Measured(finish, stolen, intervals, enclaves, by_job, warnings, timeline, storage, tasks)
