@@ -101,6 +101,9 @@ def quiet_total(seen: Observed, ranks: int) -> float | None:
     """The baseline on so many ranks."""
     if seen.quiet is None or seen.baseline is None:
         return None
+    # The few intervals that write would pass for the tail of a law.
+    if seen.study is not None and seen.study.storage is not None:
+        return None
     never = np.zeros(seen.quiet.shape[1])
     factor, settled = ranks / seen.ranks, not seen.is_random
     try:

@@ -72,6 +72,8 @@ class Observed:
         """What holds for any method that starts from these intervals."""
         if self.study is None:
             return []
+        if self.study.storage is not None:
+            return ["it leaves out that more ranks write more to the same file system"]
         if not isinstance(self.study.machine.network, LogGOPS):
             return ["it leaves out that messages take longer on a larger Merlin network"]
         if isinstance(self.study.app, MPITrace):

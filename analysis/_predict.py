@@ -33,6 +33,13 @@ def _study(seen: Observed, field: str) -> Experiment:
     return seen.study
 
 
+def _require_room(study: Experiment | None, ranks: int) -> None:
+    if study is None or study.storage is None:
+        return
+    if problem := study.storage._crowding(-(-ranks // study.machine.ranks_per_node)):
+        raise DetourError(f"ranks: on the file system's platform, {problem}")
+
+
 def _time(value: float | str | None, otherwise: float, field: str, used: bool) -> float:
     if value is None:
         return otherwise
@@ -80,6 +87,7 @@ def predict(
     """
     seen = observed(result)
     ranks = counted(ranks, "ranks")
+    _require_room(seen.study, ranks)
     name = one_of(method, get_args(Method), "method")
     if profile is not None:
         if not isinstance(profile, NoiseProfile) or profile.ranks != ranks:

@@ -125,7 +125,7 @@ void FileSystem::advance(Seconds time) {
 void FileSystem::end_transfer(Transfer& transfer) {
     set_rate(transfer, 0);
     State& state = states_[transfer.job];
-    state.moved += state.volume - transfer.left;
+    state.moved += state.volume;
     transfer.left = 0;
     state.history.work += state.computing;
     state.history.ideal += state.computing + (state.volume / transfer.cap);
@@ -184,6 +184,9 @@ void FileSystem::deal_out(std::size_t newcomers) {
         if (rate == 0) continue;
         inflow_ += rate;
         soonest = std::min(soonest, transfer.left / rate);
+    }
+    if (!transfers_.empty() && now_ + soonest == infinite) {
+        throw Error("platform: a bandwidth is so low that a transfer never ends. Raise it.");
     }
     if (congested) inflow_ = available;
     const double filling = inflow_ - platform_.bandwidth;

@@ -19,6 +19,7 @@ from detour._units import parse_share, parse_time, picoseconds
 from detour.analysis._advice.answer import Advice, Option, described
 from detour.analysis._advice.search import ladder, last_within, rounded_up
 from detour.analysis._advice.trials import Trials, loads_of, period_of, spread_of
+from detour.tasks._app import Tasks
 
 # The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms, on nodes of 32 cores.
 _HEADROOM = 1.2
@@ -206,7 +207,7 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
         raise DetourError(
             f"ranks: {ranks:,} do not fill nodes of {machine.ranks_per_node}. Give a multiple."
         )
-    if ranks != machine.ranks and not isinstance(study.app, Motif):
+    if ranks != machine.ranks and not isinstance(study.app, Motif | Tasks):
         raise DetourError(
             f"ranks: a {type(study.app).__name__} runs at the size of its machine. Leave it out."
         )

@@ -21,6 +21,7 @@ from detour._trace import Trace
 from detour._units import readable_time
 from detour.analysis._predict import predict
 from detour.analysis._structure import cost_of_rank
+from detour.tasks._app import Tasks
 
 # Budgets for one run, in iterations of one rank of a plain BSP. The engine does 20 to 50 million a
 # second. They count work and not time, so that the advice is the same on every computer.
@@ -56,6 +57,14 @@ def loads_of(study: Experiment) -> list[Source]:
 def spread_of(nodes: int) -> float:
     """The expected range of so many clock errors, in deviations, by Blom's formula."""
     return 2 * statistics.NormalDist().inv_cdf((nodes - 0.375) / (nodes + 0.25))
+
+
+def _require_affordable(study: Experiment) -> None:
+    if study.machine.ranks * cost_of_rank(study.app) > _CONDENSE:
+        raise DetourError(
+            "app: tasks, and an application that writes, are run whole for each of some hundred "
+            "trials, and this one is too large for that. Give fewer iterations or ranks."
+        )
 
 
 def _is_aligned(study: Experiment) -> bool:
@@ -105,11 +114,17 @@ class Trials:
         self._limit = limit
         self._workers = min(workers, usable_cores())
         self._runtimes: dict[tuple[object, ...], float] = {}
-        # A schedule or a trace has a size and a length of its own, and runs as it is.
-        self._fixed = not isinstance(study.app, BSP | Loop)
+        # These have a size and a length of their own, and run as they are: a schedule, a trace,
+        # tasks, and an application whose output meets other jobs at set times.
+        self._fixed = not isinstance(study.app, BSP | Loop) or study.storage is not None
+        self._repeats = isinstance(study.app, BSP | Loop | Tasks)
         self._steady: dict[int, tuple[float, float] | None] = {}
         if self._fixed:
-            self.iteration = self._runtime(study._alone())
+            count = 1
+            if self._repeats:
+                _require_affordable(study)
+                count = study.app._iterations() or 1
+            self.iteration = self._runtime(study._alone()) / count
         else:
             nodes = min(study.machine.nodes, max(2**16 // study.machine.ranks_per_node, 1))
             self.iteration = self._runtime(self._resized(study._alone(), nodes, 8)) / 8
@@ -138,7 +153,8 @@ class Trials:
     def _baseline(self, study: Experiment) -> float:
         quiet, nodes, count = study._alone(), study.machine.nodes, study.app._iterations()
         if self._fixed or count is None:
-            return self._runtime(quiet.replace(seed=0))
+            # Times that are drawn must be the same draws as the run's.
+            return self._runtime(quiet if self._repeats else quiet.replace(seed=0))
         if nodes not in self._steady:
             first, *rest = run(self._resized(quiet, nodes, 4), workers=self._workers).intervals
             self._steady[nodes] = (first, rest[0]) if min(rest) == max(rest) else None

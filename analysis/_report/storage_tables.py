@@ -35,7 +35,7 @@ def storage_facts(result: Result) -> Facts:
 
 
 def storage_jobs(result: Result, most_rows: int) -> list[Block]:
-    slowdowns, took = result.slowdowns, result.finish_times - result.releases
+    slowdowns, took = result.slowdowns, result._lives
     rows = [
         (
             result.names[job],

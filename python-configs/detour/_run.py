@@ -5,6 +5,9 @@ import os
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from detour import _embedded
 from detour._document import Document
@@ -19,6 +22,7 @@ from detour._resources import usable_cores
 from detour._result import Measured, Result
 from detour._topologies import Layout
 from detour._version import __version__
+from detour.tasks._app import Tasks
 
 
 def checked_workers(workers: int | None, field: str = "workers") -> int:
@@ -62,16 +66,24 @@ def require_same_inputs(result: Result) -> None:
             )
 
 
-def _recorded_ranks(timeline: bool | int | Sequence[int], ranks: int) -> list[int]:
+def recorded_ranks(timeline: bool | int | Sequence[int], ranks: int, block: int) -> list[int]:
+    """The ranks that `timeline` asks for, widened to whole blocks of that size."""
     try:
         if isinstance(timeline, Iterable):
-            return sorted({whole_number(rank, 0, ranks - 1) for rank in timeline})
-        count = min(
-            ranks * timeline if isinstance(timeline, bool) else whole_number(timeline, 0), ranks
-        )
-        return [i * ranks // count for i in range(whole_number(count, 0, 2**20))]
+            blocks = sorted({whole_number(rank, 0, ranks - 1) // block for rank in timeline})
+        else:
+            asked = ranks * timeline if isinstance(timeline, bool) else whole_number(timeline, 0)
+            count = -(-whole_number(min(asked, ranks), 0, 2**20) // block)
+            blocks = [i * (ranks // block) // count for i in range(count)]
     except DetourError as error:
         raise DetourError(f"timeline: {error}") from None
+    return [first * block + core for first in blocks for core in range(block)]
+
+
+def _without_timeline(measured: Measured) -> Measured:
+    tasks = measured.tasks
+    tasks = tasks and dataclasses.replace(tasks, timeline=tasks.timeline[:0])
+    return dataclasses.replace(measured, timeline=None, tasks=tasks)
 
 
 def warn(messages: Sequence[str]) -> None:
@@ -97,6 +109,21 @@ def layout_for(experiment: Experiment) -> Layout | None:
     return plan.layout_of(experiment)
 
 
+def _if_never_written(found: Measured) -> Measured:
+    """The file system learns of an application's work from its requests, and had none."""
+    storage = found.storage
+    if storage is None or storage.finish_times[0] > 0 or found.runtime() == 0:
+        return found
+    times: dict[str, Any] = {
+        key: np.append(found.runtime(), getattr(storage, key)[1:])
+        for key in ("finish_times", "work", "ideal")
+    }
+    warning = "app: it ends before its first Output. Lower `every`, or run more iterations."
+    return dataclasses.replace(
+        found, storage=dataclasses.replace(storage, **times), warnings=(*found.warnings, warning)
+    )
+
+
 def measure(
     study: Experiment,
     layout: Layout | None,
@@ -118,6 +145,7 @@ def measure(
 
         assert layout is not None
         found = launch.simulate(study, model, layout, threads, launcher, report, recorded)
+    found = _if_never_written(found)
     return dataclasses.replace(
         found, warnings=(*overloads, *study.app._warnings(), *found.warnings)
     )
@@ -143,6 +171,7 @@ def run(
         launcher: For Merlin: a command that starts SST's MPI processes, such as "mpirun -n 8" or
             "srun". `workers` is then the threads in each, and 1 if left out.
         timeline: The ranks whose every piece of work to keep: all, so many spread evenly, or these.
+            `Tasks` keeps whole nodes: as many as hold that count, or those of these ranks.
     """
     require_experiment(experiment)
     threads = 1 if launcher is not None and workers is None else checked_workers(workers)
@@ -156,17 +185,13 @@ def run(
         with progress_bar(label, progress) as report:
             return measure(study, layout, threads, report, launcher, recorded)
 
-    measured = simulate(
-        experiment, "Simulating", _recorded_ranks(timeline, experiment.machine.ranks)
-    )
+    machine = experiment.machine
+    block = machine.ranks_per_node if isinstance(experiment.app, Tasks) else 1
+    measured = simulate(experiment, "Simulating", recorded_ranks(timeline, machine.ranks, block))
     alone = None
     if baseline:
         quiet = experiment._alone()
-        alone = (
-            dataclasses.replace(measured, timeline=None)
-            if quiet == experiment
-            else simulate(quiet, "Baseline")
-        )
+        alone = _without_timeline(measured) if quiet == experiment else simulate(quiet, "Baseline")
     result = Result(experiment, measured, alone, versions, checksums_of(experiment))
     if path is not None:
         result.save(path)

@@ -98,6 +98,11 @@ class Result:
                 "Release it later, or give the platform more."
             )
 
+    @property
+    def _lives(self) -> Floats:
+        """A short life long after time 0 loses digits, but is never shorter than its ideal."""
+        return np.maximum(self.finish_times - self.releases, self.ideal)
+
     def _weighted(self, lengths: Floats) -> float:
         shares = np.divide(self.work, lengths, out=np.zeros_like(self.work), where=self.work > 0)
         return float(self.nodes @ shares / self.nodes.sum())
@@ -105,7 +110,7 @@ class Result:
     @property
     def efficiency(self) -> float:
         """SysEfficiency: the share of its life that a job computes, averaged over jobs' nodes."""
-        return self._weighted(self.finish_times - self.releases)
+        return self._weighted(self._lives)
 
     @property
     def upper_limit(self) -> float:
@@ -117,7 +122,7 @@ class Result:
     @property
     def slowdowns(self) -> Floats:
         """Each job's time over its ideal time. It is infinite if a schedule leaves the job out."""
-        took = self.finish_times - self.releases
+        took = self._lives
         none = np.where(took > 0, math.inf, 1)
         return np.asarray(np.divide(took, self.ideal, out=none, where=self.ideal > 0))
 
