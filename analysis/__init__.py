@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from detour.analysis._plots import plot_return_levels as plot_return_levels
     from detour.analysis._plots import plot_scaling as plot_scaling
     from detour.analysis._plots import plot_timeline as plot_timeline
+    from detour.analysis._plots import plot_utilization as plot_utilization
     from detour.analysis._predict import predict as predict
     from detour.analysis._prediction import Prediction as Prediction
     from detour.analysis._profile import NoiseProfile as NoiseProfile
@@ -58,6 +59,7 @@ else:
                 "plot_return_levels",
                 "plot_scaling",
                 "plot_timeline",
+                "plot_utilization",
             ),
             "_predict": ("predict",),
             "_prediction": ("Prediction",),

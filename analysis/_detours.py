@@ -1,5 +1,8 @@
 """Who held a rank's core at each moment of a run, rebuilt from the node model."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 import numpy as np
 
 from detour import _native
@@ -55,6 +58,7 @@ class Detours:
     """
 
     def __init__(self, experiment: Experiment) -> None:
+        self._cores = experiment.machine.ranks_per_node
         self._noise = len(experiment.noise)
         self._causes = self._noise + len(experiment.enclaves)
         hosted = [
@@ -94,6 +98,11 @@ class Detours:
     def count(self, rank: int, end: int, begin: int = 0) -> int:
         """About how many pieces of work the core gets, judged by the first hundredth."""
         return 100 * sum(map(len, self._pieces(rank, begin, begin + (end - begin) // 100)))
+
+    def total(self, ranks: Iterable[int], end: int, begin: int = 0) -> int:
+        """The same for these ranks together. Sources can be aimed, so a node's cores differ."""
+        cores = Counter(rank % self._cores for rank in ranks)
+        return sum(self.count(core, end, begin) * count for core, count in cores.items())
 
     def of(self, rank: int, end: int, begin: int = 0) -> Times:
         """Sorted, disjoint rows of cause, start and end, from `begin` to `end`.

@@ -5,17 +5,18 @@ import functools
 import itertools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 
+from detour._enclaves import Enclave
 from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._recorded import Goal
 from detour._result import Result, Seconds, Timeline, Times
-from detour._run import checked_workers, require_same_inputs, run, warn
+from detour._run import checked_workers, recorded_ranks, require_same_inputs, run, warn
 from detour._schedulers import EDF, BestEffort, SpaceShared
 from detour._sources import Busy, Periodic, Source
 from detour._units import readable_time
@@ -95,7 +96,7 @@ def require_result(result: object) -> None:
         raise DetourError(f"result: {result!r:.60} is no Result. Give what run or load returns.")
 
 
-def _rerun(experiment: Experiment, workers: int | None, timeline: int = False) -> Result:
+def _rerun(experiment: Experiment, workers: int | None, timeline: Sequence[int] = ()) -> Result:
     with warnings.catch_warnings():
         # The first run gave whatever warnings concern the user's own experiment.
         warnings.simplefilter("ignore", DetourWarning)
@@ -103,9 +104,13 @@ def _rerun(experiment: Experiment, workers: int | None, timeline: int = False) -
 
 
 def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
-    """The same run again, recorded on up to that many ranks."""
-    finish = result._measured.finish_times
-    again = _rerun(result.experiment, workers, min(ranks, len(finish)))
+    """The same run again, recorded on that many ranks."""
+    study, finish = result.experiment, result._measured.finish_times
+    # Evenly spread ranks are often the same core of their nodes, which stands for no other.
+    loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
+    differ = result.tasks is not None or any(load.cores is not None for load in loads)
+    block = study.machine.ranks_per_node if differ else 1
+    again = _rerun(study, workers, recorded_ranks(ranks, len(finish), block))
     if not np.array_equal(again._measured.finish_times, finish):
         raise DetourError(
             "result: its experiment now gives other times, so its files or the simulator have "
@@ -163,7 +168,7 @@ def _on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seco
 
 def _silent(source: Source) -> Source:
     """A source without work, which leaves the places and the draws of the others as they were."""
-    return Periodic(f"{source._native_source().period}ps", 0, skew=source.skew)
+    return Periodic(f"{source._native_source().period}ps", 0, skew=source.skew, cores=source.cores)
 
 
 def _with_only(experiment: Experiment, causes: frozenset[int]) -> Experiment:

@@ -12,6 +12,7 @@ from detour.analysis._prediction import Prediction
 from detour.analysis._profile import NoiseProfile, profile_of
 from detour.analysis._samples import Floats
 from detour.analysis._structure import is_one_maximum
+from detour.tasks._app import Tasks
 
 _LENGTHS_A_DECADE = 4
 
@@ -32,7 +33,7 @@ def _misfit(seen: Observed) -> str | None:
     if seen.is_random:
         return "the computation's length is random, and a profile's is the same on all ranks"
     app = None if seen.study is None else seen.study.app
-    if isinstance(app, BSP | Loop) and not is_one_maximum(app):
+    if isinstance(app, BSP | Loop | Tasks) and not is_one_maximum(app):
         return "an iteration is not a profile's one computation and one wait for all ranks"
     return None
 

@@ -2,16 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from detour._errors import DetourError
 from detour._files import replacing
 from detour._result import Result, Timeline
 from detour._run import checked_output
+from detour.analysis import _tasks
 from detour.analysis._detours import Detours, cause_names
 from detour.analysis._explain import require_result, work_of
 
-_ACTIVITIES = ('"compute"', '"send"', '"receive"')
+_ACTIVITIES = ("compute", "send", "receive")
 
 
 def _slice(name: str, process: int, thread: int, start: int, end: int, more: str = "") -> str:
@@ -21,9 +22,53 @@ def _slice(name: str, process: int, thread: int, start: int, end: int, more: str
     return f'{{"ph":"X","name":{name},"pid":{process},"tid":{thread},{times}{more}}}'
 
 
-def _events(result: Result, timeline: Timeline) -> Iterator[str]:
-    detours = Detours(result.experiment)
+def _metadata(kind: str, process: int, thread: int, **arguments: object) -> str:
+    return json.dumps({"ph": "M", "name": kind, "pid": process, "tid": thread, "args": arguments})
+
+
+def _work(
+    timeline: Timeline, rank: int, activities: Sequence[str], process: int, thread: int
+) -> Iterator[str]:
+    names = [json.dumps(name) for name in activities]
+    for activity, start, end, work in work_of(timeline, rank).tolist():
+        more = f',"args":{{"work_ps":{work},"held_up_ps":{end - start - work}}}'
+        yield _slice(names[activity], process, thread, start, end, more)
+
+
+def _detours(result: Result, model: Detours, rank: int, process: int, thread: int) -> Iterator[str]:
     names = [json.dumps(name) for name in cause_names(result.experiment)]
+    for cause, start, end in model.of(rank, int(result._measured.finish_times[rank])).tolist():
+        yield _slice(names[cause], process, thread, start, end)
+
+
+def _task_events(result: Result, timeline: Timeline) -> Iterator[str]:
+    """A process for each node."""
+    detours = Detours(result.experiment)
+    tasks, lanes = _tasks.tasks_of(result), _tasks.lanes_of(result)
+    names = [json.dumps(name) for name in tasks.names]
+    cores = len(tasks.threads)
+    for index, node in enumerate(sorted({rank // cores for rank in timeline.ranks})):
+        process = 2 + 2 * len(lanes) * index
+        yield _metadata("process_name", process, process, name=f"node {node}")
+        yield _metadata("process_sort_index", process, process, sort_index=index)
+        for lane, thread in enumerate(lanes):
+            rank, track = node * cores + lane, process + 2 * lane
+            label = f"{thread} {lane}" if lane < cores else thread
+            for each, name in enumerate([label, f"{label}: detours"][: 1 + (lane < cores)], track):
+                yield _metadata("thread_name", process, each, name=name)
+                yield _metadata("thread_sort_index", process, each, sort_index=each)
+            if _tasks.runs_tasks(thread):
+                for step, task, start, end in _tasks.tasks_on(tasks, node, lane).tolist():
+                    more = f',"args":{{"step":{step}}}'
+                    yield _slice(names[task], process, track, start, end, more)
+            else:
+                yield from _work(timeline, rank, _tasks.activities_on(thread), process, track)
+            if lane < cores:
+                yield from _detours(result, detours, rank, process, track + 1)
+
+
+def _rank_events(result: Result, timeline: Timeline) -> Iterator[str]:
+    detours = Detours(result.experiment)
     for process, rank in enumerate(timeline.ranks, 1):
         work_track, detour_track = 2 * process, 2 * process + 1
         for kind, thread, arguments in (
@@ -32,14 +77,9 @@ def _events(result: Result, timeline: Timeline) -> Iterator[str]:
             ("thread_name", work_track, {"name": "work"}),
             ("thread_name", detour_track, {"name": "detours"}),
         ):
-            event = {"ph": "M", "name": kind, "pid": work_track, "tid": thread, "args": arguments}
-            yield json.dumps(event)
-        for activity, start, end, work in work_of(timeline, rank).tolist():
-            more = f',"args":{{"work_ps":{work},"held_up_ps":{end - start - work}}}'
-            yield _slice(_ACTIVITIES[activity], work_track, work_track, start, end, more)
-        finish = int(result._measured.finish_times[rank])
-        for cause, start, end in detours.of(rank, finish).tolist():
-            yield _slice(names[cause], work_track, detour_track, start, end)
+            yield _metadata(kind, work_track, thread, **arguments)
+        yield from _work(timeline, rank, _ACTIVITIES, work_track, work_track)
+        yield from _detours(result, detours, rank, work_track, detour_track)
 
 
 def write_perfetto(result: Result, path: str | os.PathLike[str]) -> None:
@@ -52,6 +92,7 @@ def write_perfetto(result: Result, path: str | os.PathLike[str]) -> None:
         temporary.open("w", encoding="ascii") as file,
     ):
         file.write('{"displayTimeUnit":"ns","traceEvents":[')
-        for index, event in enumerate(_events(result, result.timeline)):
+        events = _rank_events if result.tasks is None else _task_events
+        for index, event in enumerate(events(result, result.timeline)):
             file.write(f",\n{event}" if index else f"\n{event}")
         file.write("\n]}\n")

@@ -4,13 +4,14 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from detour._apps import BSP
 from detour._collectives import Barrier
+from detour._enclaves import Enclave
 from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment, Machine
 from detour._networks import LogGOPS
@@ -28,6 +29,7 @@ from detour.analysis._simulate import simulate
 _FREE = LogGOPS(L=0, o=0, g=0, G=0)
 _LENGTHS = tuple(float(f"{first}e{power}") for power in range(-4, 1) for first in (1, 2, 5))
 _BLOCK = 512
+_Load = TypeVar("_Load", Source, Enclave)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -73,6 +75,10 @@ class NoiseProfile:
         return to_html(self)
 
 
+def _by_number(study: Experiment, load: _Load) -> _Load:
+    return load.replace(cores=study._named_cores(load)) if isinstance(load.cores, str) else load
+
+
 def _small_study(noise: object, ranks: int) -> Experiment:
     if isinstance(noise, Experiment):
         cores, network = noise.machine.ranks_per_node, noise.machine.network
@@ -81,11 +87,23 @@ def _small_study(noise: object, ranks: int) -> Experiment:
             ranks_per_node=cores,
             network=network if isinstance(network, LogGOPS) else _FREE,
         )
-        return noise.replace(machine=machine, app=BSP(1, 1), storage=None)
+        # The profile's application has no threads, so their names become their cores.
+        return noise.replace(
+            machine=machine,
+            app=BSP(1, 1),
+            noise=[_by_number(noise, source) for source in noise.noise],
+            enclaves=[_by_number(noise, enclave) for enclave in noise.enclaves],
+            storage=None,
+        )
     sources = [noise] if isinstance(noise, Source) else noise
     if not isinstance(sources, list | tuple):
         raise DetourError(
             f"noise: {noise!r:.60} is no source. Give one, a list of them, or an Experiment."
+        )
+    if any(getattr(source, "cores", None) not in (None, "application") for source in sources):
+        raise DetourError(
+            "noise: a source is aimed at some of a node's cores, and nothing says how many a node "
+            "has. Give an Experiment with this noise."
         )
     return Experiment(Machine(min(_BLOCK, ranks), network=_FREE), BSP(1, 1), noise=sources)
 

@@ -53,7 +53,10 @@ def _half_width(runtimes: list[float]) -> float:
 def _unmet(study: Experiment, runtime: float, seeds: int) -> float:
     """What detours that so many runs seldom meet can add to one run, on average."""
     machine, scheduler = study.machine, study.scheduler
-    copies = [(source, machine.ranks if source.skew is None else 1) for source in study.noise]
+    copies = [
+        (source, machine.nodes * len(study._cores_of(source)) if source.skew is None else 1)
+        for source in study.noise
+    ]
     if not isinstance(scheduler, SpaceShared):
         nodes = machine.nodes if getattr(scheduler, "skew", None) is None else 1
         copies += [(e.work, nodes) for e in study.enclaves if isinstance(e.work, Source)]

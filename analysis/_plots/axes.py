@@ -21,11 +21,13 @@ _WIDE = 50
 _LEAST_EXCESS = 1e-5
 
 
-def axes_for(ax: Axes | None) -> Axes:
+def axes_for(ax: Axes | None, least_height: float = 0) -> Axes:
+    """A new figure is at least so many inches high."""
     if ax is None:
         import matplotlib.pyplot as plt
 
-        return plt.subplots(layout="constrained")[1]
+        width, height = mpl.rcParams["figure.figsize"]
+        return plt.subplots(figsize=(width, max(height, least_height)), layout="constrained")[1]
     if not isinstance(ax, Axes):
         raise DetourError(f"ax: {ax!r:.60} is no matplotlib Axes. Give one, or leave it out.")
     return ax

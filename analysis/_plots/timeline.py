@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 
 from detour._errors import DetourError
-from detour._result import Result, Timeline, Times
+from detour._result import Result, Times
 from detour._units import parse_time, picoseconds, readable_time
 from detour.analysis._detours import Detours, cause_names, covered
 from detour.analysis._explain import require_result, work_of
 from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
+from detour.analysis._plots.cores import TaskRows
 from detour.analysis._samples import Floats
 
 _RANKS, _MOST_RANKS = 16, 256
-_ITERATIONS = 5
+_CORES, _MOST_LABELS = 32, 72
+_ITERATIONS, _STEPS = 5, 2
 _DETOURS, _MOST_DETOURS = 10**6, 2 * 10**7
 # More stretches than this in one lane would merge into a solid bar, however short they are.
 _MOST_BARS = 150
@@ -27,8 +30,20 @@ _CAUSE_COLOURS = ("#d55e00", "#009e73", "#8e44ad", "#e69f00", "#cc79a7", "#6b422
 _WORK_LANE, _DETOUR_LANE = (-0.4, 0.45), (0.07, 0.3)
 
 
-def _shown_ranks(timeline: Timeline, ranks: Iterable[int] | None) -> list[int]:
-    recorded = timeline.ranks
+def _whole_nodes(recorded: tuple[int, ...], cores: int) -> list[int]:
+    nodes = sorted({rank // cores for rank in recorded})
+    count = min(len(nodes), max(_CORES // cores, 1))
+    chosen = {nodes[i * len(nodes) // count] for i in range(count)}
+    # The runtime's own threads are a node's last.
+    return [rank for rank in recorded if rank // cores in chosen][-_MOST_RANKS:]
+
+
+def shown_ranks(result: Result, ranks: Iterable[int] | None = None) -> list[int]:
+    if result.timeline is None or not result.timeline.ranks:
+        raise DetourError("result: it has no timeline. Record one with run(study, timeline=8).")
+    recorded = result.timeline.ranks
+    if ranks is None and result.tasks is not None:
+        return _whole_nodes(recorded, len(result.tasks.threads))
     if ranks is None:
         count = min(len(recorded), _RANKS)
         return [recorded[i * len(recorded) // count] for i in range(count)]
@@ -55,9 +70,10 @@ def _moment(value: float | str, name: str) -> int:
 def _window(result: Result, start: float | str | None, end: float | str | None) -> tuple[int, int]:
     finish = max(int(result._measured.finish_times.max()), 1)
     intervals = result._measured.intervals
-    if start is None and end is None and len(intervals) > 2 * _ITERATIONS:
-        first = np.clip(intervals.argmax() - _ITERATIONS // 2, 0, len(intervals) - _ITERATIONS)
-        begin, stop = int(intervals[:first].sum()), int(intervals[: first + _ITERATIONS].sum())
+    count = _ITERATIONS if result.tasks is None else _STEPS
+    if start is None and end is None and len(intervals) > 2 * count:
+        first = np.clip(intervals.argmax() - count // 2, 0, len(intervals) - count)
+        begin, stop = int(intervals[:first].sum()), int(intervals[: first + count].sum())
         return begin, max(stop, begin + 1)
     begin = 0 if start is None else _moment(start, "start")
     stop = finish if end is None else min(_moment(end, "end"), finish)
@@ -91,6 +107,31 @@ def _lane(
     ax.fill_between(edges / 1e12, upper, lower, step="post", lw=0, rasterized=True, **style)
 
 
+def _rank_work(result: Result, rank: int, begin: int, stop: int) -> Times:
+    assert result.timeline is not None
+    work = work_of(result.timeline, rank)[:, :3]
+    return work[(work[:, 2] > np.maximum(work[:, 1], begin)) & (work[:, 1] < stop)]
+
+
+def _outlined(colour: str) -> dict[str, Any]:
+    """A darker edge tells a task from the next of its kind."""
+    return {"facecolor": colour, "edgecolor": tuple(0.78 * part for part in to_rgb(colour))}
+
+
+def _label_cores(ax: Axes, cores: TaskRows) -> None:
+    count = len(cores.labels)
+    rows = range(0, count, -(-count // _MOST_LABELS))
+    ax.set_yticks(rows, [cores.labels[row] for row in rows], fontsize="small")
+    for row in np.flatnonzero(np.diff(cores.nodes)):
+        ax.axhline(row + 0.5, color="0.4", lw=0.6)
+
+
+def height_for_cores(result: Result, shown: list[int]) -> float:
+    """The inches that a timeline of tasks needs for its labels."""
+    nodes = {rank // result.experiment.machine.ranks_per_node for rank in shown}
+    return 1.8 + 0.2 * min(len(shown) + len(nodes), _MOST_LABELS)
+
+
 def plot_timeline(
     result: Result,
     ax: Axes | None = None,
@@ -101,18 +142,18 @@ def plot_timeline(
 ) -> Axes:
     """Each recorded rank's work, with its detours below. A gap in the work is a wait.
 
+    A run of `Tasks` has a row for each core and accelerator, and a colour for each kind of task.
+
     Args:
-        ranks: Left out, up to 16 of those recorded.
+        ranks: Left out, up to 16 of those recorded; of tasks, whole nodes of up to 32 cores in all.
         start: With `end`, the stretch to show. If both are left out, a run of over ten iterations
-            shows five around its longest.
+            shows five around its longest, and one of over four steps of tasks shows two.
     """
     require_result(result)
-    if result.timeline is None or not result.timeline.ranks:
-        raise DetourError("result: it has no timeline. Record one with run(study, timeline=8).")
-    shown = _shown_ranks(result.timeline, ranks)
+    shown = shown_ranks(result, ranks)
     begin, stop = _window(result, start, end)
     model = Detours(result.experiment)
-    count = model.count(shown[0], stop, begin) * len(shown)
+    count = model.total(shown, stop, begin)
     if start is None and end is None and count > _DETOURS:
         stop = begin + max((stop - begin) * _DETOURS // count, 1)
     elif count > _MOST_DETOURS:
@@ -120,35 +161,45 @@ def plot_timeline(
             f"end: that stretch holds about {count:,} detours, and {_MOST_DETOURS:,} can be "
             "drawn. Give a shorter one, or fewer ranks."
         )
-    ax = axes_for(ax)
+    cores = None if result.tasks is None else TaskRows(result, shown, begin, stop)
+    ax = axes_for(ax, 0 if cores is None else height_for_cores(result, shown))
     names = cause_names(result.experiment)
-    kinds = [(name, colour, _WORK_LANE) for name, colour in _ACTIVITIES]
+    if cores is None:
+        kinds = [(name, {"color": colour}, _WORK_LANE) for name, colour in _ACTIVITIES]
+        stretches = [_rank_work(result, rank, begin, stop) for rank in shown]
+    else:
+        kinds = [(name, _outlined(colour), _WORK_LANE) for name, colour in cores.kinds]
+        stretches = cores.work
+    first_cause = len(kinds)
     kinds += [
-        (name, _CAUSE_COLOURS[i % len(_CAUSE_COLOURS)], _DETOUR_LANE)
+        (name, {"color": _CAUSE_COLOURS[i % len(_CAUSE_COLOURS)]}, _DETOUR_LANE)
         for i, name in enumerate(names)
     ]
-    # For each rank, rows of kind, start and end.
-    stretches = []
-    for rank in shown:
-        work = work_of(result.timeline, rank)[:, :3]
-        work = work[(work[:, 2] > np.maximum(work[:, 1], begin)) & (work[:, 1] < stop)]
-        detours = model.of(rank, stop, begin)
-        detours[:, 0] += len(_ACTIVITIES)
-        stretches.append(np.concatenate((work, detours)))
+    # Each row of the plot has rows of kind, start and end.
+    for row, rank in enumerate(shown if cores is None else cores.ranks):
+        if rank is not None:
+            detours = model.of(rank, stop, begin)
+            detours[:, 0] += first_cause
+            stretches[row] = np.concatenate((stretches[row], detours))
     edges = np.unique(np.linspace(begin, stop, _BINS + 1).astype(np.int64).clip(begin, stop))
-    used = np.zeros((len(shown), 2, len(edges)))
-    for kind, (name, colour, (top, height)) in enumerate(kinds):
+    used = np.zeros((len(stretches), 2, len(edges)))
+    for kind, (name, style, (top, height)) in enumerate(kinds):
         label = plain(name, 22)
         for row, rows in enumerate(stretches):
             if len(spans := rows[rows[:, 0] == kind, 1:]):
-                taken = used[row, int(kind >= len(_ACTIVITIES))]
-                _lane(ax, spans, edges, row + top, height, taken, color=colour, label=label)
+                taken = used[row, int(kind >= first_cause)]
+                _lane(ax, spans, edges, row + top, height, taken, label=label, **style)
                 label = ""
-    step = -(-len(shown) // _RANKS)
-    ax.set_yticks(range(0, len(shown), step), [f"{rank:,}" for rank in shown[::step]])
-    ax.set(xlim=(begin / 1e12, stop / 1e12), ylim=(len(shown) - 0.4, -0.6), ylabel="Rank")
+    if cores is None:
+        step = -(-len(shown) // _RANKS)
+        ax.set_yticks(range(0, len(shown), step), [f"{rank:,}" for rank in shown[::step]])
+        ax.set_ylabel("Rank")
+    else:
+        _label_cores(ax, cores)
+    ax.set(xlim=(begin / 1e12, stop / 1e12), ylim=(len(stretches) - 0.4, -0.6))
     ax.set_xlabel(f"Time, in a run of {readable_time(result.runtime, 4)}")
     time_axis(ax.xaxis)
-    columns = 3 if all(len(name) <= 18 for name in names) else 2
+    names += [name for name, *_ in kinds]
+    columns = 3 if all(len(name) <= (18 if cores is None else 10) for name in names) else 2
     legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False)
     return ax

@@ -20,12 +20,14 @@ from detour.analysis._detours import Detours, cause_names
 from detour.analysis._explain import explain
 from detour.analysis._gev import fit_gev
 from detour.analysis._plots.axes import grid, legend, time_axis
+from detour.analysis._plots.timeline import height_for_cores, shown_ranks
 from detour.analysis._predict import predict
 from detour.analysis._prediction import Prediction
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Code, Facts, Page, Section, Table, Text, figure
 from detour.analysis._report.storage_page import file_system_blocks
 from detour.analysis._report.tables import counted, excess, percent, time
+from detour.analysis._report.task_page import task_blocks
 from detour.analysis._structure import cost_of_rank, is_one_maximum
 
 # Each is worth some ten seconds of finding the causes.
@@ -108,9 +110,10 @@ def _can_afford_causes(result: Result) -> bool:
         cost = size / _MOST_GOAL_BYTES
     else:
         cost = ranks * cost_of_rank(study.app) / _MOST_RANK_ITERATIONS
-    recorded = len(result.timeline.ranks) if result.timeline else min(ranks, _EXPLAINED_RANKS)
-    detours = Detours(study).count(0, int(result._measured.finish_times.max()))
-    return runs * cost <= 1 and recorded * (detours + 1000) <= _MOST_DETOURS
+    sample = min(ranks, max(_EXPLAINED_RANKS, study.machine.ranks_per_node))
+    recorded = result.timeline.ranks if result.timeline else range(sample)
+    detours = Detours(study).total(recorded, int(result._measured.finish_times.max()))
+    return runs * cost <= 1 and detours + 1000 * len(recorded) <= _MOST_DETOURS
 
 
 def _causes(result: Result) -> list[Block]:
@@ -230,14 +233,18 @@ def _timeline(result: Result) -> list[Block]:
     if result.timeline is None or not result.timeline.ranks:
         return []
     legend_lines = sum(min(1 + len(name) // 22, 3) for name in cause_names(result.experiment))
+    who, what = "rank", "computation"
+    height = 1.7 + 0.22 * min(len(result.timeline.ranks), 16)
+    if result.tasks is not None:
+        who, what, height = "core", "tasks", height_for_cores(result, shown_ranks(result))
     return [
         figure(
             functools.partial(_plots.plot_timeline, result),
-            "A timeline of the recorded ranks' computation, messages and detours.",
-            "Each rank's work, with its detours below; a gap in the work is a wait. Of a long run, "
-            "this shows the iterations around the longest. The shortest stretches are widened to "
-            "a hairline. Where they are too many, a strip's height is their share of the time.",
-            height=1.7 + 0.22 * min(len(result.timeline.ranks), 16) + 0.1 * legend_lines,
+            f"A timeline of the recorded {who}s' {what}, messages and detours.",
+            f"Each {who}'s work, with its detours below; a gap in the work is a wait. Of a long "
+            "run, this shows the iterations around the longest. The shortest stretches are widened "
+            "to a hairline. Where they are too many, a strip's height is their share of the time.",
+            height=height + 0.1 * legend_lines,
         )
     ]
 
@@ -266,6 +273,7 @@ def run_page(result: Result, ranks: Sequence[int]) -> Page:
         [
             Section("Warnings", tables.warnings_of([*result.warnings, *doubts])),
             Section("Run", [tables.run_facts(result), *tables.job_tables(result)]),
+            Section("Tasks", task_blocks(result)),
             Section("Prediction", _prediction(result, predictions)),
             Section("Causes", causes),
             Section("Enclaves", tables.enclave_tables(result)),

@@ -49,6 +49,8 @@ def _run_columns(points: Points, seeds: int) -> list[_Column]:
             if name.endswith(end := f".{figure}.mean") and name not in points.fields:
                 title = f"{name.removesuffix(end)}: mean {figure}"
                 columns.append((title, name, lambda mean: time(mean.value)))
+    if (busy := "tasks.application.utilization") in points.table:
+        columns.append(("Application cores' utilization", busy, lambda mean: share(mean.value)))
     if "storage.efficiency" in points.table:
         columns += _storage_columns("storage.", intervals=False)
     return columns

@@ -16,6 +16,7 @@ from detour._fields import absolute_path
 from detour._files import replacing
 from detour._result import EnclaveResult, Job, Measured, Result, Summary, Timeline
 from detour._stored import stored_samples
+from detour.tasks._result import TaskResult
 
 FORMAT_VERSION = 1
 _SUMMARIES = ("latency", "delay", "backlog", "application_wait")
@@ -60,6 +61,25 @@ def _read_enclave(group: h5py.Group) -> EnclaveResult:
     )
 
 
+def _write_tasks(group: h5py.Group, tasks: TaskResult) -> None:
+    put(group, "count", tasks.count, "1")
+    put(group, "work", tasks.work, "ps")
+    put(group, "timeline", tasks.timeline, "1, 1, 1, 1, ps, ps")
+    for key in ("threads", "names"):
+        group[key] = np.array(getattr(tasks, key), dtype=h5py.string_dtype())
+
+
+def _read_tasks(group: h5py.Group, runtime: float) -> TaskResult:
+    return TaskResult(
+        count=int(group["count"][()]),
+        threads=tuple(group["threads"].asstr()[()]),
+        runtime=runtime,
+        work=group["work"][()],
+        names=tuple(group["names"].asstr()[()]),
+        timeline=group["timeline"][()],
+    )
+
+
 def _write_measured(group: h5py.Group, measured: Measured) -> None:
     put(group, "runtime", measured.runtime(), "s")
     for key in _TIMES:
@@ -77,6 +97,8 @@ def _write_measured(group: h5py.Group, measured: Measured) -> None:
         from detour.storage._hdf5 import write_storage
 
         write_storage(group.create_group("storage"), measured.storage)
+    if measured.tasks is not None:
+        _write_tasks(group.create_group("tasks"), measured.tasks)
     group["warnings"] = np.array(measured.warnings, dtype=h5py.string_dtype())
 
 
@@ -100,6 +122,9 @@ def _read_measured(group: h5py.Group) -> Measured:
         jobs=jobs,
         timeline=timeline,
         storage=storage,
+        tasks=_read_tasks(group["tasks"], float(group["runtime"][()]))
+        if "tasks" in group
+        else None,
         warnings=tuple(group["warnings"].asstr()[()]),
     )
 

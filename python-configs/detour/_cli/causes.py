@@ -45,7 +45,7 @@ def timeline(
     ranks: Annotated[
         int | None,
         typer.Option(
-            help="Run again, and record this many ranks.",
+            help="Run again, and record this many ranks; of tasks, whole nodes.",
             min=1,
             show_default=f"the result's own timeline, or else {_RANKS}",
         ),

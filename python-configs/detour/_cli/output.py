@@ -100,7 +100,7 @@ def print_storage(result: "StorageResult") -> None:
         rows.append(("period", readable_time(result.schedule.period)))
     print_table(rows)
     print()
-    slowdowns, took = result.slowdowns, result.finish_times - result.releases
+    slowdowns, took = result.slowdowns, result._lives
     print_table(
         (
             (
@@ -119,6 +119,14 @@ def print_storage(result: "StorageResult") -> None:
         print(f"\nOf {len(result.names):,} jobs, these are the slowest. --json prints all.")
 
 
+def _tasks_data(result: "Result") -> dict[str, Any] | None:
+    from detour.analysis._tasks import thread_utilization
+
+    if result.tasks is None:
+        return None
+    return {"count": result.tasks.count, "utilization": thread_utilization(result)}
+
+
 def result_data(result: "Result") -> dict[str, Any]:
     def times(part: Any) -> dict[str, Any]:
         return {key: getattr(part, key) for key in ("runtime", "baseline", "slowdown")}
@@ -132,6 +140,7 @@ def result_data(result: "Result") -> dict[str, Any]:
         },
         "jobs": {str(number): times(job) for number, job in result.jobs.items()},
         "storage": None if result.storage is None else storage_data(result.storage),
+        "tasks": _tasks_data(result),
         "warnings": result.warnings,
         "versions": result.versions,
     }
@@ -153,7 +162,18 @@ def print_result(result: "Result") -> None:
     rows.append(("ranks", f"{len(result.finish_times):,}, on {engine}"))
     rows.append(("stolen time", f"{readable_time(result.stolen_time.mean())} a rank"))
     rows.append(("scheduler", repr(result.experiment.scheduler)))
+    if tasks := _tasks_data(result):
+        rows.append(("tasks", f"{tasks['count']:,}"))
     print_table(rows)
+    if tasks:
+        print()
+        print_table(
+            (
+                (thread, own["cores"], *(f"{own[key]:.2%}" for key in ("mean", "min", "max")))
+                for thread, own in tasks["utilization"].items()
+            ),
+            ("thread", "on a node", "utilization", "least", "most"),
+        )
     if result.enclaves:
         print()
         print_table(

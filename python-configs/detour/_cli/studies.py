@@ -81,7 +81,9 @@ def run(
     launcher: Annotated[
         str | None, typer.Option(help="For SST: starts its MPI processes, such as 'mpirun -n 8'.")
     ] = None,
-    timeline: Annotated[int, typer.Option(help="Keep the work of so many ranks.")] = 0,
+    timeline: Annotated[
+        int, typer.Option(help="Keep the work of so many ranks; of tasks, whole nodes.")
+    ] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Simulate a study, and write the result to an HDF5 file."""

@@ -22,6 +22,7 @@ from detour._sweep.cells import Row
 from detour._sweep.kinds import Task
 from detour._sweep.storage_studies import FIGURES
 from detour._topologies import Layout
+from detour.analysis._tasks import thread_utilization
 from detour.tasks._app import Tasks
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Experiments:
             memory = plan.estimated_bytes(study)
         if isinstance(study.app, Motif):
             study.app._program(study.machine.ranks)
+        elif isinstance(study.app, Tasks):
+            memory += study.app._program(study.machine.nodes, study.machine.ranks_per_node).bytes
         quiet = study._alone()
         alone = quiet.replace(seed=0) if _ignores_seed(quiet) else quiet
         studies = [alone if quiet == study else study, *([alone] if baseline else [])]
@@ -107,10 +110,15 @@ class Experiments:
                 row[f"jobs[{number}].{key}"] = getattr(job, key)
         if result.storage is not None:
             row |= {f"storage.{key}": getattr(result.storage, key) for key in FIGURES}
+        if result.tasks is not None:
+            row["tasks.count"] = result.tasks.count
+            for thread, own in thread_utilization(result).items():
+                row[f"tasks.{thread}.utilization"] = own["mean"]
         return row
 
     def headline(self, columns: Sequence[str]) -> dict[str, str]:
         delays = {column: "s" for column in columns if column.endswith(".delay.mean")}
-        storage = {"storage.efficiency": "percent", "storage.dilation": "factor"}
-        shared = {column: unit for column, unit in storage.items() if column in columns}
+        others = {"storage.efficiency": "percent", "storage.dilation": "factor"}
+        others["tasks.application.utilization"] = "percent"
+        shared = {column: unit for column, unit in others.items() if column in columns}
         return {"slowdown": "ratio", "runtime": "s"} | delays | shared
