@@ -41,6 +41,11 @@ class Document(Description):
             )
         return super().from_dict(fields)
 
+    def _validated(self, name: str, value: Any) -> Any:
+        if name == "app" and isinstance(value, Mapping):
+            value = {key: _with_graph_kind(key, item) for key, item in value.items()}
+        return super()._validated(name, value)
+
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)
 
@@ -83,6 +88,14 @@ class Document(Description):
         text = json.dumps(data, indent=2) + "\n" if is_json else tomli_w.dumps(data)
         with replacing(target) as temporary:
             temporary.write_text(text, encoding="utf-8")
+
+
+def _with_graph_kind(key: object, value: Any) -> Any:
+    """Only one kind of task graph is read from a file, so `path` needs no `kind` beside it."""
+    if str(key).lower() != "graph" or not isinstance(value, Mapping):
+        return value
+    keys = {str(name).lower() for name in value}
+    return {"kind": "Graph", **value} if "path" in keys and "kind" not in keys else value
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from detour.tasks._app import Accelerator, MainThread
 from detour.tasks._generated import ForkJoin
 from detour.tasks._graph import Graph, Input, Task
+from detour.tasks._graph_file import read_graph
 from detour.tasks._stencils import S3D, Stencil
 from detour.tasks._sweep import Sweep
 
@@ -16,4 +17,5 @@ __all__ = [
     "Stencil",
     "Sweep",
     "Task",
+    "read_graph",
 ]

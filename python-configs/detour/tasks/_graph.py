@@ -1,16 +1,17 @@
 """A task graph that is spelt out."""
 
 import dataclasses
+import functools
 import graphlib
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 from pydantic import PlainSerializer
 
-from detour._description import Description, from_data
+from detour._description import Description, FieldError, from_data
 from detour._distributions import ComputeTime
-from detour._errors import suggestion
-from detour._fields import Count, Size, default, read_with, whole_number
+from detour._errors import DetourError, suggestion
+from detour._fields import Count, Size, absolute_path, default, read_with, whole_number
 from detour.tasks._flat import Edge, Flat, TaskGraph, Unit
 
 _MOST_NAMED = 8
@@ -39,10 +40,14 @@ class Input(Description):
             self._fail(("neighbour",), "a grid has 1 to 3 dimensions. Give an offset for each.")
 
 
+# Most tasks are the input of several that follow closely.
+_named = functools.lru_cache(maxsize=4096)(Input)
+
+
 def _inputs(value: object) -> tuple[Input, ...]:
     listed = value if isinstance(value, list | tuple) else [value]
     return tuple(
-        Input(each) if isinstance(each, str) else from_data(each, Input) for each in listed
+        _named(each) if isinstance(each, str) else from_data(each, Input) for each in listed
     )
 
 
@@ -83,7 +88,7 @@ class Task(Description):
 
 
 class Graph(TaskGraph):
-    """Tasks in program order.
+    """Tasks in program order. In data, `path` may name a file for `read_graph` in their place.
 
     Attributes:
         shape: The nodes along each dimension of their grid. Left out, it is as even as can be.
@@ -94,6 +99,24 @@ class Graph(TaskGraph):
     _: dataclasses.KW_ONLY
     shape: Sequence[Count] | None = None
     periodic: bool = True
+
+    @classmethod
+    def _from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        if not any(key.lower() == "path" for key in fields):
+            return super()._from_fields(fields)
+        from detour.tasks._graph_file import read_graph
+
+        others = {key.lower(): value for key, value in fields.items()}
+        if "tasks" in others:
+            raise FieldError("Graph", ("path",), "the tasks are listed too. Remove one of the two.")
+        try:
+            path = absolute_path(others.pop("path"))
+            read = read_graph(path, unit=others.pop("unit", None))
+        except DetourError as error:
+            raise FieldError("Graph", ("path",), str(error)) from None
+        graph = cast(Self, read.replace(**others) if others else read)
+        graph._set("_path", path)
+        return graph
 
     def _check(self) -> None:
         if not self.tasks:
