@@ -56,3 +56,16 @@ def test_a_prediction_counts_the_bytes_of_more_ranks_or_says_that_it_does_not():
     assert any("more ranks write more" in str(each.message) for each in said)
     with pytest.raises(dt.DetourError, match=r"^ranks: .* the platform has 64"):
         analysis.predict(result, 2**24)
+
+
+def test_an_application_keeps_its_nodes_after_its_last_transfer():
+    late = storage.Job(60, 1, "1GB", 2, release="80s")
+    with pytest.raises(dt.DetourError, match="76 nodes at once"):
+        dt.run(writing(60, [late]))
+    assert dt.run(writing(60, [late.replace(release="110s")])).slowdown == 1
+
+
+def test_the_report_of_a_study_of_years_has_its_close_up(tmp_path):
+    result = storage.simulate(PLATFORM, [storage.Job(10, "10d", "1PB", 1000)])
+    analysis.write_report(result, tmp_path / "io.html")
+    assert "The first " in (tmp_path / "io.html").read_text()

@@ -11,7 +11,7 @@ from matplotlib.patches import StepPatch
 
 from detour._errors import DetourError
 from detour._result import Result as RunResult
-from detour._units import parse_time, readable_time
+from detour._units import LONGEST_SECONDS, parse_time, readable_time
 from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
 from detour.analysis._samples import Floats
 from detour.storage._result import Result
@@ -41,11 +41,18 @@ def last_time(result: Result) -> float:
     return min(max(float(result.finish_times.max()), result.drained), result.recorded_until)
 
 
+def _moment(given: object) -> float:
+    """A study of the file system may outlast the times that other studies can have."""
+    if isinstance(given, int | float) and LONGEST_SECONDS < given < 1e300:
+        return float(given)
+    return parse_time(given)
+
+
 def _stretch(result: Result, start: object, end: object) -> tuple[float, float]:
     times = {"start": 0.0, "end": last_time(result)}
     for name, given in (("start", start), ("end", end)):
         try:
-            times[name] = times[name] if given is None else parse_time(given)
+            times[name] = times[name] if given is None else _moment(given)
         except DetourError as error:
             raise DetourError(f"{name}: {error}") from None
     first, last = times["start"], min(times["end"], result.recorded_until)

@@ -145,6 +145,9 @@ def measure(
 
         assert layout is not None
         found = launch.simulate(study, model, layout, threads, launcher, report, recorded)
+    if (storage := found.storage) is not None:
+        # The application keeps its nodes after its last transfer.
+        storage._require_room(np.append(found.runtime(), storage.finish_times[1:]))
     found = _if_never_written(found)
     return dataclasses.replace(
         found, warnings=(*overloads, *study.app._warnings(), *found.warnings)

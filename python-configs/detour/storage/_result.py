@@ -82,11 +82,12 @@ class Result:
             drained=float(report["drained"]),
             **more,
         )
-        result._require_room()
+        result._require_room(finish_times)
         return result
 
-    def _require_room(self) -> None:
-        times = np.concatenate((self.finish_times * (1 - 1e-12), self.releases))
+    def _require_room(self, ends: Floats) -> None:
+        """If the jobs hold their nodes until then."""
+        times = np.concatenate((ends * (1 - 1e-12), self.releases))
         order = np.argsort(times, kind="stable")
         taken = np.concatenate((-self.nodes, self.nodes))[order].cumsum()
         if (over := taken > self.platform.nodes).any():
