@@ -1,6 +1,7 @@
 """What all parts of an experiment have in common: frozen, validated, and convertible to data."""
 
 import dataclasses
+import functools
 import inspect
 import re
 import typing
@@ -28,6 +29,7 @@ class FieldError(DetourError):
         return type(self), self.parts
 
 
+@functools.lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     """A name without the letter case and separators in which people's spellings differ."""
     return re.sub(r"[\s_-]", "", name).lower()

@@ -150,7 +150,9 @@ class Experiment(Document):
 
     def _files(self) -> list[Path]:
         """All the files that it reads."""
-        return [*(part.path for part in self._sampled()), *self.app._inputs()]
+        graph = vars(self.app.graph).get("_path") if isinstance(self.app, Tasks) else None
+        held = [*(part.path for part in self._sampled()), *([graph] if graph else [])]
+        return [*held, *self.app._inputs()]
 
     def _alone(self) -> Self:
         """The baseline: the same run with the cores and the file system to itself."""
