@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +17,16 @@ from detour._files import read_text, replacing
 
 FORMAT_VERSION = 1
 _DEEPEST = 32
+# A string or a comment, or else the kind of space that text copied from a page or a mail brings.
+_ODD_SPACE = re.compile(
+    r"""("{3}(?:[^\\]|\\.)*?"{3}|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'?|#[^\n]*)"""
+    r"|[\xa0\u202f]",
+    re.DOTALL,
+)
+_REMEDIES = {
+    "JSON": "JSON has no titles or comments",
+    "TOML": "a title needs # before it",
+}
 
 Seed = Annotated[int, read_with(lambda value: whole_number(value, 0, 2**63 - 1))]
 
@@ -66,7 +77,7 @@ class Document(Description):
         folder = absolute_path(path).parent
         text = read_text(Path(path))
         try:
-            data = parse_data(text, "JSON" if text.lstrip().startswith(("{", "[{")) else "TOML")
+            data = parse_data(text, language_of(text))
             return cls.from_dict(
                 with_paths(data, lambda name: str(folder / os.path.expanduser(name)))
             )
@@ -109,29 +120,46 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def parse_data(text: str, language: str) -> Any:
     text = text.removeprefix("\ufeff")
+    if "\xa0" in text or "\u202f" in text:
+        text = _ODD_SPACE.sub(lambda found: found[1] or " ", text)
     try:
         if language == "JSON":
-            return json.loads(text, object_pairs_hook=_once_each)
-        return tomllib.loads(text)
+            data = json.loads(text, object_pairs_hook=_once_each)
+        else:
+            data = tomllib.loads(text)
     except ValueError as error:
         raise DetourError(
             f"it is not valid {language}: {error}. Correct that place; a time needs straight "
-            'quotes, as in "100ms".'
+            f'quotes, as in "100ms", and {_REMEDIES[language]}.'
         ) from None
     except RecursionError:
         raise DetourError(f"it nests deeper than {_DEEPEST} levels. Flatten it.") from None
+    _require_shallow(data)
+    return data
 
 
-def with_paths(data: Any, change: Callable[[str], str], depth: int = 0) -> Any:
+def _require_shallow(data: Any, depth: int = 0) -> None:
     if depth > _DEEPEST:
         raise DetourError(f"it nests deeper than {_DEEPEST} levels. Flatten it.")
+    if isinstance(data, list | dict):
+        for item in data.values() if isinstance(data, dict) else data:
+            _require_shallow(item, depth + 1)
+
+
+def language_of(text: str) -> str:
+    """By the first line that is no comment, so that an error speaks of the language meant."""
+    first = re.search(r"^[^\S\n]*+(?!#|//)(\S.?)", text, re.MULTILINE)
+    return "JSON" if first and first[1].startswith(("{", "[{")) else "TOML"
+
+
+def with_paths(data: Any, change: Callable[[str], str]) -> Any:
     if isinstance(data, list):
-        return [with_paths(item, change, depth + 1) for item in data]
+        return [with_paths(item, change) for item in data]
     if not isinstance(data, dict):
         return data
     return {
         key: change(value)
         if key.lower() == "path" and isinstance(value, str)
-        else with_paths(value, change, depth + 1)
+        else with_paths(value, change)
         for key, value in data.items()
     }

@@ -23,15 +23,21 @@ if TYPE_CHECKING:
     from detour._mpi.table import Calls
 
 
+def _has_no_break_space(path: Path) -> bool:
+    """Its last byte is the same in UTF-8 and in Windows-1252."""
+    with path.open("rb") as file:
+        return any(b"\xa0" in chunk for chunk in iter(lambda: file.read(1 << 24), b""))
+
+
 class Goal(App):
     """A schedule in LogGOPSim's GOAL language, read from its text when it is run."""
 
     path: File
 
     @contextlib.contextmanager
-    def _plain_file(self) -> Iterator[Path]:
+    def _plain_file(self, *, copied: bool = False) -> Iterator[Path]:
         """The file, or a copy as UTF-8 if it is packed or in another encoding."""
-        if is_plain_text(self.path):
+        if not copied and is_plain_text(self.path):
             yield self.path
             return
         if self.path.exists() and not self.path.is_file():
@@ -40,13 +46,20 @@ class Goal(App):
                 "Give a file."
             )
         with tempfile.NamedTemporaryFile(suffix=".goal") as copy:
-            copy.write(read_utf8(self.path, 2**32))
+            copy.write(read_utf8(self.path, 2**32).replace("\xa0".encode(), b" "))
             copy.flush()
             yield Path(copy.name)
 
     def _read(self, ranks: int | None = None, workers: int = 1) -> _native.Goal:
-        with self._plain_file() as path:
-            goal = _native.read_goal(str(path), str(self.path), workers)
+        try:
+            with self._plain_file() as path:
+                goal = _native.read_goal(str(path), str(self.path), workers)
+        except DetourError:
+            # The reader takes a no-break space for a letter. Looking first would slow every file.
+            if not is_plain_text(self.path) or not _has_no_break_space(self.path):
+                raise
+            with self._plain_file(copied=True) as path:
+                goal = _native.read_goal(str(path), str(self.path), workers)
         if ranks not in (None, goal.ranks):
             raise DetourError(
                 f"machine: it has {ranks:,} ranks, and {self.path} is for {goal.ranks:,}. Give it "

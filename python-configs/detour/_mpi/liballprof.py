@@ -12,7 +12,7 @@ from detour._mpi.table import ANY, Calls, Kind
 
 _MPICH_WORLD = 0x44000000
 _MESSAGE = re.compile(r"MPI_(I?)([brs]?send|recv)(_init)?", re.IGNORECASE)
-_TIME = re.compile(r"(\d+)(?:\.(\d*))?")
+_TIME = re.compile(r"(\d+)(?:[.,](\d*))?")
 
 # A letter for each field: n count, N list of counts, t datatype, r root, c communicator, - other.
 # Where two sides are given, the sending one is first. A list follows its own address.
@@ -74,8 +74,9 @@ class _Reader:
         origin = None
         for line in lines(self.rank):
             name, start, *fields, end = line.split(":")
-            if not name.startswith("MPI_"):
+            if name[:4].upper() != "MPI_":
                 raise ValueError(line)
+            name = "MPI_" + name[4:].capitalize()
             if origin is None:
                 self.rank.trace.counts[name] += 1
                 if name in ("MPI_Init", "MPI_Init_thread"):

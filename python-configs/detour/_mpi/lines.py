@@ -1,20 +1,25 @@
 """The lines of one rank's text file."""
 
+import re
 from collections.abc import Iterator
 
 from detour._files import read_text
 from detour._mpi.builder import Mistake, RankBuilder
 
 LIMIT = 2**30  # bytes of text in one rank's file, after unpacking
+# The first line of either format. Whatever stands before it is a title.
+OPENING = re.compile(r"^[^\S\n]*(detour-trace\s|MPI_\w+:[-\d])", re.MULTILINE | re.IGNORECASE)
 
 
 def lines(rank: RankBuilder) -> Iterator[str]:
-    """Yields all but blank lines and comments, and keeps the rank's line number up to date."""
-    for number, raw in enumerate(read_text(rank.file, LIMIT).split("\n"), start=1):
+    """Yields all but titles, blank lines and comments, and keeps the rank's line number current."""
+    text = read_text(rank.file, LIMIT)
+    titles = text.count("\n", 0, found.start()) if (found := OPENING.search(text)) else 0
+    for number, raw in enumerate(text.split("\n"), start=1):
         line = raw.strip()
-        if line and line[0] != "#":
+        if line and line[0] != "#" and number > titles:
             rank.line = number
-            if rank.finished and not line.startswith("MPI_Finalized"):
+            if rank.finished and not line.lower().startswith("mpi_finalized"):
                 raise Mistake("a call follows MPI_Finalize. Keep one run in each file.")
             if not rank.finished:
                 yield line

@@ -7,13 +7,12 @@ from pathlib import Path
 from detour._errors import DetourError
 from detour._files import read_text
 from detour._mpi.liballprof import read_liballprof
-from detour._mpi.lines import LIMIT
+from detour._mpi.lines import LIMIT, OPENING
 from detour._mpi.recorded import MARK, read_recorded
 from detour._mpi.table import Calls
 
 # The rank is the last number in the name.
 _NAME = re.compile(r"(.*?)([0-9]+)([^0-9]*?)(?:\.gz)?")
-_FIRST_LINE = re.compile(r"^[ \t]*([^#\s].*)", re.MULTILINE)
 
 
 def _families(folder: Path) -> dict[tuple[str, str], list[tuple[int, Path]]]:
@@ -26,14 +25,14 @@ def _families(folder: Path) -> dict[tuple[str, str], list[tuple[int, Path]]]:
     return families
 
 
-def _first_line(file: Path) -> str:
-    found = _FIRST_LINE.search(read_text(file, LIMIT))
+def _opening(file: Path) -> str:
+    found = OPENING.search(read_text(file, LIMIT))
     return found[1] if found else ""
 
 
 def _is_trace(file: Path) -> bool:
     try:
-        return _first_line(file).startswith((MARK, "MPI_"))
+        return bool(_opening(file))
     except DetourError:
         return False
 
@@ -110,7 +109,7 @@ def read_calls(path: Path) -> Calls:
     """Reads the trace that a folder, any rank's file or an .otf2 anchor belongs to."""
     found = _locate(path)
     if isinstance(found, list):
-        recorded = _first_line(found[0]).startswith(MARK)
+        recorded = _opening(found[0]).startswith(MARK)
         return read_recorded(found) if recorded else read_liballprof(found)
     from detour._mpi.otf2_archive import read_otf2
 

@@ -49,7 +49,7 @@ class _Reader:
                 raise ValueError(line)
 
     def header(self, line: str) -> None:
-        found = _HEADER.fullmatch(line)
+        found = _HEADER.fullmatch(" ".join(line.split()))
         if not found:
             raise Mistake(f"it does not begin with {MARK!r}. Keep one trace in each folder.")
         version, rank, ranks = map(int, found.groups())

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from detour._document import FORMAT_VERSION, parse_data, with_paths
+from detour._document import FORMAT_VERSION, language_of, parse_data, with_paths
 from detour._errors import DetourError, suggestion
 from detour._fields import absolute_path
 from detour._files import read_text
@@ -142,7 +142,7 @@ def read_grid_file(path: Path) -> dict[str, Any]:
     """Arguments for `sweep`. Relative file names count from the file's own folder."""
     text = read_text(path)
     try:
-        data = parse_data(text, "JSON" if text.lstrip().startswith("{") else "TOML")
+        data = parse_data(text, language_of(text))
         return _sections(data, absolute_path(path).parent)
     except DetourError as error:
         raise DetourError(f"{path}: {error}") from None
