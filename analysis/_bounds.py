@@ -10,8 +10,8 @@ from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._result import Result
-from detour._schedulers import SpaceShared
-from detour._sources import Source
+from detour._schedulers import AfterCollective, SpaceShared, WhileWaiting
+from detour._sources import PerNode, Source, Throttling
 from detour._units import picoseconds
 from detour.analysis._barrier import Wait, mean_wait
 from detour.analysis._prediction import Prediction
@@ -38,6 +38,10 @@ def obstacle(study: Experiment) -> str | None:
     aligned = study.enclaves and getattr(study.scheduler, "skew", None) is not None
     if aligned or any(source.skew is not None for source in study.noise):
         return "the detours are aligned between nodes"
+    if any(isinstance(source, PerNode | Throttling) for source in study.noise):
+        return "the noise differs between nodes, or slows the clock"
+    if study.enclaves and isinstance(study.scheduler, AfterCollective | WhileWaiting):
+        return "the scheduler follows the application"
     if any(source.cores is not None for source in study.noise):
         return "noise is aimed at some cores"
     if getattr(study.machine.network, "latency_noise", None) is not None:

@@ -9,8 +9,8 @@ from detour import _native
 from detour._experiment import Experiment
 from detour._resources import require_memory
 from detour._result import Times
-from detour._schedulers import BestEffort, SpaceShared
-from detour._sources import Source
+from detour._schedulers import AfterCollective, BestEffort, SpaceShared, WhileWaiting
+from detour._sources import Periodic, Source, Throttling
 
 _LONGEST_LOOKBACK = 30 * 86_400 * 10**12
 _MOST_PAST_PIECES = 2**22
@@ -22,6 +22,11 @@ def cause_names(experiment: Experiment) -> list[str]:
     """The noise sources and then the enclaves, which is their order of priority."""
     noise = [f"noise[{i}] {type(source).__name__}" for i, source in enumerate(experiment.noise)]
     return noise + [enclave.name for enclave in experiment.enclaves]
+
+
+def silent(source: Source) -> Source:
+    """A source without work, which leaves the places and the draws of the others as they were."""
+    return Periodic(f"{source._native_source().period}ps", 0, skew=source.skew)
 
 
 def _busy(pieces: Times) -> tuple[Times, Times]:
@@ -54,7 +59,8 @@ class Detours:
 
     Attributes:
         unplaced: The causes whose slices the node model cannot tell. An enclave that communicates
-            runs when its messages arrive, and so also moves the slices of the other enclaves.
+            runs when its messages arrive, and so also moves the slices of the other enclaves. A
+            scheduler that listens follows the application, and throttling has no slices.
     """
 
     def __init__(self, experiment: Experiment) -> None:
@@ -67,8 +73,13 @@ class Detours:
         ]
         apart = isinstance(experiment.scheduler, SpaceShared)
         known = all(isinstance(e.work, Source) for e in experiment._hosted_enclaves())
+        known = known and not isinstance(experiment.scheduler, AfterCollective | WhileWaiting)
         self._placed = hosted if known and not apart else []
         self.unplaced = [] if known or apart else hosted
+        steady = [i for i, source in enumerate(experiment.noise) if isinstance(source, Throttling)]
+        self.unplaced = [*steady, *self.unplaced]
+        noise = [silent(s) if i in steady else s for i, s in enumerate(experiment.noise)]
+        experiment = experiment.replace(noise=noise)
         if not self._placed:
             experiment = experiment.replace(enclaves=(), scheduler=BestEffort())
         self._model = experiment._node_model()

@@ -18,9 +18,9 @@ from detour._recorded import Goal
 from detour._result import Result, Seconds, Timeline, Times
 from detour._run import checked_workers, recorded_ranks, require_same_inputs, run, warn
 from detour._schedulers import EDF, BestEffort, SpaceShared
-from detour._sources import Busy, Periodic, Source
+from detour._sources import Busy, Source
 from detour._units import readable_time
-from detour.analysis._detours import Detours, cause_names, covered
+from detour.analysis._detours import Detours, cause_names, covered, silent
 
 _SAMPLE = 64
 _MOST_FOR_SHAPLEY = 3
@@ -137,8 +137,10 @@ def _on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seco
     """Each cause's mean stolen and delayed time, and whether they add up to the run's."""
     experiment = result.experiment
     model = Detours(experiment)
-    enclaves = [experiment.enclaves[cause - len(experiment.noise)] for cause in model.unplaced]
-    shares = np.nan_to_num([result.enclaves[enclave.name].cpu_share for enclave in enclaves])
+    loads: list[Source | Enclave] = [*experiment.noise, *experiment.enclaves]
+    unplaced = [loads[cause] for cause in model.unplaced]
+    served = (result.enclaves[x.name] if isinstance(x, Enclave) else x for x in unplaced)
+    shares = np.nan_to_num([each.cpu_share for each in served])
     stolen, delayed, agrees = np.zeros(causes), np.zeros(causes), True
     for rank in timeline.ranks:
         work = work_of(timeline, rank)
@@ -149,7 +151,7 @@ def _on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seco
         delayed += held
         rest = int(result._measured.stolen_time[rank] - lengths.sum())
         core = rank % experiment.machine.ranks_per_node
-        here = shares * [core in experiment._cores_of(e) for e in enclaves]
+        here = shares * [core in experiment._cores_of(load) for load in unplaced]
         if here.sum() > 0 and rest >= 0:
             rest_held = np.clip((work[:, 2] - work[:, 1] - work[:, 3]).sum() - held.sum(), 0, rest)
             stolen[model.unplaced] += rest * here / here.sum()
@@ -166,19 +168,14 @@ def _on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seco
     return stolen / per_rank, delayed / per_rank, agrees
 
 
-def _silent(source: Source) -> Source:
-    """A source without work, which leaves the places and the draws of the others as they were."""
-    return Periodic(f"{source._native_source().period}ps", 0, skew=source.skew, cores=source.cores)
-
-
 def _with_only(experiment: Experiment, causes: frozenset[int]) -> Experiment:
-    noise = [s if i in causes else _silent(s) for i, s in enumerate(experiment.noise)]
+    noise = [s if i in causes else silent(s) for i, s in enumerate(experiment.noise)]
     enclaves = []
     for i, enclave in enumerate(experiment.enclaves, len(noise)):
         if i in causes:
             enclaves.append(enclave)
         elif isinstance(enclave.work, Source) and not isinstance(enclave.work, Busy):
-            enclaves.append(enclave.replace(work=_silent(enclave.work)))
+            enclaves.append(enclave.replace(work=silent(enclave.work)))
     scheduler = experiment.scheduler
     if isinstance(scheduler, SpaceShared) and len(noise) + len(experiment.enclaves) not in causes:
         scheduler = BestEffort()

@@ -51,7 +51,7 @@ class GoalEngine {
             outcome.finish_times.push_back(*std::max_element(cpus, cpus + goal_.cpus));
             outcome.stolen.push_back(cores_.front().stolen(rank, outcome.finish_times.back()));
         }
-        outcome.timeline = cores_.front().take_timeline();
+        outcome.take_records(cores_.front());
         return outcome;
     }
 

@@ -210,7 +210,7 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
             .run(worker == 0 ? &progress : nullptr, needs.rounds);
     });
     outcome.finish_times = std::move(state.clock);
-    outcome.timeline = state.cores.take_timeline();
+    outcome.take_records(state.cores);
     return outcome;
 }
 

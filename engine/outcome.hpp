@@ -31,6 +31,12 @@ struct Outcome {
     std::vector<Picoseconds> stolen;          ///< For each rank, up to its finish.
     std::vector<Picoseconds> iteration_ends;  ///< When the slowest rank ends each iteration.
     std::vector<Span> timeline;
+    std::vector<EnclaveFigures> enclaves;
+
+    void take_records(Cores& cores) {
+        timeline = cores.take_timeline();
+        enclaves = cores.enclave_figures();
+    }
 };
 
 }  // namespace detour

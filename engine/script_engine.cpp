@@ -34,7 +34,7 @@ class ScriptEngine {
             outcome_.finish_times.push_back(state(rank).cpu);
             outcome_.stolen.push_back(cores_.stolen(rank, state(rank).cpu));
         }
-        outcome_.timeline = cores_.take_timeline();
+        outcome_.take_records(cores_);
         return std::move(outcome_);
     }
 

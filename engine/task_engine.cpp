@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/tournament.hpp"
 #include "engine/wire.hpp"
 #include "schedulers/task_stall.hpp"
 
@@ -15,16 +16,16 @@ class EmbeddedTasks : public TaskEngine {
           network_(setting.network),
           cores_(*setting.model, 0, program.nodes * program.threads.cores(), setting.recorded),
           jitter_(setting.network, program.nodes, setting.model->spec().seed),
-          due_(static_cast<std::size_t>(program.nodes), never) {
-        std::vector<bool> recorded(due_.size());
+          due_(static_cast<std::size_t>(program.nodes)) {
+        std::vector<bool> recorded(static_cast<std::size_t>(program.nodes));
         for (const Rank rank : setting.recorded) {
             recorded[static_cast<std::size_t>(rank / program.threads.cores())] = true;
         }
-        nodes_.reserve(due_.size());
-        for (std::size_t node = 0; node < due_.size(); ++node) {
+        nodes_.reserve(recorded.size());
+        for (std::size_t node = 0; node < recorded.size(); ++node) {
             stop_if_asked();
             nodes_.emplace_back(program, node, cores_, *this, recorded[node]);
-            wake(node);
+            due_.lower(node, 0);
         }
         outcome_.iteration_ends.resize(static_cast<std::size_t>(program.steps));
     }
@@ -33,18 +34,15 @@ class EmbeddedTasks : public TaskEngine {
         progress_ = &progress;
         // No letter arrives sooner than this after the event that causes it.
         const Picoseconds lookahead = later(network_.L, network_.o);
-        while (!queue_.empty()) {
-            const auto [time, node] = queue_.top();
-            queue_.pop();
-            if (time != due_[node]) continue;
-            due_[node] = never;
+        while (due_.time() < never) {
+            const std::size_t node = due_.winner();
+            due_.set(node, never);
+            __builtin_prefetch(&nodes_[due_.winner()]);
             TaskRuntime& runtime = nodes_[node];
-            runtime.advance();
-            while (runtime.next_event() <
-                   (queue_.empty() ? never : later(queue_.top().first, lookahead))) {
+            do {
                 runtime.advance();
-            }
-            wake(node);
+            } while (runtime.next_event() < later(due_.time(), lookahead));
+            due_.lower(node, runtime.next_event());
         }
         if (!std::ranges::all_of(nodes_, &TaskRuntime::done)) {
             throw Error(explain_stall(program_, nodes_));
@@ -57,7 +55,7 @@ class EmbeddedTasks : public TaskEngine {
             }
             tallies.push_back(runtime.tally());
         }
-        outcome_.timeline = cores_.take_timeline();
+        outcome_.take_records(cores_);
         return std::move(outcome_);
     }
 
@@ -67,7 +65,7 @@ class EmbeddedTasks : public TaskEngine {
         const auto node = static_cast<std::size_t>(letter.node);
         nodes_[node].deliver(within_limit(later(later(time, network_.L), jitter_.next(from))),
                              letter);
-        wake(node);
+        due_.lower(node, nodes_[node].next_event());
     }
 
     void end_step(std::int64_t step, Picoseconds time) override {
@@ -78,22 +76,12 @@ class EmbeddedTasks : public TaskEngine {
     }
 
   private:
-    using Wake = std::pair<Picoseconds, std::size_t>;
-
-    void wake(std::size_t node) {
-        const Picoseconds next = nodes_[node].next_event();
-        if (next >= due_[node]) return;
-        due_[node] = next;
-        queue_.emplace(next, node);
-    }
-
     const TaskProgram& program_;
     const LogGOPS& network_;
     Cores cores_;
     Jitter jitter_;
     std::vector<TaskRuntime> nodes_;
-    std::vector<Picoseconds> due_;  ///< A node's other entries in the queue are stale.
-    std::priority_queue<Wake, std::vector<Wake>, std::greater<>> queue_;
+    Tournament due_;
     Progress* progress_ = nullptr;
     Outcome outcome_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/random.hpp"
 #include "core/time.hpp"
@@ -63,6 +64,12 @@ class Source {
 
     /// Whether it has work at all times instead of releasing pieces.
     [[nodiscard]] virtual bool endless() const { return false; }
+
+    /// Whether it releases work at a steady rate, so that there are no pieces to list.
+    [[nodiscard]] virtual bool steady() const { return false; }
+
+    /// As noise: the source that a node really has.
+    [[nodiscard]] virtual const Source* on_node(std::int64_t /*node*/) const { return this; }
 };
 
 using SourcePtr = std::shared_ptr<const Source>;
@@ -90,6 +97,10 @@ SourcePtr poisson(Picoseconds mean_period, Picoseconds duration);
 SourcePtr gaussian(Picoseconds period, Picoseconds period_sd, Picoseconds duration,
                    Picoseconds duration_sd);
 SourcePtr busy();
+SourcePtr throttling(Picoseconds period, Picoseconds duration, double speed);
+
+/// Each source for so many nodes, or for one if there are no counts, and then the first again.
+SourcePtr per_node(std::vector<SourcePtr> sources, const std::vector<std::int64_t>& counts);
 
 void require_period(Picoseconds period);
 void require_skew(Skew skew);

@@ -43,6 +43,18 @@ std::vector<Span> Cores::take_timeline() {
     return all;
 }
 
+std::vector<EnclaveFigures> Cores::enclave_figures() const {
+    if (!model_->spec().scheduler->listens()) return {};
+    std::vector<EnclaveFigures> figures(model_->spec().enclaves.size());
+    for (Rank rank = first_; const std::unique_ptr<SteppedCore>& core : stepped_) {
+        const std::vector<std::size_t>& hosted = model_->plan(rank++).enclaves();
+        for (std::size_t i = 0; core && i < hosted.size(); ++i) {
+            figures[hosted[i]] += core->dispatcher().figures(i);
+        }
+    }
+    return figures;
+}
+
 void Cores::start(Rank rank) {
     const CorePlan& plan = model_->plan(rank);
     if (plan.path() == CorePlan::Path::stepped) {

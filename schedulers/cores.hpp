@@ -59,6 +59,10 @@ class Cores {
         return stepped_.empty() ? nullptr : stepped_[index(rank)].get();
     }
 
+    /// Summed over the cores, up to their last `stolen`. Empty unless the scheduler listens, since
+    /// otherwise a replay gives them.
+    [[nodiscard]] std::vector<EnclaveFigures> enclave_figures() const;
+
     /// By rank and time.
     std::vector<Span> take_timeline();
 

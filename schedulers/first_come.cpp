@@ -9,14 +9,7 @@ namespace {
 class OldestFirst final : public Policy {
   public:
     Decision pick(Picoseconds /*now*/, std::span<const Demand> demands) override {
-        Decision decision;
-        for (std::size_t i = 0; i < demands.size(); ++i) {
-            if (demands[i].has_work &&
-                (!decision.enclave || demands[i].released < demands[*decision.enclave].released)) {
-                decision.enclave = i;
-            }
-        }
-        return decision;
+        return {oldest(demands)};
     }
 };
 

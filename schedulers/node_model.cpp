@@ -38,6 +38,9 @@ NodeSpec checked(NodeSpec spec) {
     for (const Enclave& enclave : spec.enclaves) {
         require(std::ranges::count(spec.enclaves, enclave.name, &Enclave::name) == 1,
                 "enclaves: two are named '" + enclave.name + "'. Give each a name of its own.");
+        require(!enclave.work ||
+                    (!enclave.work->steady() && enclave.work->on_node(0) == enclave.work.get()),
+                "enclaves: the work of '" + enclave.name + "' can only be noise. Move it there.");
         require_cores(enclave.cores, spec.ranks_per_node, "enclaves: '" + enclave.name + "'");
     }
     return spec;
@@ -62,7 +65,9 @@ NodeModel::NodeModel(NodeSpec spec, bool precompute)
     Streams room;
     const std::span<const Stream> first = streams(0, room);
     if (precompute && plans_.size() == 1 && first.size() == 1 && !any_stepped()) {
-        sole_cycle_ = first.front().source->cycle();
+        sole_cycle_ =
+            (spec_.noise.empty() ? first.front().source : spec_.noise.front().source.get())
+                ->cycle();
     }
 }
 

@@ -45,10 +45,16 @@ Picoseconds scheduler_cycle(const NodeSpec& spec) {
 
 Placement::Spread Placement::spread(const Source* source, Picoseconds span, Skew skew,
                                     RandomKey key, RandomKey errors) {
-    return {source, span, skew, key.child(0), key.child(1), errors};
+    return {source,
+            span,
+            skew,
+            key.child(0),
+            key.child(1),
+            errors,
+            source != nullptr && source->on_node(0) != source};
 }
 
-Placement::Placement(const NodeSpec& spec) {
+Placement::Placement(const NodeSpec& spec) : ranks_per_node_(spec.ranks_per_node) {
     const RandomKey noise(spec.seed, Purpose::noise);
     for (const auto& [source, skew, cores] : spec.noise) {
         const RandomKey key = noise.child(std::ssize(noise_));

@@ -19,7 +19,11 @@ class Placement {
     explicit Placement(const NodeSpec& spec);
 
     [[nodiscard]] Stream noise(std::size_t source, Rank rank) const {
-        return noise_[source].stream(rank);
+        if (!noise_[source].by_node) return noise_[source].stream(rank);
+        Spread own = noise_[source];
+        own.source = own.source->on_node(rank / ranks_per_node_);
+        own.span = own.source->period();
+        return own.stream(rank);
     }
 
     [[nodiscard]] Stream enclave(std::size_t enclave, std::int64_t node) const {
@@ -42,6 +46,7 @@ class Placement {
         RandomKey streams;
         RandomKey offsets;
         RandomKey errors;
+        bool by_node = false;
 
         [[nodiscard]] Stream stream(std::int64_t index) const {
             if (!skew) return {source, streams.child(index), offsets.below(index, span)};
@@ -57,6 +62,7 @@ class Placement {
     std::vector<Spread> noise_;
     std::vector<Spread> enclaves_;
     Spread clock_;
+    std::int64_t ranks_per_node_;
     bool reserved_ = false;
 };
 

@@ -33,7 +33,21 @@ class Policy {
     [[nodiscard]] virtual Decision pick(Picoseconds now, std::span<const Demand> demands) = 0;
     virtual void ran(std::size_t /*enclave*/, Picoseconds /*duration*/) {}
     virtual void hear(AppEvent /*event*/, Picoseconds /*now*/) {}
+
+    /// The core time that is lost because the application has just begun to compute.
+    virtual Picoseconds handback(Picoseconds /*now*/) { return 0; }
 };
+
+/// The enclave whose waiting work was released first.
+inline std::optional<std::size_t> oldest(std::span<const Demand> demands) {
+    std::optional<std::size_t> first;
+    for (std::size_t i = 0; i < demands.size(); ++i) {
+        if (demands[i].has_work && (!first || demands[i].released < demands[*first].released)) {
+            first = i;
+        }
+    }
+    return first;
+}
 
 /// A promise of `budget` in every `period`, counted from the node's origin, and of no more.
 struct Reservation {
@@ -89,6 +103,8 @@ struct NamedReservation {
 SchedulerPtr best_effort();
 SchedulerPtr gang(Picoseconds skew);
 SchedulerPtr space_shared(Partition partition);
+SchedulerPtr after_collective(std::int64_t every);
+SchedulerPtr while_waiting(Picoseconds handback);
 SchedulerPtr edf(Reservation usual, std::vector<NamedReservation> others, Skew skew);
 
 /// Rounds the budget to whole picoseconds.

@@ -52,6 +52,7 @@ void SteppedCore::begin(Picoseconds start) {
     advance(start);
     begun_ = spare_;
     hear(AppEvent::computes, start);
+    if (listens_) debt_ += dispatcher_.handback();
 }
 
 Picoseconds SteppedCore::poll(Picoseconds time, Picoseconds work) {

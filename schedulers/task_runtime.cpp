@@ -6,11 +6,6 @@
 #include "core/progress.hpp"
 
 namespace detour {
-namespace {
-
-constexpr std::int32_t no_lane = -1;
-
-}  // namespace
 
 // A lane has its core's number, and the accelerator the one after the last core's.
 TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores,
@@ -28,6 +23,7 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
     const Threads& threads = program.threads;
     require(threads.cores() == cores.model().spec().ranks_per_node,
             "the runtime's threads are not as many as the node's cores. Make them equal.");
+    require(total_ <= most_tasks_a_node, "a node has too many tasks in all. Give fewer steps.");
     tally_.work.resize(static_cast<std::size_t>(threads.cores()) + 1);
     for (std::int32_t lane = 0; lane <= threads.cores(); ++lane) {
         if (lane < threads.cores()) cores.start((node * threads.cores()) + lane);
@@ -35,7 +31,7 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
             pools_[pool_of(lane)].idle.emplace(0, lane);
         }
     }
-    events_.push({0, 0, 0, Event::start});
+    events_.emplace(0, 0, Event::start);
 }
 
 std::size_t TaskRuntime::pool_of(std::int32_t lane) const {
@@ -49,46 +45,50 @@ std::int32_t TaskRuntime::communication_core() const {
 }
 
 void TaskRuntime::advance() {
-    now_ = next_event();
-    while (next_event() == now_) {
+    now_ = next_event_;
+    for (; !arrivals_.empty() && std::get<0>(arrivals_.top()) == now_; arrivals_.pop()) {
+        receive(std::get<1>(arrivals_.top()), std::get<2>(arrivals_.top()));
+    }
+    const auto due = [this] { return !events_.empty() && events_.top().time() == now_; };
+    do {
         stop_if_asked();
         // Cores choose only once all that ends at this moment has ended.
-        while (next_event() == now_) {
+        while (due()) {
             const Event event = events_.top();
             events_.pop();
             handle(event);
         }
-        for (const std::size_t index : stirred_) {
-            for (Pool& pool = pools_[index]; !pool.ready.empty() && !pool.idle.empty();) {
-                run(pool.ready.top(), pool.idle.top().second);
-                pool.ready.pop();
-                pool.idle.pop();
-            }
-        }
-        stirred_.clear();
-    }
+        start_tasks();
+    } while (due());
+    next_event_ = std::min(events_.empty() ? never : events_.top().time(),
+                           arrivals_.empty() ? never : std::get<0>(arrivals_.top()));
 }
 
-void TaskRuntime::handle(const Event& event) {
-    switch (event.kind) {
+void TaskRuntime::start_tasks() {
+    for (const std::size_t index : stirred_) {
+        for (Pool& pool = pools_[index]; !pool.ready.empty() && !pool.idle.empty();) {
+            run(pool.ready.top(), pool.idle.top().second);
+            pool.ready.pop();
+            pool.idle.pop();
+        }
+    }
+    stirred_.clear();
+}
+
+void TaskRuntime::handle(Event event) {
+    switch (event.kind()) {
         case Event::start:
             fill_window();
             break;
+        case Event::ready:
+            make_ready(event.task());
+            break;
         case Event::end:
-            if (const auto lane = static_cast<std::int32_t>(event.detail); lane != no_lane) {
-                stirred_.push_back(pool_of(lane));
-                pools_[stirred_.back()].idle.emplace(now_, lane);
-            }
-            end(event.task);
-            break;
-        case Event::arrival:
-            receive(event.task, event.detail);
-            break;
-        case Event::input:
-            take_input(event.task);
-            break;
-        case Event::analysed:
-            make_ready(event.task);
+            stirred_.push_back(pool_of(event.lane()));
+            pools_[stirred_.back()].idle.emplace(now_, event.lane());
+            [[fallthrough]];
+        case Event::fence:
+            end(event.task());
     }
 }
 
@@ -110,11 +110,15 @@ std::int32_t TaskRuntime::lacking(const TaskSpec& task) const {
 void TaskRuntime::fill_window() {
     while (next_ < std::min(total_, oldest_ + program_->window)) {
         const TaskSpec& task = (*tasks_)[static_cast<std::size_t>(next_index_)];
-        Slot slot{.analysed = now_, .needs = lacking(task), .index = next_index_};
+        Slot slot{.ready = now_, .needs = lacking(task), .index = next_index_};
         if (slot.needs > 0 && !early_.empty()) {
-            if (const auto entry = early_.extract(next_)) slot.needs -= entry.mapped();
+            if (const auto entry = early_.extract(next_)) {
+                slot.needs += entry.mapped().needs;
+                slot.ready = std::max(now_, entry.mapped().ready);
+            }
         }
-        if (program_->analysis > 0 && task.kind <= TaskSpec::accelerator) slot.analysed = analyse();
+        if (program_->analysis > 0 && task.kind <= TaskSpec::accelerator)
+            slot.ready = std::max(slot.ready, analyse());
         slots_[place(next_++)] = slot;
         if (slot.needs == 0) make_ready(next_ - 1);
         if (++next_index_ < std::ssize(*tasks_)) continue;
@@ -131,22 +135,20 @@ Picoseconds TaskRuntime::analyse() {
                work_on(core, std::max(*first, now_), cores_->model().stretch(program_->analysis));
 }
 
-void TaskRuntime::take_input(TaskId task) {
-    if (!in_window(task)) {
-        ++early_[task];
-    } else if (--slots_[place(task)].needs == 0) {
-        make_ready(task);
-    }
+void TaskRuntime::take_input(TaskId task, Picoseconds time) {
+    Slot& slot = in_window(task) ? slots_[place(task)] : early_[task];
+    slot.ready = std::max(slot.ready, time);
+    if (--slot.needs == 0) make_ready(task);
 }
 
 void TaskRuntime::make_ready(TaskId task) {
-    if (const Picoseconds analysed = slots_[place(task)].analysed; analysed > now_) {
-        events_.push({analysed, task, 0, Event::analysed});
+    if (const Picoseconds time = slots_[place(task)].ready; time > now_) {
+        events_.emplace(time, task, Event::ready);
         return;
     }
     const TaskSpec& ready = spec(task);
     if (ready.kind == TaskSpec::fence) {
-        events_.push({now_, task, no_lane, Event::end});
+        events_.emplace(now_, task, Event::fence);
         return;
     }
     const std::int32_t past_cores = program_->threads.cores();
@@ -190,7 +192,7 @@ void TaskRuntime::run(TaskId task, std::int32_t lane) {
         end = work_on(lane, now_, cores_->model().stretch(work));
     }
     tally_.tasks += started.kind == TaskSpec::main ? 0 : 1;
-    events_.push({end, task, lane, Event::end});
+    events_.emplace(end, task, Event::end, lane);
     if (!recorded_) return;
     constexpr std::size_t most_rows = 10'000'000;
     tally_.timeline.insert(tally_.timeline.end(), {lane, step, started.number, start, end});
@@ -209,7 +211,7 @@ void TaskRuntime::end(TaskId task) {
             send(edge, (first_of_step / count) + edge.steps);
         } else if (const TaskId next = first_of_step + (edge.steps * count) + edge.task;
                    in_window(next)) {
-            take_input(next);
+            take_input(next, now_);
         }
     }
     if (task != oldest_) return;
@@ -229,7 +231,7 @@ void TaskRuntime::send(const TaskEdge& edge, std::int64_t step) {
     const std::int64_t peer = program_->peer(node_, edge.route, 1);
     if (peer == nobody || step >= program_->steps) return;
     const TaskId task = (step * std::ssize(program_->tasks_of(peer))) + edge.task;
-    if (peer == node_) return take_input(task);
+    if (peer == node_) return take_input(task, now_);
     const MessageCost cost = engine_->cost(edge.size);
     const Picoseconds start = std::max({now_, communication_free_, send_port_});
     send_port_ = within_limit(later(start, cost.gap));
@@ -245,7 +247,7 @@ void TaskRuntime::receive(TaskId task, Bytes size) {
     // The rest of the data streams in while the thread turns to other work.
     const Picoseconds handled =
         communicate(start, later(cost.overhead, cost.per_byte), Activity::receive);
-    events_.push({within_limit(later(handled, cost.streaming)), task, 0, Event::input});
+    take_input(task, within_limit(later(handled, cost.streaming)));
 }
 
 }  // namespace detour

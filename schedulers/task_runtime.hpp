@@ -1,6 +1,7 @@
 #pragma once
 
 #include <queue>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace detour {
 
 /// A task's place in its node's program order, counted through all steps.
 using TaskId = std::int64_t;
+constexpr TaskId most_tasks_a_node = TaskId{1} << 43;
 
 /// One input of a task on another node.
 struct Letter {
@@ -53,16 +55,15 @@ class TaskRuntime {
                 bool recorded);
 
     /// `never` if it is done, or waits for a letter that has not been announced.
-    [[nodiscard]] Picoseconds next_event() const {
-        return events_.empty() ? never : events_.top().time;
-    }
+    [[nodiscard]] Picoseconds next_event() const { return next_event_; }
 
     /// Plays all that happens at `next_event()`.
     void advance();
 
     /// A letter arrives at `time`, which is not before the last `advance`.
     void deliver(Picoseconds time, const Letter& letter) {
-        events_.push({time, letter.task, letter.size, Event::arrival});
+        arrivals_.emplace(time, letter.task, letter.size);
+        next_event_ = std::min(next_event_, time);
     }
 
     [[nodiscard]] bool done() const { return oldest_ == total_; }
@@ -78,23 +79,35 @@ class TaskRuntime {
     }
 
   private:
-    struct Event {
-        enum Kind : std::uint8_t { start, end, arrival, input, analysed };
+    /// One number, so that events compare in one step: by time, then by task.
+    class Event {
+      public:
+        enum Kind : std::uint8_t { start, ready, end, fence };
 
-        Picoseconds time;
-        TaskId task;
-        std::int64_t detail;  ///< For an end the lane, and for an arrival the size.
-        Kind kind;
+        Event(Picoseconds time, TaskId task, Kind kind, std::int32_t lane = 0)
+            : bits_((Wide{time} << 64) | (task << task_shift) | (kind << kind_shift) | lane) {}
 
-        bool operator>(const Event& other) const {
-            if (time != other.time) return time > other.time;
-            if (task != other.task) return task > other.task;
-            return kind != other.kind ? kind > other.kind : detail > other.detail;
+        [[nodiscard]] Picoseconds time() const { return static_cast<Picoseconds>(bits_ >> 64); }
+        [[nodiscard]] TaskId task() const { return static_cast<TaskId>(bits_) >> task_shift; }
+        [[nodiscard]] Kind kind() const { return static_cast<Kind>((bits_ >> kind_shift) & 3); }
+        [[nodiscard]] std::int32_t lane() const {
+            return static_cast<std::int32_t>(bits_ & ((1 << kind_shift) - 1));
         }
+        bool operator>(const Event& other) const { return bits_ > other.bits_; }
+
+      private:
+        static constexpr int kind_shift = 17;
+        static constexpr int task_shift = 19;
+        static_assert(most_tasks_a_node <= never >> task_shift);
+
+        Wide bits_;
     };
 
+    /// The time, the task and the size.
+    using Arrival = std::tuple<Picoseconds, TaskId, Bytes>;
+
     struct Slot {
-        Picoseconds analysed = 0;
+        Picoseconds ready = 0;   ///< When its analysis and the inputs so far are done.
         std::int32_t needs = 0;  ///< The inputs that it lacks, or -1 once it has ended.
         std::int32_t index = 0;  ///< In its step.
     };
@@ -118,11 +131,12 @@ class TaskRuntime {
     [[nodiscard]] std::size_t pool_of(std::int32_t lane) const;
     [[nodiscard]] std::int32_t communication_core() const;
 
-    void handle(const Event& event);
+    void handle(Event event);
+    void start_tasks();
     void fill_window();
     [[nodiscard]] std::int32_t lacking(const TaskSpec& task) const;
     Picoseconds analyse();
-    void take_input(TaskId task);
+    void take_input(TaskId task, Picoseconds time);
     void make_ready(TaskId task);
     void run(TaskId task, std::int32_t lane);
     void end(TaskId task);
@@ -132,6 +146,9 @@ class TaskRuntime {
                         Activity activity = Activity::compute);
     Picoseconds communicate(Picoseconds start, Picoseconds work, Activity activity);
 
+    Picoseconds next_event_ = 0;
+    Heap<Arrival> arrivals_;
+    Heap<Event> events_;
     const TaskProgram* program_;
     const std::vector<TaskSpec>* tasks_;
     std::int64_t node_;
@@ -146,14 +163,13 @@ class TaskRuntime {
     std::int64_t steps_ended_ = 0;
     Picoseconds now_ = 0;
     std::vector<Slot> slots_;
-    Heap<Event> events_;
     std::vector<Pool> pools_;
     std::vector<std::size_t> stirred_;  ///< The pools that may be able to start a task.
     std::vector<Picoseconds> utility_free_;
     Picoseconds communication_free_ = 0;
     Picoseconds send_port_ = 0;
     Picoseconds receive_port_ = 0;
-    std::unordered_map<TaskId, std::int32_t> early_;  ///< Inputs of tasks outside the window.
+    std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
     TaskTally tally_;
 };
 

@@ -33,8 +33,17 @@ class _Shared:
 class Part:
     """A subcomponent's type and parameters: a scheduler, a source or an enclave."""
 
-    def __init__(self, kind: str, /, work: Part | None = None, **parameters: Any) -> None:
+    def __init__(
+        self,
+        kind: str,
+        /,
+        work: Part | None = None,
+        *,
+        sources: Sequence[Part] = (),
+        **parameters: Any,
+    ) -> None:
         self._kind = kind
+        self._sources = sources
         self._work = work
         self._parameters = _Shared(parameters)
 
@@ -43,6 +52,8 @@ class Part:
         self._parameters.give(part)
         if self._work is not None:
             self._work.build(part, "work")
+        for index, source in enumerate(self._sources):
+            source.build(part, "sources", index)
 
 
 periodic = functools.partial(Part, "detour.periodic")
@@ -51,6 +62,10 @@ gaussian = functools.partial(Part, "detour.gaussian")
 bursts = functools.partial(Part, "detour.bursts")
 busy = functools.partial(Part, "detour.busy")
 trace = functools.partial(Part, "detour.trace")
+throttling = functools.partial(Part, "detour.throttling")
+per_node = functools.partial(Part, "detour.per_node")
+after_collective = functools.partial(Part, "detour.after_collective")
+while_waiting = functools.partial(Part, "detour.while_waiting")
 best_effort = functools.partial(Part, "detour.best_effort")
 gang = functools.partial(Part, "detour.gang")
 edf = functools.partial(Part, "detour.edf")

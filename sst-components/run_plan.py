@@ -43,7 +43,8 @@ def part(described: Plan, folder: Path) -> Any:
     if "path" in parameters:
         parameters["path"] = str(folder / parameters["path"])
     work = part(described["work"], folder) if "work" in described else None
-    return detour.Part(described["type"], work, **parameters)
+    sources = [part(source, folder) for source in described.get("sources", ())]
+    return detour.Part(described["type"], work, sources=sources, **parameters)
 
 
 def node_model(plan: Plan, folder: Path) -> Any:

@@ -27,6 +27,35 @@ class GangScheduler : public SchedulerAPI {
     }
 };
 
+class AfterCollectiveScheduler : public SchedulerAPI {
+  public:
+    SST_ELI_REGISTER_SUBCOMPONENT(AfterCollectiveScheduler, "detour", "after_collective",
+                                  DETOUR_ELI_VERSION,
+                                  "Holds enclaves' work back until a collective ends.",
+                                  detour::sst::SchedulerAPI)
+    SST_ELI_DOCUMENT_PARAMS({"every", "The collectives from one start to the next.", "1"})
+
+    using SchedulerAPI::SchedulerAPI;
+    [[nodiscard]] SchedulerPtr scheduler() const override {
+        return after_collective(params().find<std::int64_t>("every", 1));
+    }
+};
+
+class WhileWaitingScheduler : public SchedulerAPI {
+  public:
+    SST_ELI_REGISTER_SUBCOMPONENT(WhileWaitingScheduler, "detour", "while_waiting",
+                                  DETOUR_ELI_VERSION,
+                                  "Runs enclaves' work only while the application waits.",
+                                  detour::sst::SchedulerAPI)
+    SST_ELI_DOCUMENT_PARAMS({"handback", "Time to take the core from an enclave, with a unit.",
+                             "0"})
+
+    using SchedulerAPI::SchedulerAPI;
+    [[nodiscard]] SchedulerPtr scheduler() const override {
+        return while_waiting(optional_time(params(), "handback").value_or(0));
+    }
+};
+
 class EdfScheduler : public SchedulerAPI {
   public:
     SST_ELI_REGISTER_SUBCOMPONENT(EdfScheduler, "detour", "edf", DETOUR_ELI_VERSION,

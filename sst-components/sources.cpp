@@ -100,6 +100,59 @@ class BusySource : public SourceAPI {
     [[nodiscard]] SourcePtr source() const override { return busy(); }
 };
 
+class ThrottlingSource : public BuiltInSource {
+  public:
+    SST_ELI_REGISTER_SUBCOMPONENT(ThrottlingSource, "detour", "throttling", DETOUR_ELI_VERSION,
+                                  "As noise: slows the core's clock for a part of every period.",
+                                  detour::sst::SourceAPI)
+    SST_ELI_DOCUMENT_PARAMS({"period", "Time from one start to the next, with a unit.", nullptr},
+                            {"duration", "How long the clock is slow, with a unit.", nullptr},
+                            {"speed", "The share of its speed that it then has.", nullptr},
+                            DETOUR_NOISE_PARAMETERS)
+
+    using BuiltInSource::BuiltInSource;
+    [[nodiscard]] SourcePtr source() const override {
+        return throttling(time("period"), time("duration"), std::stod(required(params(), "speed")));
+    }
+};
+
+class PerNodeSource : public BuiltInSource {
+  public:
+    SST_ELI_REGISTER_SUBCOMPONENT(PerNodeSource, "detour", "per_node", DETOUR_ELI_VERSION,
+                                  "As noise: deals its sources out to the nodes in turn.",
+                                  detour::sst::SourceAPI)
+    SST_ELI_DOCUMENT_PARAMS({"counts", "The nodes that each gets, such as [1, 63]; else one.", ""},
+                            DETOUR_NOISE_PARAMETERS)
+    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS({"sources", "Numbered from 0.", "detour::sst::SourceAPI"})
+
+    PerNodeSource(SST::ComponentId_t id, SST::Params& params) : BuiltInSource(id, params) {
+        const std::unique_ptr<SST::SubComponentSlotInfo> slot(getSubComponentSlotInfo("sources"));
+        if (slot) slot->createAllSparse<SourceAPI>(parts_, SST::ComponentInfo::SHARE_NONE);
+    }
+
+    [[nodiscard]] std::string identity() const override {
+        std::string text = BuiltInSource::identity();
+        for (const SourceAPI* part : parts_) text += part->identity();
+        return text;
+    }
+
+    void forget_parameters() override {
+        BuiltInSource::forget_parameters();
+        for (SourceAPI* part : parts_) part->forget_parameters();
+    }
+
+    [[nodiscard]] SourcePtr source() const override {
+        std::vector<SourcePtr> sources(parts_.size());
+        std::ranges::transform(parts_, sources.begin(), &SourceAPI::source);
+        std::vector<std::int64_t> counts;
+        params().find_array("counts", counts);
+        return per_node(std::move(sources), counts);
+    }
+
+  private:
+    std::vector<SourceAPI*> parts_;
+};
+
 class TraceSource : public BuiltInSource {
   public:
     SST_ELI_REGISTER_SUBCOMPONENT(TraceSource, "detour", "trace", DETOUR_ELI_VERSION,

@@ -302,7 +302,7 @@ RING = [Task("cell", 1, Input("cell", neighbour=(1,)))]
         (lambda: runtime(RING, nodes=3), "cycle: 'cell' on node 0 waits for 'cell' on node 1"),
         (lambda: runtime([Task("a", 1, node=3)], nodes=2), "on 4 nodes, not 2"),
         (lambda: runtime(Graph(RING, shape=(2, 2)), nodes=3), "app.graph: shape"),
-        (lambda: runtime(ForkJoin(1, pieces=10**9)), "over 1,000,000 tasks"),
+        (lambda: runtime(ForkJoin(1, pieces=10**9)), "may have 1,000,000"),
         (lambda: runtime(ForkJoin(9e6), steps=2), "106 days"),
         (
             lambda: experiment(DIAMOND, 0, utility_cores=1),

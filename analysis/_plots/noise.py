@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from detour import _native
 from detour._errors import DetourError
 from detour._result import Times
-from detour._sources import Bursts, Busy, Periodic, Source
+from detour._sources import Bursts, Busy, Periodic, PerNode, Source, Throttling
 from detour._trace import Trace
 from detour.analysis._plots.axes import (
     axes_for,
@@ -32,6 +32,10 @@ def _releases(source: Source) -> Times:
     """Rows of start and duration: all of a trace, and a typical stretch of any other source."""
     if isinstance(source, Trace):
         return source._rows
+    if isinstance(source, PerNode):
+        return np.concatenate([_releases(part) for part in source.sources])
+    if isinstance(source, Throttling):
+        return _releases(Periodic(source.period, source.duration * (1 - source.speed)))
     native = source._native_source()
     periods = 3 if isinstance(source, Bursts) else 20 if isinstance(source, Periodic) else 300
     model = _native.node_model(0, 1, [(native, None, ())], [], _native.best_effort(), False)

@@ -33,6 +33,7 @@ SchedulerPtr edf_from(Picoseconds period, double utilization,
 /// Rows of start and duration, for the releases in [begin, end).
 nb::object releases(const Stream& stream, Picoseconds begin, Picoseconds end) {
     std::vector<Picoseconds> rows;
+    if (stream.source->steady()) end = begin;
     for (Releases here = stream.at(begin); here.next < end;) {
         const Releases after = stream.at(here.next + 1);
         rows.insert(rows.end(), {here.next, after.before - here.before});
@@ -41,20 +42,11 @@ nb::object releases(const Stream& stream, Picoseconds begin, Picoseconds end) {
     return to_array(std::move(rows), 2);
 }
 
-using FigureRow = std::tuple<double, double, std::vector<std::tuple<double, double, Picoseconds>>>;
-
 std::pair<std::int64_t, std::vector<FigureRow>> report(const NodeModel& model, std::int64_t nodes,
                                                        Picoseconds end) {
     EnclaveReport found;
     watch(nb::none(), [&](Progress&) { found = model.report(nodes, end); });
-    std::vector<FigureRow> rows;
-    for (const EnclaveFigures& figures : found.figures) {
-        FigureRow& row = rows.emplace_back(figures.ran, figures.observed, 0);
-        for (const Tally& tally : {figures.latency, figures.delay, figures.backlog}) {
-            std::get<2>(row).emplace_back(tally.sum, tally.weight, tally.max);
-        }
-    }
-    return {found.nodes, rows};
+    return {found.nodes, rows_of(found.figures)};
 }
 
 /// One rank's core, for looking at the node model without an engine.
@@ -69,15 +61,32 @@ struct Core {
 
 }  // namespace
 
+std::vector<FigureRow> rows_of(const std::vector<EnclaveFigures>& enclaves) {
+    std::vector<FigureRow> rows;
+    for (const EnclaveFigures& figures : enclaves) {
+        FigureRow& row = rows.emplace_back(figures.ran, figures.observed, 0);
+        for (const Tally& tally : {figures.latency, figures.delay, figures.backlog}) {
+            std::get<2>(row).emplace_back(tally.sum, tally.weight, tally.max);
+        }
+    }
+    return rows;
+}
+
 void bind_node_model(nb::module_& module) {
+    module.def("throttling", &throttling);
+    module.def("per_node", &per_node);
     const nb::class_<Scheduler> scheduler(module, "Scheduler");
     module.def("best_effort", &best_effort);
     module.def("gang", &gang);
+    module.def("after_collective", &after_collective);
+    module.def("while_waiting", &while_waiting);
     module.def("edf", &edf_from);
     module.def("space_shared",
                [](std::int64_t cores, std::int64_t of) { return space_shared({cores, of}); });
 
     nb::class_<NodeModel>(module, "NodeModel")
+        .def_prop_ro("listens",
+                     [](const NodeModel& model) { return model.spec().scheduler->listens(); })
         .def_prop_ro("quiet", &NodeModel::quiet)
         .def_prop_ro("largest_share_taken", &NodeModel::largest_share_taken)
         .def("stretch", &NodeModel::stretch)

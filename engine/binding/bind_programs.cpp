@@ -53,7 +53,7 @@ Picoseconds compute_time(const Program& program, std::uint64_t seed, std::size_t
         .draw(phase_key(compute_key(seed), phase).child(rank), iteration);
 }
 
-/// The finish times, stolen times, iterations' ends and the timeline's rows.
+/// The finish times, stolen times, iterations' ends, the timeline's rows and enclaves' figures.
 nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progress&)>& simulate) {
     Outcome outcome;
     watch(report, [&](Progress& progress) { outcome = simulate(progress); });
@@ -62,9 +62,10 @@ nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progr
     for (const auto& [rank, activity, start, end, work] : outcome.timeline) {
         rows.insert(rows.end(), {rank, static_cast<std::int64_t>(activity), start, end, work});
     }
-    return nb::make_tuple(
-        to_array(std::move(outcome.finish_times)), to_array(std::move(outcome.stolen)),
-        to_array(std::move(outcome.iteration_ends)), to_array(std::move(rows), 5));
+    return nb::make_tuple(to_array(std::move(outcome.finish_times)),
+                          to_array(std::move(outcome.stolen)),
+                          to_array(std::move(outcome.iteration_ends)), to_array(std::move(rows), 5),
+                          rows_of(outcome.enclaves));
 }
 
 /// The outcome, and then the number of tasks, each node's work, and the rows of the timeline.

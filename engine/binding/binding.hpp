@@ -17,6 +17,7 @@
 
 #include "core/progress.hpp"
 #include "noise-models/cycle.hpp"
+#include "schedulers/enclave_figures.hpp"
 
 namespace detour::binding {
 
@@ -27,6 +28,9 @@ void bind_node_model(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_io_pattern(nb::module_& module);
+
+using FigureRow = std::tuple<double, double, std::vector<std::tuple<double, double, Picoseconds>>>;
+std::vector<FigureRow> rows_of(const std::vector<EnclaveFigures>& enclaves);
 
 /// Does the work on another thread. Meanwhile this one hands `report` the fraction done, unless it
 /// is None, and stops the work if that raises or a signal does.

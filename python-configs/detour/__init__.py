@@ -25,15 +25,23 @@ from detour._merlin import Merlin
 from detour._networks import LatencyNoise, LogGOPS
 from detour._phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
 from detour._recorded import Goal, MPITrace
-from detour._schedulers import EDF, BestEffort, Gang, Reservation, SpaceShared
-from detour._sources import Bursts, Busy, Gaussian, Periodic, Poisson
+from detour._schedulers import (
+    EDF,
+    AfterCollective,
+    BestEffort,
+    Gang,
+    Reservation,
+    SpaceShared,
+    WhileWaiting,
+)
+from detour._sources import Bursts, Busy, Gaussian, Periodic, PerNode, Poisson, Throttling
 from detour._topologies import Dragonfly, FatTree, HyperX, Torus
 from detour._trace import Trace
 from detour._version import __version__
 from detour.tasks._app import Tasks
 
 if TYPE_CHECKING:
-    from detour import analysis, presets, storage, tasks
+    from detour import analysis, noise, presets, storage, tasks
     from detour._hdf5 import load
     from detour._result import EnclaveResult, JobResult, Result, Summary, Timeline
     from detour._run import run
@@ -59,11 +67,12 @@ _LAZY = {
     "run": "_run",
     "sweep": "_sweep.driver",
 }
-_SUBMODULES = ("analysis", "presets", "storage", "tasks")
+_SUBMODULES = ("analysis", "noise", "presets", "storage", "tasks")
 
 __all__ = [
     "BSP",
     "EDF",
+    "AfterCollective",
     "Allgather",
     "Allreduce",
     "Alltoall",
@@ -102,6 +111,7 @@ __all__ = [
     "Output",
     "Overlap",
     "Pareto",
+    "PerNode",
     "Periodic",
     "Phase",
     "Poisson",
@@ -115,17 +125,20 @@ __all__ = [
     "Sweep",
     "TaskResult",
     "Tasks",
+    "Throttling",
     "Timeline",
     "Torus",
     "Trace",
     "Uniform",
     "Wavefront",
+    "WhileWaiting",
     "__version__",
     "analysis",
     "calibrate",
     "collect",
     "export",
     "load",
+    "noise",
     "presets",
     "run",
     "storage",

@@ -11,7 +11,7 @@ from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._progress import Report
 from detour._recorded import Goal, MPITrace
-from detour._replay import replay_enclaves
+from detour._replay import Figures, enclave_results, replay_enclaves
 from detour._resources import require_memory, require_within_time_limit
 from detour._result import Measured, Timeline, Times
 from detour._sources import Source
@@ -57,7 +57,7 @@ def _run(
     model: _native.NodeModel,
     workers: int,
     report: Report,
-) -> tuple[Times, Times, Times, Times, TaskResult | None]:
+) -> tuple[Times, Times, Times, Times, Figures, TaskResult | None]:
     app, ranks = experiment.app, experiment.machine.ranks
     # The result's arrays, and the baseline's beside them.
     held = 32 * ranks
@@ -101,10 +101,13 @@ def simulate(
             )
     setting, file_system = _setting(experiment, network, model, recorded)
     try:
-        finish, stolen, ends, spans, tasks = _run(experiment, setting, model, workers, report)
+        finish, stolen, ends, spans, figures, tasks = _run(
+            experiment, setting, model, workers, report
+        )
     except MemoryError:
         raise DetourError(f"machine.nodes: the run ran out of memory. {_SMALLER}") from None
     enclaves = replay_enclaves(experiment, model, int(finish.max()))
+    enclaves |= enclave_results(experiment, model, experiment.machine.nodes, figures)
     timeline = Timeline(tuple(recorded), spans) if recorded else None
     storage = None
     if experiment.storage is not None and file_system is not None:

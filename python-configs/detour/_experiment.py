@@ -144,7 +144,8 @@ class Experiment(Document):
 
     def _sampled(self) -> list[Trace | LatencyNoise]:
         """The parts that hold samples from a file, in the order in which data is read."""
-        parts = [getattr(self.machine.network, "latency_noise", None), *self.noise]
+        parts = [getattr(self.machine.network, "latency_noise", None)]
+        parts += [part for source in self.noise for part in source._parts()]
         parts += [enclave.work for enclave in self.enclaves]
         return [part for part in parts if isinstance(part, Trace | LatencyNoise)]
 

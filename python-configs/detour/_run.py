@@ -17,7 +17,7 @@ from detour._fields import absolute_path, whole_number
 from detour._files import checksum, require_writable
 from detour._networks import LogGOPS
 from detour._progress import Report, progress_bar
-from detour._replay import overload_warnings
+from detour._replay import overload_warnings, starvation_warnings
 from detour._resources import usable_cores
 from detour._result import Measured, Result
 from detour._topologies import Layout
@@ -149,6 +149,8 @@ def measure(
         # The application keeps its nodes after its last transfer.
         storage._require_room(np.append(found.runtime(), storage.finish_times[1:]))
     found = _if_never_written(found)
+    if model.listens:
+        overloads += starvation_warnings(study, found.enclaves)
     return dataclasses.replace(
         found, warnings=(*overloads, *study.app._warnings(), *found.warnings)
     )

@@ -57,6 +57,38 @@ class Gang(Scheduler):
         return "detour.gang", sst_skew(self.skew)
 
 
+class AfterCollective(Scheduler):
+    """Gang scheduling without a clock: work that is waiting starts as a collective ends.
+
+    Attributes:
+        every: So many collectives apart. Nodes run together if that is nearly the work's period.
+    """
+
+    every: Count = 1
+
+    def _native_scheduler(self) -> _native.Scheduler:
+        return _native.after_collective(self.every)
+
+    def _sst(self) -> tuple[str, dict[str, Any]]:
+        return "detour.after_collective", {"every": self.every}
+
+
+class WhileWaiting(Scheduler):
+    """Work runs only while the application waits.
+
+    Attributes:
+        handback: What the application loses each time that it takes the core from an enclave.
+    """
+
+    handback: Time = default(0)
+
+    def _native_scheduler(self) -> _native.Scheduler:
+        return _native.while_waiting(picoseconds(self.handback))
+
+    def _sst(self) -> tuple[str, dict[str, Any]]:
+        return "detour.while_waiting", {"handback": in_ps(self.handback)}
+
+
 class Reservation(Description):
     """One enclave's own period and utilization under `EDF`."""
 

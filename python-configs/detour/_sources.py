@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from detour import _native
 from detour._cores import Cores
 from detour._description import Description
-from detour._fields import Count, MaybeSkew, Time, default
+from detour._fields import Count, MaybeSkew, Share, Time, default
 from detour._units import in_ps, picoseconds
 
 
@@ -26,6 +27,10 @@ class Source(Description, family=True):
 
     def _check(self) -> None:
         self._native_source()
+
+    def _parts(self) -> Sequence["Source"]:
+        """The plain sources that it is made of."""
+        return [self]
 
     def _arguments(self) -> dict[str, Any]:
         """The fields in the order of the C++ function that is named like the class."""
@@ -79,3 +84,48 @@ class Bursts(Source):
 
 class Busy(Source):
     """Always has work. Only for an enclave whose scheduler limits it."""
+
+
+class Throttling(Source):
+    """Frequency scaling: for `duration` of every `period`, the core runs at `speed`. Only as noise.
+
+    It slows all work on the core, that of other detours included.
+    """
+
+    period: Time
+    duration: Time
+    speed: Share
+
+    def _native_source(self) -> _native.Source:
+        return _native.throttling(picoseconds(self.period), picoseconds(self.duration), self.speed)
+
+    def _sst_parameters(self) -> dict[str, Any]:
+        return super()._sst_parameters() | {"speed": repr(self.speed)}
+
+
+class PerNode(Source):
+    """Gives different nodes different sources, such as each its own trace. Only as noise.
+
+    Its `cpu_share` is the largest of theirs.
+
+    Attributes:
+        counts: How many nodes in a row get each source; left out, one. Then the first comes again.
+    """
+
+    sources: Sequence[Source]
+    counts: Sequence[Count] | None = None
+
+    def _check(self) -> None:
+        for index, source in enumerate(self.sources):
+            if (source.skew, source.cores) != (None, None):
+                self._fail(("sources", index), "it has a skew or cores. Give those to PerNode.")
+        super()._check()
+
+    def _parts(self) -> Sequence[Source]:
+        return self.sources
+
+    def _native_source(self) -> _native.Source:
+        return _native.per_node([s._native_source() for s in self.sources], self.counts or ())
+
+    def _sst_parameters(self) -> dict[str, Any]:
+        return {"counts": self.counts and list(self.counts)}

@@ -78,7 +78,8 @@ def test_sst_info_documents_every_element():
     info = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     names = (
         "node mpi rank nic shared_nic watched_link enclave best_effort gang edf space_shared "
-        "periodic poisson gaussian bursts busy trace task_node file_system"
+        "periodic poisson gaussian bursts busy trace task_node file_system throttling per_node "
+        "after_collective while_waiting"
     )
     assert set(re.findall(r"Component \d+: (\w+)", info)) == set(names.split())
     for word in (

@@ -13,6 +13,8 @@ from detour._cli import (
     doctor,
     goal,
     io,
+    noise_files,
+    noise_probe,
     on_sst,
     predict,
     report,
@@ -49,6 +51,17 @@ for _command in (
     doctor.doctor,
 ):
     app.command()(_command)
+
+_noise = typer.Typer(no_args_is_help=True, help="Measure, replay and examine a machine's noise.")
+for _action in (
+    noise_probe.measure,
+    noise_probe.inject,
+    noise_files.info,
+    noise_files.convert,
+    noise_files.fit,
+):
+    _noise.command()(_action)
+app.add_typer(_noise, name="noise")
 
 
 def _version(asked: bool) -> None:

@@ -20,7 +20,7 @@ from detour._networks import LogGOPS
 from detour._recorded import Goal, MPITrace
 from detour._resources import require_within_time_limit
 from detour._schedulers import sst_skew
-from detour._sources import Source
+from detour._sources import PerNode, Source
 from detour._topologies import Layout
 from detour._trace import Trace
 from detour._units import LARGEST_SIZE, in_ps, picoseconds
@@ -76,8 +76,11 @@ def _source(source: Source, folder: Path, name: str, cores: Sequence[int] = ()) 
         parameters = source._sst_parameters()
     if cores:
         parameters["cores"] = cores
-    kind = f"detour.{type(source).__name__.lower()}"
-    return {"type": kind, "parameters": parameters | sst_skew(source.skew)}
+    parameters |= sst_skew(source.skew)
+    if isinstance(source, PerNode):
+        parts = [_source(part, folder, f"{name}-{i}") for i, part in enumerate(source.sources)]
+        return {"type": "detour.per_node", "parameters": parameters, "sources": parts}
+    return {"type": f"detour.{type(source).__name__.lower()}", "parameters": parameters}
 
 
 def _enclave(enclave: Enclave, folder: Path, index: int, cores: Sequence[int]) -> Plan:

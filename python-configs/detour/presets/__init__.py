@@ -13,6 +13,14 @@ from detour.presets._skeletons import (
     pop,
     sweep3d,
 )
+from detour.presets._workloads import (
+    bonds,
+    chester_noise,
+    muzia_noise,
+    predata,
+    redsky_noise,
+    volta_noise,
+)
 
 __all__ = [
     "altix",
@@ -20,7 +28,9 @@ __all__ = [
     "bgp_cnl",
     "bgp_zeptoos",
     "blue_gene_q",
+    "bonds",
     "chama",
+    "chester_noise",
     "chic",
     "comd",
     "cth",
@@ -29,8 +39,12 @@ __all__ = [
     "lammps_crack",
     "lammps_lj",
     "lulesh",
+    "muzia_noise",
     "pop",
+    "predata",
+    "redsky_noise",
     "small_cluster",
     "sweep3d",
+    "volta_noise",
     "xt4",
 ]

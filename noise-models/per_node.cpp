@@ -1,0 +1,58 @@
+#include <vector>
+
+#include "noise-models/source.hpp"
+
+namespace detour {
+namespace {
+
+class PerNode final : public Source {
+  public:
+    PerNode(std::vector<SourcePtr> sources, const std::vector<std::int64_t>& counts)
+        : sources_(std::move(sources)) {
+        for (std::size_t i = 0; i < sources_.size(); ++i) {
+            ends_.push_back((i == 0 ? 0 : ends_.back()) + (counts.empty() ? 1 : counts[i]));
+            const Load own = sources_[i]->load();
+            worst_ = {.share = std::max(worst_.share, own.share),
+                      .burst = std::max(worst_.burst, own.burst),
+                      .variance = std::max(worst_.variance, own.variance),
+                      .pieces = std::max(worst_.pieces, own.pieces)};
+            longest_ = std::max(longest_, sources_[i]->period());
+        }
+    }
+
+    [[nodiscard]] const Source* on_node(std::int64_t node) const override {
+        const auto found = std::ranges::upper_bound(ends_, node % ends_.back());
+        return sources_[static_cast<std::size_t>(found - ends_.begin())].get();
+    }
+
+    [[nodiscard]] Releases at(RandomKey stream, Picoseconds time) const override {
+        return sources_.front()->at(stream, time);
+    }
+    [[nodiscard]] Picoseconds period() const override { return longest_; }
+    [[nodiscard]] Load load() const override { return worst_; }
+
+  private:
+    std::vector<SourcePtr> sources_;
+    std::vector<std::int64_t> ends_;  ///< Past each source's last node, in one round of them.
+    Load worst_;
+    Picoseconds longest_ = 0;
+};
+
+}  // namespace
+
+SourcePtr per_node(std::vector<SourcePtr> sources, const std::vector<std::int64_t>& counts) {
+    constexpr std::int64_t most_nodes = std::int64_t{1} << 40;
+    const auto plain = [](const SourcePtr& source) {
+        return !source->endless() && !source->steady() && source->on_node(0) == source.get();
+    };
+    require(
+        !sources.empty() && std::ranges::all_of(sources, plain),
+        "there are no sources, or one is busy, throttling or per node itself. Give plain ones.");
+    require(
+        (counts.empty() || counts.size() == sources.size()) &&
+            std::ranges::all_of(counts, [](std::int64_t n) { return n >= 1 && n <= most_nodes; }),
+        "the counts do not match the sources. Give each from 1 to 2^40 nodes.");
+    return std::make_shared<PerNode>(std::move(sources), counts);
+}
+
+}  // namespace detour

@@ -1,0 +1,54 @@
+// Frequency scaling as the limit of ever shorter detours: while the clock is slow, work is released
+// at a steady rate. So it slows all that runs on the core, other detours included.
+
+#include "noise-models/source.hpp"
+
+namespace detour {
+namespace {
+
+class Throttling final : public Source {
+  public:
+    Throttling(Picoseconds period, Picoseconds duration, double speed)
+        : period_(period), duration_(duration), loss_(std::llround((1 - speed) * whole)) {}
+
+    [[nodiscard]] Releases at(RandomKey /*stream*/, Picoseconds time) const override {
+        const auto [count, phase] = lap(time, period_);
+        const Wide before = (Wide{count} * lost(duration_)) + lost(std::min(phase, duration_));
+        if (lost(duration_) == 0) return {.before = 0, .next = never};
+        return {.before = saturate(before),
+                .next = phase < duration_ ? time : later(time, period_ - phase)};
+    }
+
+    [[nodiscard]] Picoseconds period() const override { return period_; }
+    [[nodiscard]] bool steady() const override { return true; }
+
+    [[nodiscard]] Load load() const override {
+        const auto burst = static_cast<double>(lost(duration_));
+        const auto span = static_cast<double>(period_);
+        return {.share = burst / span, .burst = burst, .pieces = 1 / span};
+    }
+
+  private:
+    static constexpr double whole = 0x1p52;
+
+    [[nodiscard]] Picoseconds lost(Picoseconds slowed) const {
+        return static_cast<Picoseconds>((Wide{slowed} * loss_) >> 52);
+    }
+
+    Picoseconds period_;
+    Picoseconds duration_;
+    std::int64_t loss_;  ///< In parts of `whole`.
+};
+
+}  // namespace
+
+SourcePtr throttling(Picoseconds period, Picoseconds duration, double speed) {
+    require_period(period);
+    require(duration >= 0 && duration <= period,
+            "the duration is longer than the period. Make them equal to slow the core always.");
+    require(speed >= 0.01 && speed <= 1,
+            "the speed is not from 1% to 100%. For a core that stops, use a periodic source.");
+    return std::make_shared<Throttling>(period, duration, speed);
+}
+
+}  // namespace detour
