@@ -39,6 +39,7 @@ if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION detour)
   # It is compiled where it is used, against the user's own MPI.
   install(DIRECTORY motifs/tracer/ DESTINATION detour/_mpi)
+  add_subdirectory(noise-models/probe)
 
   if(NOT DETOUR_SST STREQUAL "OFF")
     add_subdirectory(sst-components)

@@ -29,6 +29,21 @@ def _package(name: str) -> tuple[str, str, str]:
         return name, "missing", f"pip install {name}"
 
 
+def _probe_rows() -> list[tuple[str, str, str]]:
+    from detour.noise._inject import may_use_realtime
+
+    try:
+        permitted = may_use_realtime()
+    except dt.DetourError as error:
+        return [("noise probe", "missing", str(error))]
+    priority = (
+        ("ok", "noise inject can take a core from a busy process")
+        if permitted
+        else ("missing", "only needed by noise inject; ask for `ulimit -r 1` or CAP_SYS_NICE")
+    )
+    return [("noise probe", "ok", "started and answered"), ("real-time priority", *priority)]
+
+
 def _sst_rows() -> list[tuple[str, str, str]]:
     sst, library = installation.find_sst(), installation.library_version()
     rows = [
@@ -69,6 +84,7 @@ def doctor() -> None:
             ("detour", "ok", f"{dt.__version__} on Python {platform.python_version()}"),
             ("computer", "ok", computer),
             ("embedded engine", *_trial(dt.LogGOPS(0, 0, 0, 0), dt.BSP("1ms", 1))),
+            *_probe_rows(),
             *_sst_rows(),
             *map(_package, ("numpy", "scipy", "h5py", "matplotlib", "darshan")),
         ]

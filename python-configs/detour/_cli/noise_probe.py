@@ -1,0 +1,153 @@
+"""The commands that measure and replay noise on real cores."""
+
+import dataclasses
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import detour as dt
+from detour._cli.output import print_json, print_table
+from detour._description import from_data
+from detour._sources import Source
+from detour._units import readable_time
+
+_Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_CORES = "The system's numbers, such as 0,2-3, or all."
+
+
+def parse_source(text: str) -> Source:
+    """A source from words such as: Periodic period=10ms duration=1ms."""
+    remedy = "Write it like 'Periodic period=10ms duration=1ms'."
+    try:
+        kind, *words = shlex.split(text)
+    except ValueError:
+        raise dt.DetourError(f"--source: it is empty or has an open quote. {remedy}") from None
+    fields: dict[str, Any] = {"kind": kind}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not (key and equals):
+            raise dt.DetourError(f"--source: {word!r:.60} is not name=value. {remedy}")
+        if key in fields:
+            raise dt.DetourError(f"--source: {key} is given twice. Remove one.")
+        fields[key] = value.split(",") if key.lower() == "cores" and "," in value else value
+    try:
+        return from_data(fields, Source)
+    except dt.DetourError as error:
+        raise dt.DetourError(f"--source: {error}") from None
+
+
+def measure(
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(help="After --, a program to run on these cores and record."),
+    ] = None,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The trace. Several cores get a file each.")
+    ] = Path("noise.txt"),
+    duration: Annotated[
+        str | None, typer.Option(help="For each core.", show_default="10s, or the command's")
+    ] = None,
+    cores: Annotated[str | None, typer.Option(help=_CORES, show_default="the last")] = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="Measure the cores at once, not in turn.")
+    ] = False,
+    method: Annotated[
+        str, typer.Option(help="selfish, fwq (fixed work) or ftq (fixed time).")
+    ] = "selfish",
+    quantum: Annotated[
+        str | None, typer.Option(help="For fwq and ftq.", show_default="100us")
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        typer.Option(help="The least delay that is a detour.", show_default="9 x the resolution"),
+    ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Keep the quanta of fwq or ftq too.")] = False,
+    limit: Annotated[int, typer.Option(help="The most detours or quanta a core.")] = 2_000_000,
+    as_json: _Json = False,
+) -> None:
+    """Record the detours of this machine's cores, or what a program takes from them."""
+    from detour.noise._measure import Recording
+
+    recording = Recording(
+        out,
+        duration=duration,
+        cores=cores,
+        together=together,
+        method=method,
+        quantum=quantum,
+        threshold=threshold,
+        raw=raw,
+        limit=limit,
+        command=command or None,
+    )
+    recording.run()
+    if as_json:
+        print_json([dataclasses.asdict(m) | {"path": str(m.path)} for m in recording.results])
+    elif recording.results:
+        print_table(
+            (
+                (
+                    *(m.core, readable_time(m.duration, 3), f"{m.detours:,}", f"{m.cpu_share:.3%}"),
+                    *(readable_time(m.resolution, 3), readable_time(m.threshold, 3), m.path),
+                )
+                for m in recording.results
+            ),
+            ("core", "duration", "detours", "share", "resolution", "threshold", "trace"),
+        )
+    recording.raise_if_cut_short()
+
+
+def inject(
+    command: Annotated[
+        list[str] | None, typer.Argument(help="After --, a program to run meanwhile.")
+    ] = None,
+    trace: Annotated[list[Path] | None, typer.Option(help="A trace's file to replay.")] = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(help="A source to replay, such as 'Periodic period=10ms duration=1ms'."),
+    ] = None,
+    study: Annotated[Path | None, typer.Option(help="A study whose noise to replay.")] = None,
+    duration: Annotated[
+        str | None, typer.Option(help="Such as 10s.", show_default="the command's")
+    ] = None,
+    cores: Annotated[str, typer.Option(help=_CORES)] = "all",
+    seed: Annotated[
+        int | None, typer.Option(help="For offsets and draws.", show_default="the study's, or 0")
+    ] = None,
+    realtime: Annotated[bool, typer.Option(help="Use real-time priority if permitted.")] = True,
+    as_json: _Json = False,
+) -> None:
+    """Replay noise on this machine's cores, for a time or while a program runs."""
+    from detour.noise._inject import replay
+
+    experiment = dt.Experiment.from_file(study) if study else None
+    noise = [
+        *(experiment.noise if experiment else ()),
+        *map(dt.Trace, trace or ()),
+        *map(parse_source, source or ()),
+    ]
+    if not noise:
+        raise dt.DetourError(
+            "there is no noise to replay. Give --trace FILE, --source TEXT, or --study with noise."
+        )
+    if seed is None:
+        seed = experiment.seed if experiment else 0
+    injections, session = replay(noise, duration, cores, seed, realtime, command or None)
+    if as_json:
+        print_json([dataclasses.asdict(injection) for injection in injections])
+    elif injections:
+        print_table(
+            (
+                (
+                    *(i.core, "real-time" if i.realtime else "normal"),
+                    *(readable_time(i.duration, 3), f"{i.detours:,} of {i.planned:,}"),
+                    *(f"{i.planned_share:.2%}", f"{i.cpu_share:.2%}"),
+                    f"{readable_time(i.median_lateness, 3)} / {readable_time(i.max_lateness, 3)}",
+                )
+                for i in injections
+            ),
+            ("core", "priority", "duration", "detours", "planned", "taken", "late (median / max)"),
+        )
+    session.raise_if_cut_short()

@@ -1,0 +1,94 @@
+"""The detours that real cores are to replay, from the node model that simulated ones use."""
+
+import numpy as np
+
+from detour import _native
+from detour._apps import BSP
+from detour._description import FieldError
+from detour._errors import DetourError
+from detour._experiment import Experiment, Machine
+from detour._networks import LogGOPS
+from detour._resources import require_memory
+from detour._sources import Bursts, PerNode, Source, Throttling
+from detour._trace import Trace
+from detour._units import picoseconds
+from detour.noise._probe import Rows
+from detour.noise._samples import merged
+
+_USUAL_PIECES = 100_000
+_MOST_PIECES = 20_000_000
+# At real-time priority, a replay that never sleeps would lock everyone else out of the core.
+_LARGEST_SHARE = 0.8
+_WAKE_UP_SECONDS = 10e-6
+_THROTTLING_SLICE = 500e-6
+
+
+def _as_detours(source: Source) -> Source:
+    """A plain source that does to this one node what `source` does."""
+    if isinstance(source, PerNode):
+        return _as_detours(source.sources[0].replace(skew=source.skew, cores=source.cores))
+    if isinstance(source, Throttling):
+        # A process cannot slow a core, so it takes a part of each short slice.
+        pieces = max(1, round(source.duration / _THROTTLING_SLICE))
+        each = picoseconds(source.duration) // pieces
+        left = round(each * source.speed)
+        times = (f"{each - left}ps", f"{left}ps")
+        return Bursts(source.period, pieces, *times, skew=source.skew, cores=source.cores)
+    return source
+
+
+def _pieces_a_second(source: Source) -> float:
+    pieces = source.pieces if isinstance(source, Bursts) else 1
+    if isinstance(source, Trace):
+        pieces = len(source._rows)
+    return pieces * 1e12 / source._native_source().period
+
+
+def _require_room(sources: list[Source]) -> None:
+    share = sum(source.cpu_share for source in sources)
+    waking = sum(map(_pieces_a_second, sources)) * _WAKE_UP_SECONDS
+    if share + waking > _LARGEST_SHARE:
+        raise DetourError(
+            f"noise: it would take {share:.0%} of a core, and waking up for it {waking:.0%}. "
+            f"Give fewer or shorter detours, of at most {_LARGEST_SHARE:.0%} in all."
+        )
+
+
+def _detours(model: _native.NodeModel, sources: int, core: int, end: int) -> Rows:
+    # The core starts in its steady state, which may be within a detour.
+    free = min(_native.Core(model, core).finish(0, 1) - 1, end * 1000)
+    later = [model.noise_releases(s, core, free, end * 1000).reshape(-1, 2) for s in range(sources)]
+    pieces = (np.concatenate([np.array([(0, free)]), *later]) + 500) // 1000
+    pieces = pieces[pieces[:, 1] > 0]
+    detours = merged(*pieces[np.argsort(pieces[:, 0], kind="stable")].T)
+    detours[:, 1] = np.minimum(detours[:, 1], end - detours[:, 0])
+    return detours[detours[:, 1] > 0]
+
+
+def plan(sources: list[Source], cores: int, span: int, seed: int) -> tuple[list[Rows], int]:
+    """Each core's starts and durations, and the time after which they repeat, in nanoseconds."""
+    sources = [_as_detours(source) for source in sources]
+    machine = Machine(1, ranks_per_node=cores, network=LogGOPS(0, 0, 0, 0))
+    try:
+        experiment = Experiment(machine, BSP("1ms", 1), noise=sources, seed=seed)
+    except FieldError as error:
+        raise FieldError("", *error.parts[1:]) from None
+    aims = [set(experiment._cores_of(source)) for source in sources]
+    on_cores = {tuple(core in aim for aim in aims) for core in range(cores)}
+    for present in on_cores:
+        _require_room([source for source, here in zip(sources, present, strict=True) if here])
+    rate = sum(map(_pieces_a_second, sources)) / 1e9
+    # Whole periods of the slowest source, so that it keeps its share when the plan repeats.
+    slowest = max(source._native_source().period for source in sources) / 1000
+    each = rate * slowest
+    # A rare random source needs many draws, even where a frequent one makes that costly.
+    periods = max(1, _USUAL_PIECES // each, min(100, 10 * _USUAL_PIECES // each))
+    period = min(span, round(slowest * periods))
+    if rate * period > _MOST_PIECES:
+        raise DetourError(
+            f"noise: its longest period holds over {_MOST_PIECES:,} detours. Give a shorter "
+            "duration, or cut the trace."
+        )
+    require_memory(round(rate * period) * (40 * cores + 100), "Choose fewer cores.")
+    model = experiment._node_model()
+    return [_detours(model, len(sources), core, period) for core in range(cores)], period
