@@ -6,17 +6,33 @@ namespace {
 
 using Rows = nb::ndarray<const Picoseconds, nb::shape<-1, 2>, nb::c_contig, nb::device::cpu>;
 
-nb::object parse_rows(const nb::bytes& text, const std::string& name, std::optional<int> run,
-                      const std::string& unit) {
+std::string_view view(const nb::bytes& text) { return {text.c_str(), text.size()}; }
+
+nb::object read_trace(const nb::bytes& text, const std::string& name, std::optional<int> run,
+                      const std::string& unit, const std::string& format,
+                      std::optional<std::int64_t> cpu, const std::string& process,
+                      std::optional<std::int64_t> frequency, const std::string& counts_name,
+                      const nb::bytes& counts) {
+    const std::string_view content = view(text);
+    const TraceChoice choice{.format = format,
+                             .cpu = cpu,
+                             .process = process,
+                             .frequency = frequency,
+                             .counts_name = counts_name,
+                             .counts = view(counts)};
     std::vector<Picoseconds> rows;
-    const std::string_view view(text.c_str(), text.size());
     watch(nb::none(), [&](Progress&) {
-        const std::vector<Detour> detours = parse_trace(view, {name, run, unit});
+        const std::vector<Detour> detours = parse_trace(content, {name, run, unit}, choice);
         rows.reserve(2 * detours.size());
         for (const Detour& detour : detours)
             rows.insert(rows.end(), {detour.start, detour.duration});
     });
     return to_array(std::move(rows), 2);
+}
+
+nb::bytes rows_as_text(const Rows& rows, Picoseconds unit, char separator) {
+    const std::string text = trace_rows({rows.data(), rows.size()}, unit, separator);
+    return nb::bytes(text.data(), text.size());
 }
 
 SourcePtr trace_of(const Rows& rows) {
@@ -37,7 +53,9 @@ void bind_sources(nb::module_& module) {
     module.def("gaussian", &gaussian);
     module.def("busy", &busy);
     module.def("trace", &trace_of);
-    module.def("parse_trace", &parse_rows);
+    module.def("read_trace", &read_trace);
+    module.def("trace_format", [](const nb::bytes& text) { return trace_format(view(text)); });
+    module.def("trace_rows", &rows_as_text);
 }
 
 }  // namespace detour::binding

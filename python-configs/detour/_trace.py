@@ -1,13 +1,15 @@
 """A measured sequence of detours."""
 
 import contextlib
+import dataclasses
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from detour import _native
-from detour._fields import File, read_with, whole_number
-from detour._files import read_utf8
+from detour._fields import File, Index, read_with, whole_number
 from detour._sources import Source
 from detour._stored import samples, stored_samples
+from detour._trace_formats.options import TABLES, format_name, hertz, name_or_pid
+from detour._trace_formats.reading import read
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,32 +17,51 @@ if TYPE_CHECKING:
 
     from detour._stored import Rows
 
-_LARGEST_FILE = 2**32
+_Format = Annotated[str, read_with(format_name)]
+_Process = Annotated[Any, read_with(name_or_pid)]
+_Hertz = Annotated[Any, read_with(hertz)]
 
 
 class Trace(Source):
-    """The detours in a file of Netgauge's noise benchmark, played over and over.
+    """The detours in a file, played over and over.
 
     The file is read at once, and a result keeps a copy of the detours.
 
     Attributes:
-        path: Rows of start and duration.
+        path: Rows of start and duration, or the output of Netgauge, FWQ, FTQ, ftrace, trace-cmd,
+            perf or the osnoise tracer.
         run: Which of the file's runs to play, from 1. None plays all, end to end.
-        unit: "ps", "ns", "us", "ms" or "s", for a file whose header names no unit.
+        unit: "ps", "ns", "us", "ms" or "s", for a file that names no unit.
+        format: "netgauge", "csv", "text", "fwq", "ftq", "ftrace", "trace-cmd", "perf", "timehist"
+            or "osnoise". None recognises it by the file's content.
+        cpu: Which of the file's CPUs to take. `cores` is where the simulation plays it.
+        process: The name or pid of the one process whose time on that CPU makes the detours. None
+            takes all but the idle task. For FWQ, the number of a thread or rank.
+        frequency: The rate of the clock, such as "2.1GHz", for a file whose times are cycles.
     """
 
     path: File
     run: Annotated[int, read_with(lambda value: whole_number(value, 1, 2**30))] | None = None
     unit: str | None = None
+    format: _Format | None = dataclasses.field(default=None, kw_only=True)
+    cpu: Index | None = dataclasses.field(default=None, kw_only=True)
+    process: _Process | None = dataclasses.field(default=None, kw_only=True)
+    frequency: _Hertz | None = dataclasses.field(default=None, kw_only=True)
 
     def _check(self) -> None:
         self._set("_held", samples(self._read))
         super()._check()
 
     def _read(self) -> "Rows":
-        text = read_utf8(self.path, _LARGEST_FILE)
-        name = str(self.path).encode(errors="replace").decode()
-        return _native.parse_trace(text, name, self.run, (self.unit or "").lower())
+        found, rows = read(self)
+        self._set("_found", found)
+        return rows
+
+    @property
+    def _format(self) -> str | None:
+        """The format that the file was read as. A stored trace may no longer know."""
+        found: str | None = vars(self).get("_found", self.format)
+        return found
 
     @property
     def _rows(self) -> "Rows":
@@ -54,14 +75,25 @@ class Trace(Source):
     def replace(self, /, **changes: Any) -> Self:
         keeps_rows = changes.keys() <= {"skew", "cores"}
         with stored_samples([self._rows]) if keeps_rows else contextlib.nullcontext():
-            return super().replace(**changes)
+            changed = super().replace(**changes)
+        if keeps_rows:
+            changed._set("_found", self._format)
+        return changed
+
+    @property
+    def _detours(self) -> "Rows":
+        """The rows, without a mark of the end that a reader has added to those of the file."""
+        rows = self._rows
+        chosen = (self.cpu, self.process, self.frequency) != (None, None, None)
+        derived = chosen if self._format is None else self._format not in TABLES
+        return rows[:-1] if derived and rows[-1, 1] == 0 else rows
 
     @property
     def starts(self) -> "NDArray[np.float64]":
         """When each detour starts, in seconds from the first."""
-        return self._rows[:, 0] / 1e12
+        return self._detours[:, 0] / 1e12
 
     @property
     def durations(self) -> "NDArray[np.float64]":
         """How long each detour takes, in seconds."""
-        return self._rows[:, 1] / 1e12
+        return self._detours[:, 1] / 1e12

@@ -1,0 +1,185 @@
+#include "noise-models/trace_text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+namespace detour::traces {
+namespace {
+
+constexpr std::size_t most_cpus = 65'536;
+
+void require_short(const Lines& lines, Wide span) {
+    if (span > longest_period) {
+        lines.fail_file("the trace is longer than 30 days. Check the unit, or cut it.");
+    }
+}
+
+}  // namespace
+
+std::string_view next_word(std::string_view& text) {
+    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+    const std::string_view word = text.substr(0, text.find(' '));
+    text.remove_prefix(word.size());
+    return word;
+}
+
+std::optional<std::int64_t> whole(std::string_view text) {
+    if (text.empty() || !is_digit(text.front())) return std::nullopt;
+    std::int64_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc() || end != text.end()) return std::nullopt;
+    return value;
+}
+
+std::optional<Wide> number(std::string_view field, Picoseconds unit) {
+    std::array<char, 64> digits{};
+    field = trimmed(field, padding);
+    if (field.size() > digits.size()) return std::nullopt;
+    std::ranges::replace_copy(field, digits.begin(), ',', '.');
+    return scaled_number({digits.data(), field.size()}, unit);
+}
+
+Lines::Lines(std::string_view text, std::string name)
+    : rest_(text), name_(std::move(name)), newline_(has(text, "\n") ? '\n' : '\r') {
+    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
+}
+
+bool Lines::next() {
+    if (rest_.empty()) return false;
+    line_ = rest_.substr(0, rest_.find(newline_));
+    rest_.remove_prefix(std::min(line_.size() + 1, rest_.size()));
+    ++place_;
+    return true;
+}
+
+std::string_view Lines::plain() {
+    plain_ = trimmed(line_, padding);
+    for (char& c : plain_) {
+        const char lower = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+        c = lower == '\t' ? ' ' : lower;
+    }
+    return plain_;
+}
+
+void Lines::fail_at(std::int64_t place, const std::string& message) const {
+    throw Error(name_ + ":" + std::to_string(place) + ": " + message);
+}
+
+void Lines::fail_file(const std::string& message) const { throw Error(name_ + ": " + message); }
+
+void Lines::require_room(std::size_t held) const {
+    if (std::cmp_greater_equal(held, most_detours)) {
+        fail("there are more than 100,000,000 detours, samples or events. Cut the trace.");
+    }
+}
+
+std::optional<Picoseconds> given_unit(const TraceOptions& options) {
+    if (options.unit.empty()) return std::nullopt;
+    const auto unit = time_unit(options.unit);
+    require(unit.has_value(),
+            "unit: " + excerpt(options.unit) + " is no unit of time. Use ps, ns, us, ms or s.");
+    return unit;
+}
+
+Wide from_cycles(const Lines& lines, Wide thousandths, std::optional<std::int64_t> frequency) {
+    if (!frequency) {
+        lines.fail_file(
+            "its times count cycles, and it does not say how fast. Give the rate of the clock "
+            "that was read, such as frequency=\"2.1GHz\".");
+    }
+    return thousandths * (second / 1000) / *frequency;
+}
+
+bool CpuFilter::takes(std::int64_t cpu) {
+    if (seen_.size() < most_cpus || cpu == wanted_) seen_.insert(cpu);
+    return wanted_ ? cpu == *wanted_ : seen_.size() == 1;
+}
+
+void CpuFilter::require_one(const Lines& lines) const {
+    if (seen_.empty() || (wanted_ ? seen_.contains(*wanted_) : seen_.size() == 1)) return;
+    std::string list;
+    for (auto cpu = seen_.begin(); cpu != seen_.end() && list.size() < 400; ++cpu) {
+        const std::int64_t first = *cpu;
+        auto last = cpu;
+        while (std::next(last) != seen_.end() && *std::next(last) == *last + 1) ++last;
+        list += (list.empty() ? "" : ", ") + std::to_string(first);
+        if (*last - first < 8) continue;
+        list += " to " + std::to_string(*last);
+        cpu = last;
+    }
+    lines.fail_file((wanted_ ? "it has nothing of CPU " + std::to_string(*wanted_) + ", only of "
+                             : std::string("it holds the CPUs ")) +
+                    list + ". Choose one, such as cpu=" + std::to_string(*seen_.begin()) + ".");
+}
+
+void Recording::add(const Lines& lines, Wide start, Wide end) {
+    if (end <= start) return;
+    if (detours_.empty()) origin_ = start;
+    require_short(lines, end - origin_);
+    const Picoseconds from = saturate(start - origin_);
+    const Picoseconds to = saturate(end - origin_);
+    if (detours_.empty() || from > detours_.back().start + detours_.back().duration) {
+        detours_.push_back({.start = from, .duration = to - from});
+    } else {
+        detours_.back().duration = std::max(detours_.back().duration, to - detours_.back().start);
+    }
+}
+
+std::vector<Detour> Recording::finish(const Lines& lines, Wide begin, Wide end) && {
+    if (end <= begin) lines.fail_file("the recording takes no time. Record for longer.");
+    require_short(lines, end - begin);
+    if (detours_.empty()) detours_.push_back({.start = 0, .duration = 0});
+    if (end - begin > detours_.back().start + detours_.back().duration) {
+        detours_.push_back({.start = saturate(end - begin), .duration = 0});
+    }
+    return std::move(detours_);
+}
+
+std::optional<Event> event_in(std::string_view plain_line) {
+    Event event;
+    std::string_view rest = plain_line;
+    std::string_view before;
+    std::string_view word = next_word(rest);
+    for (; !word.empty(); before = word, word = next_word(rest)) {
+        if (word.front() == '[' && word.back() == ']') {
+            event.cpu = whole(word.substr(1, word.size() - 2));
+            event.task = plain_line.substr(0, plain_line.size() - rest.size() - word.size());
+        } else if (word.back() == ':' && is_digit(word.front()) && !before.empty() &&
+                   word.find_first_not_of("0123456789.,") == word.size() - 1) {
+            break;
+        }
+    }
+    if (word.empty()) return std::nullopt;
+    event.time = word.substr(0, word.size() - 1);
+    // In the latency layout, the CPU runs into the flags: "5d..3".
+    if (const std::size_t flags = before.find_first_not_of("0123456789");
+        !event.cpu && flags != absent && before.size() - flags >= 4 && has(before, ".")) {
+        event.cpu = whole(before.substr(0, flags));
+    }
+    event.fields = rest;
+    word = next_word(rest);
+    if (whole(word)) word = next_word(rest);  // perf's sampling period
+    if (word.ends_with(':')) {
+        word.remove_suffix(1);
+        event.names_system = has(word, ":");
+        event.name = word.substr(word.rfind(':') + 1);
+        event.fields = trimmed(rest, " ");
+    }
+    return event;
+}
+
+bool is_noise_event(std::string_view name) {
+    return name == "sample_threshold" || name == "irq_noise" || name == "softirq_noise" ||
+           name == "nmi_noise" || name == "thread_noise";
+}
+
+bool is_timehist_row(std::string_view plain_line) {
+    const std::string_view time = next_word(plain_line);
+    const std::string_view cpu = next_word(plain_line);
+    return cpu.starts_with('[') && cpu.ends_with(']') && whole(cpu.substr(1, cpu.size() - 2)) &&
+           !whole(time) && number(time, 1) && !has(plain_line, "sched:");
+}
+
+}  // namespace detour::traces

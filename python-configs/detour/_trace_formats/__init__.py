@@ -1,0 +1,1 @@
+"""The formats of noise traces. `noise-models/trace_*.cpp` parses them, for both engines."""

@@ -1,0 +1,63 @@
+"""From a trace's file, or FTQ's pair of files, to its rows."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from detour import _native
+from detour._errors import DetourError
+from detour._files import read_utf8
+
+if TYPE_CHECKING:
+    from detour._stored import Rows
+    from detour._trace import Trace
+
+_LARGEST_FILE = 2**32
+_HALF = re.compile(r"(|.*[_.-])(times|counts)((?:\.\w+)*)", re.IGNORECASE)
+
+
+def _shown(path: Path) -> str:
+    return str(path).encode(errors="replace").decode()
+
+
+def _ftq_pair(path: Path) -> tuple[Path, Path] | None:
+    """The times and counts that this file is one of. FWQ names its only file NAME_times.dat too."""
+    match = _HALF.fullmatch(path.name)
+    if match is None:
+        return None
+    is_times = match[2].lower() == "times"
+    half = "counts" if is_times else "times"
+    name = match[1] + (half.upper() if match[2].isupper() else half) + match[3]
+    plain = name.removesuffix(".gz")
+    for other in map(path.with_name, (name, plain, plain + ".gz")):
+        if other.is_file():
+            return (path, other) if is_times else (other, path)
+    if is_times:
+        return None
+    raise DetourError(f"{path}: FTQ's counts need their times. Put {name} beside it.")
+
+
+def read(trace: "Trace") -> tuple[str, "Rows"]:
+    """The file's format, and its starts and durations in picoseconds."""
+    path = trace.path
+    text = read_utf8(path, _LARGEST_FILE)
+    found = _native.trace_format(text)
+    chosen = trace.format or found
+    counts_name, counts = "", b""
+    if found == "fwq" and trace.format in (None, "ftq") and (pair := _ftq_pair(path)):
+        chosen, path, counts_name = "ftq", pair[0], _shown(pair[1])
+        text, counts = (
+            text if half == trace.path else read_utf8(half, _LARGEST_FILE) for half in pair
+        )
+    return chosen, _native.read_trace(
+        text,
+        _shown(path),
+        trace.run,
+        (trace.unit or "").lower(),
+        chosen,
+        trace.cpu,
+        "" if trace.process is None else str(trace.process),
+        trace.frequency,
+        counts_name,
+        counts,
+    )

@@ -1,0 +1,79 @@
+"""Rewrites a trace in a format that other programs read."""
+
+import contextlib
+import gzip
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from detour import _native
+from detour._errors import DetourError
+from detour._fields import absolute_path
+from detour._files import replacing
+from detour._trace import Trace
+from detour._trace_formats.options import TABLES, format_name
+
+_PICOSECONDS = {"ps": 1, "ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
+_BY_SUFFIX = {".csv": "csv", ".out": "netgauge"}
+_HEADS = {
+    "text": "# start [{0}]\tduration [{0}]\n",
+    "csv": "start [{0}],duration [{0}]\n",
+    "netgauge": "# Benchmark Method: selfish\n# Time [{0}]\tselfish duration [{0}]\n",
+}
+_ROWS_AT_ONCE = 2**16
+
+
+def _pieces(trace: Trace, layout: str, unit: str) -> Iterator[bytes]:
+    rows = trace._rows
+    yield _HEADS[layout].format(unit).encode()
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[first : first + _ROWS_AT_ONCE]
+        yield _native.trace_rows(some, _PICOSECONDS[unit], "," if layout == "csv" else "\t")
+    if layout == "netgauge":
+        span = int(rows[-1].sum())
+        yield f"# CPU overhead due to noise: {int(rows[:, 1].sum()) / span:.2%}\n".encode()
+        yield f"# Measurement period: {span / 1e12:.2f} s\n".encode()
+
+
+def convert(
+    trace: Trace | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    unit: str = "ns",
+) -> Path:
+    """Writes a trace's detours to a file that reads back the same, to the picosecond.
+
+    Args:
+        trace: A trace, or a file that `Trace` reads without options.
+        out: The file to write. It is gzipped if its name ends in ".gz".
+        format: "text", "csv", or "netgauge", which LogGOPSim reads. Left out, it is "csv" for a
+            name in ".csv", "netgauge" for one in ".out", and otherwise "text".
+        unit: "ps", "ns", "us", "ms" or "s". Netgauge's layout is always in "ns".
+
+    Returns:
+        The path of the written file.
+    """
+    target = absolute_path(out)
+    name = target.name.lower()
+    by_suffix = _BY_SUFFIX.get(Path(name.removesuffix(".gz")).suffix, "text")
+    layout = by_suffix if format is None else format_name(format, TABLES)
+    unit = str(unit).lower().replace("µ", "u").replace("\N{GREEK SMALL LETTER MU}", "u")
+    if unit not in _PICOSECONDS:
+        raise DetourError(f"unit: {unit!r:.60} is no unit of time. Use ps, ns, us, ms or s.")
+    if layout == "netgauge" and unit != "ns":
+        raise DetourError(
+            'unit: Netgauge\'s layout is read as ns. Leave unit out, or give format="text".'
+        )
+    source = trace if isinstance(trace, Trace) else Trace(trace)
+    with contextlib.suppress(OSError):
+        if target.samefile(source.path):
+            raise DetourError(f"{target}: it is the trace's own file. Write to another name.")
+    with replacing(target) as temporary, temporary.open("wb") as raw:
+        pieces = _pieces(source, layout, unit)
+        if name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=raw, mtime=0) as packed:
+                packed.writelines(pieces)
+        else:
+            raw.writelines(pieces)
+    return target
