@@ -11,7 +11,7 @@ BUILD_INPUTS := $(shell find $(CODE) -type f -not -name '*.pyc') CMakeLists.txt 
 # Installing SST later must build the element library, so its path is part of the stamp's name.
 INSTALLED := $(VENV)/installed$(subst /,-,$(shell command -v sst-config))
 
-.PHONY: install demo test lint format sanitize bench clean
+.PHONY: install demo test lint format docs reproduce sanitize bench clean
 
 install: $(INSTALLED)
 
@@ -26,8 +26,8 @@ $(INSTALLED): $(VENV)/tools $(BUILD_INPUTS)
 	rm -f $(VENV)/installed*
 	touch $@
 
-$(VENV)/linters: $(VENV)/tools | $(INSTALLED)
-	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['lint'], sep='\n')" \
+$(VENV)/extra-%: $(VENV)/tools | $(INSTALLED)
+	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['$*'], sep='\n')" \
 	    | $(BIN)/pip install --quiet --disable-pip-version-check --requirement /dev/stdin
 	touch $@
 
@@ -37,7 +37,7 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
-lint: $(INSTALLED) $(VENV)/linters
+lint: $(INSTALLED) $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
@@ -47,10 +47,16 @@ lint: $(INSTALLED) $(VENV)/linters
 	    $(BIN)/clang-tidy --quiet motifs/tracer/tracer.c -- $$(printf -- '-isystem %s ' $$mpi); \
 	else echo "clang-tidy skips the tracer, which needs Open MPI"; fi
 
-format: $(VENV)/linters
+format: $(VENV)/extra-lint
 	$(BIN)/ruff check --fix --exit-zero --quiet .
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
+
+docs: $(INSTALLED) $(VENV)/extra-docs
+	$(BIN)/mkdocs build --strict
+
+reproduce: $(INSTALLED)
+	$(BIN)/python examples/reproduce/run.py docs/figures
 
 sanitize: $(INSTALLED)
 	bash .ci/sanitize address,undefined
@@ -63,4 +69,4 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 clean:
-	rm -rf build $(VENV)
+	rm -rf build site $(VENV)

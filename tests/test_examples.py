@@ -1,6 +1,8 @@
-"""The examples run, and the manual's Python prints what its comments say."""
+"""The examples run, and the manual's code prints what the manual says."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,10 @@ from support.command import detour
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = [ROOT / "docs/tutorial.md", *sorted(ROOT.glob("docs/your-*.md"))]
+SHELL = re.compile(
+    r"(?<!-->\n)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
+)
 
 
 def case(value, text, name):
@@ -31,7 +37,43 @@ def test_the_manuals_code_prints_what_it_says(tmp_path, code):
     assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [case(page, page.read_text(), page.stem) for page in GUIDES])
+def test_a_guides_commands_work_in_order(tmp_path, page):
+    """A text block right after a shell block holds lines of its output."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    blocks = SHELL.findall(page.read_text())
+    assert blocks
+    for commands, shown in blocks:
+        done = subprocess.run(
+            ["bash", "-euc", commands],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path, "COLUMNS": "100"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, commands + done.stderr
+        printed = [line.split() for line in done.stdout.splitlines()]
+        assert [line for line in shown.splitlines() if line.split() not in printed] == []
+
+
+def test_the_manuals_cpp_compiles():
+    text = "".join(page.read_text() for page in PAGES)
+    blocks = re.findall(r"```cpp\n(.*?)```", text, re.DOTALL)
+    assert blocks
+    command = [
+        os.environ.get("CXX", "c++"),
+        "-std=c++20",
+        "-fsyntax-only",
+        f"-I{ROOT}",
+        "-xc++",
+        "-",
+    ]
+    subprocess.run(command, input="".join(blocks), text=True, check=True)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.stem)
 def test_the_manuals_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
