@@ -13,11 +13,17 @@ from timing import MPIRUN
 
 import detour as dt
 
+Noise = dt.Periodic | dt.Poisson | dt.Gaussian
+
 CORES = sorted(os.sched_getaffinity(0))[-2:]
 REPETITIONS = 5
-SECONDS = 1.5
+SECONDS = 1.25
+QUIET_SECONDS = 0.15
+BUDGET_SECONDS = 110
+# In cores. Whether a trial counts depends on this alone, and never on its error.
+MOST_FOREIGN_LOAD = 0.1
 STEPS = 500_000
-NOISES = {
+NOISES: dict[str, Noise] = {
     "1 ms every 10 ms, on one core": dt.Periodic("10ms", "1ms", cores=0),
     "1 ms every 10 ms, co-scheduled": dt.Periodic("10ms", "1ms", skew=0),
     "Poisson, 200 µs every 2 ms": dt.Poisson("2ms", "200us"),
@@ -29,8 +35,8 @@ NOISES = {
 class Trial:
     """Seconds an iteration. `by_share` is what the noisier core's share alone would predict."""
 
+    disturbed: bool
     quiet: float
-    background: float
     by_share: float
     predicted: float
     measured: float
@@ -40,9 +46,7 @@ class Trial:
         return self.predicted / self.measured - 1
 
 
-def loop(
-    folder: Path, seconds: float, noise: dt.Source | None = None, seed: int = 0
-) -> list[float]:
+def loop(folder: Path, seconds: float, noise: Noise | None = None, seed: int = 0) -> list[float]:
     """The mean and the median time of an iteration."""
     program = [folder / "loop", str(STEPS), str(seconds), *map(str, CORES)]
     launch = [*MPIRUN, "--bind-to", "none", "--oversubscribe", "--mca", "mpi_yield_when_idle", "0"]
@@ -54,10 +58,10 @@ def loop(
     return [float(word) for word in (folder / "times.txt").read_text().split()]
 
 
-def traces(folder: Path, noise: dt.Source, seed: int) -> list[dt.Trace]:
+def traces(folder: Path, noise: Noise, seed: int) -> list[dt.Trace]:
     """Of both cores at once, while the noise is injected."""
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        replay = pool.submit(dt.noise.inject, noise, duration=SECONDS + 0.6, cores=CORES, seed=seed)
+        replay = pool.submit(dt.noise.inject, noise, duration=SECONDS + 0.4, cores=CORES, seed=seed)
         time.sleep(0.15)
         found = dt.noise.measure(
             folder / "noise.txt", duration=SECONDS, cores=CORES, together=True, limit=200_000
@@ -78,26 +82,40 @@ def predict(quiet: float, measured: list[dt.Trace], *, aligned: bool) -> float:
     return statistics.mean(run.runtime for run in runs) / iterations
 
 
-def trial(folder: Path, noise: dt.Source, repetition: int) -> Trial:
-    # The median leaves out the machine's own noise, which is in the traces.
-    mean, quiet = loop(folder, 0.3)
+def foreign_seconds() -> float:
+    """The CPU time of all processes but this one and its children, from an arbitrary origin."""
+    ticks = Path("/proc/stat").read_text().split()[1:4]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+def trial(folder: Path, noise: Noise, number: int) -> Trial:
+    start, foreign = time.monotonic(), foreign_seconds()
     # Another seed, so that the prediction never sees the detours that the loop meets.
-    measured = traces(folder, noise, 2 * repetition)
+    found = traces(folder, noise, 2 * number)
+    # The median leaves out the machine's own noise, which is in the traces. The clock frequency
+    # drifts, so it is taken on both sides.
+    _, before = loop(folder, QUIET_SECONDS)
+    measured, _ = loop(folder, SECONDS, noise, 2 * number + 1)
+    _, after = loop(folder, QUIET_SECONDS)
+    quiet = (before + after) / 2
     return Trial(
+        disturbed=foreign_seconds() - foreign > MOST_FOREIGN_LOAD * (time.monotonic() - start),
         quiet=quiet,
-        background=mean / quiet - 1,
-        by_share=quiet / (1 - max(trace.cpu_share for trace in measured)),
-        predicted=predict(quiet, measured, aligned=noise.skew is not None),
-        measured=loop(folder, SECONDS, noise, 2 * repetition + 1)[0],
+        by_share=quiet / (1 - max(trace.cpu_share for trace in found)),
+        predicted=predict(quiet, found, aligned=noise.skew is not None),
+        measured=measured,
     )
 
 
 def row(name: str, trials: list[Trial]) -> str:
+    if not trials:
+        return f"| {name} | 0 | | | | | |"
+
     def slowdown(field: str) -> str:
         return f"{statistics.median(getattr(t, field) / t.quiet for t in trials):.3f}"
 
     errors = sorted(t.error for t in trials)
-    cells = [name, *map(slowdown, ("by_share", "predicted", "measured"))]
+    cells = [name, str(len(trials)), *map(slowdown, ("by_share", "predicted", "measured"))]
     cells += [f"{statistics.median(errors):+.1%}", f"{errors[0]:+.1%} to {errors[-1]:+.1%}"]
     return f"| {' | '.join(cells)} |"
 
@@ -106,24 +124,26 @@ def closed_loop(folder: Path) -> None:
     """A two-rank MPI loop under injected noise, predicted from a trace and its quiet time."""
     source = Path(__file__).with_suffix(".c")
     subprocess.run(["mpicc", "-O2", source, "-o", folder / "loop"], check=True)
-    trials: dict[str, list[Trial]] = {name: [] for name in NOISES}
-    # Taking turns spreads a busy spell of the machine over all rows.
-    for repetition in range(REPETITIONS):
-        for name, noise in NOISES.items():
-            trials[name].append(trial(folder, noise, repetition))
-    print("| Injected noise | By share alone | Predicted | Measured | Error | Spread |")
-    print("|---|---|---|---|---|---|")
-    for name, done in trials.items():
-        print(row(name, done))
-    every = [t for done in trials.values() for t in done]
-    background = statistics.median(t.background for t in every)
+    kept: dict[str, list[Trial]] = {name: [] for name in NOISES}
+    every: list[Trial] = []
+    deadline = time.monotonic() + BUDGET_SECONDS
+    while time.monotonic() < deadline:
+        # Taking turns spreads the machine's drift over all rows.
+        name = min(kept, key=lambda name: len(kept[name]))
+        if len(kept[name]) == REPETITIONS:
+            break
+        every.append(trial(folder, NOISES[name], len(every)))
+        if not every[-1].disturbed:
+            kept[name].append(every[-1])
+    print("| Injected noise | Trials | By share alone | Predicted | Measured | Error | Spread |")
+    print("|---|---|---|---|---|---|---|")
+    for name, trials in kept.items():
+        print(row(name, trials))
     print(
-        f"\nA quiet iteration took {statistics.median(t.quiet for t in every) * 1e6:.0f} µs, and "
-        f"the machine's own noise added {background:.1%}. "
-        f"Of {len(every)} trials, {sum(abs(t.error) <= 0.05 for t in every)} were within 5%."
+        f"\nA quiet iteration took {statistics.median(t.quiet for t in every) * 1e6:.0f} µs. "
+        f"Of {len(every)} trials, {sum(t.disturbed for t in every)} were left out because other "
+        "processes were busy."
     )
-    if background > 0.1:
-        print("The machine was busy. Repeat this when it is idle.")
 
 
 BENCHMARKS = (closed_loop,) if shutil.which("mpicc") and len(CORES) == 2 else ()
