@@ -18,9 +18,10 @@ from detour._files import read_text, replacing
 FORMAT_VERSION = 1
 _DEEPEST = 32
 # A string or a comment, or else the kind of space that text copied from a page or a mail brings.
+# A string may stay open, so that no match fails late and the search takes linear time.
 _ODD_SPACE = re.compile(
-    r"""("{3}(?:[^\\]|\\.)*?"{3}|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'?|#[^\n]*)"""
-    r"|[\xa0\u202f]",
+    r'("{3}(?:[^"\\]|\\.|"(?!""))*+"*|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'{3}(?:[^']|'(?!''))*+'*|'[^'\n]*'?|#[^\n]*)|[\xa0\u202f]",
     re.DOTALL,
 )
 _REMEDIES = {
