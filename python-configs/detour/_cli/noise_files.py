@@ -1,0 +1,213 @@
+"""The commands that examine a trace, rewrite it, and fit sources to it."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import detour as dt
+from detour._cli.output import print_json, print_table
+from detour._cli.studies import AsJson
+from detour._files import replacing, require_writable
+from detour._units import readable_time
+
+if TYPE_CHECKING:
+    from detour.noise._fit import Fit
+    from detour.noise._info import Info
+
+_PLOTS = (".png", ".svg", ".pdf")
+_READING = "Reading the trace"
+
+
+def _reading(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(help=text, rich_help_panel=_READING)
+    return option
+
+
+TraceFile = Annotated[Path, typer.Argument(help="A noise trace.", readable=False)]
+Run = Annotated[int | None, _reading("Which of the file's runs to take, from 1.")]
+Unit = Annotated[str | None, _reading("The unit of its times, if the file names none.")]
+Format = Annotated[str | None, _reading("Its format, if that is not recognised.")]
+Cpu = Annotated[int | None, _reading("Which of the file's CPUs to take.")]
+Process = Annotated[str | None, _reading("The name or pid of the one process to take.")]
+Frequency = Annotated[str | None, _reading("The clock's rate, such as 2.1GHz, for cycles.")]
+Plot = Annotated[Path | None, typer.Option(help="Draw a plot into this PNG, SVG or PDF file.")]
+
+
+def _check_outputs(trace: Path, out: Path | None, plot: Path | None) -> None:
+    if plot is not None and plot.suffix.lower() not in _PLOTS:
+        raise dt.DetourError(f"{plot}: that is no kind of plot. End it in {' or '.join(_PLOTS)}.")
+    for path in filter(None, (out, plot)):
+        require_writable(path)
+        if path.exists() and trace.exists() and path.samefile(trace):
+            raise dt.DetourError(f"{path}: that is the trace itself. Give another name.")
+    if out is not None and plot is not None and out.resolve() == plot.resolve():
+        raise dt.DetourError(f"{out}: both --out and --plot name it. Give each a file of its own.")
+
+
+def _print_info(found: "Info", format: str | None) -> None:
+    print_table(
+        [
+            ("format", format or "-"),
+            ("detours", f"{found.count:,}"),
+            ("span", readable_time(found.span)),
+            ("share", f"{found.cpu_share:.4%} of the core"),
+        ]
+    )
+    if found.durations:
+        names = {0: "least", 0.5: "median", 1: "most"}
+        rows = (("duration", found.durations), ("gap", found.gaps))
+        print()
+        print_table(
+            ((name, *(readable_time(t, 3) for t in row.values())) for name, row in rows if row),
+            ("", *(names.get(level, f"{100 * level:g}%") for level in found.durations)),
+        )
+    if not found.periodic:
+        print("\nIt has no periodic component.")
+        return
+    print()
+    print_table(
+        (
+            (
+                f"{part.frequency:,.6g} Hz",
+                readable_time(1 / part.frequency, 4),
+                readable_time(part.duration, 3),
+                f"{part.count / (part.frequency * found.span):.2f}",
+                f"{part.cpu_share:.4%}",
+                f"{part.cpu_share / found.cpu_share:.1%}",
+            )
+            for part in found.periodic
+        ),
+        ("periodic", "period", "duration", "detours a period", "share", "of the noise"),
+    )
+
+
+def info(
+    trace: TraceFile,
+    plot: Plot = None,
+    as_json: AsJson = False,
+    run: Run = None,
+    unit: Unit = None,
+    format: Format = None,
+    cpu: Cpu = None,
+    process: Process = None,
+    frequency: Frequency = None,
+) -> None:
+    """Show a trace's share of the core, its distribution and its periodic components."""
+    _check_outputs(trace, None, plot)
+    read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
+    found = dt.noise.info(read)
+    if plot is not None:
+        from detour.noise._figures import draw_info
+
+        draw_info(read, found, plot)
+    if as_json:
+        print_json({"format": read._format} | dataclasses.asdict(found))
+    else:
+        _print_info(found, read._format)
+
+
+def convert(
+    trace: TraceFile,
+    out: Annotated[Path, typer.Argument(help="The file to write.", readable=False)],
+    to: Annotated[
+        str | None, typer.Option(help="The format to write.", show_default="by the name of OUT")
+    ] = None,
+    to_unit: Annotated[str, typer.Option(help="The unit to write.")] = "ns",
+    as_json: AsJson = False,
+    run: Run = None,
+    unit: Unit = None,
+    format: Format = None,
+    cpu: Cpu = None,
+    process: Process = None,
+    frequency: Frequency = None,
+) -> None:
+    """Rewrite any trace as rows of start and duration."""
+    _check_outputs(trace, out, None)
+    read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
+    dt.noise.convert(read, out, format=to, unit=to_unit)
+    count = int((read.durations > 0).sum())
+    if as_json:
+        print_json({"out": str(out), "count": count, "cpu_share": read.cpu_share})
+    else:
+        print(f"Wrote {count:,} detours, {read.cpu_share:.4%} of the core, to {out}.")
+
+
+def _toml(found: "Fit") -> str:
+    """The sources, under a comment that tells how well they match."""
+    import tomli_w
+
+    rows = [["ranks", *map(readable_time, found.intervals)]]
+    for ranks, errors in zip(found.ranks, found.errors, strict=True):
+        rows.append([f"{ranks:,}", *(f"{round(100 * error):+d}%" for error in errors)])
+    worst = abs(found.slowdowns / found.target - 1).max()
+    comments = [
+        f"Synthetic noise that takes {sum(s.cpu_share for s in found):.4%} of a core.",
+        "The time that a computation and a barrier lose to it, against that lost to the trace:",
+        *("".join(f"{cell:>8}" for cell in row) for row in rows),
+        f"That puts the runtime within {worst:.1%}.",
+    ]
+    tables = (f"\n[[noise]]\n{tomli_w.dumps(source.to_dict())}" for source in found)
+    return "".join((*(f"# {line}\n" for line in comments), *tables))
+
+
+def _check_replaceable(out: Path) -> None:
+    """`-o study.toml` is an easy slip, and would lose the study."""
+    if out.is_file() and out.stat().st_size:
+        try:
+            with out.open("rb") as file:
+                text = file.read(2**16)
+        except OSError:
+            text = b""
+        tables = {line.strip() for line in text.splitlines() if line.startswith(b"[")}
+        if not text.startswith(b"# Synthetic noise") or tables != {b"[[noise]]"}:
+            raise dt.DetourError(
+                f"{out}: it holds something other than a fit. Give another name, or add the "
+                "printed sources to its end."
+            )
+
+
+def fit(
+    trace: TraceFile,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Write the TOML to this file as well.")
+    ] = None,
+    ranks: Annotated[
+        list[int] | None,
+        typer.Option(
+            help="A size of machine to match at; repeat it for more.",
+            show_default="64, 1024, 16384 and 262144",
+        ),
+    ] = None,
+    max_sources: Annotated[int, typer.Option(help="The most sources to use.")] = 6,
+    plot: Plot = None,
+    as_json: AsJson = False,
+    run: Run = None,
+    unit: Unit = None,
+    format: Format = None,
+    cpu: Cpu = None,
+    process: Process = None,
+    frequency: Frequency = None,
+) -> None:
+    """Print a few synthetic sources with a trace's effect at scale, as TOML for a study."""
+    from detour.noise._fit import RANKS
+
+    _check_outputs(trace, out, plot)
+    if out is not None:
+        _check_replaceable(out)
+    read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
+    found = dt.noise.fit(read, ranks=ranks or RANKS, max_sources=max_sources)
+    if out is not None:
+        with replacing(out) as temporary:
+            temporary.write_text(_toml(found), encoding="utf-8")
+    if plot is not None:
+        from detour.noise._figures import draw_fit
+
+        draw_fit(read, found, plot)
+    if as_json:
+        arrays = ("intervals", "target", "slowdowns", "errors")
+        data = {"noise": [source.to_dict() for source in found], "ranks": found.ranks}
+        print_json(data | {name: getattr(found, name).tolist() for name in arrays})
+    else:
+        print(_toml(found), end="")
