@@ -57,7 +57,7 @@ class WhileWaiting final : public Policy {
 template <class Rule>
 class Listening final : public Scheduler {
   public:
-    explicit Listening(Rule rule) : rule_(rule) {}
+    explicit Listening(Rule rule) : rule_(std::move(rule)) {}
 
     [[nodiscard]] std::unique_ptr<Policy> start(std::span<const std::string> /*enclaves*/,
                                                 Picoseconds /*origin*/) const override {
