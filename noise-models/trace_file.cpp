@@ -53,6 +53,12 @@ std::string kernel_format(Lines& lines, std::string tool) {
     return tool;
 }
 
+/// A title may look like an event's start, but has no event's name or tracer's figures after it.
+bool is_from_kernel(Event event) {
+    if (event.name.empty()) return event.cpu && whole(next_word(event.fields));
+    return event.cpu || event.names_system;
+}
+
 bool is_row_of_numbers(std::string_view line) {
     return is_digit(line.front()) && line.find_first_not_of("0123456789.e+-,;|\"' ") == absent;
 }
@@ -100,7 +106,7 @@ std::string trace_format(std::string_view text) {
         }
         if (line.starts_with("cpus=")) tool = "trace-cmd";
         if (has(line, " running on cpus ")) return "fwq";
-        if (const auto event = event_in(line); event && (event->cpu || event->names_system))
+        if (const auto event = event_in(line); event && is_from_kernel(*event))
             return kernel_format(lines, tool);
         if (is_timehist_row(line)) return "timehist";
         table = line.find_first_of(",;") == absent ? "text" : "csv";
@@ -125,6 +131,11 @@ std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& optio
     allow(!options.unit.empty(), "unit");
     allow(!choice.process.empty(), "process");
     allow(choice.frequency.has_value(), "frequency");
+    if (name == "fwq" && choice.format.empty() && !options.unit.empty()) {
+        lines.fail_file(
+            "it has one column, and detours need two: start and duration. For the times of fixed "
+            "work quanta, give format=\"fwq\".");
+    }
     return format->read(lines, options, choice);
 }
 

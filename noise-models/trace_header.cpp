@@ -55,7 +55,7 @@ bool continues(std::string_view before, std::string_view word) {
     if (is_digit(word.front())) return false;
     const Role role = role_of(before);
     return unit_named(trimmed(lower_case(word), "[]()")) ||
-           (word == "time" && (role == Role::start || role == Role::end));
+           (word == "time" && (role == Role::start || role == Role::end || before == "elapsed"));
 }
 
 }  // namespace
@@ -96,10 +96,9 @@ void split(std::string_view line, char separator, std::vector<std::string_view>&
 }
 
 std::optional<Header> header_in(std::string_view line) {
-    if (const std::string_view bare = trimmed(line, " \t\""); bare.starts_with('#')) {
+    if (const std::string_view bare = trimmed(line); bare.starts_with('#')) {
         line = bare.substr(1);
         if (line.starts_with(' ')) line.remove_prefix(1);
-        if (std::ranges::count(line, '"') % 2 == 1 || line.ends_with('"')) return std::nullopt;
     }
     std::vector<std::string_view> cells;
     for (const char separator : {'\t', ';', '|', ',', ' '}) {

@@ -212,7 +212,8 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options, const Tra
     } else if (!unit && !frequency) {
         lines.fail_file(
             "one column is read as FWQ's samples, and the file names no unit for them. For cycles "
-            "give the clock's rate, such as frequency=\"2.1GHz\"; otherwise give a unit. Detours "
+            "give the clock's rate, such as frequency=\"2.1GHz\"; otherwise format=\"fwq\" and a "
+            "unit. Detours "
             "need two columns, start and duration.");
     }
     const Clock clock(unit, frequency, lines);

@@ -32,6 +32,11 @@ std::pair<std::string_view, std::optional<Picoseconds>> with_unit(std::string_vi
 
 bool is_time(std::string_view cell) { return number(with_unit(cell).first, 1).has_value(); }
 
+/// A spreadsheet's error cell, such as #REF!, is no comment.
+bool is_error_cell(std::string_view cell) {
+    return cell.starts_with('#') && !has(cell, " ") && cell.find_first_of("!?/") != absent;
+}
+
 /// The two fields of a row. A comma separates only where nothing else does.
 std::pair<std::string_view, std::string_view> fields(std::string_view row) {
     if (!is_digit(row.back())) {
@@ -65,6 +70,7 @@ class Parser {
                 "no thousands separators.");
         }
         if (runs_ == 0) {
+            require_none_skipped();
             lines_.fail_file(
                 "there are no detours. Give rows of start and duration, under a header that names "
                 "them if there are more columns, or the output of Netgauge, FWQ, FTQ, ftrace, "
@@ -95,12 +101,12 @@ class Parser {
         }
         if (wide_ && read_wide(line, *wide_)) return;
         const auto [first, rest] = fields(line);
-        // A spreadsheet's error cell, such as #REF!, is no comment.
-        if (first.size() > 1 && first.starts_with('#') && first.find_first_of("!?/") != absent &&
-            is_time(rest))
-            fail_row();
+        if (is_error_cell(first) && is_time(rest)) fail_row();
         const bool both = is_time(first) && is_time(rest);
-        if (both && !in_wide_rows_) {
+        if (both) {
+            // Commas cannot both separate and mark decimals: that is a third column.
+            if (has(trimmed(rest, padding), ",") && line.find_first_of("\t;| \"'") == absent)
+                fail_row();
             wide_.reset();
             if (choice_.cpu) lines_.fail("the rows have no column named cpu. Leave cpu out.");
             const bool swapped = narrow_.start.index == 1;
@@ -109,8 +115,8 @@ class Parser {
         }
         const std::string lower = lower_case(lines_.line());
         const bool is_row =
-            !line.starts_with('#') && (in_rows() || ((has_units_ || named_) && is_time(rest)) ||
-                                       (has_units_ && number(first, 1)));
+            !line.starts_with('#') &&
+            (in_rows() || ((has_units_ || named_) && (is_time(first) || is_time(rest))));
         if (is_row && units_in(lower).size() != 2 && !header_in(lower)) fail_row();
         read_remark(lower);
     }
@@ -118,17 +124,20 @@ class Parser {
     /// Reads the line if it is a row under a header of more than two columns.
     bool read_wide(std::string_view line, const Header& header) {
         split(lines_.line(), header.separator, cells_);
-        if (cells_.size() < header.width) return false;
-        const std::string_view start = cells_[header.start.index];
-        const std::string_view length = cells_[header.length.index];
-        if (!is_time(start) && !is_time(length)) return false;
-        if (line.starts_with("# ") || (line.starts_with('#') && header.start.index == 0 &&
-                                       start.find_first_of("!?/") == absent))
-            return false;
-        if (header.ambiguous) {
+        const bool fits = cells_.size() >= header.width;
+        const std::string_view start = fits ? cells_[header.start.index] : "";
+        const std::string_view length = fits ? cells_[header.length.index] : "";
+        if (line.starts_with('#') && !(fits && is_error_cell(cells_.front()))) return false;
+        if (header.ambiguous && is_time(start)) {
             lines_.fail(
                 "the header has two columns for the start, the duration or the CPU. Rename one.");
         }
+        if (!is_time(start) || !is_time(length)) {
+            if (in_wide_rows_ && !header_in(lower_case(lines_.line()))) fail_row();
+            if (skipped_line_ == 0) skipped_line_ = lines_.place();
+            return false;
+        }
+        require_none_skipped();
         if (!std::ranges::all_of(std::span(cells_).subspan(header.width), &std::string_view::empty))
             fail_row();
         in_wide_rows_ = true;
@@ -141,6 +150,14 @@ class Parser {
         }
         read_row(header, start, length);
         return true;
+    }
+
+    void require_none_skipped() const {
+        if (skipped_line_ > 0) {
+            lines_.fail_at(skipped_line_,
+                           "the line is not a start and a duration, in as many columns as the "
+                           "header names. Mend or remove it.");
+        }
     }
 
     [[nodiscard]] bool in_rows() const { return in_wide_rows_ || !rows_.empty(); }
@@ -170,11 +187,15 @@ class Parser {
     }
 
     void read_header(const std::string& line) {
+        // Among rows, a comment that merely uses the columns' words changes nothing.
+        const bool is_aside = in_rows() && trimmed(line, padding).starts_with('#');
         const auto header = header_in(line);
+        if (header && is_aside && !header->start.unit && units_in(line).size() != 2) return;
         if (header && header->width > 2) {
-            // Among rows, a comment that merely uses these words changes nothing.
-            if (!in_rows() || !trimmed(line).starts_with('#')) wide_ = header;
+            wide_ = header;
+            skipped_line_ = 0;
         } else if (header) {
+            wide_.reset();
             const Header before = std::exchange(narrow_, *header);
             const bool swapped = before.start.index != header->start.index;
             if (!header->start.unit)
@@ -192,7 +213,7 @@ class Parser {
             return line.find("dur", from) < to || line.find("length", from) < to;
         };
         // A line of units alone belongs to the names above it.
-        if (!named_ || names_length(0, line.size())) {
+        if (!named_ || has_units_ || line.find_first_of("[(") != line.find_first_not_of("# \t\"")) {
             const bool swapped = names_length(0, between) && !names_length(between, line.size());
             narrow_ = {};
             if (swapped) std::swap(narrow_.start, narrow_.length);
@@ -298,6 +319,7 @@ class Parser {
     bool awaits_footer_ = false;
     bool decimal_commas_ = false;
     std::int64_t unclear_line_ = 0;
+    std::int64_t skipped_line_ = 0;  ///< Under a wide header, and no row of it.
     int runs_ = 0;
     std::vector<Row> rows_;
     std::vector<Detour> detours_;

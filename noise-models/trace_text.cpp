@@ -55,12 +55,15 @@ bool Lines::next() {
 }
 
 std::string_view Lines::plain() {
-    plain_ = trimmed(line_, padding);
+    plain_ = line_;
+    // Text copied from a web page has no-break spaces.
+    for (std::size_t at = 0; (at = plain_.find("\xC2\xA0", at)) != absent; at += 2)
+        plain_.replace(at, 2, "  ");
     for (char& c : plain_) {
         const char lower = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
         c = lower == '\t' ? ' ' : lower;
     }
-    return plain_;
+    return trimmed(plain_, padding);
 }
 
 void Lines::fail_at(std::int64_t place, const std::string& message) const {

@@ -42,14 +42,14 @@ def read(trace: "Trace") -> tuple[str, "Rows"]:
     path = trace.path
     text = read_utf8(path, _LARGEST_FILE)
     found = _native.trace_format(text)
-    chosen = trace.format or found
+    chosen = trace.format or ""
     counts_name, counts = "", b""
     if found == "fwq" and trace.format in (None, "ftq") and (pair := _ftq_pair(path)):
         chosen, path, counts_name = "ftq", pair[0], _shown(pair[1])
         text, counts = (
             text if half == trace.path else read_utf8(half, _LARGEST_FILE) for half in pair
         )
-    return chosen, _native.read_trace(
+    return chosen or found, _native.read_trace(
         text,
         _shown(path),
         trace.run,
