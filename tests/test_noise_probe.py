@@ -103,13 +103,15 @@ def test_raw_quanta_give_the_trace(tmp_path):
     (found,) = dt.noise.measure(
         tmp_path / "n.txt", duration="20ms", method="FWQ", threshold="1us", raw=True, limit=9999
     )
-    start, elapsed, work = np.loadtxt(
+    _, start, elapsed, work = np.loadtxt(
         tmp_path / "n-samples.csv", delimiter=",", skiprows=1, ndmin=2
     ).T
     assert len(set(work)) == 1
     assert (start[1:] == (start + elapsed)[:-1]).all()
     lost = sum(time - elapsed.min() for time in elapsed if time - elapsed.min() > 1000)
     assert found.trace.durations.sum() * 1e9 == pytest.approx(lost)
+    with pytest.raises(dt.DetourError):
+        dt.Trace(tmp_path / "n-samples.csv")
 
 
 @pytest.mark.skipif(len(ALLOWED) < 2, reason="needs two cores")
@@ -144,6 +146,15 @@ def test_a_failing_command_keeps_its_trace_and_leaves_no_process(tmp_path):
         dt.noise.measure(tmp_path / "n.txt", command=["sh", "-c", script, tmp_path / "pid"])
     assert facts(tmp_path / "n.txt")["program"] == "sh"
     assert not alive(int((tmp_path / "pid").read_text()))
+
+
+def test_a_command_that_cannot_start_leaves_an_earlier_trace_alone(tmp_path):
+    (tmp_path / "n.txt").write_text("earlier")
+    (tmp_path / "app").write_text("#!/no/such/interpreter\n")
+    (tmp_path / "app").chmod(0o755)
+    with pytest.raises(dt.DetourError, match="app: it cannot be run"):
+        dt.noise.measure(tmp_path / "n.txt", command=[tmp_path / "app"])
+    assert (tmp_path / "n.txt").read_text() == "earlier"
 
 
 def test_the_duration_ends_a_command_even_if_it_will_not(tmp_path):

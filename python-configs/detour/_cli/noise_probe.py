@@ -96,6 +96,10 @@ def measure(
             ),
             ("core", "duration", "detours", "share", "resolution", "threshold", "trace"),
         )
+        if supervisor := recording.session.command:
+            used = readable_time(supervisor["cpu_time"] / 1e9, 3)
+            held = readable_time(sum(m.cpu_share * m.duration for m in recording.results), 3)
+            print(f"The detours hold {held}, and the command used {used}. The rest is noise.")
     recording.raise_if_cut_short()
 
 

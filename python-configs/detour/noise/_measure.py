@@ -157,6 +157,8 @@ class Recording:
                 session.prepare(self._words, cores, self._duration)
                 began = datetime.datetime.now(datetime.UTC)
                 session.play()
+                if session.command and session.command["error"]:
+                    break
                 for core, probe in zip(cores, probes, strict=True):
                     if probe["span"] > 0:
                         self.results.append(self._save(core, probe, began, len(cores)))
@@ -205,8 +207,10 @@ class Recording:
             facts["program's cpu time"] = f"{self.session.command['cpu_time']} ns"
         write_trace(path, detours, span, facts)
         if self._raw:
-            table = np.column_stack((np.cumsum(samples[:, 0]) - samples[:, 0], samples))
-            _write(_raw_path(path), "start_ns,elapsed_ns,work\n", "%d,%d,%d\n", table)
+            clock = np.cumsum(samples[:, 0]) - samples[:, 0]
+            table = np.column_stack((np.arange(len(samples)), clock, samples))
+            # With a column named start, a reader would take every quantum for a detour.
+            _write(_raw_path(path), "sample,clock_ns,elapsed_ns,work\n", "%d,%d,%d,%d\n", table)
         share = int(detours[:, 1].sum()) / span
         resolution = probe["loop_time"] / 1e9
         return Measurement(core, path, span / 1e9, len(detours), share, resolution, threshold / 1e9)
