@@ -13,8 +13,8 @@ import detour as dt
 def _switches(i: int) -> str:
     start = f"{i // 1000}.{i % 1000:03}"
     return (
-        f"<idle>-0 [000] {start}000: sched_switch: swapper/0:0 [120] R ==> cron:7 [120]\n"
-        f"cron-7 [000] {start}{10 + i % 80:03}: sched_switch: cron:7 [120] S ==> swapper/0:0 [120]\n"
+        f"<idle>-0 [000] {start}000: sched_switch: swapper/0:0 [120] R ==> a:7 [120]\n"
+        f"a-7 [000] {start}{10 + i % 80:03}: sched_switch: a:7 [120] S ==> swapper/0:0 [120]\n"
     )
 
 

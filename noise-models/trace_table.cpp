@@ -30,7 +30,13 @@ std::pair<std::string_view, std::optional<Picoseconds>> with_unit(std::string_vi
     return {unit ? trimmed(cell.substr(0, digits)) : cell, unit};
 }
 
-bool is_time(std::string_view cell) { return number(with_unit(cell).first, 1).has_value(); }
+bool is_time(std::string_view cell) {
+    // Nearly every cell is plain digits, which need not be parsed twice.
+    const auto digits = std::ranges::count_if(cell, is_digit);
+    const auto others = std::ssize(cell) - digits;
+    if (digits > 0 && digits < 19 && (others == 0 || (others == 1 && has(cell, ".")))) return true;
+    return number(with_unit(cell).first, 1).has_value();
+}
 
 /// A spreadsheet's error cell, such as #REF!, is no comment.
 bool is_error_cell(std::string_view cell) {
@@ -140,10 +146,15 @@ class Parser {
         require_none_skipped();
         if (!std::ranges::all_of(std::span(cells_).subspan(header.width), &std::string_view::empty))
             fail_row();
+        if (const std::string label = lower_case(cells_.front());
+            label == "total" || label == "sum") {
+            lines_.fail("a row of totals is no detour. Remove it.");
+        }
         in_wide_rows_ = true;
         if (header.cpu) {
-            const auto cpu = whole(cells_[*header.cpu]);
-            if (!cpu) lines_.fail(excerpt(cells_[*header.cpu]) + " is no CPU. Give its number.");
+            const std::string_view cell = cells_[*header.cpu];
+            const auto cpu = whole(cell.substr(0, cell.size() - (cell.ends_with(".0") ? 2 : 0)));
+            if (!cpu) lines_.fail(excerpt(cell) + " is no CPU. Give its number.");
             if (!cpus_.takes(*cpu)) return true;
         } else if (choice_.cpu) {
             lines_.fail("the rows have no column named cpu. Leave cpu out.");

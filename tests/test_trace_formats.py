@@ -246,6 +246,7 @@ FTRACE = switches("ftrace").splitlines(True)
         (FTQ + FTQ, {}, r"noise:11: a second recording"),
         (FTQ.removeprefix(FTQ_HEAD), {"format": "ftq"}, r"count cycles.*frequency="),
         (WIDE, {}, r"CPUs 0, 1"),
+        (WIDE + "Total,10.75,0,6.01\n", {"cpu": 0}, r"noise:5: a row of totals"),
         (WIDE.replace("0.25", "0,25"), {"cpu": 0}, r"noise:4: .* is not a start"),
         (WIDE.replace("1.5,0,2", "1.5"), {"cpu": 0}, r"noise:2: .* is not a start"),
         (WIDE.replace("1.5,0,2", "?,0,?"), {"cpu": 0}, r"noise:2: .* is not a start"),
