@@ -5,6 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def _injection(core: int, probe: Probe) -> Injection:
 
 
 def _sources(noise: Noise | Sequence[Noise]) -> list[Source]:
-    listed: Sequence[object] = noise if isinstance(noise, list | tuple) else [noise]
+    listed: Sequence[Any] = noise if isinstance(noise, list | tuple) else [noise]
     if not listed:
         raise DetourError("noise: there is none. Give a source or a trace's file.")
     for item in listed:
