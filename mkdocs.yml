@@ -30,6 +30,7 @@ extra:
   generator: false
 
 markdown_extensions:
+  - attr_list
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:

@@ -69,7 +69,7 @@ def signature(path: str, thing: Any) -> str:
 
 def entry(module: ModuleType, name: str, thing: Any) -> str:
     path = f"{module.__name__}.{name}"
-    text = f"## {name}\n\n"
+    text = f"## {name} {{ #{path} }}\n\n"
     if inspect.isfunction(thing) or dataclasses.is_dataclass(thing):
         text += signature(path, thing)
     text += f"::: {path}\n"
@@ -88,7 +88,7 @@ def reference(module: ModuleType) -> str:
     if any(isinstance(thing, type) and issubclass(thing, Description) for thing in things.values()):
         text += (
             "The parts of a study are frozen, and have `replace`, `to_dict` and `from_dict` as an "
-            "[Experiment](detour.md#experiment) has. Their values take "
+            "[Experiment](detour.md#detour.Experiment) has. Their values take "
             "[units](../experiments.md#units).\n\n"
         )
     return text + "\n".join(entries)
