@@ -8,6 +8,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 import detour as dt
@@ -75,6 +76,8 @@ def show(ax: Axes, title: str, axis: str, xs: Sequence[str | int], what: str, li
     low, high = ax.get_ylim()
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 4, 6, 8)
     ticks = [t for p in range(-3, 8) for s in steps if low <= (t := s * 10.0**p) <= high]
+    if high < 2 * low:
+        ticks = [t for t in MaxNLocator(6).tick_values(low, high) if low <= t <= high]
     ax.set_yticks(ticks, [f"{tick:,.10g}" for tick in ticks])
     ax.minorticks_off()
     ax.tick_params(labelsize="small")

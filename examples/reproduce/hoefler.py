@@ -27,7 +27,7 @@ def times(
         noise=[] if noise is None else [noise],
     )
     runs = (dt.run(study.replace(seed=s), baseline=False, progress=False) for s in range(trials))
-    return 1e6 * np.array([run.runtime for run in runs])
+    return np.array([1e6 * run.runtime for run in runs])
 
 
 def factors(ranks: int, noise: Noise, trials: int, size: int = 1) -> NDArray[np.float64]:

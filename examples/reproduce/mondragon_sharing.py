@@ -33,6 +33,7 @@ def main(setting: Setting) -> None:
     figure, (left, right) = panels(2)
     lines = {name: [cost(study(p, 0.1, s, 4)) for p in scales] for name, s in SCHEDULERS.items()}
     show(left, "Iterations of 100 ms", "ranks", scales, "extra runtime, %", lines)
+    left.legend(fontsize="x-small", loc="center", bbox_to_anchor=(0.55, 0.68), ncols=2)
 
     ranks = scales[-2]
     choices = [*map(dt.Gang, SKEWS), dt.BestEffort()]

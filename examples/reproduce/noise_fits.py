@@ -24,7 +24,7 @@ def lost(noise: Sequence[Any], ranks: int, length: str) -> float:
 
 
 def main(setting: Setting) -> None:
-    ranks = 64 if setting.quick else 16_384
+    ranks = 64 if setting.quick else 8192
     rows = []
     for name in TRACES[:1] if setting.quick else TRACES:
         if (trace := setting.trace(name)) is None:

@@ -177,7 +177,7 @@ def fit(
         list[int] | None,
         typer.Option(
             help="A size of machine to match at; repeat it for more.",
-            show_default="64, 1024, 16384 and 262144",
+            show_default="the powers of 4 from 64 to 262144",
         ),
     ] = None,
     max_sources: Annotated[int, typer.Option(help="The most sources to use.")] = 6,

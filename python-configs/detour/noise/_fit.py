@@ -19,7 +19,7 @@ from detour.noise._info import as_trace, detours_of
 from detour.noise._ticks import Floats
 from detour.noise._waits import Shape, Waits
 
-RANKS = (64, 1024, 16_384, 262_144)
+RANKS = (64, 256, 1024, 4096, 16_384, 65_536, 262_144)
 _LENGTHS = np.array([float(f"{m}e{e}") for e in range(-4, 1) for m in (1, 3)] + [10])
 _ITERATIONS = 1000
 _MOST_SOURCES = 16
@@ -174,8 +174,8 @@ def _with_share(shapes: Sequence[Shape], share: float) -> list[Shape]:
 def _source(shape: Shape) -> Source:
     period = _rounded(shape.period)
     duration = _rounded(shape.share * period / shape.pieces, 5)
-    if shape.pieces == 1:
-        return Periodic(period, duration)
+    if shape.pieces == 1 or shape.gap < 1e-3 * shape.duration:
+        return Periodic(period, _rounded(shape.share * period, 5))
     gap = Shape(shape.pieces, period, duration, min(shape.reach, 0.999)).gap
     return Bursts(period, shape.pieces, duration, _rounded(gap))
 
