@@ -26,7 +26,7 @@ _MOST_SOURCES = 16
 _MOST_SCALES = 8
 _MOST_DETOURS = 2_000_000
 _BURSTS = (3, 12, 50, 200, 800, 3000)
-_TRIED = 3
+_TRIED = 4
 # A further source must cut the misfit by this factor, and is not needed below this misfit.
 _WORTHWHILE = 0.93
 _CLOSE_ENOUGH = 0.01
@@ -148,16 +148,18 @@ class _Search:
         tries = [_with_share([shape], self._share) for shape in (even, *self._additions())]
         shapes: list[Shape] = []
         misfit = math.inf
-        while len(shapes) < most and misfit > _CLOSE_ENOUGH:
+        # A source that gains little can still open the way for the next, so the search goes on.
+        for _ in range(most):
             tries.sort(key=self._misfit)
             lone = [tried for tried in tries if tried[-1].pieces == 1][:_TRIED]
             bursts = [tried for tried in tries if tried[-1].pieces > 1][:_TRIED]
             winner = min((self._adjusted(tried, 8) for tried in lone + bursts), key=self._misfit)
             winner = self._adjusted(winner, 30)
-            if self._misfit(winner) > _WORTHWHILE * misfit:
+            if self._misfit(winner) < _WORTHWHILE * misfit:
+                shapes, misfit = winner, self._misfit(winner)
+            if misfit < _CLOSE_ENOUGH:
                 break
-            shapes, misfit = winner, self._misfit(winner)
-            tries = [self._with(shapes, new) for new in self._additions()]
+            tries = [self._with(winner, new) for new in self._additions()]
         return shapes
 
 
@@ -200,7 +202,7 @@ def fit(
 
     Args:
         ranks: The sizes of machine at which to match.
-        max_sources: The most sources to use. It stops sooner when another gains little.
+        max_sources: The most sources to use. It gives fewer where more gain little.
     """
     trace, scales = as_trace(trace), _scales(ranks)
     if counted(max_sources, "max_sources") > _MOST_SOURCES:
