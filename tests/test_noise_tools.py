@@ -111,9 +111,10 @@ def test_the_searchs_law_of_delays_is_the_node_models(shape, work):
 
 
 def lost(noise, ranks, length):
-    study = dt.Experiment(dt.Machine(ranks, network=FREE), dt.BSP(length, 100), noise=noise)
+    iterations = 500 if length < 0.01 else 50
+    study = dt.Experiment(dt.Machine(ranks, network=FREE), dt.BSP(length, iterations), noise=noise)
     runs = (dt.run(study.replace(seed=seed), baseline=False) for seed in range(3))
-    return np.mean([run.runtime for run in runs]) / (100 * length) - 1
+    return np.mean([run.runtime for run in runs]) / (iterations * length) - 1
 
 
 def test_a_fit_to_a_real_trace_costs_what_it_says_and_nearly_what_the_trace_does(data):

@@ -85,11 +85,10 @@ class _Search:
         self._fine = Waits(lengths, ranks, 4 * np.array(spreads), self._share, 2**15)
 
     def waits(self, shapes: Sequence[Shape]) -> Floats:
-        """The estimate lies between the bounds where the trace's does."""
+        """The estimate lies as far from the middle of the bounds as the trace's does."""
         harmonic, independent, estimate = self.target
-        between = ((estimate - harmonic) / (independent - harmonic).clip(1e-15)).clip(0, 1)
         low, high = self._fine.of(shapes)
-        return np.asarray(low + between * (high - low))
+        return np.asarray((estimate + (low + high - harmonic - independent) / 2).clip(low, high))
 
     def _misses(self, shapes: Sequence[Shape]) -> Floats:
         waits = np.log(self._model.of(shapes).clip(1e-15) / self.target[:2]).ravel()
@@ -159,7 +158,9 @@ class _Search:
                 shapes, misfit = winner, self._misfit(winner)
             if misfit < _CLOSE_ENOUGH:
                 break
-            tries = [self._with(winner, new) for new in self._additions()]
+            # One source alone is a compromise, which a pair need not build on.
+            bases = [winner, [even]] if len(winner) == 1 else [winner]
+            tries = [self._with(base, new) for base in bases for new in self._additions()]
         return shapes
 
 
