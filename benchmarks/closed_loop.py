@@ -48,9 +48,9 @@ class Trial:
 
 def loop(folder: Path, seconds: float, noise: Noise | None = None, seed: int = 0) -> list[float]:
     """The mean and the median time of an iteration."""
-    program = [folder / "loop", str(STEPS), str(seconds), *map(str, CORES)]
+    program = [str(folder / "loop"), str(STEPS), str(seconds), *map(str, CORES)]
     launch = [*MPIRUN, "--bind-to", "none", "--oversubscribe", "--mca", "mpi_yield_when_idle", "0"]
-    command = ["sh", "-c", '"$@" > "$0" < /dev/null', folder / "times.txt", *launch, *program]
+    command = ["sh", "-c", '"$@" > "$0" < /dev/null', str(folder / "times.txt"), *launch, *program]
     if noise is None:
         subprocess.run(command, check=True)
     else:

@@ -5,12 +5,14 @@ import tempfile
 from pathlib import Path
 
 import beside_peer
+import closed_loop
 import embedded
 import file_system
 import on_sst
 import prediction
 import real_program
 import task_runtime
+import traces
 
 for benchmark in (
     *beside_peer.BENCHMARKS,
@@ -18,6 +20,8 @@ for benchmark in (
     *prediction.BENCHMARKS,
     *file_system.BENCHMARKS,
     *task_runtime.BENCHMARKS,
+    *traces.BENCHMARKS,
+    *closed_loop.BENCHMARKS,
     *real_program.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):

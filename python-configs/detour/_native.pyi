@@ -26,7 +26,21 @@ def throttling(period: int, duration: int, speed: float, /) -> Source: ...
 def per_node(sources: Sequence[Source], counts: Sequence[int], /) -> Source: ...
 def busy() -> Source: ...
 def trace(rows: _Array, /) -> Source: ...
-def parse_trace(text: bytes, name: str, run: int | None, unit: str, /) -> _Array: ...
+def trace_format(text: bytes, /) -> str: ...
+def read_trace(
+    text: bytes,
+    name: str,
+    run: int | None,
+    unit: str,
+    format: str,
+    cpu: int | None,
+    process: str,
+    frequency: int | None,
+    counts_name: str,
+    counts: bytes,
+    /,
+) -> _Array: ...
+def trace_rows(rows: _Array, unit: int, separator: str, /) -> bytes: ...
 
 class Scheduler: ...
 
@@ -148,8 +162,8 @@ def replay(
 ) -> Scripts: ...
 
 _Report = Callable[[float], None]
-# The finish times, the stolen times, the iterations' ends, the timeline's rows, and the figures of a
-# scheduler that listens.
+# The finish times, the stolen times, the iterations' ends, the timeline's rows, and the figures of
+# a scheduler that listens.
 _Outcome = tuple[_Array, _Array, _Array, _Array, _Figures]
 
 class Setting:
