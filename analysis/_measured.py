@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from detour._errors import DetourError, suggestion
+from detour._errors import DetourError, argument, suggestion
 from detour._fields import absolute_path
 from detour._hdf5 import load
 from detour._table_cells import key_and_unit, per_second
@@ -290,11 +290,8 @@ def read_intervals(
     """
     file = absolute_path(path)
     ranks = None if ranks is None else counted(ranks, "ranks")
-    try:
-        if unit is not None:
-            per_second(unit)
-    except DetourError as error:
-        raise DetourError(f"unit: {error}") from None
+    if unit is not None:
+        argument("unit", per_second, unit)
     is_hdf5 = file.is_file() and os.access(file, os.R_OK) and h5py.is_hdf5(file)
     read = _from_hdf5 if is_hdf5 else _from_table
     return read(file, ranks, unit, None if column is None else str(column))

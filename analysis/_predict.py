@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from detour._errors import DetourError
+from detour._errors import DetourError, argument
 from detour._experiment import Experiment
 from detour._result import Result
 from detour._run import warn
@@ -45,10 +45,7 @@ def _time(value: float | str | None, otherwise: float, field: str, used: bool) -
         return otherwise
     if not used:
         raise DetourError(f"{field}: this method does not use it. Leave it out.")
-    try:
-        return parse_time(value)
-    except DetourError as error:
-        raise DetourError(f"{field}: {error}") from None
+    return argument(field, parse_time, value)
 
 
 def _checked(prediction: Prediction, study: Experiment, workers: int | None) -> Prediction:

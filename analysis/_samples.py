@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from detour._errors import DetourError, suggestion
+from detour._errors import DetourError, argument, suggestion
 from detour._fields import whole_number
 
 Floats = NDArray[np.float64]
@@ -29,10 +29,7 @@ def checked(samples: ArrayLike, name: str) -> Floats:
 
 
 def counted(value: object, name: str, least: int = 1) -> int:
-    try:
-        return whole_number(value, least)
-    except DetourError as error:
-        raise DetourError(f"{name}: {error}") from None
+    return argument(name, whole_number, value, least)
 
 
 def one_of(value: object, known: Sequence[str], name: str) -> str:

@@ -13,8 +13,7 @@ from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._result import Times
 from detour._schedulers import EDF, SpaceShared
-from detour._sources import Bursts, Busy, Gaussian, Poisson, Source
-from detour._trace import Trace
+from detour._sources import Busy, Gaussian, Poisson, Source
 from detour._units import picoseconds
 from detour.analysis._detours import Detours
 from detour.analysis._samples import Floats
@@ -104,12 +103,6 @@ def _window(detours: Detours, rank: int, work: int, window: int, period: int) ->
         ahead *= 2
 
 
-def _pieces_a_period(source: Source) -> int:
-    if isinstance(source, Trace):
-        return len(source._rows)
-    return source.pieces if isinstance(source, Bursts) else 1
-
-
 def sample_stretch(experiment: Experiment, core: int, work: int) -> list[Stretch]:
     """The exact law on that core of a node, or several samples if its detours do not repeat."""
     scheduler = experiment.scheduler
@@ -122,7 +115,7 @@ def sample_stretch(experiment: Experiment, core: int, work: int) -> list[Stretch
     sources = [source for source in sources if source.cpu_share > 0]
     periods = [s._native_source().period for s in sources if not isinstance(s, Busy)]
     rate = sum(
-        _pieces_a_period(s) / s._native_source().period for s in sources if not isinstance(s, Busy)
+        s._pieces_a_period() / s._native_source().period for s in sources if not isinstance(s, Busy)
     )
     if isinstance(scheduler, EDF):
         own = {reservation.enclave: reservation.period for reservation in scheduler.reservations}

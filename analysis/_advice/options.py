@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
 
 from detour._apps import Motif
 from detour._enclaves import Enclave
-from detour._errors import DetourError
+from detour._errors import DetourError, argument
 from detour._experiment import Experiment
 from detour._fields import whole_number
 from detour._networks import LogGOPS
@@ -28,7 +27,6 @@ _USUAL_CORES = 32
 _ATTEMPTS = 5
 
 Family = Callable[[float], Scheduler]
-_T = TypeVar("_T")
 
 
 class _Adviser:
@@ -180,13 +178,6 @@ class _Adviser:
         return None if index + 1 == len(loads) else loads[index + 1] if index >= 0 else 0.0
 
 
-def _argument(name: str, parse: Callable[..., _T], *arguments: Any) -> _T:
-    try:
-        return parse(*arguments)
-    except DetourError as error:
-        raise DetourError(f"{name}: {error}") from None
-
-
 def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
     if not isinstance(study.machine.network, LogGOPS):
         raise DetourError(
@@ -202,7 +193,7 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
     if not any(load.cpu_share for load in loads_of(study)):
         raise DetourError("enclaves: there is no work to schedule. Add the analytics as one.")
     machine = study.machine
-    ranks = machine.ranks if ranks is None else _argument("ranks", whole_number, ranks, 1, 2**40)
+    ranks = machine.ranks if ranks is None else argument("ranks", whole_number, ranks, 1, 2**40)
     if ranks % machine.ranks_per_node:
         raise DetourError(
             f"ranks: {ranks:,} do not fill nodes of {machine.ranks_per_node}. Give a multiple."
@@ -237,14 +228,14 @@ def advise(
         require_same_inputs(experiment)
         experiment = experiment.experiment
     require_experiment(experiment)
-    share = _argument("tolerance", parse_share, tolerance)
-    shortest = _argument("shortest_period", parse_time, shortest_period)
+    share = argument("tolerance", parse_share, tolerance)
+    shortest = argument("shortest_period", parse_time, shortest_period)
     if not 1e-5 <= shortest <= 3600:
         raise DetourError("shortest_period: it is out of range. Give 10 µs to an hour.")
     if cores_per_node is None:
         own = experiment.machine.ranks_per_node
         cores_per_node = own if own > 1 else _USUAL_CORES
-    of = _argument("cores_per_node", whole_number, cores_per_node, 2, 2**16)
+    of = argument("cores_per_node", whole_number, cores_per_node, 2, 2**16)
     study = _at_scale(experiment, ranks)
     adviser = _Adviser(study, share, checked_workers(workers))
 

@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.patches import StepPatch
 
-from detour._errors import DetourError
+from detour._errors import DetourError, argument
 from detour._result import Result as RunResult
 from detour._units import LONGEST_SECONDS, parse_time, readable_time
 from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
@@ -51,10 +51,8 @@ def _moment(given: object) -> float:
 def _stretch(result: Result, start: object, end: object) -> tuple[float, float]:
     times = {"start": 0.0, "end": last_time(result)}
     for name, given in (("start", start), ("end", end)):
-        try:
-            times[name] = times[name] if given is None else _moment(given)
-        except DetourError as error:
-            raise DetourError(f"{name}: {error}") from None
+        if given is not None:
+            times[name] = argument(name, _moment, given)
     first, last = times["start"], min(times["end"], result.recorded_until)
     if first >= last:
         cause = "the grants that were kept end" if last < times["end"] else "the plot ends"

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from detour._errors import DetourError
+from detour._errors import DetourError, argument
 from detour._result import Result, Times
 from detour._units import parse_time, picoseconds, readable_time
 from detour.analysis._detours import Detours, cause_names, covered
@@ -61,10 +61,7 @@ def shown_ranks(result: Result, ranks: Iterable[int] | None = None) -> list[int]
 
 
 def _moment(value: float | str, name: str) -> int:
-    try:
-        return picoseconds(parse_time(value))
-    except DetourError as error:
-        raise DetourError(f"{name}: {error}") from None
+    return picoseconds(argument(name, parse_time, value))
 
 
 def _window(result: Result, start: float | str | None, end: float | str | None) -> tuple[int, int]:

@@ -1,7 +1,10 @@
 """The error and the warning that detour raises."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
 
 
 class DetourError(Exception):
@@ -14,6 +17,14 @@ class DetourWarning(UserWarning):
     """A run or a prediction went through, but its result needs a second look."""
 
     __module__ = "detour"
+
+
+def argument(name: str, read: Callable[..., _T], *values: Any) -> _T:
+    """What `read` makes of the values. Its error gets the argument's name in front."""
+    try:
+        return read(*values)
+    except DetourError as error:
+        raise DetourError(f"{name}: {error}") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from detour import _embedded
 from detour._document import Document
-from detour._errors import DetourError, DetourWarning
+from detour._errors import DetourError, DetourWarning, argument
 from detour._experiment import Experiment
 from detour._fields import absolute_path, whole_number
 from detour._files import checksum, require_writable
@@ -26,10 +26,7 @@ from detour.tasks._app import Tasks
 
 
 def checked_workers(workers: int | None, field: str = "workers") -> int:
-    try:
-        return usable_cores() if workers is None else whole_number(workers, 1, 2**20)
-    except DetourError as error:
-        raise DetourError(f"{field}: {error}") from None
+    return usable_cores() if workers is None else argument(field, whole_number, workers, 1, 2**20)
 
 
 def require_experiment(experiment: object) -> None:

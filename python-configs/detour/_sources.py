@@ -32,6 +32,9 @@ class Source(Description, family=True):
         """The plain sources that it is made of."""
         return [self]
 
+    def _pieces_a_period(self) -> int:
+        return 1
+
     def _arguments(self) -> dict[str, Any]:
         """The fields in the order of the C++ function that is named like the class."""
         return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if not f.kw_only}
@@ -80,6 +83,9 @@ class Bursts(Source):
     pieces: Count
     duration: Time
     gap: Time
+
+    def _pieces_a_period(self) -> int:
+        return self.pieces
 
 
 class Busy(Source):

@@ -72,6 +72,9 @@ class Trace(Source):
     def _native_source(self) -> _native.Source:
         return _native.trace(self._rows)
 
+    def _pieces_a_period(self) -> int:
+        return len(self._rows)
+
     def replace(self, /, **changes: Any) -> Self:
         keeps_rows = changes.keys() <= {"skew", "cores"}
         with stored_samples([self._rows]) if keeps_rows else contextlib.nullcontext():

@@ -9,11 +9,11 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_table
+from detour._cli.studies import AsJson
 from detour._description import from_data
 from detour._sources import Source
 from detour._units import readable_time
 
-_Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _CORES = "The system's numbers, such as 0,2-3, or all."
 
 
@@ -65,7 +65,7 @@ def measure(
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Keep the quanta of fwq or ftq too.")] = False,
     limit: Annotated[int, typer.Option(help="The most detours or quanta a core.")] = 2_000_000,
-    as_json: _Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Record the detours of this machine's cores, or what a program takes from them."""
     from detour.noise._measure import Recording
@@ -121,7 +121,7 @@ def inject(
         int | None, typer.Option(help="For offsets and draws.", show_default="the study's, or 0")
     ] = None,
     realtime: Annotated[bool, typer.Option(help="Use real-time priority if permitted.")] = True,
-    as_json: _Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Replay noise on this machine's cores, for a time or while a program runs."""
     from detour.noise._inject import replay

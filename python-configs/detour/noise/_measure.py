@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from detour._errors import DetourError, DetourWarning, suggestion
+from detour._errors import DetourError, DetourWarning, argument, suggestion
 from detour._fields import absolute_path, whole_number
 from detour._files import replacing, require_writable
 from detour._resources import require_memory
@@ -19,7 +19,7 @@ from detour._trace import Trace
 from detour._units import readable_time
 from detour._version import __version__
 from detour.noise import _probe, _samples
-from detour.noise._probe import Command, CoreChoice, Probe, Rows, Session, argument, nanoseconds
+from detour.noise._probe import Command, CoreChoice, Probe, Rows, Session, nanoseconds
 
 _METHODS = ("selfish", "fwq", "ftq")
 _ROWS_AT_ONCE = 2**16

@@ -10,7 +10,6 @@ from detour._experiment import Experiment, Machine
 from detour._networks import LogGOPS
 from detour._resources import require_memory
 from detour._sources import Bursts, PerNode, Source, Throttling
-from detour._trace import Trace
 from detour._units import picoseconds
 from detour.noise._probe import Rows
 from detour.noise._samples import merged
@@ -38,10 +37,7 @@ def _as_detours(source: Source) -> Source:
 
 
 def _pieces_a_second(source: Source) -> float:
-    pieces = source.pieces if isinstance(source, Bursts) else 1
-    if isinstance(source, Trace):
-        pieces = len(source._rows)
-    return pieces * 1e12 / source._native_source().period
+    return source._pieces_a_period() * 1e12 / source._native_source().period
 
 
 def _require_room(sources: list[Source]) -> None:

@@ -11,15 +11,15 @@ import struct
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from detour import _native
-from detour._errors import DetourError
+from detour._errors import DetourError, argument
 from detour._fields import whole_number
 from detour._units import parse_time
 
@@ -37,14 +37,6 @@ _HEADER = (
 )
 # Time for every probe to hear of the start, in nanoseconds.
 _LEAD = 20_000_000
-_T = TypeVar("_T")
-
-
-def argument(name: str, read: Callable[..., _T], *values: Any) -> _T:
-    try:
-        return read(*values)
-    except DetourError as error:
-        raise DetourError(f"{name}: {error}") from None
 
 
 def nanoseconds(name: str, value: object, least: str, most: str) -> int:

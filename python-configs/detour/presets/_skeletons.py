@@ -8,7 +8,7 @@ import math
 
 from detour._apps import Loop
 from detour._collectives import Allreduce, Barrier, Broadcast
-from detour._errors import DetourError
+from detour._errors import argument
 from detour._fields import whole_number
 from detour._phases import Compute, Halo, Repeat, Wavefront
 from detour._units import parse_time
@@ -21,10 +21,7 @@ _GHOST_DEPTH = 2.5 + 0.3
 
 
 def _count(name: str, value: object, most: int = 10**9) -> int:
-    try:
-        return whole_number(value, 1, most)
-    except DetourError as error:
-        raise DetourError(f"{name}: {error}") from None
+    return argument(name, whole_number, value, 1, most)
 
 
 def _edge(cells: object) -> int:
@@ -32,10 +29,7 @@ def _edge(cells: object) -> int:
 
 
 def _seconds(compute: float | str | None, assumed: float) -> float:
-    try:
-        return assumed if compute is None else parse_time(compute)
-    except DetourError as error:
-        raise DetourError(f"compute: {error}") from None
+    return assumed if compute is None else argument("compute", parse_time, compute)
 
 
 def _compute(seconds: float) -> Compute:
