@@ -60,8 +60,13 @@ class Parser {
     };
 
     void read_runtime(Arguments& line) {
-        program_.threads = {small(line, "application", 1), small(line, "utility", 0),
+        // The runtime's events have room for no more.
+        constexpr std::int64_t most_cores = 1 << 16;
+        program_.threads = {small(line, "application", 1, most_cores + 1),
+                            small(line, "utility", 0, most_cores),
                             small(line, "communication", 0, 2), small(line, "main", 0, 2)};
+        require(program_.threads.cores() <= most_cores,
+                "runtime: it has over 65,536 threads. Give fewer.");
         program_.shape =
             grid_of(program_.nodes, line.integer("dimensions", 3), line.integers("shape"));
         program_.steps = line.integer("steps", 1);
@@ -102,6 +107,9 @@ class Parser {
         const std::vector<std::int64_t> offset = line.integers("offset");
         require(offset.size() <= 3 && (offset.empty() || program_.tasks.size() == 1),
                 "edge: an offset has up to three parts, and needs nodes that are alike.");
+        constexpr std::int64_t farthest = std::int64_t{1} << 40;
+        require(std::ranges::all_of(offset, [](auto n) { return n >= -farthest && n <= farthest; }),
+                "edge: its offset is out of range. Give one within 2^40 nodes.");
         std::ranges::copy(offset, route.offset.begin());
         if (from.node != to.node) {
             route = {Route::ring,
@@ -123,6 +131,7 @@ class Parser {
                       .route = route_of(line, from, to),
                       .steps = small(line, "steps", 0),
                       .size = line.integer("size", 0)};
+        require(edge.size >= 0, "edge: its size is negative. Give 0 or more bytes.");
         program_.tasks[from.node][static_cast<std::size_t>(from.index)].outputs.push_back(edge);
         edge.task = from.index;
         program_.tasks[to.node][static_cast<std::size_t>(to.index)].inputs.push_back(edge);

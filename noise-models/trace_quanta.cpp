@@ -198,7 +198,8 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options, const Tra
     if (samples.empty()) lines.fail_file("there are no samples. Give the output of FWQ.");
     const Worker worker = chosen(lines, std::move(workers), choice);
     const std::span own = std::span(samples).subspan(worker.first, worker.count);
-    if (own.size() < 2 || (own.size() > 8 && std::ranges::is_sorted(own, std::less_equal()))) {
+    const bool only_rises = std::ranges::adjacent_find(own, std::greater_equal()) == own.end();
+    if (own.size() < 2 || (own.size() > 8 && only_rises)) {
         lines.fail_file(
             "its one column is a single number or only rises, as FTQ's times do. Keep FTQ's "
             "NAME_times.dat beside its NAME_counts.dat, or give FWQ's samples in their order.");
@@ -213,8 +214,7 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options, const Tra
         lines.fail_file(
             "one column is read as FWQ's samples, and the file names no unit for them. For cycles "
             "give the clock's rate, such as frequency=\"2.1GHz\"; otherwise format=\"fwq\" and a "
-            "unit. Detours "
-            "need two columns, start and duration.");
+            "unit. Detours need two columns, start and duration.");
     }
     const Clock clock(unit, frequency, lines);
     const Wide quiet = clock.picoseconds(lines, std::ranges::min(own));

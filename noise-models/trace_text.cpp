@@ -5,6 +5,8 @@
 #include <charconv>
 #include <utility>
 
+#include "core/progress.hpp"
+
 namespace detour::traces {
 namespace {
 
@@ -50,7 +52,7 @@ bool Lines::next() {
     if (rest_.empty()) return false;
     line_ = rest_.substr(0, rest_.find(newline_));
     rest_.remove_prefix(std::min(line_.size() + 1, rest_.size()));
-    ++place_;
+    if (++place_ % 4096 == 0) stop_if_asked();
     return true;
 }
 

@@ -84,6 +84,7 @@ void FileSystem::step() {
         if (transfer.left > 0) {
             transfers_.push_back(transfer);
         } else {
+            stop_if_asked();  // All of a job's instances may fall into this moment.
             end_transfer(transfer);
         }
     }

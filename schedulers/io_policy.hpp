@@ -36,7 +36,9 @@ struct IoPolicy {
     [[nodiscard]] IoPlace place(const IoHistory& job, bool begun, Seconds now) const {
         const int group = priority && !begun ? 2 : 0;
         if (order == round_robin) return {.group = group, .key = job.last_end};
-        const double pace = job.ideal > 0 ? 1 / (now - job.release) : 0;
+        // Instances can be too short to move the clock. A key that is no number would not sort.
+        const Seconds age = now > job.release ? now - job.release : job.ideal;
+        const double pace = job.ideal > 0 ? 1 / age : 0;
         const double progress = job.ideal * pace;
         if (order == min_dilation || progress < gamma) return {.group = group, .key = progress};
         // The paper prints this order the other way round, which makes it the worst for its goal.

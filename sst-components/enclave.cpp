@@ -63,7 +63,7 @@ class EnclaveComponent : public EnclaveAPI {
     [[nodiscard]] std::optional<Motif> motif() const override {
         if (work_ != nullptr) return std::nullopt;
         const auto number = [this](const char* key, std::int64_t least) {
-            const auto value = params().find<std::int64_t>(key, least);
+            const auto value = integer_in(params(), key, least);
             require(value >= least, std::string(key) + " is too small. Give " +
                                         std::to_string(least) + " or more.");
             return value;

@@ -11,8 +11,8 @@ Rank first_feeder(Rank member, Rank members, Rank ranks) {
 }
 
 Rank rank_in(const SST::Params& params) {
-    return (std::stoll(required(params, "node")) * params.find<Rank>("ranks_per_node", 1)) +
-           params.find<Rank>("core", 0);
+    return (integer_in(params, "node") * integer_in(params, "ranks_per_node", 1)) +
+           integer_in(params, "core", 0);
 }
 
 }  // namespace

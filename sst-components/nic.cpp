@@ -38,14 +38,14 @@ class Transport : public SST::ComponentExtension {
     Transport(SST::ComponentId_t id, SST::Params& params, SimpleNetwork* network)
         : ComponentExtension(id),
           network_(network),
-          node_(params.find<std::int64_t>("node", 0)),
-          packet_size_(params.find<Bytes>("packet_size", 2048)),
+          node_(integer_in(params, "node", 0)),
+          packet_size_(integer_in(params, "packet_size", 2048)),
           memory_latency_(optional_time(params, "memory_latency").value_or(200'000)),
-          memory_bandwidth_(params.find<double>("memory_bandwidth", 1e10)) {
+          memory_bandwidth_(real_in(params, "memory_bandwidth", 1e10)) {
         require(network != nullptr, "its slot 'network' is empty. Put a merlin.linkcontrol there.");
         require(packet_size_ > 0 && memory_bandwidth_ > 0,
                 "packet_size or memory_bandwidth is not positive. Correct it.");
-        for (int core = 0; core < params.find<int>("ranks_per_node", 1); ++core) {
+        for (int core = 0; core < integer_in(params, "ranks_per_node", 1); ++core) {
             cores_.push_back(
                 configureLink("core" + std::to_string(core), "1ps",
                               new SST::Event::Handler<Transport, &Transport::post>(this)));
@@ -53,7 +53,7 @@ class Transport : public SST::ComponentExtension {
         }
         copied_until_.resize(cores_.size());
         endpoints_.initialize("detour.endpoints." + params.find<std::string>("job", "0"),
-                              std::stoul(required(params, "nodes")));
+                              static_cast<std::size_t>(integer_in(params, "nodes")));
     }
 
     void init(unsigned phase) override {

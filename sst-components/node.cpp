@@ -7,7 +7,7 @@ Node::Node(SST::ComponentId_t id, SST::Params& params)
     guarded(getName(), [&] {
         require(inner_ != nullptr, "its slot os is empty. Put the firefly.hades there.");
         host_ = loadComponentExtension<Host>(params);
-        ranks_ = params.find<Rank>("ranks", host_->blueprint().application.size());
+        ranks_ = integer_in(params, "ranks", host_->blueprint().application.size());
         options_.charge_overhead = params.contains("overhead") && host_->processor().overhead() > 0;
         options_.data_unused = split(params.find<std::string>("data_unused", ""), ';');
         options_.algorithms = algorithms_in(params.find<std::string>("collectives", ""));

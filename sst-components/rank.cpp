@@ -32,7 +32,7 @@ Application load_application(const SST::Params& params, Rank ranks) {
                     " ranks of one cpu each. Change the job.");
         return goal;
     }
-    return scripts_of(parse_program(ranks, params.find<std::int64_t>("iterations", 1),
+    return scripts_of(parse_program(ranks, integer_in(params, "iterations", 1),
                                     split(required(params, "phases"), ';')),
                       params.find<std::uint64_t>("seed", 0));
 }

@@ -37,7 +37,7 @@ class AfterCollectiveScheduler : public SchedulerAPI {
 
     using SchedulerAPI::SchedulerAPI;
     [[nodiscard]] SchedulerPtr scheduler() const override {
-        return after_collective(params().find<std::int64_t>("every", 1));
+        return after_collective(integer_in(params(), "every", 1));
     }
 };
 
@@ -84,9 +84,8 @@ class EdfScheduler : public SchedulerAPI {
 
   private:
     [[nodiscard]] Reservation reservation(const std::string& number) const {
-        const std::string share = required(params(), "utilization" + number);
         return reserve(required_time(params(), "period" + number),
-                       std::stod(share) / (share.ends_with('%') ? 100 : 1));
+                       share_in(params(), "utilization" + number));
     }
 };
 
@@ -102,8 +101,8 @@ class SpaceSharedScheduler : public SchedulerAPI {
 
     using SchedulerAPI::SchedulerAPI;
     [[nodiscard]] SchedulerPtr scheduler() const override {
-        return space_shared({.cores = params().find<std::int64_t>("cores", 0),
-                             .of = params().find<std::int64_t>("of", 0)});
+        return space_shared(
+            {.cores = integer_in(params(), "cores", 0), .of = integer_in(params(), "of", 0)});
     }
 };
 

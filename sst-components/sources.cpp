@@ -85,7 +85,7 @@ class BurstsSource : public BuiltInSource {
 
     using BuiltInSource::BuiltInSource;
     [[nodiscard]] SourcePtr source() const override {
-        return bursts(time("period"), params().find<std::int64_t>("pieces", 0), time("duration"),
+        return bursts(time("period"), integer_in(params(), "pieces", 0), time("duration"),
                       time("gap"));
     }
 };
@@ -112,7 +112,7 @@ class ThrottlingSource : public BuiltInSource {
 
     using BuiltInSource::BuiltInSource;
     [[nodiscard]] SourcePtr source() const override {
-        return throttling(time("period"), time("duration"), std::stod(required(params(), "speed")));
+        return throttling(time("period"), time("duration"), share_in(params(), "speed"));
     }
 };
 

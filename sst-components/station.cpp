@@ -27,13 +27,13 @@ std::shared_ptr<const Blueprint> Station::load_blueprint(SST::Params& params) {
                       .enclaves = load_all<EnclaveAPI>("enclaves")};
     enclaves_ = parts.enclaves;
     return Blueprint::share(parts, params.find<std::uint64_t>("seed", 0),
-                            std::stoll(required(params, "nodes")),
-                            params.find<Rank>("ranks_per_node", 1), params.find<Rank>("node", 0));
+                            integer_in(params, "nodes"), integer_in(params, "ranks_per_node", 1),
+                            integer_in(params, "node", 0));
 }
 
 Station::Station(SST::ComponentId_t id, SST::Params& params)
     : ComponentExtension(id),
-      job_(params.find<std::int64_t>("job", 0)),
+      job_(integer_in(params, "job", 0)),
       overhead_(optional_time(params, "overhead").value_or(usual_overhead)),
       blueprint_(load_blueprint(params)),
       recorder_(

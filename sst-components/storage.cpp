@@ -16,14 +16,13 @@ namespace {
 constexpr std::size_t most_grants = 1 << 20;
 
 IoPlatform platform_in(const SST::Params& params) {
-    const double bandwidth = std::stod(required(params, "bandwidth"));
-    const auto capacity = params.find<double>("buffer_capacity", 0);
+    const double bandwidth = real_in(params, "bandwidth");
+    const auto capacity = real_in(params, "buffer_capacity", 0);
     const double unlimited = std::numeric_limits<double>::infinity();
-    return {
-        .node_bandwidth = std::stod(required(params, "node_bandwidth")),
-        .bandwidth = bandwidth,
-        .buffer_capacity = capacity,
-        .intake = capacity > 0 ? params.find<double>("buffer_bandwidth", unlimited) : bandwidth};
+    return {.node_bandwidth = real_in(params, "node_bandwidth"),
+            .bandwidth = bandwidth,
+            .buffer_capacity = capacity,
+            .intake = capacity > 0 ? real_in(params, "buffer_bandwidth", unlimited) : bandwidth};
 }
 
 void write_numbers(std::ostream& out, const char* name, const std::vector<double>& values) {
@@ -122,11 +121,11 @@ class StorageComponent : public SST::Component {
                         static_cast<double>(std::exchange(client.bytes, 0)));
         client.ready = 0;
         client.writes = true;
-        catch_up();
+        guarded(getName(), [this] { catch_up(); });
     }
 
     void woken(SST::Event* /*event*/) {
-        if (now() == due_) catch_up();
+        if (now() == due_) guarded(getName(), [this] { catch_up(); });
     }
 
     /// While no rank waits, the other jobs can be played later.
@@ -134,7 +133,7 @@ class StorageComponent : public SST::Component {
         while (std::ranges::any_of(clients_, &Client::writes)) {
             const Picoseconds next = round_time(system_.next_event() * second);
             if (next > now()) {
-                due_ = guarded(getName(), [next] { return within_limit(next); });
+                due_ = within_limit(next);
                 alarm_->send(static_cast<SST::SimTime_t>(due_ - now()), nullptr);
                 return;
             }

@@ -4,6 +4,7 @@
 
 #include <sst/core/output.h>
 
+#include <charconv>
 #include <cstdlib>
 #include <exception>
 #include <fstream>
@@ -38,6 +39,45 @@ auto guarded(const std::string& place, Action action) {
 inline std::string required(const SST::Params& params, const std::string& key) {
     require(params.contains(key), "the parameter " + key + " is missing. Give it a value.");
     return params.find<std::string>(key);
+}
+
+template <class Number>
+std::optional<Number> number_from(std::string_view text) {
+    Number value{};
+    if (text.starts_with('+')) text.remove_prefix(1);
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc() || end != text.end()) return std::nullopt;
+    return value;
+}
+
+/// SST's own `find` stops at the first letter, and so would take "10GB/s" for 10. Without a
+/// fallback the parameter is required.
+inline double real_in(const SST::Params& params, const std::string& key,
+                      std::optional<double> fallback = {}) {
+    if (fallback && !params.contains(key)) return *fallback;
+    const std::string text = required(params, key);
+    if (const auto value = number_from<double>(trimmed(text))) return *value;
+    throw Error(key + ": " + excerpt(text) + " is no plain number. Write it without a unit.");
+}
+
+/// Python's 1e3 comes as "1000.0", and counts as whole.
+inline std::int64_t integer_in(const SST::Params& params, const std::string& key,
+                               std::optional<std::int64_t> fallback = {}) {
+    if (fallback && !params.contains(key)) return *fallback;
+    const std::string text = required(params, key);
+    if (const auto value = number_from<std::int64_t>(trimmed(text))) return *value;
+    const double value = real_in(params, key);
+    require(value == std::trunc(value) && std::abs(value) < 0x1p63,
+            key + ": " + excerpt(text) + " is no whole number. Round it.");
+    return static_cast<std::int64_t>(value);
+}
+
+/// Such as "0.03" or "3%".
+inline double share_in(const SST::Params& params, const std::string& key) {
+    const std::string text = required(params, key);
+    if (const auto value = number_from<double>(trimmed(text, " \t%")))
+        return *value / (text.find('%') == std::string::npos ? 1 : 100);
+    throw Error(key + ": " + excerpt(text) + " is no share. Write it like 0.03 or 3%.");
 }
 
 inline Picoseconds required_time(const SST::Params& params, const std::string& key) {

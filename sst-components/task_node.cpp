@@ -19,7 +19,7 @@ const TaskProgram& shared_program(const SST::Params& params) {
     const bool in_file = params.contains("tasks_file");
     require(in_file != params.contains("tasks"), "it needs either tasks or tasks_file. Give one.");
     const std::string given = required(params, in_file ? "tasks_file" : "tasks");
-    const std::int64_t nodes = std::stoll(required(params, "nodes"));
+    const std::int64_t nodes = integer_in(params, "nodes");
     static std::mutex mutex;
     static std::map<std::tuple<bool, std::string, std::int64_t>, std::optional<TaskProgram>> loaded;
     const std::scoped_lock lock(mutex);
@@ -35,7 +35,7 @@ const TaskProgram& shared_program(const SST::Params& params) {
 }
 
 std::int64_t node_in(const SST::Params& params, const TaskProgram& program) {
-    const std::int64_t node = std::stoll(required(params, "node"));
+    const std::int64_t node = integer_in(params, "node");
     require(node >= 0 && node < program.nodes,
             "node is out of range. Give one from 0 to nodes - 1; tasks have no staging nodes.");
     return node;

@@ -73,8 +73,6 @@ std::vector<FigureRow> rows_of(const std::vector<EnclaveFigures>& enclaves) {
 }
 
 void bind_node_model(nb::module_& module) {
-    module.def("throttling", &throttling);
-    module.def("per_node", &per_node);
     const nb::class_<Scheduler> scheduler(module, "Scheduler");
     module.def("best_effort", &best_effort);
     module.def("gang", &gang);

@@ -52,6 +52,8 @@ void bind_sources(nb::module_& module) {
     module.def("poisson", &poisson);
     module.def("gaussian", &gaussian);
     module.def("busy", &busy);
+    module.def("throttling", &throttling);
+    module.def("per_node", &per_node);
     module.def("trace", &trace_of);
     module.def("read_trace", &read_trace);
     module.def("trace_format", [](const nb::bytes& text) { return trace_format(view(text)); });
