@@ -1,5 +1,6 @@
 """Who held a rank's core at each moment of a run, rebuilt from the node model."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
 
@@ -8,9 +9,10 @@ import numpy as np
 from detour import _native
 from detour._experiment import Experiment
 from detour._resources import require_memory
-from detour._result import Times
+from detour._result import Seconds, Times
 from detour._schedulers import AfterCollective, BestEffort, SpaceShared, WhileWaiting
 from detour._sources import Periodic, Source, Throttling
+from detour._units import picoseconds
 
 _LONGEST_LOOKBACK = 30 * 86_400 * 10**12
 _MOST_PAST_PIECES = 2**22
@@ -76,13 +78,35 @@ class Detours:
         known = known and not isinstance(experiment.scheduler, AfterCollective | WhileWaiting)
         self._placed = hosted if known and not apart else []
         self.unplaced = [] if known or apart else hosted
-        steady = [i for i, source in enumerate(experiment.noise) if isinstance(source, Throttling)]
+        steady = {i: s for i, s in enumerate(experiment.noise) if isinstance(s, Throttling)}
+        self._throttling, self._experiment = steady, experiment
         self.unplaced = [*steady, *self.unplaced]
         noise = [silent(s) if i in steady else s for i, s in enumerate(experiment.noise)]
         experiment = experiment.replace(noise=noise)
         if not self._placed:
             experiment = experiment.replace(enclaves=(), scheduler=BestEffort())
         self._model = experiment._node_model()
+
+    @functools.cached_property
+    def _pulses(self) -> _native.NodeModel:
+        """Has a picosecond of work wherever the clock begins to be slow."""
+        noise = [silent(source) for source in self._experiment.noise]
+        for cause, source in self._throttling.items():
+            if source.cpu_share > 0:
+                noise[cause] = noise[cause].replace(duration="1ps", cores=source.cores)
+        quiet = self._experiment.replace(noise=noise, enclaves=(), scheduler=BestEffort())
+        return quiet._node_model(precompute=False)
+
+    def throttled(self, rank: int, starts: Times, ends: Times) -> Seconds:
+        """For each unplaced cause: the picoseconds that it takes of these, if it is throttling."""
+        lost = np.zeros(len(self.unplaced))
+        for index, (cause, source) in enumerate(self._throttling.items()):
+            period, duration = picoseconds(source.period), picoseconds(source.duration)
+            for offset, _ in self._pulses.noise_releases(cause, rank, 0, period).reshape(-1, 2):
+                laps, phases = np.divmod(np.array((starts, ends)) - offset, period)
+                before, after = laps * duration + np.minimum(phases, duration)
+                lost[index] = (1 - source.speed) * (after - before).sum()
+        return lost
 
     def _pieces(self, rank: int, begin: int, end: int) -> list[Times]:
         """For each cause, the release and duration of what it puts in the core's queue."""

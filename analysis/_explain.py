@@ -15,16 +15,16 @@ from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._recorded import Goal
-from detour._result import Result, Seconds, Timeline, Times
+from detour._result import Result
 from detour._run import checked_workers, recorded_ranks, require_same_inputs, run, warn
 from detour._schedulers import EDF, BestEffort, SpaceShared
-from detour._sources import Busy, Source
+from detour._sources import Busy, PerNode, Source
 from detour._units import readable_time
-from detour.analysis._detours import Detours, cause_names, covered, silent
+from detour.analysis._detours import cause_names, silent
+from detour.analysis._stolen import on_the_cores, unseen_causes
 
 _SAMPLE = 64
 _MOST_FOR_SHAPLEY = 3
-_COMPUTE = 0
 # These causes take no core, so they have no place in the node model.
 _LATENCY, _OTHER_JOBS = -1, -2
 _OFF_CORE: dict[int, tuple[str, Literal["noise", "storage"]]] = {
@@ -103,6 +103,17 @@ def _rerun(experiment: Experiment, workers: int | None, timeline: Sequence[int] 
         return run(experiment, workers=workers, baseline=False, timeline=timeline)
 
 
+def _among_all_kinds(study: Experiment, ranks: list[int]) -> list[int]:
+    """Evenly spread ranks can all meet one of a `PerNode`'s sources. These meet each in turn."""
+    mixed = [source for source in study.noise if isinstance(source, PerNode)]
+    if not mixed:
+        return ranks
+    nodes, cores = np.arange(study.machine.nodes), study.machine.ranks_per_node
+    ends = (np.cumsum(each.counts or [1] * len(each.sources)) for each in mixed)
+    by_kind = np.lexsort([np.searchsorted(end, nodes % end[-1], "right") for end in ends])
+    return sorted(int(by_kind[rank // cores]) * cores + rank % cores for rank in ranks)
+
+
 def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
     """The same run again, recorded on that many ranks."""
     study, finish = result.experiment, result._measured.finish_times
@@ -110,62 +121,16 @@ def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
     loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
     differ = result.tasks is not None or any(load.cores is not None for load in loads)
     block = study.machine.ranks_per_node if differ else 1
-    again = _rerun(study, workers, recorded_ranks(ranks, len(finish), block))
+    recorded = recorded_ranks(ranks, len(finish), block)
+    if len(finish) == study.machine.ranks:
+        recorded = _among_all_kinds(study, recorded)
+    again = _rerun(study, workers, recorded)
     if not np.array_equal(again._measured.finish_times, finish):
         raise DetourError(
             "result: its experiment now gives other times, so its files or the simulator have "
             "changed since. Run the experiment again, and use that result."
         )
     return again
-
-
-def work_of(timeline: Timeline, rank: int) -> Times:
-    """The rank's rows of activity, start, end and work."""
-    first, last = np.searchsorted(timeline.rows[:, 0], [rank, rank + 1])
-    return timeline.rows[first:last, 1:]
-
-
-def _held(detours: Times, work: Times, causes: int) -> Seconds:
-    """The picoseconds for which each cause held the core during some work."""
-    ends = np.maximum.accumulate(work[:, 2])
-    starts = np.maximum(work[:, 1], np.append(0, ends)[:-1])
-    inside = covered(starts, ends, detours[:, 2]) - covered(starts, ends, detours[:, 1])
-    return np.bincount(detours[:, 0], inside, causes).astype(np.float64)
-
-
-def _on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seconds, Seconds, bool]:
-    """Each cause's mean stolen and delayed time, and whether they add up to the run's."""
-    experiment = result.experiment
-    model = Detours(experiment)
-    loads: list[Source | Enclave] = [*experiment.noise, *experiment.enclaves]
-    unplaced = [loads[cause] for cause in model.unplaced]
-    served = (result.enclaves[x.name] if isinstance(x, Enclave) else x for x in unplaced)
-    shares = np.nan_to_num([each.cpu_share for each in served])
-    stolen, delayed, agrees = np.zeros(causes), np.zeros(causes), True
-    for rank in timeline.ranks:
-        work = work_of(timeline, rank)
-        detours = model.of(rank, int(result._measured.finish_times[rank]))
-        lengths = detours[:, 2] - detours[:, 1]
-        held = _held(detours, work, causes)
-        stolen += np.bincount(detours[:, 0], lengths, causes)
-        delayed += held
-        rest = int(result._measured.stolen_time[rank] - lengths.sum())
-        core = rank % experiment.machine.ranks_per_node
-        here = shares * [core in experiment._cores_of(load) for load in unplaced]
-        if here.sum() > 0 and rest >= 0:
-            rest_held = np.clip((work[:, 2] - work[:, 1] - work[:, 3]).sum() - held.sum(), 0, rest)
-            stolen[model.unplaced] += rest * here / here.sum()
-            delayed[model.unplaced] += rest_held * here / here.sum()
-        elif rest != 0:
-            agrees = False
-        if isinstance(scheduler := experiment.scheduler, SpaceShared):
-            compute = work[work[:, 0] == _COMPUTE]
-            ran = (compute[:, 2] - compute[:, 1]).sum() - _held(detours, compute, causes).sum()
-            stretch = ran * scheduler.cores / scheduler.of
-            stolen[-1] += stretch
-            delayed[-1] += stretch
-    per_rank = 1e12 * max(len(timeline.ranks), 1)
-    return stolen / per_rank, delayed / per_rank, agrees
 
 
 def _with_only(experiment: Experiment, causes: frozenset[int]) -> Experiment:
@@ -252,7 +217,8 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
     if timeline is None:
         timeline = with_timeline(result, _SAMPLE, workers).timeline
         assert timeline is not None
-    stolen, delayed, agrees = _on_the_cores(result, timeline, len(names))
+    warn(unseen_causes(experiment, timeline))
+    stolen, delayed, agrees = on_the_cores(result, timeline, len(names))
     if not agrees:
         warn(["the causes do not add up to the run's stolen time. Has a trace changed since?"])
 

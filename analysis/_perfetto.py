@@ -10,7 +10,8 @@ from detour._result import Result, Timeline
 from detour._run import checked_output
 from detour.analysis import _tasks
 from detour.analysis._detours import Detours, cause_names
-from detour.analysis._explain import require_result, work_of
+from detour.analysis._explain import require_result
+from detour.analysis._stolen import work_of
 
 _ACTIVITIES = ("compute", "send", "receive")
 

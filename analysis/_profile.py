@@ -4,14 +4,13 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from detour._apps import BSP
 from detour._collectives import Barrier
-from detour._enclaves import Enclave
 from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment, Machine
 from detour._networks import LogGOPS
@@ -29,7 +28,6 @@ from detour.analysis._simulate import simulate
 _FREE = LogGOPS(L=0, o=0, g=0, G=0)
 _LENGTHS = tuple(float(f"{first}e{power}") for power in range(-4, 1) for first in (1, 2, 5))
 _BLOCK = 512
-_Load = TypeVar("_Load", Source, Enclave)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,10 +73,6 @@ class NoiseProfile:
         return to_html(self)
 
 
-def _by_number(study: Experiment, load: _Load) -> _Load:
-    return load.replace(cores=study._named_cores(load)) if isinstance(load.cores, str) else load
-
-
 def _small_study(noise: object, ranks: int) -> Experiment:
     if isinstance(noise, Experiment):
         cores, network = noise.machine.ranks_per_node, noise.machine.network
@@ -87,12 +81,11 @@ def _small_study(noise: object, ranks: int) -> Experiment:
             ranks_per_node=cores,
             network=network if isinstance(network, LogGOPS) else _FREE,
         )
-        # The profile's application has no threads, so their names become their cores.
         return noise.replace(
             machine=machine,
             app=BSP(1, 1),
-            noise=[_by_number(noise, source) for source in noise.noise],
-            enclaves=[_by_number(noise, enclave) for enclave in noise.enclaves],
+            noise=[noise._by_number(source) for source in noise.noise],
+            enclaves=[noise._by_number(enclave) for enclave in noise.enclaves],
             storage=None,
         )
     sources = [noise] if isinstance(noise, Source) else noise

@@ -194,3 +194,10 @@ def test_runs_are_long_enough_to_meet_rare_noise():
     # Each of 16 ranks holds all of them up for 10 s an hour.
     advice = ask(small(noise=[dt.Periodic("1h", "10s")]), ranks=16)
     assert advice.noise_slowdown == pytest.approx((1 - 10 / 3600) ** -16, abs=0.005)
+
+
+def test_a_load_on_an_idle_thread_never_makes_space_sharing_win():
+    load = dt.Enclave("analytics", dt.Periodic("5ms", "500us"), cores="utility")
+    app = dt.Tasks(dt.tasks.ForkJoin("1ms"), 20)
+    experiment = study(16, cores=4, app=app, enclaves=[load])
+    assert dt.analysis.advise(experiment, tolerance="5%").space_wins_from_load is None

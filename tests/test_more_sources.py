@@ -99,3 +99,29 @@ def test_mistakes_are_named(make, message):
 def test_the_workloads_have_the_shares_of_table_3_1(source, microseconds, percent):
     assert source.duration == pytest.approx(microseconds / 1e6)
     assert 100 * source.cpu_share == pytest.approx(percent, abs=0.011)
+
+
+def test_the_causes_sample_each_kind_of_node_in_proportion():
+    mixed = dt.PerNode([dt.Periodic("1ms", 0), dt.Periodic("1ms", "100us")], [3, 1])
+    result = dt.run(study(256, "1ms", 50, noise=[mixed]))
+    (cause,) = dt.analysis.explain(result).causes
+    assert cause.stolen == pytest.approx(0.1 / 4 * result.runtime, rel=0.02)
+
+
+@pytest.mark.parametrize("clock", [dt.Throttling(1, 1, 0.8), dt.Throttling("30us", "12us", 0.5)])
+def test_a_slow_clock_takes_its_share_of_the_work_whatever_fills_the_waits(clock):
+    experiment = study(16, "1ms", 50, network=dt.LogGOPS("1ms", 0, 0, 0), noise=[clock]).replace(
+        enclaves=[dt.Enclave("busy", dt.Busy())], scheduler=dt.WhileWaiting()
+    )
+    result = dt.run(experiment, timeline=True)
+    working = np.diff(result.timeline.rows[:, 2:4]).sum() / 16e12
+    slowed, _ = dt.analysis.explain(result).causes
+    assert slowed.stolen == pytest.approx(0.2 * result.runtime, rel=0.01)
+    assert slowed.delayed == pytest.approx(0.2 * working, rel=0.02)
+
+
+def test_a_timeline_that_misses_a_causes_cores_is_pointed_out():
+    experiment = study(16, cores=4, noise=[dt.Periodic("1ms", "10us", cores=1)])
+    with pytest.warns(dt.DetourWarning, match="none of the cores of 'noise.0. Periodic'"):
+        dt.analysis.explain(dt.run(experiment, timeline=4))
+    assert dt.analysis.explain(dt.run(experiment, timeline=[1])).causes[0].stolen > 0

@@ -298,3 +298,15 @@ def test_a_source_is_read_from_words():
 def test_a_miswritten_source_is_named(text, message):
     with pytest.raises(dt.DetourError, match=f"--source: .*{message}"):
         parse_source(text)
+
+
+def test_a_studys_noise_keeps_to_the_core_of_its_thread(tmp_path):
+    if len(ALLOWED) < 2:
+        pytest.skip("it needs two cores")
+    machine = dt.Machine(2, ranks_per_node=2, network=dt.LogGOPS(0, 0, 0, 0))
+    app = dt.Tasks(dt.tasks.ForkJoin("1ms"), communication_core=False)
+    dt.Experiment(machine, app, noise=[LIGHT.replace(cores="utility")]).to_file(tmp_path / "s.toml")
+    options = ["--duration", "50ms", "--cores", f"{ALLOWED[0]},{CORE}", "--no-realtime", "--json"]
+    done = detour("noise", "inject", "--study", "s.toml", *options, cwd=tmp_path)
+    shares = [core["planned_share"] for core in json.loads(done.stdout)]
+    assert shares == pytest.approx([0, 0.02], abs=0.003)

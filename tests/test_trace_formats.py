@@ -328,3 +328,12 @@ def test_loggopsim_reads_a_converted_trace(read, tmp_path):
             command.split(), cwd=tmp_path, check=True, capture_output=True, text=True
         )
     assert "spanning 0.0009s" in run.stdout
+
+
+def test_raw_samples_of_fixed_work_are_not_quietly_taken_for_detours(tmp_path):
+    path = tmp_path / "samples.csv"
+    path.write_text("start_ns,elapsed_ns,work\n0,1000,7\n1000,1250,7\n2250,1000,7\n3250,1750,7\n")
+    with pytest.warns(dt.DetourWarning, match="next to no time between them"):
+        assert dt.Trace(path).cpu_share == 1
+    path.write_text("elapsed_ns\n1000\n1250\n1000\n1750\n")
+    assert dt.Trace(path, format="fwq", unit="ns").cpu_share == pytest.approx(0.2)

@@ -167,10 +167,12 @@ class _Adviser:
         most = cores.cores / cores.of
         loads = [most * step / 32 for step in range(1, 33)]
 
+        aimed = {core for e in self.study.enclaves for core in self.study._cores_of(e)}
+        everywhere = len(aimed) == self.study.machine.ranks_per_node
+        busy = Enclave("load", Busy(), None if everywhere else sorted(aimed))
+
         def cheaper(load: float) -> bool:
-            full = self.study.replace(
-                enclaves=[Enclave("load", Busy())], scheduler=EDF(scheduler.period, load)
-            )
+            full = self.study.replace(enclaves=[busy], scheduler=EDF(scheduler.period, load))
             return self.trials.rough(full, space.slowdown) < space.slowdown
 
         guess = most / (1 + scheduler.period / self.trials.iteration)

@@ -6,8 +6,9 @@ from matplotlib.ticker import MaxNLocator
 
 from detour._result import Result, Times
 from detour.analysis import _tasks
-from detour.analysis._explain import require_result, work_of
+from detour.analysis._explain import require_result
 from detour.analysis._plots.axes import axes_for, grid, legend, share_ticks
+from detour.analysis._stolen import work_of
 
 _THREAD_COLOURS = {
     "application": "#7ba3cf",

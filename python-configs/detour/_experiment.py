@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 from detour import _native
 from detour._apps import App
@@ -18,6 +18,8 @@ from detour._sources import Busy, Source
 from detour._trace import Trace
 from detour.storage._file_system import FileSystem
 from detour.tasks._app import Tasks
+
+_Load = TypeVar("_Load", Source, Enclave)
 
 
 class Machine(Description):
@@ -109,6 +111,10 @@ class Experiment(Document):
     def _named_cores(self, load: Source | Enclave) -> list[int]:
         """The same, but none where that is all of them."""
         return [] if load.cores is None else list(self._cores_of(load))
+
+    def _by_number(self, load: _Load) -> _Load:
+        """For use beside another application, which lacks the threads that it names."""
+        return load.replace(cores=self._named_cores(load)) if isinstance(load.cores, str) else load
 
     def _check_storage(self) -> None:
         if self.storage is None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from detour import _embedded
+from detour import _embedded, _native
 from detour._document import Document
 from detour._errors import DetourError, DetourWarning, argument
 from detour._experiment import Experiment
@@ -121,6 +121,20 @@ def _if_never_written(found: Measured) -> Measured:
     )
 
 
+def completed(
+    study: Experiment, model: _native.NodeModel, found: Measured, remarks: Sequence[str]
+) -> Measured:
+    """An engine's findings, checked and with all warnings. `remarks` are the application's own."""
+    if (storage := found.storage) is not None:
+        # The application keeps its nodes after its last transfer.
+        storage._require_room(np.append(found.runtime(), storage.finish_times[1:]))
+    found = _if_never_written(found)
+    overloads = overload_warnings(study, model)
+    if model.listens:
+        overloads += starvation_warnings(study, found.enclaves)
+    return dataclasses.replace(found, warnings=(*overloads, *remarks, *found.warnings))
+
+
 def measure(
     study: Experiment,
     layout: Layout | None,
@@ -131,7 +145,6 @@ def measure(
 ) -> Measured:
     """One simulation."""
     model = study._node_model()
-    overloads = overload_warnings(study, model)
     if isinstance(network := study.machine.network, LogGOPS):
         # Threads wait for each other by spinning, so more than there are cores only hurt.
         found = _embedded.simulate(
@@ -142,15 +155,7 @@ def measure(
 
         assert layout is not None
         found = launch.simulate(study, model, layout, threads, launcher, report, recorded)
-    if (storage := found.storage) is not None:
-        # The application keeps its nodes after its last transfer.
-        storage._require_room(np.append(found.runtime(), storage.finish_times[1:]))
-    found = _if_never_written(found)
-    if model.listens:
-        overloads += starvation_warnings(study, found.enclaves)
-    return dataclasses.replace(
-        found, warnings=(*overloads, *study.app._warnings(), *found.warnings)
-    )
+    return completed(study, model, found, study.app._warnings())
 
 
 def run(

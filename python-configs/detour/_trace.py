@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
+import warnings
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from detour import _native
+from detour._errors import DetourWarning
 from detour._fields import File, Index, read_with, whole_number
 from detour._sources import Source
 from detour._stored import samples, stored_samples
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from detour._stored import Rows
+
+_SUSPECT_SHARE = 0.999
 
 _Format = Annotated[str, read_with(format_name)]
 _Process = Annotated[Any, read_with(name_or_pid)]
@@ -55,6 +59,14 @@ class Trace(Source):
     def _read(self) -> "Rows":
         found, rows = read(self)
         self._set("_found", found)
+        if len(rows) > 2 and rows[:, 1].sum() > _SUSPECT_SHARE * rows[-1].sum():
+            warnings.warn(
+                f"{self.path}: its rows leave next to no time between them, so as detours they "
+                "take the whole core. If they are samples of fixed work, keep only the column of "
+                'elapsed times, and give format="fwq" and its unit.',
+                DetourWarning,
+                stacklevel=1,
+            )
         return rows
 
     @property

@@ -45,6 +45,23 @@ def test_an_exported_folder_runs_anywhere_and_collects_to_the_same_result(tmp_pa
     assert "no record of ranks 1, 3" in detour("collect", folder, status=2).stderr
 
 
+def test_a_collected_run_is_warned_of_as_a_direct_one_is(tmp_path):
+    experiment = merlin(
+        4,
+        enclaves=[SHORT_ANALYTICS],
+        scheduler=dt.AfterCollective(1000),
+        storage=dt.storage.FileSystem(dt.storage.Platform(8, "1GB/s", "2GB/s")),
+        app=dt.BSP("100ms", 20, output=dt.Output("1MB", every=50)),
+    )
+    dt.export(experiment, tmp_path)
+    subprocess.run([tmp_path / "job.sh"], env=os.environ | {"LAUNCHER": ""}, check=True)
+    with pytest.warns(dt.DetourWarning):
+        collected, direct = dt.collect(tmp_path), dt.run(experiment)
+    assert len(direct.warnings) == 2
+    assert collected.warnings == direct.warnings
+    assert collected.storage.efficiency == direct.storage.efficiency
+
+
 def values(folder, name):
     return [
         int(row["Sum.u64"])

@@ -38,6 +38,13 @@ def parse_source(text: str) -> Source:
         raise dt.DetourError(f"--source: {error}") from None
 
 
+def _noise_of(study: dt.Experiment) -> list[Source]:
+    """Where every core runs the application, that means all that are chosen, however many."""
+    if not isinstance(study.app, dt.Tasks):
+        return list(study.noise)
+    return [study._by_number(source) for source in study.noise]
+
+
 def measure(
     command: Annotated[
         list[str] | None,
@@ -128,7 +135,7 @@ def inject(
 
     experiment = dt.Experiment.from_file(study) if study else None
     noise = [
-        *(experiment.noise if experiment else ()),
+        *(_noise_of(experiment) if experiment else ()),
         *map(dt.Trace, trace or ()),
         *map(parse_source, source or ()),
     ]

@@ -1,6 +1,5 @@
 """Runs of SST that someone else starts: export the configuration, and collect the records."""
 
-import dataclasses
 import json
 import math
 import os
@@ -13,9 +12,15 @@ from detour import _hdf5
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._fields import absolute_path
-from detour._replay import overload_warnings
 from detour._result import Measured, Result
-from detour._run import checked_workers, checksums_of, require_experiment, warn
+from detour._run import (
+    checked_output,
+    checked_workers,
+    checksums_of,
+    completed,
+    require_experiment,
+    warn,
+)
 from detour._sst import installation, launch, plan, records
 from detour._version import __version__
 
@@ -107,7 +112,9 @@ def export(
         raise DetourError(f"{target}: it cannot be written ({error}). Choose another.") from None
 
 
-def _collect_part(study: Experiment, folder: Path, name: str) -> Measured:
+def _collect_part(
+    study: Experiment, folder: Path, name: str, remarks: Sequence[str] = ()
+) -> Measured:
     model = study._node_model()
     try:
         found = records.collect(study, model, folder / name)
@@ -115,7 +122,7 @@ def _collect_part(study: Experiment, folder: Path, name: str) -> Measured:
         log = folder / f"{name}.log"
         said = f"\nSST said, in {log}:\n{launch.own_words(log)}" if log.exists() else ""
         raise DetourError(f"{error}{said}") from None
-    return dataclasses.replace(found, warnings=(*overload_warnings(study, model), *found.warnings))
+    return completed(study, model, found, remarks)
 
 
 def collect(folder: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Result:
@@ -127,11 +134,10 @@ def collect(folder: str | os.PathLike[str], out: str | os.PathLike[str] | None =
         experiment = _hdf5.read_experiment(file)
         versions = {"detour": __version__, "sst": str(file.attrs["sst_version"])}
         checksums, remarks = (json.loads(file[key][()]) for key in ("checksums", "warnings"))
-    path = None if out is None else absolute_path(out)
+    path = None if out is None else checked_output(out, experiment)
     if path is not None and path.resolve() == (source / _STUDY).resolve():
         raise DetourError(f"{path}: that is the exported study. Give the result another name.")
-    measured = _collect_part(experiment, source, "run")
-    measured = dataclasses.replace(measured, warnings=(*remarks, *measured.warnings))
+    measured = _collect_part(experiment, source, "run", remarks)
     with_baseline = (source / "baseline.json").exists()
     alone = _collect_part(experiment._alone(), source, "baseline") if with_baseline else None
     result = Result(experiment, measured, alone, versions, checksums)
