@@ -45,7 +45,7 @@ class Dispatcher {
 
     void release(std::size_t enclave, Picoseconds work);
     void hear(AppEvent event);
-    Picoseconds handback() { return policy_->handback(now_); }
+    std::optional<Picoseconds> handback(bool late) { return policy_->handback(now_, late); }
 
     [[nodiscard]] Picoseconds now() const { return now_; }
     [[nodiscard]] std::int64_t steps() const { return steps_; }

@@ -43,8 +43,8 @@ class WhileWaiting final : public Policy {
         if (event != AppEvent::leaves_collective) waits_ = event == AppEvent::waits;
     }
 
-    Picoseconds handback(Picoseconds now) override {
-        return std::exchange(held_until_, -never) == now ? handback_ : 0;
+    std::optional<Picoseconds> handback(Picoseconds now, bool late) override {
+        return std::exchange(held_until_, -never) == now || late ? handback_ : 0;
     }
 
   private:

@@ -34,8 +34,11 @@ class Policy {
     virtual void ran(std::size_t /*enclave*/, Picoseconds /*duration*/) {}
     virtual void hear(AppEvent /*event*/, Picoseconds /*now*/) {}
 
-    /// The core time that is lost because the application has just begun to compute.
-    virtual Picoseconds handback(Picoseconds /*now*/) { return 0; }
+    /// Asked as the application begins to compute. A value takes the core back at that cost, even
+    /// from slices that noise has made `late`. Without one, those run first.
+    virtual std::optional<Picoseconds> handback(Picoseconds /*now*/, bool /*late*/) {
+        return std::nullopt;
+    }
 };
 
 /// The enclave whose waiting work was released first.

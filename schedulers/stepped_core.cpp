@@ -52,7 +52,10 @@ void SteppedCore::begin(Picoseconds start) {
     advance(start);
     begun_ = spare_;
     hear(AppEvent::computes, start);
-    if (listens_) debt_ += dispatcher_.handback();
+    if (!listens_) return;
+    if (const auto cost = dispatcher_.handback(debt_ > 0 && start > waits_since_)) {
+        put_off_ += std::exchange(debt_, *cost);
+    }
 }
 
 Picoseconds SteppedCore::poll(Picoseconds time, Picoseconds work) {
@@ -60,6 +63,8 @@ Picoseconds SteppedCore::poll(Picoseconds time, Picoseconds work) {
     const Picoseconds left = work - (spare_ - begun_);
     if (left <= 0) {
         hear(AppEvent::waits, time);
+        debt_ += std::exchange(put_off_, 0);
+        waits_since_ = time;
         return time;
     }
     const Decision decision = dispatcher_.outlook();

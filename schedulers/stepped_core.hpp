@@ -55,8 +55,10 @@ class SteppedCore {
     Dispatcher dispatcher_;
     bool listens_;
     Gap gap_;
-    Picoseconds level_;      ///< Free time that the noise has left.
-    Picoseconds debt_ = 0;   ///< Slices that are let through and wait for the core.
+    Picoseconds level_;        ///< Free time that the noise has left.
+    Picoseconds debt_ = 0;     ///< Slices that are let through and wait for the core.
+    Picoseconds put_off_ = 0;  ///< Those that wait for the application's work to end.
+    Picoseconds waits_since_ = 0;
     Picoseconds spare_ = 0;  ///< Time that was left for the application, used or not.
     Picoseconds begun_ = 0;  ///< The spare time at which the application's work began.
     /// For each enclave, the level at which its last finished piece has really run.

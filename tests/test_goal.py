@@ -113,7 +113,7 @@ def test_generated_schedules_equal_loggopsim(tmp_path, resources, sizes):
         PING.replace("\n", "\r\n").encode("utf-8-sig"),
         PING.replace("\n", "\r").rstrip(),
         PING.encode("utf-16"),
-        gzip.compress(PING.encode()),
+        gzip.compress(PING.encode(), mtime=0),
         PING.upper().replace(" ", "\t"),
         "A ping\n\n"
         + PING.replace("a: ", "/* one\ntwo */ a : ")

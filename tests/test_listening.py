@@ -39,6 +39,12 @@ def test_work_fills_the_waits_and_costs_only_the_handback(handback):
     assert result.stolen_time == pytest.approx(0.05 + 49 * handback)
 
 
+def test_noise_during_a_wait_delays_the_work_and_not_the_application():
+    noisy = study(16, "1ms", 50, network=SLOW, noise=[dt.Periodic("100us", "20us")])
+    shared = dt.run(noisy.replace(enclaves=[BUSY], scheduler=dt.WhileWaiting()))
+    assert shared.finish_times.tolist() == dt.run(noisy).finish_times.tolist()
+
+
 def test_work_that_has_ended_in_time_costs_no_handback():
     short = dt.Enclave("short", dt.Periodic("40ms", "100us"))
     scheduler = dt.WhileWaiting("1ms")

@@ -165,6 +165,10 @@ def test_the_duration_ends_a_command_even_if_it_will_not(tmp_path):
     assert not found.realtime
 
 
+def user_ticks(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize(
     "action", [["measure"], ["inject", "--source", "Periodic period=1h duration=1ms"]]
@@ -176,6 +180,8 @@ def test_no_process_outlives_a_signal(tmp_path, action, how):
         try:
             wait_until((tmp_path / "pids").exists)
             started = [*children(process.pid), *(tmp_path / "pids").read_text().split()]
+            # At idle priority, a probe may be long in getting a busy core.
+            wait_until(lambda: action != ["measure"] or max(map(user_ticks, started)) >= 2)
         finally:
             process.send_signal(how)
     assert len(started) == 4

@@ -32,7 +32,7 @@ def read(tmp_path):
         PLAIN.upper(),
         PLAIN.replace("\n", "\r\n").encode("utf-16"),
         PLAIN.replace("\n", "\r").encode("utf-8-sig"),
-        gzip.compress(PLAIN.encode()),
+        gzip.compress(PLAIN.encode(), mtime=0),
         PLAIN.replace(",", "\t"),
         PLAIN.replace(",", "   "),
         PLAIN.replace(",", " , "),

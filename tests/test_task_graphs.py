@@ -174,7 +174,7 @@ def read(folder, content, name="graph.csv", **options):
         ("g.csv", TABLE),
         ("g.csv", TABLE.replace(",", ";").replace(".", ",").replace("\n", "\r\n")),
         ("g.txt", TABLE.replace(",", "\t").encode("utf-16")),
-        ("g.csv.gz", gzip.compress(TABLE.encode())),
+        ("g.csv.gz", gzip.compress(TABLE.encode(), mtime=0)),
         ("g.csv", "The time of each task\n\n" + TABLE.replace("left right", '"left, right"')),
         ("g.csv", TABLE.replace("name,time (ms),after", "Task,Duration_ms,Depends on")),
         ("g.csv", TABLE.replace("(kB)", "in kilobytes")),

@@ -42,7 +42,7 @@ def test_real_files_give_their_known_values(data, name, run, span, stolen, longe
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.upper().encode(),
         CLEAN.replace("\t", ",").encode(),
         CLEAN.replace("\t", ", ").encode(),

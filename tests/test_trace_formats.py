@@ -127,7 +127,7 @@ def test_each_format_is_recognised_however_it_was_saved(read, text, options, nam
         text,
         text.replace("\n", "\r\n").encode("utf-8-sig"),
         text.replace("\n", "\r").encode("utf-16"),
-        gzip.compress(text.encode()),
+        gzip.compress(text.encode(), mtime=0),
         text.upper(),
         text.replace(": ", ":\N{NO-BREAK SPACE}"),
         text.replace(" ", "\t") if name != "csv" else text.replace(",", ";").replace(".", ","),
