@@ -47,8 +47,8 @@ def calibration() -> Iterator[Row]:
     apps = [dt.Tasks(graph, 3, mapping=mapping, main=main) for mapping in MAPPINGS[:2]]
     for name, noise, paper in (
         ("none", None, (6.007, 6.01)),
-        ("100 Hz, 250 us", SHORT, (6.373, 7.3)),
-        ("10 Hz, 2500 us", LONG, (6.337, 7.27)),
+        ("100 Hz, 250 µs", SHORT, (6.373, 7.3)),
+        ("10 Hz, 2500 µs", LONG, (6.337, 7.27)),
     ):
         balanced, static = (run(app, noise, 64, FREE).runtime / 3 for app in apps)
         yield name, paper[0], balanced, paper[1], static
@@ -107,7 +107,7 @@ def print_table(header: str, rows: Iterable[Row]) -> None:
 
 
 TABLES = {
-    "Pieces | Dynamic, 250 us | Dynamic, 2500 us | Static, 250 us | Static, 2500 us": balancing,
+    "Pieces | Dynamic, 250 µs | Dynamic, 2500 µs | Static, 250 µs | Static, 2500 µs": balancing,
     "Noise | Paper, balanced | Calibrated | Paper, static | Calibrated": calibration,
     "Window | 256 chains | S3D | S3D's step, quiet (s) | S3D's step, noisy (s)": windows,
     "Step | Analysis | O | Utility is busy | Communication is busy | Noise on core 0 | On utility"

@@ -39,7 +39,7 @@ skews = st.none() | st.integers(0, 20)
 
 @st.composite
 def nodes(draw):
-    noise = draw(st.lists(st.tuples(sources(0.15), skews), max_size=3))
+    noise = draw(st.lists(st.tuples(sources(0.15), skews, st.just([])), max_size=3))
     kind = draw(st.sampled_from(["best effort", "gang", "edf", "edf", "edf"]))
     works = st.one_of(sources(0.12), sources(0.3), st.none()) if kind == "edf" else sources(0.12)
     enclaves = []
@@ -141,7 +141,7 @@ def test_a_queue_loaded_to_the_brim_is_in_its_steady_state(work):
 
 
 def test_a_wait_that_ends_deep_inside_a_long_detour_among_short_ones():
-    noise = [(_native.periodic(700, 400), None), (_native.periodic(3, 1), None)]
+    noise = [(_native.periodic(700, 400), None, []), (_native.periodic(3, 1), None, [])]
     node = (noise, [], _native.best_effort(), 1)
     model = _native.node_model(1, 2, noise, [], node[2], True)
     free, _ = reference(node, model, 0)
