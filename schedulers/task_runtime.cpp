@@ -160,7 +160,8 @@ void TaskRuntime::make_ready(TaskId task) {
 
 Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picoseconds work,
                                  Activity activity) {
-    tally_.work[static_cast<std::size_t>(core)] += work;
+    Picoseconds& total = tally_.work[static_cast<std::size_t>(core)];
+    total = later(total, work);
     return cores_->finish((node_ * program_->threads.cores()) + core, start, work, activity);
 }
 
