@@ -13,10 +13,11 @@ import numpy as np
 from detour._enclaves import Enclave
 from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment
+from detour._inputs import with_same_inputs
 from detour._networks import LogGOPS
 from detour._recorded import Goal
 from detour._result import Result
-from detour._run import checked_workers, recorded_ranks, require_same_inputs, run, warn
+from detour._run import checked_workers, recorded_ranks, run, warn
 from detour._schedulers import EDF, BestEffort, SpaceShared
 from detour._sources import Busy, PerNode, Source
 from detour._units import readable_time
@@ -192,10 +193,10 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
         workers: The most threads for those runs; left out, all cores.
     """
     require_result(result)
-    checked_workers(workers)
-    require_same_inputs(result)
+    threads = checked_workers(workers)
+    result = with_same_inputs(result)
     experiment = result.experiment
-    if isinstance(experiment.app, Goal) and experiment.app._read().cpus > 1:
+    if isinstance(experiment.app, Goal) and experiment.app._read(workers=threads).cpus > 1:
         warn(["a timeline holds a rank's cpu 0 alone, so work on its others counts as waiting."])
     names = cause_names(experiment)
     kinds: list[Literal["noise", "enclave", "scheduler"]] = ["noise"] * len(experiment.noise)

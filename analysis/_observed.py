@@ -9,10 +9,10 @@ import numpy as np
 from detour._apps import BSP, Loop
 from detour._errors import DetourError
 from detour._experiment import Experiment
+from detour._inputs import with_same_inputs
 from detour._networks import LogGOPS
 from detour._recorded import MPITrace
 from detour._result import Result
-from detour._run import require_same_inputs
 from detour.analysis._bounds import NEGLIGIBLE
 from detour.analysis._measured import Intervals
 from detour.analysis._samples import Floats
@@ -112,7 +112,7 @@ def observed(given: object) -> Observed:
         raise DetourError(
             "result: it has no intervals to predict from. Run a motif that repeats a collective."
         )
-    require_same_inputs(first)
+    first = with_same_inputs(first)
     quiet = [r.baseline_intervals for r in results if r.baseline_intervals is not None]
     return Observed(
         ranks=len(first.finish_times),

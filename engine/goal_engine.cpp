@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "engine/event_queue.hpp"
+#include "engine/goal_stall.hpp"
 #include "engine/wire.hpp"
 
 namespace detour {
@@ -11,11 +12,12 @@ namespace {
 
 class GoalEngine {
   public:
-    GoalEngine(Goal goal, const Setting& setting)
-        : goal_(std::move(goal)),
+    GoalEngine(const Goal& goal, const Setting& setting)
+        : goal_(goal),
           setting_(setting),
           stride_(static_cast<std::size_t>(goal_.cpus + (2 * goal_.nics))),
           free_(goal_.blocks.size() * stride_),
+          needs_(goal_.ops + 1),
           matchers_(goal_.blocks.size()),
           jitter_(setting.network, goal_.ranks(), setting.model->spec().seed) {
         // Each numbered cpu is a core of its own, with the rank's detours.
@@ -30,9 +32,9 @@ class GoalEngine {
             stop_if_asked();
             for (Cores& cores : cores_) cores.start(rank);
             const GoalBlock& block = goal_[rank];
-            ops_ += block.count;
+            block.count_needs(std::span(needs_).subspan(block.first, block.count));
             for (std::uint32_t op = 0; op < block.count; ++op) {
-                if (block.own[op].needs == 0) freed_.push_back({rank, op});
+                if (needs_[block.first + op] == 0) freed_.push_back({rank, op});
             }
             queue_freed();
         }
@@ -42,7 +44,7 @@ class GoalEngine {
             queue_freed();
             if (events % 16384 != 0) continue;
             stop_if_asked();
-            progress.fraction = static_cast<double>(completed_) / static_cast<double>(ops_);
+            progress.fraction = static_cast<double>(completed_) / static_cast<double>(goal_.ops);
         }
         require_all_done();
         Outcome outcome;
@@ -91,8 +93,10 @@ class GoalEngine {
     /// function that only prefetches, so it must be inlined.
     [[gnu::always_inline]] void prefetch() {
         if (const Event* event = queue_.ahead(16)) __builtin_prefetch(&goal_[event->rank]);
-        if (const Event* event = queue_.ahead(12))
-            __builtin_prefetch(goal_[event->rank].own + event->op);
+        if (const Event* event = queue_.ahead(12)) {
+            __builtin_prefetch(goal_[event->rank].values + event->op);
+            if (!event->arrival) __builtin_prefetch(&needs_[goal_[event->rank].first + event->op]);
+        }
         if (const Event* event = queue_.ahead(8)) {
             const Rank rank = place_of(*event);
             __builtin_prefetch(&matchers_[static_cast<std::size_t>(rank)]);
@@ -106,12 +110,14 @@ class GoalEngine {
             __builtin_prefetch(posted.front());
             __builtin_prefetch(unexpected.front());
             // A guess: a receive mostly stands where its send does in the sender's block.
-            __builtin_prefetch(goal_[rank].own + std::min(event->op + 1, goal_[rank].count));
+            const std::uint32_t near = std::min(event->op + 1, goal_[rank].count);
+            __builtin_prefetch(goal_[rank].values + near);
+            __builtin_prefetch(&needs_[goal_[rank].first + near]);
         }
     }
 
     [[nodiscard]] Rank place_of(const Event& event) const {
-        return event.arrival ? goal_[event.rank].own[event.op].value : event.rank;
+        return event.arrival ? goal_[event.rank].values[event.op] : event.rank;
     }
 
     void release(Sent done, std::uint32_t flag) {
@@ -119,7 +125,7 @@ class GoalEngine {
         const GoalBlock& block = goal_[done.rank];
         for (const std::uint32_t edge : block.edges_from(done.op)) {
             const std::uint32_t op = edge & ~GoalBlock::on_start;
-            if ((edge & GoalBlock::on_start) == flag && --block.own[op].needs == 0)
+            if ((edge & GoalBlock::on_start) == flag && --needs_[block.first + op] == 0)
                 freed_.push_back({done.rank, op});
         }
     }
@@ -147,7 +153,7 @@ class GoalEngine {
             return;
         }
         const std::int64_t kind = event.arrival ? 1 : op.kind;
-        Line& line = lines_[(((((rank * 3) + kind) * 256) + op.cpu) * 256) + op.nic];
+        Line& line = lines_[(((((rank * 3) + kind) * goal_.cpus) + op.cpu) * goal_.nics) + op.nic];
         if (event.tries < in_line) {
             line.waiting.push({0, event.order, event.op, event.rank, event.arrival, in_line});
             if (line.waiting.top().order == line.queued) return;
@@ -213,31 +219,20 @@ class GoalEngine {
     }
 
     void require_all_done() const {
-        std::string waiting;
-        std::string unmatched;
-        Rank stuck = 0;
+        GoalStall stall(goal_, setting_.network.S);
         for (Rank rank = 0; rank < goal_.ranks(); ++rank) {
             const auto& [posted, unexpected] = matchers_[static_cast<std::size_t>(rank)];
-            if (const auto op = posted.oldest(); op && ++stuck <= 4) {
-                waiting += goal_.place(rank, *op) + " waits for ever in this recv.\n";
-            }
-            if (const auto sent = unexpected.oldest(); sent && unmatched.empty()) {
-                unmatched = goal_.place(sent->rank, sent->op) + " sends a message that rank " +
-                            std::to_string(rank) + " never receives.\n";
-            }
+            for (const std::uint32_t op : posted.all()) stall.add_unmatched(rank, op);
+            for (const Sent sent : unexpected.all()) stall.add_unmatched(sent.rank, sent.op);
         }
-        if (stuck > 4) waiting += "So do " + std::to_string(stuck - 4) + " more ranks.\n";
-        require(waiting.empty() && unmatched.empty(),
-                waiting + unmatched +
-                    (stuck > 0 || completed_ < ops_ ? "The schedule deadlocks. " : "") +
-                    "Check that each send has a recv with its source and tag, and that neither "
-                    "waits for the other.");
+        stall.require_none();
     }
 
-    Goal goal_;
+    const Goal& goal_;
     const Setting& setting_;
     std::size_t stride_;
-    std::vector<Picoseconds> free_;  ///< For each rank: its cpus, and then each nic's two ports.
+    std::vector<Picoseconds> free_;     ///< For each rank: its cpus, and then each nic's two ports.
+    std::vector<std::uint32_t> needs_;  ///< For each operation: those that it still waits for.
     std::vector<AlignedMatcher> matchers_;
     std::deque<Cores> cores_;
     Jitter jitter_;
@@ -245,7 +240,6 @@ class GoalEngine {
     std::unordered_map<std::int64_t, Line> lines_;
     std::vector<Sent> freed_;
     std::int64_t order_ = 0;
-    std::size_t ops_ = 0;
     std::size_t completed_ = 0;
     Bytes last_size_ = -1;
     MessageCost last_cost_{};
@@ -253,8 +247,8 @@ class GoalEngine {
 
 }  // namespace
 
-Outcome run_goal(Goal goal, const Setting& setting, Progress& progress) {
-    return GoalEngine(std::move(goal), setting).run(progress);
+Outcome run_goal(const Goal& goal, const Setting& setting, Progress& progress) {
+    return GoalEngine(goal, setting).run(progress);
 }
 
 }  // namespace detour

@@ -5,7 +5,7 @@
 
 namespace detour {
 
-/// Simulates a GOAL graph event by event, on one thread. It uses the graph up.
-Outcome run_goal(Goal goal, const Setting& setting, Progress& progress);
+/// Simulates a GOAL graph event by event, on one thread.
+Outcome run_goal(const Goal& goal, const Setting& setting, Progress& progress);
 
 }  // namespace detour

@@ -2,35 +2,28 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cstring>
-#include <limits>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/progress.hpp"
 #include "core/text.hpp"
+#include "motifs/goal.hpp"
 
 namespace detour {
-
-/// Whole lines of a file, by their bytes.
-struct FileStretch {
-    std::int64_t begin = 0;
-    std::int64_t end = std::numeric_limits<std::int64_t>::max();
-};
 
 /// Cuts a GOAL file into words, and reads it a megabyte at a time.
 class GoalLexer {
   public:
-    GoalLexer(const std::string& path, std::string name, FileStretch stretch)
-        : file_(std::fopen(path.c_str(), "rb"), &std::fclose),
-          name_(std::move(name)),
-          left_(static_cast<std::size_t>(stretch.end - stretch.begin)) {
-        require(file_ != nullptr &&
-                    (stretch.begin == 0 || std::fseek(file_.get(), stretch.begin, SEEK_SET) == 0),
-                name_ + ": it cannot be read. Check the name and the permissions.");
+    GoalLexer(ByteSource source, std::string name)
+        : source_(std::move(source)), name_(std::move(name)) {}
+
+    /// Begins at line 1 with what the source gives next.
+    void start() {
+        at_ = end_;
+        exhausted_ = false;
+        line_ = 1;
         refill();
         if (std::string_view(at_, end_).starts_with("\xEF\xBB\xBF")) at_ += 3;
     }
@@ -55,6 +48,9 @@ class GoalLexer {
             }
         }
     }
+
+    /// Makes so many letters at the end of the last word the next word.
+    void give_back(std::size_t letters) { at_ -= letters; }
 
     /// Steps over the line's end.
     void next_line() {
@@ -109,9 +105,7 @@ class GoalLexer {
         stop_if_asked();
         const auto kept = static_cast<std::size_t>(end_ - at_);
         std::memmove(buffer_.data(), at_, kept);
-        const std::size_t size =
-            kept + std::fread(&buffer_[kept], 1, std::min(capacity - kept, left_), file_.get());
-        left_ -= size - kept;
+        const std::size_t size = kept + source_(std::span(buffer_).subspan(kept, capacity - kept));
         exhausted_ = size < capacity;
         at_ = buffer_.data();
         lines_end_ = end_ = at_ + size;
@@ -124,9 +118,8 @@ class GoalLexer {
         lines_end_ = at_ + last + 1;
     }
 
-    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+    ByteSource source_;
     std::string name_;
-    std::size_t left_;
     std::vector<char> buffer_ = std::vector<char>(capacity + 2);
     const char* at_ = buffer_.data();
     const char* lines_end_ = at_;

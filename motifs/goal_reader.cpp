@@ -1,14 +1,17 @@
-#include <filesystem>
-#include <fstream>
+#include <charconv>
 #include <future>
 
 #include "motifs/goal.hpp"
+#include "motifs/goal_dealer.hpp"
 #include "motifs/goal_labels.hpp"
 #include "motifs/goal_lexer.hpp"
 #include "motifs/goal_store.hpp"
 
 namespace detour {
 namespace {
+
+/// More would only wait for the one pass over the file.
+constexpr int most_workers = 16;
 
 /// `keyword` is in lower case.
 bool is(std::string_view word, std::string_view keyword) {
@@ -19,7 +22,6 @@ bool is(std::string_view word, std::string_view keyword) {
 struct Piece {
     std::vector<std::pair<Rank, GoalBlock>> blocks;
     std::shared_ptr<void> storage;
-    Rank ranks = 0;
     int cpus = 1;
     int nics = 1;
     std::uint32_t lines = 0;
@@ -27,36 +29,32 @@ struct Piece {
 
 class GoalReader {
   public:
-    /// `ranks` is 0 for the stretch that holds num_ranks.
-    GoalReader(const std::string& path, const std::string& name, FileStretch stretch,
-               Rank ranks = 0)
-        : in_(path, name, stretch), name_(name), seen_(static_cast<std::size_t>(ranks)) {
-        piece_.ranks = ranks;
+    /// `ranks` is 0 for the reader that gets the line of num_ranks.
+    GoalReader(ByteSource source, const std::string& name, Rank ranks = 0)
+        : in_(std::move(source), name),
+          name_(name),
+          ranks_(ranks),
+          seen_(static_cast<std::size_t>(ranks)) {}
+
+    /// Begins a stretch, and reads no further than the line of num_ranks.
+    Rank start() {
+        in_.start();
+        while (!in_.at_end() && ranks_ == 0) read_line();
+        if (ranks_ == 0)
+            in_.fail("there is no num_ranks, so this is no GOAL text. Check the name.");
+        return ranks_;
     }
 
-    /// Reads no further than the line of num_ranks.
-    Rank read_ranks() {
-        while (!in_.at_end() && piece_.ranks == 0) read_line();
-        if (piece_.ranks == 0)
-            in_.fail(
-                "there is no num_ranks, so this is no GOAL text. Give the text, not txt2bin's "
-                "output.");
-        return piece_.ranks;
-    }
-
-    Piece read() {
-        read_ranks();
+    Piece finish() {
         while (!in_.at_end()) read_line();
         if (rank_ != nobody)
             fail("the file ends before this rank's }. Copy it again, or close the block.");
         piece_.storage = store_.memory();
         piece_.lines = in_.line() - 1;
-        return std::move(piece_);
+        return std::exchange(piece_, {});
     }
 
   private:
-    static constexpr Rank most_ranks = Rank{1} << 26;
-
     struct Dependency {
         std::uint32_t later;
         std::uint32_t earlier;
@@ -100,6 +98,30 @@ class GoalReader {
         return value;
     }
 
+    /// The next word. A keyword may follow a number with no space, as in ATLAHS's "cpu 2nic 0".
+    std::string_view number_word() {
+        const std::string_view word = in_.word();
+        if (word.size() < 4 || word.back() <= '9') return word;
+        const std::string_view rest = word.substr(word.size() - 3);
+        if (!is(rest, "tag") && !is(rest, "cpu") && !is(rest, "nic")) return word;
+        in_.give_back(rest.size());
+        return word.substr(0, word.size() - rest.size());
+    }
+
+    /// Schedgen prints the wildcard without a sign, in 64 bits or, in ATLAHS's version, in 32.
+    std::int64_t tag(std::string_view word, GoalOp::Kind kind) const {
+        std::uint64_t bits = ~std::uint64_t{0};
+        const auto [end, error] = std::from_chars(word.begin(), word.end(), bits);
+        if (word != "-1" && (error != std::errc() || end != word.end()))
+            expected("a tag from 0 to 2^64 - 1", word);
+        const std::int64_t value =
+            bits == ~std::uint32_t{0} ? any : static_cast<std::int64_t>(bits);
+        if (value == any && kind == GoalOp::send)
+            fail("the tag " + excerpt(word) +
+                 " stands for any, which only a recv may take. Give another.");
+        return value;
+    }
+
     /// Reads the statement that starts with `word`, and returns the word after it.
     std::string_view statement(std::string_view word) {
         if (rank_ == nobody) return outside_block(word);
@@ -113,7 +135,7 @@ class GoalReader {
         if (word == ":") {
             if (labels_[label].op >= 0)
                 fail("the label " + excerpt(labels_[label].name) + " is used twice. Rename one.");
-            labels_[label].op = std::ssize(own_);
+            labels_[label].op = std::ssize(values_);
             word = in_.word();
             if (const auto kind = kind_of(word)) return operation(*kind);
             expected("send, recv or calc", word);
@@ -129,16 +151,16 @@ class GoalReader {
     }
 
     std::string_view outside_block(std::string_view word) {
-        if (is(word, "num_ranks") && piece_.ranks == 0) {
-            piece_.ranks = number(in_.word(), 1, most_ranks + 1, "a number of ranks");
-            seen_.resize(static_cast<std::size_t>(piece_.ranks));
-        } else if (piece_.ranks == 0) {
+        if (is(word, "num_ranks") && ranks_ == 0) {
+            ranks_ = number(in_.word(), 1, Goal::most_ranks + 1, "a number of ranks");
+            seen_.resize(static_cast<std::size_t>(ranks_));
+        } else if (ranks_ == 0) {
             // A title may stand before the schedule.
             if (is(word, "rank")) fail("num_ranks must come before the first rank. Add it.");
             while (!in_.word().empty()) {
             }
         } else if (is(word, "rank")) {
-            rank_ = number(in_.word(), 0, piece_.ranks, "a rank");
+            rank_ = number(in_.word(), 0, ranks_, "a rank");
             if (seen_[static_cast<std::size_t>(rank_)])
                 fail("it has a block already. Merge the two.");
             seen_[static_cast<std::size_t>(rank_)] = true;
@@ -161,40 +183,39 @@ class GoalReader {
 
     std::string_view operation(GoalOp::Kind kind) {
         GoalBlock::Shared& op = shared_.emplace_back();
-        std::int32_t& value = own_.emplace_back().value;
+        std::int32_t& value = values_.emplace_back();
         op.kind = kind;
         op.line = in_.line() - first_line_;
         const std::int64_t least = kind == GoalOp::recv ? any : 0;
-        std::string_view word = in_.word();
+        std::string_view word = number_word();
         if (kind == GoalOp::calc) {
-            const std::int64_t time = number(word, 0, time_limit / 1000, "nanoseconds");
-            value = static_cast<std::int32_t>(time % (std::int64_t{1} << 31));
-            op.amount = 1000 * (time - value);
+            value = op.hold_time(number(word, 0, time_limit / 1000, "nanoseconds"));
         } else {
             const bool with_unit = !word.empty() && (word.back() | ' ') == 'b';
-            op.amount = number(word.substr(0, word.size() - (with_unit ? 1 : 0)), 0, Bytes{1} << 59,
-                               "bytes");
+            op.amount = number(word.substr(0, word.size() - (with_unit ? 1 : 0)), 0,
+                               GoalOp::size_limit, "bytes");
             word = in_.word();
             if (!with_unit && is(word, "b")) word = in_.word();
             if (!is(word, kind == GoalOp::send ? "to" : "from"))
                 expected(kind == GoalOp::send ? "to" : "from", word);
-            value = static_cast<std::int32_t>(number(in_.word(), least, piece_.ranks, "a rank"));
+            value = static_cast<std::int32_t>(number(number_word(), least, ranks_, "a rank"));
         }
         for (word = in_.word(); !word.empty() && word != "}"; word = in_.word()) {
             if (is(word, "tag") && kind != GoalOp::calc) {
-                op.tag =
-                    static_cast<std::int32_t>(number(in_.word(), least, Rank{1} << 31, "a tag"));
+                op.tag = tag(number_word(), kind);
             } else if (is(word, "cpu")) {
-                op.cpu = static_cast<std::uint8_t>(number(in_.word(), 0, 256, "a cpu"));
+                op.cpu = static_cast<std::uint16_t>(
+                    number(number_word(), 0, GoalOp::most_cpus, "a cpu"));
                 piece_.cpus = std::max(piece_.cpus, op.cpu + 1);
             } else if (is(word, "nic")) {
-                op.nic = static_cast<std::uint8_t>(number(in_.word(), 0, 256, "a nic"));
+                op.nic =
+                    static_cast<std::uint8_t>(number(number_word(), 0, GoalOp::most_nics, "a nic"));
                 piece_.nics = std::max(piece_.nics, op.nic + 1);
             } else {
                 expected("tag, cpu, nic or the line's end", word);
             }
         }
-        if (own_.size() >= GoalBlock::on_start)
+        if (values_.size() >= GoalBlock::on_start)
             fail("there are too many operations. Split the schedule.");
         return word;
     }
@@ -211,21 +232,24 @@ class GoalReader {
                 }
                 *end = static_cast<std::uint32_t>(labels_[*end].op);
             }
-            ++own_[dependency.later].needs;
             ++shared_[dependency.earlier].edges_end;
             forward = forward && dependency.earlier < dependency.later;
         }
         // Counts become the starts of the runs of edges, and filling them makes them ends.
         std::uint32_t start = 0;
-        for (GoalBlock::Shared& op : shared_) start += std::exchange(op.edges_end, start);
+        for (GoalBlock::Shared& op : shared_) {
+            const std::uint32_t count = op.edges_end;
+            op.edges_end = start;
+            start += count;
+        }
         edges_.resize(start);
         for (const Dependency& each : dependencies_)
             edges_[shared_[each.earlier].edges_end++] = each.later | each.flag;
-        const GoalBlock block{own_.data(), shared_.data(), edges_.data(),
-                              static_cast<std::uint32_t>(own_.size()), first_line_};
+        const GoalBlock block{values_.data(), shared_.data(), edges_.data(),
+                              static_cast<std::uint32_t>(values_.size()), first_line_};
         if (!forward) require_no_cycle(block);
         piece_.blocks.emplace_back(rank_, store_.keep(block));
-        own_.clear();
+        values_.clear();
         shared_.clear();
         dependencies_.clear();
         labels_.clear();
@@ -233,19 +257,8 @@ class GoalReader {
     }
 
     void require_no_cycle(const GoalBlock& block) {
-        std::vector<std::uint32_t> needs;
-        std::vector<std::uint32_t> free;
-        for (std::uint32_t op = 0; op < block.count; ++op) {
-            needs.push_back(block.own[op].needs);
-            if (needs.back() == 0) free.push_back(op);
-        }
-        for (std::size_t i = 0; i < free.size(); ++i) {
-            for (const std::uint32_t edge : block.edges_from(free[i])) {
-                const std::uint32_t op = edge & ~GoalBlock::on_start;
-                if (--needs[op] == 0) free.push_back(op);
-            }
-        }
-        if (free.size() == block.count) return;
+        const std::vector<std::uint32_t> needs = block.unmet_needs();
+        if (std::ranges::all_of(needs, [](std::uint32_t left) { return left == 0; })) return;
         // Going from a blocked operation to one that blocks it ends up on the cycle.
         std::vector<const Dependency*> blocker(block.count);
         const Dependency* at = nullptr;
@@ -261,6 +274,7 @@ class GoalReader {
 
     GoalLexer in_;
     std::string name_;
+    Rank ranks_;
     Piece piece_;
     GoalStore store_;
     std::vector<bool> seen_;
@@ -269,47 +283,21 @@ class GoalReader {
     Rank rank_ = nobody;
     std::uint32_t first_line_ = 0;
     Labels labels_;
-    std::vector<GoalBlock::Own> own_;
+    std::vector<std::int32_t> values_;
     std::vector<GoalBlock::Shared> shared_;
     std::vector<Dependency> dependencies_;
     std::vector<std::uint32_t> edges_;
 };
 
-/// About equal stretches of a large file. Each but the first starts with a line like "rank 7 {".
-std::vector<FileStretch> stretches_of(const std::string& path, int workers) {
-    constexpr std::int64_t least = 1 << 20;
-    std::error_code unknown;
-    const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path, unknown));
-    const std::int64_t count = unknown ? 1 : std::min<std::int64_t>(workers, size / least);
-    std::vector<FileStretch> stretches(1);
-    for (std::int64_t k = 1; k < count; ++k) {
-        std::string window(least, ' ');
-        std::ifstream(path, std::ios::binary).seekg(size / count * k).read(window.data(), least);
-        const std::size_t found = window.find("\nrank ");
-        if (found == std::string::npos) continue;
-        stretches.back().end = (size / count * k) + static_cast<std::int64_t>(found) + 1;
-        stretches.push_back({.begin = stretches.back().end});
-    }
-    return stretches;
-}
+/// By their places in the file.
+using Pieces = std::map<std::size_t, Piece>;
 
-Goal read_together(const std::string& path, const std::string& name,
-                   const std::vector<FileStretch>& stretches) {
-    GoalReader first(path, name, stretches.front());
-    const Rank ranks = first.read_ranks();
-    std::vector<std::future<Piece>> others;
-    for (const FileStretch stretch : std::span(stretches).subspan(1)) {
-        others.push_back(std::async(std::launch::async, [&, stretch, watcher = watched_by] {
-            watched_by = watcher;
-            return GoalReader(path, name, stretch, ranks).read();
-        }));
-    }
+Goal joined(const std::string& name, Rank ranks, const Pieces& pieces) {
     Goal goal;
     goal.name = name;
+    goal.blocks.resize(static_cast<std::size_t>(ranks));
     std::int64_t lines = 0;
-    for (std::size_t k = 0; k < stretches.size(); ++k) {
-        const Piece piece = k == 0 ? first.read() : others[k - 1].get();
-        goal.blocks.resize(static_cast<std::size_t>(ranks));
+    for (const auto& [number, piece] : pieces) {
         for (const auto& [rank, block] : piece.blocks) {
             GoalBlock& place = goal.blocks[static_cast<std::size_t>(rank)];
             if (place.line != 0) throw Error("a rank has two blocks");
@@ -322,20 +310,48 @@ Goal read_together(const std::string& path, const std::string& name,
         goal.cpus = std::max(goal.cpus, piece.cpus);
         goal.nics = std::max(goal.nics, piece.nics);
     }
+    goal.number_operations();
     return goal;
+}
+
+/// Reads stretches until none is left. `begun` hears the number of ranks if this reads that line.
+Pieces read_stretches(GoalDealer& dealer, const std::string& name, Rank ranks,
+                      const std::function<void(Rank)>& begun = {}) {
+    GoalDealer::Hand hand(dealer);
+    GoalReader reader([&](std::span<char> room) { return hand.read(room); }, name, ranks);
+    Pieces pieces;
+    while (hand.draw()) {
+        ranks = reader.start();
+        if (hand.number() == 0) begun(ranks);
+        pieces[hand.number()] = reader.finish();
+    }
+    return pieces;
 }
 
 }  // namespace
 
-Goal read_goal(const std::string& path, const std::string& name, int workers) {
-    const std::vector<FileStretch> stretches = stretches_of(path, workers);
-    try {
-        return read_together(path, name, stretches);
-    } catch (const Error&) {
-        // A cut may lie in a comment, and a later stretch does not know its line numbers.
-        if (stretches.size() == 1) throw;
-        return read_together(path, name, {FileStretch()});
+Goal read_goal(const ByteSource& source, const std::string& name, int workers) {
+    Pieces pieces;
+    if (workers == 1) {
+        GoalReader reader(source, name);
+        const Rank ranks = reader.start();
+        pieces[0] = reader.finish();
+        return joined(name, ranks, pieces);
     }
+    GoalDealer dealer(source);
+    Rank ranks = 0;
+    std::vector<std::future<Pieces>> others;
+    pieces = read_stretches(dealer, name, 0, [&](Rank found) {
+        ranks = found;
+        while (std::ssize(others) + 1 < std::min(workers, most_workers)) {
+            others.push_back(std::async(std::launch::async, [&, watcher = watched_by] {
+                watched_by = watcher;
+                return read_stretches(dealer, name, ranks);
+            }));
+        }
+    });
+    for (std::future<Pieces>& other : others) pieces.merge(other.get());
+    return joined(name, ranks, pieces);
 }
 
 }  // namespace detour

@@ -15,13 +15,13 @@ class GoalStore {
     GoalBlock keep(GoalBlock block) {
         if (block.count == 0) return block;
         const std::span shared(block.shared, block.count);
-        const std::span edges(block.edges, shared.back().edges_end);
+        const std::span edges = block.all_edges();
         GoalBlock& known = graphs_[hash(shared, edges)];
         if (!std::ranges::equal(shared, std::span(known.shared, known.count)) ||
             !std::equal(edges.begin(), edges.end(), known.edges)) {
             known = {.shared = copy(shared), .edges = copy(edges), .count = block.count};
         }
-        block.own = copy(std::span<const GoalBlock::Own>(block.own, block.count));
+        block.values = copy(std::span(block.values, block.count));
         block.shared = known.shared;
         block.edges = known.edges;
         if (graphs_.size() > most_graphs) graphs_.clear();
@@ -37,7 +37,8 @@ class GoalStore {
                               std::span<const std::uint32_t> edges) {
         std::uint64_t sum = 0;
         for (const GoalBlock::Shared& op : shared)
-            sum = (sum * 1025) + static_cast<std::uint64_t>(op.amount + op.tag + op.kind + op.line);
+            sum = (sum * 1025) + static_cast<std::uint64_t>(op.amount + op.kind + op.line) +
+                  static_cast<std::uint64_t>(op.tag);
         for (const std::uint32_t edge : edges) sum = (sum * 33) + edge;
         return sum;
     }

@@ -5,12 +5,41 @@
 
 namespace detour {
 
+void write_goal(const Goal& goal, std::ostream& out) {
+    out << "num_ranks " << goal.ranks() << '\n';
+    for (Rank rank = 0; rank < goal.ranks(); ++rank) {
+        stop_if_asked();
+        const GoalBlock& block = goal[rank];
+        out << "\nrank " << rank << " {\n";
+        for (std::uint32_t index = 0; index < block.count; ++index) {
+            const GoalOp op = block[index];
+            out << 'l' << index << ": ";
+            if (op.kind == GoalOp::calc) {
+                out << "calc " << op.amount / 1000;
+            } else {
+                out << (op.kind == GoalOp::send ? "send " : "recv ") << op.amount
+                    << (op.kind == GoalOp::send ? "b to " : "b from ") << op.peer << " tag "
+                    << static_cast<std::uint64_t>(op.tag);
+            }
+            if (op.cpu > 0) out << " cpu " << op.cpu;
+            if (op.nic > 0) out << " nic " << int{op.nic};
+            out << '\n';
+            for (const std::uint32_t edge : block.edges_from(index)) {
+                out << 'l' << (edge & ~GoalBlock::on_start)
+                    << ((edge & GoalBlock::on_start) != 0 ? " irequires l" : " requires l") << index
+                    << '\n';
+            }
+        }
+        out << "}\n";
+    }
+}
+
 void write_goal(const Scripts& scripts, std::ostream& out) {
     // GOAL has no communicators, so the tags of all but the world's move above MPI's usual range.
-    std::map<std::pair<std::int32_t, std::int32_t>, std::int32_t> tags;
+    std::map<std::pair<std::int32_t, std::int64_t>, std::int64_t> tags;
     const auto tag_of = [&](const Op& op) {
         if (op.context == 0 || op.tag == any) return op.tag;
-        const auto next = static_cast<std::int32_t>((1U << 30U) + tags.size());
+        const auto next = static_cast<std::int64_t>((1U << 30U) + tags.size());
         return tags.try_emplace({op.context, op.tag}, next).first->second;
     };
     out << "num_ranks " << scripts.ranks << '\n';

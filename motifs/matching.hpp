@@ -18,7 +18,7 @@ inline constexpr std::int32_t any = -1;
 struct Envelope {
     std::int32_t context = 0;
     std::int32_t source = 0;
-    std::int32_t tag = 0;
+    std::int64_t tag = 0;
 
     auto operator<=>(const Envelope&) const = default;
 
@@ -66,6 +66,17 @@ class MatchQueue {
     [[nodiscard]] std::optional<Item> oldest() const {
         if (index_) return index_->entries.begin()->second.item;
         return few_.empty() ? std::nullopt : std::optional(few_.front().item);
+    }
+
+    /// From the oldest on.
+    [[nodiscard]] std::vector<Item> all() const {
+        std::vector<Item> items;
+        items.reserve(few_.size());
+        for (const Entry& entry : few_) items.push_back(entry.item);
+        if (index_) {
+            for (const auto& [age, entry] : index_->entries) items.push_back(entry.item);
+        }
+        return items;
     }
 
   private:

@@ -24,7 +24,7 @@ struct Op {
     Kind kind = compute;
     std::int64_t amount = 0;  ///< The work, or the bytes.
     Rank peer = 0;
-    std::int32_t tag = 0;
+    std::int64_t tag = 0;
     std::int32_t context = 0;
     /// A small number that names a send or a receive until it is waited for. -1: never.
     std::int32_t request = -1;

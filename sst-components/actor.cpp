@@ -15,7 +15,7 @@ Actor::Actor(Processor& processor, int number, const Group& group)
 void Actor::arrived(const Message& message) {
     arrivals_.push_back({message.context,
                          static_cast<std::int32_t>(group_->member_of(message.from)),
-                         static_cast<std::int32_t>(message.number)});
+                         message.number});
     if (waiter_) std::exchange(waiter_, {}).resume();
 }
 
@@ -57,10 +57,11 @@ Task Actor::iterate(Script& script, bool& ended) {
     ended = op == nullptr;
 }
 
-Task Actor::run(const Goal& goal) {
+Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
     const GoalBlock& block = goal[member_];
     const auto kind = [&](std::uint32_t op) { return block[op].kind; };
-    std::vector<std::uint32_t> needs;
+    std::vector<std::uint32_t> needs(block.count);
+    block.count_needs(needs);
     std::deque<std::uint32_t> ready;
     Rank left = block.count;
     const auto release = [&](std::uint32_t op, bool started, bool done) {
@@ -74,12 +75,12 @@ Task Actor::run(const Goal& goal) {
         left -= done ? 1 : 0;
     };
     for (std::uint32_t op = 0; op < block.count; ++op) {
-        needs.push_back(block.own[op].needs);
-        if (needs.back() == 0) ready.push_back(op);
+        if (needs[op] == 0) ready.push_back(op);
     }
     std::ranges::stable_sort(ready, {}, kind);
     while (left > 0) {
         if (ready.empty()) {
+            if (const auto oldest = matcher_.posted.oldest()) waits(block[*oldest]);
             if (arrivals_.empty()) co_await next_arrival();
             co_await pay(Activity::receive);
             if (const auto matched = match_arrival()) release(*matched, false, true);

@@ -22,7 +22,8 @@ class Actor {
     Task iterate(Script& script, bool& ended);
 
     /// Runs this member's graph. What is ready goes in the order in which it became so.
-    Task run(const Goal& goal);
+    /// `waits` hears of the oldest open recv whenever nothing is ready.
+    Task run(const Goal& goal, std::function<void(const GoalOp&)> waits);
 
     /// For the hand-over of data between the application and enclaves.
     Task send(Rank to, int actor, int channel, std::int64_t number, Bytes size);

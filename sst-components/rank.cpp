@@ -3,6 +3,7 @@
 #include <sst/core/component.h>
 
 #include <cstring>
+#include <fstream>
 #include <mutex>
 
 #include "motifs/replay.hpp"
@@ -23,10 +24,19 @@ Scripts replay_of(const SST::Params& params, Rank ranks) {
                    algorithms_in(params.find<std::string>("collectives", ""))});
 }
 
+Goal goal_in(const std::string& path) {
+    std::ifstream file(path, std::ios::binary);
+    require(file.is_open(), path + ": it cannot be read. Check the name and the permissions.");
+    const ByteSource source = [&](std::span<char> room) {
+        return static_cast<std::size_t>(file.read(room.data(), std::ssize(room)).gcount());
+    };
+    return read_goal(source, path);
+}
+
 Application load_application(const SST::Params& params, Rank ranks) {
     if (params.contains("trace")) return replay_of(params, ranks);
     if (params.contains("goal")) {
-        Goal goal = read_goal(required(params, "goal"), required(params, "goal"));
+        Goal goal = goal_in(required(params, "goal"));
         require(goal.ranks() == ranks && goal.cpus == 1,
                 goal.name + ": it needs " + std::to_string(goal.ranks()) +
                     " ranks of one cpu each. Change the job.");
@@ -99,7 +109,10 @@ class RankComponent : public SST::Component {
     Task run() {
         host_->note("the wait for a message");
         if (const auto* goal = std::get_if<Goal>(application_.get())) {
-            co_await host_->application().run(*goal);
+            Task graph = host_->application().run(*goal, [this](const GoalOp& recv) {
+                host_->note(recv.peer == any ? "a recv from any rank" : "a recv", recv.peer);
+            });
+            co_await graph;
         } else {
             Script script = std::get<Scripts>(*application_).of(host_->processor().rank());
             for (bool ended = false;;) {

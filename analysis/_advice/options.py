@@ -8,10 +8,11 @@ from detour._enclaves import Enclave
 from detour._errors import DetourError, argument
 from detour._experiment import Experiment
 from detour._fields import whole_number
+from detour._inputs import holding_inputs, with_same_inputs
 from detour._networks import LogGOPS
 from detour._replay import replay_enclaves
 from detour._result import Result
-from detour._run import checked_workers, require_experiment, require_same_inputs, warn
+from detour._run import checked_workers, require_experiment, warn
 from detour._schedulers import EDF, BestEffort, Gang, Reservation, Scheduler, SpaceShared
 from detour._sources import Bursts, Busy, Periodic, Source
 from detour._units import parse_share, parse_time, picoseconds
@@ -227,8 +228,7 @@ def advise(
         cores_per_node: What space sharing divides. Left out, `ranks_per_node`, or 32 if that is 1.
     """
     if isinstance(experiment, Result):
-        require_same_inputs(experiment)
-        experiment = experiment.experiment
+        experiment = with_same_inputs(experiment).experiment
     require_experiment(experiment)
     share = argument("tolerance", parse_share, tolerance)
     shortest = argument("shortest_period", parse_time, shortest_period)
@@ -238,7 +238,7 @@ def advise(
         own = experiment.machine.ranks_per_node
         cores_per_node = own if own > 1 else _USUAL_CORES
     of = argument("cores_per_node", whole_number, cores_per_node, 2, 2**16)
-    study = _at_scale(experiment, ranks)
+    study = _at_scale(holding_inputs(experiment), ranks)
     adviser = _Adviser(study, share, checked_workers(workers))
 
     edf, space = adviser.edf(shortest), adviser.space_shared(of)

@@ -90,6 +90,22 @@ nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program,
                           to_array(std::move(rows), 6));
 }
 
+/// `read` is that of a Python file. Any thread may call it.
+ByteSource source_of(const nb::callable& read) {
+    return [&read](std::span<char> room) {
+        const nb::gil_scoped_acquire held;
+        const auto bytes = nb::cast<nb::bytes>(read(room.size()));
+        return std::string_view(bytes.c_str(), bytes.size()).copy(room.data(), room.size());
+    };
+}
+
+template <class Application>
+bool write_goal_file(const Application& application, const std::string& path) {
+    std::ofstream out(path);
+    watch(nb::none(), [&](Progress&) { write_goal(application, out); });
+    return out.flush().good();
+}
+
 void bind_inputs(nb::module_& module) {
     nb::class_<Program>(module, "Program")
         .def_prop_ro("typical_compute", &typical_compute)
@@ -100,12 +116,7 @@ void bind_inputs(nb::module_& module) {
     module.def("parse_program", &parse_program);
     module.def("algorithms_of", &algorithms_of);
 
-    nb::class_<Scripts>(module, "Scripts")
-        .def("write_goal", [](const Scripts& scripts, const std::string& path) {
-            std::ofstream out(path);
-            watch(nb::none(), [&](Progress&) { write_goal(scripts, out); });
-            return out.flush().good();
-        });
+    nb::class_<Scripts>(module, "Scripts").def("write_goal", &write_goal_file<Scripts>);
     module.def("replay", [](const Numbers& packed, std::vector<std::string> files, Rank ranks,
                             bool point_to_point, bool collectives,
                             std::map<std::string, std::string> algorithms) {
@@ -121,10 +132,18 @@ void bind_inputs(nb::module_& module) {
                    return program;
                });
 
-    nb::class_<Goal>(module, "Goal").def_prop_ro("ranks", &Goal::ranks).def_ro("cpus", &Goal::cpus);
-    module.def("read_goal", [](const std::string& path, const std::string& name, int workers) {
+    nb::class_<Goal>(module, "Goal")
+        .def_prop_ro("ranks", &Goal::ranks)
+        .def_ro("cpus", &Goal::cpus)
+        .def("write_goal", &write_goal_file<Goal>);
+    module.def("read_goal", [](const nb::callable& read, const std::string& name, int workers) {
         Goal goal;
-        watch(nb::none(), [&](Progress&) { goal = read_goal(path, name, workers); });
+        watch(nb::none(), [&](Progress&) { goal = read_goal(source_of(read), name, workers); });
+        return goal;
+    });
+    module.def("read_binary_goal", [](const nb::callable& read, const std::string& name) {
+        Goal goal;
+        watch(nb::none(), [&](Progress&) { goal = read_binary_goal(source_of(read), name); });
         return goal;
     });
 }
@@ -163,10 +182,9 @@ void bind_programs(nb::module_& module) {
                  });
              })
         .def("run_tasks", &tasks_outcome)
-        .def("run_goal", [](const Setting& setting, Goal& goal, const nb::callable& report) {
-            return outcome_of(report, [&](Progress& progress) {
-                return run_goal(std::move(goal), setting, progress);
-            });
+        .def("run_goal", [](const Setting& setting, const Goal& goal, const nb::callable& report) {
+            return outcome_of(
+                report, [&](Progress& progress) { return run_goal(goal, setting, progress); });
         });
 }
 

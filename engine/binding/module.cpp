@@ -24,6 +24,8 @@ void watch(const nb::object& report, const std::function<void(Progress&)>& work)
         }
     } catch (...) {
         progress.stop = true;
+        // The work may be waiting to call Python.
+        const nb::gil_scoped_release released;
         done.wait();
         throw;
     }

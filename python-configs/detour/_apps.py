@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from detour import _native
 from detour._collectives import Barrier, Communication, Phase
@@ -12,7 +13,8 @@ from detour._distributions import ComputeTime
 from detour._errors import DetourError
 from detour._fields import Count, absolute_path, whole_number
 from detour._files import replacing
-from detour._phases import Compute, Output, lines_of
+from detour._phases import MOST_PHASES, Compute, Output, count_of, lines_of
+from detour._stored import opening_stored
 
 
 class App(Description, family=True):
@@ -119,7 +121,19 @@ class Loop(Motif):
     phases: Sequence[Phase]
     iterations: Count = 1
 
+    def _require_few(self, count: int) -> None:
+        # A result that exists opens, whatever its size.
+        if count > MOST_PHASES and not opening_stored():
+            problem = f"they make {count:,} phases, which is more than {MOST_PHASES:,}. "
+            self._fail(("phases",), problem + "Repeat through the iterations instead.")
+
+    def _validated(self, name: str, value: Any) -> Any:
+        if name == "phases" and isinstance(value, list | tuple):
+            self._require_few(len(value))
+        return super()._validated(name, value)
+
     def _check(self) -> None:
+        self._require_few(count_of(self.phases))
         if not self.phases:
             self._fail(("phases",), "there are none. Give one, such as Compute('1ms').")
 

@@ -67,6 +67,10 @@ class Phase(Description, family=True):
         """The phase as the C++ side reads it."""
         raise NotImplementedError
 
+    def _count(self) -> int:
+        """How many phases it stands for."""
+        return 1
+
 
 class Communication(Phase, family=True):
     """A phase of messages alone."""

@@ -22,6 +22,7 @@ from detour.tasks._result import TaskResult
 _SMALLER = "Simulate fewer, and predict the larger run from that."
 _SCRIPT_BYTES = 2048
 _GOAL_BYTES = 200
+_GOAL_CPU_BYTES = 16
 
 
 def _setting(
@@ -70,7 +71,9 @@ def _run(
         return *setting.run_program(program, workers, report), None
     if isinstance(app, Goal):
         require_memory(_GOAL_BYTES * ranks, _SMALLER)
-        return *setting.run_goal(app._read(ranks, workers), report), None
+        goal = app._read(ranks, workers)
+        require_memory(_GOAL_CPU_BYTES * goal.cpus * ranks, _SMALLER)
+        return *setting.run_goal(goal, report), None
     if isinstance(app, MPITrace):
         require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
         return *setting.run_scripts(app._scripts(ranks, experiment.seed), report), None

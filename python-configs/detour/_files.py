@@ -3,13 +3,13 @@
 import codecs
 import contextlib
 import gzip
-import hashlib
 import os
 import secrets
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from detour._checksums import opened
 from detour._errors import DetourError
 
 _MARKS = (
@@ -24,7 +24,7 @@ def _read(path: Path, limit: int) -> bytes:
     too_large = DetourError(f"{path}: it holds over {limit // 2**20:,} MiB. Give a smaller file.")
     if path.stat().st_size > limit:
         raise too_large
-    with path.open("rb") as raw:
+    with opened(path) as raw:
         source = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
         data = bytearray()
         while chunk := source.read(1 << 24):
@@ -58,21 +58,6 @@ def read_utf8(path: Path, limit: int) -> bytes:
         except UnicodeDecodeError:
             data = data.decode("cp1252", errors="replace").encode()
     return data
-
-
-def is_plain_text(path: Path) -> bool:
-    """Whether a regular file starts like ASCII or UTF-8, so that it can be read as it is."""
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                start = file.read(4096)
-            return b"\0" not in start and not start.startswith(b"\x1f\x8b")
-    return False
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_text(path: Path, limit: int = 2**24) -> str:

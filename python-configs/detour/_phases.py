@@ -8,7 +8,7 @@ from detour._collectives import Communication, Phase
 from detour._distributions import ComputeTime, compute_arguments
 from detour._fields import Count, Size, default
 
-_MOST_PHASES = 100_000
+MOST_PHASES = 100_000
 
 
 def _shape(shape: Sequence[int] | None) -> str:
@@ -17,6 +17,10 @@ def _shape(shape: Sequence[int] | None) -> str:
 
 def lines_of(phases: Sequence[Phase]) -> list[str]:
     return [line for phase in phases for line in phase._lines()]
+
+
+def count_of(phases: Sequence[Phase]) -> int:
+    return sum(phase._count() for phase in phases)
 
 
 class Compute(Phase):
@@ -128,9 +132,14 @@ class Repeat(Phase):
     times: Count
 
     def _check(self) -> None:
-        if not 0 < len(lines_of(self.phases)) * self.times <= _MOST_PHASES:
-            problem = f"that makes no phases, or more than {_MOST_PHASES:,}. "
+        self._set("_total", count_of(self.phases) * self.times)
+        if not 0 < self._count() <= MOST_PHASES:
+            problem = f"that makes no phases, or more than {MOST_PHASES:,}. "
             self._fail(("times",), problem + "Repeat through the application's iterations instead.")
+
+    def _count(self) -> int:
+        total: int = vars(self)["_total"]
+        return total
 
     def _lines(self) -> list[str]:
         return lines_of(self.phases) * self.times

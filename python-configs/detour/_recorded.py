@@ -1,20 +1,19 @@
 """Applications that come from files: GOAL schedules and MPI traces."""
 
-import contextlib
+import copy
 import dataclasses
 import functools
-import re
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 from detour import _native
 from detour._apps import App
 from detour._collectives import Algorithms
 from detour._errors import DetourError
 from detour._fields import File, default
-from detour._files import is_plain_text, read_utf8
+from detour._goal_file import stated_ranks
+from detour._readings import Reading, ScheduleReading, TraceReading
+from detour._resources import usable_cores
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,43 +22,35 @@ if TYPE_CHECKING:
     from detour._mpi.table import Calls
 
 
-def _has_no_break_space(path: Path) -> bool:
-    """Its last byte is the same in UTF-8 and in Windows-1252."""
-    with path.open("rb") as file:
-        return any(b"\xa0" in chunk for chunk in iter(lambda: file.read(1 << 24), b""))
-
-
-class Goal(App):
-    """A schedule in LogGOPSim's GOAL language, read from its text when it is run."""
+class Recorded(App, family=True):
+    """An application that is read from files, of which a result keeps only checksums."""
 
     path: File
 
-    @contextlib.contextmanager
-    def _plain_file(self, *, copied: bool = False) -> Iterator[Path]:
-        """The file, or a copy as UTF-8 if it is packed or in another encoding."""
-        if not copied and is_plain_text(self.path):
-            yield self.path
-            return
-        if self.path.exists() and not self.path.is_file():
-            raise DetourError(
-                f"{self.path}: it is a pipe or a folder, and a schedule is read more than once. "
-                "Give a file."
-            )
-        with tempfile.NamedTemporaryFile(suffix=".goal") as copy:
-            copy.write(read_utf8(self.path, 2**32).replace("\xa0".encode(), b" "))
-            copy.flush()
-            yield Path(copy.name)
+    @property
+    def _reading(self) -> Reading[Any]:
+        raise NotImplementedError
+
+    def _with(self, reading: Reading[Any]) -> Self:
+        """An equal application that takes its content from that reading."""
+        twin = copy.copy(self)
+        twin._set("_kept", reading)
+        return twin
+
+
+class Goal(Recorded):
+    """A schedule in LogGOPSim's GOAL language: its text, or the binary that txt2bin makes of it.
+
+    The file is read when it is run, once for a run and its baseline.
+    """
+
+    @property
+    def _reading(self) -> ScheduleReading:
+        """A new one each time, unless this is a copy that was given one to keep."""
+        return vars(self).get("_kept") or ScheduleReading(self.path)
 
     def _read(self, ranks: int | None = None, workers: int = 1) -> _native.Goal:
-        try:
-            with self._plain_file() as path:
-                goal = _native.read_goal(str(path), str(self.path), workers)
-        except DetourError:
-            # The reader takes a no-break space for a letter. Looking first would slow every file.
-            if not is_plain_text(self.path) or not _has_no_break_space(self.path):
-                raise
-            with self._plain_file(copied=True) as path:
-                goal = _native.read_goal(str(path), str(self.path), workers)
+        goal = self._reading.content(workers)
         if ranks not in (None, goal.ranks):
             raise DetourError(
                 f"machine: it has {ranks:,} ranks, and {self.path} is for {goal.ranks:,}. Give it "
@@ -70,19 +61,19 @@ class Goal(App):
     @functools.cached_property
     def ranks(self) -> int:
         """The number of ranks that the schedule is for."""
-        with self._plain_file() as path, path.open("rb") as file:
-            opening = re.match(rb"\s*num_ranks[ \t]+([1-9]\d{0,6})\s", file.read(100))
-        return int(opening[1]) if opening else self._read().ranks
+        return stated_ranks(self.path) or self._read(workers=usable_cores()).ranks
 
     def _inputs(self) -> list[Path]:
         return [self.path]
 
 
-class MPITrace(App):
+class MPITrace(Recorded):
     """The replay of a program's MPI calls, with the computation between them.
 
     On a machine with a multiple of its ranks, each copy of the trace keeps its point-to-point
     messages to itself, and collectives on all ranks span the whole machine.
+
+    The files are read once, when they are first needed.
 
     Attributes:
         path: A folder of liballprof's or `detour trace`'s files, one of those, or an .otf2 file.
@@ -91,17 +82,26 @@ class MPITrace(App):
         algorithms: For operations that are not to use their default: {"allreduce": "ring"}.
     """
 
-    path: File
     _: dataclasses.KW_ONLY
     point_to_point: bool = True
     collectives: bool = True
     algorithms: Algorithms = default(())
 
-    @functools.cached_property
-    def _calls(self) -> "Calls":
-        from detour._mpi.read import read_calls
+    def _check(self) -> None:
+        self._set("_kept", TraceReading(self.path))
 
-        return read_calls(self.path)
+    def replace(self, /, **changes: Any) -> Self:
+        changed = super().replace(**changes)
+        return changed if "path" in changes else changed._with(self._reading)
+
+    @property
+    def _reading(self) -> TraceReading:
+        reading: TraceReading = vars(self)["_kept"]
+        return reading
+
+    @property
+    def _calls(self) -> "Calls":
+        return self._reading.content()
 
     @property
     def ranks(self) -> int:

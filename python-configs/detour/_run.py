@@ -14,7 +14,8 @@ from detour._document import Document
 from detour._errors import DetourError, DetourWarning, argument
 from detour._experiment import Experiment
 from detour._fields import absolute_path, whole_number
-from detour._files import checksum, require_writable
+from detour._files import require_writable
+from detour._inputs import checksums_of, holding_inputs
 from detour._networks import LogGOPS
 from detour._progress import Report, progress_bar
 from detour._replay import overload_warnings, starvation_warnings
@@ -47,20 +48,6 @@ def checked_output(out: str | os.PathLike[str], experiment: Document) -> Path:
 
         require_no_sweep(path)
     return path
-
-
-def checksums_of(experiment: Experiment) -> dict[str, str]:
-    return {str(path): checksum(path) for path in experiment.app._inputs() if path.is_file()}
-
-
-def require_same_inputs(result: Result) -> None:
-    """For whatever runs a result's experiment again."""
-    for name, known in result.checksums.items():
-        if Path(name).is_file() and checksum(Path(name)) != known:
-            raise DetourError(
-                f"{name}: it has changed since this result was made. Restore it, or run the "
-                "experiment again."
-            )
 
 
 def recorded_ranks(timeline: bool | int | Sequence[int], ranks: int, block: int) -> list[int]:
@@ -194,12 +181,13 @@ def run(
 
     machine = experiment.machine
     block = machine.ranks_per_node if isinstance(experiment.app, Tasks) else 1
-    measured = simulate(experiment, "Simulating", recorded_ranks(timeline, machine.ranks, block))
+    held = holding_inputs(experiment)
+    measured = simulate(held, "Simulating", recorded_ranks(timeline, machine.ranks, block))
     alone = None
     if baseline:
-        quiet = experiment._alone()
+        quiet = held._alone()
         alone = _without_timeline(measured) if quiet == experiment else simulate(quiet, "Baseline")
-    result = Result(experiment, measured, alone, versions, checksums_of(experiment))
+    result = Result(experiment, measured, alone, versions, checksums_of(held))
     if path is not None:
         result.save(path)
     warn(result.warnings)

@@ -29,6 +29,11 @@ def stored_samples(rows: Sequence["Rows"]) -> Iterator[None]:
         _stored.reset(token)
 
 
+def opening_stored() -> bool:
+    """Whether descriptions are being rebuilt from a stored result."""
+    return _stored.get() is not None
+
+
 def samples(read: Callable[[], "Rows"]) -> "Rows":
     stored = _stored.get()
     try:

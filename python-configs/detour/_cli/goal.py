@@ -27,7 +27,9 @@ def goal(
 
 
 def loggopsim(
-    filename: Annotated[Path, typer.Option("--filename", "-f", help="The GOAL text.")],
+    filename: Annotated[
+        Path, typer.Option("--filename", "-f", help="The GOAL text, or txt2bin's binary.")
+    ],
     L: Annotated[float, typer.Option("--LogGOPS_L", "-L", help="Latency, ns.")] = 2500,
     o: Annotated[float, typer.Option("--LogGOPS_o", "-o", help="Overhead, ns.")] = 1500,
     g: Annotated[float, typer.Option("--LogGOPS_g", "-g", help="Gap, ns.")] = 1000,
@@ -64,6 +66,7 @@ def loggopsim(
     # numpy's idle threads would spin on the cores that read the schedule.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = dt.Goal(filename)
+    app = app._with(app._reading)
     network = dt.LogGOPS(L=f"{L}ns", o=f"{o}ns", g=f"{g}ns", G=f"{G}ns", O=f"{O}ns", S=S)
     noise = (
         [dt.Trace(noise_trace, unit="ns", skew=0 if noise_cosched else None)] if noise_trace else []

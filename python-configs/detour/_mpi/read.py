@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from detour._checksums import Checksums, changed_while_read, checksum, noting_checksums
 from detour._errors import DetourError
 from detour._files import read_text
 from detour._mpi.liballprof import read_liballprof
@@ -70,6 +71,12 @@ def _in_folder(folder: Path) -> Path | list[Path]:
     return anchors[0] if anchors else _in_order(families[0])
 
 
+def _unreadable(path: Path, error: OSError) -> DetourError:
+    return DetourError(
+        f"{path}: it cannot be read ({error.strerror}). Check the name and the permissions."
+    )
+
+
 def _locate(path: Path) -> Path | list[Path]:
     """An OTF2 anchor, or the text file of each rank."""
     try:
@@ -86,9 +93,7 @@ def _locate(path: Path) -> Path | list[Path]:
             if any(file.name == path.name for _, file in family):
                 return _in_order(family)
     except OSError as error:
-        raise DetourError(
-            f"{path}: it cannot be read ({error.strerror}). Check the name and the permissions."
-        ) from None
+        raise _unreadable(path, error) from None
     raise DetourError(
         f"{path}: its name holds no rank. Give the trace's folder, an .otf2 file, "
         "or a file named like pmpi-trace-rank-0.txt."
@@ -114,3 +119,26 @@ def read_calls(path: Path) -> Calls:
     from detour._mpi.otf2_archive import read_otf2
 
     return read_otf2(found)
+
+
+def _archive_checksums(anchor: Path) -> Checksums:
+    files = [anchor, anchor.with_suffix(".def"), *sorted(anchor.with_suffix("").glob("*"))]
+    try:
+        return {str(file): checksum(file) for file in files if file.is_file()}
+    except OSError as error:
+        raise _unreadable(error.filename, error) from None
+
+
+def read_with_checksums(path: Path) -> tuple[Calls, Checksums]:
+    """The calls, and the checksum of each file as they were read from it."""
+    found = _locate(path)
+    if isinstance(found, list):
+        with noting_checksums() as noted:
+            calls = read_calls(found[0])
+        return calls, {str(file): noted[str(file)] for file in calls.inputs}
+    # OTF2's library opens the files itself.
+    before = _archive_checksums(found)
+    calls = read_calls(found)
+    if _archive_checksums(found) != before:
+        raise changed_while_read(found)
+    return calls, before

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -195,11 +194,12 @@ def _add_recorded(plan: Plan, experiment: Experiment, app: Goal | MPITrace, fold
             "collectives": "; ".join(map("=".join, app.algorithms)) or None,
         }
         return
-    if app._read().cpus > 1:
+    goal = app._read()
+    if goal.cpus > 1:
         raise DetourError(f"{app.path}: on SST a rank has one cpu. Use a LogGOPS network for it.")
     plan["files"] = {"goal": "application.goal"}
-    with app._plain_file() as plain:
-        shutil.copyfile(plain, folder / "application.goal")
+    if not goal.write_goal(str(folder / "application.goal")):
+        raise DetourError(f"{folder}: the schedule cannot be written there. Make room for it.")
 
 
 def write_plan(

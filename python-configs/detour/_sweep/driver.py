@@ -13,6 +13,7 @@ from detour._files import require_writable
 from detour._progress import progress_bar
 from detour._run import checked_workers, warn
 from detour._sweep.grid import Grid, plan
+from detour._sweep.kinds import Task
 from detour._sweep.local import run_here
 from detour._sweep.outcome import Sweep
 from detour._sweep.slurm import executor_for, run_on_slurm
@@ -59,6 +60,13 @@ def _take_over(grid: Grid, store: FileStore) -> list[str]:
         f"{store.path}: this sweep leaves out {dropped:,} finished points. The file keeps them, "
         "and a sweep that asks for them gets them at once."
     ]
+
+
+def _copy_inputs(tasks: Iterable[Task], folder: Path) -> None:
+    """Jobs may wait in the queue for long, while the user's own files change."""
+    for reading in {task.reading for task in tasks if task.reading}:
+        folder.mkdir(exist_ok=True)
+        reading.copy_into(folder)
 
 
 def _settle(grid: Grid, store: Store, errors: Mapping[str, str]) -> None:
@@ -120,6 +128,7 @@ def sweep(
                         if executor is None:
                             run_here(left, store, cores, report, errors)
                         else:
+                            _copy_inputs(left.values(), store.logs)
                             each = None if workers is None else cores
                             run_on_slurm(left, store, executor, each, report, errors)
                 finally:

@@ -3,18 +3,20 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import h5py
 
 from detour import _hdf5
 from detour._apps import Motif
+from detour._checksums import Checksums
 from detour._description import Description
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._progress import Report
-from detour._recorded import Goal, MPITrace
+from detour._readings import Reading
+from detour._recorded import Goal, MPITrace, Recorded
 from detour._result import Measured, Result
 from detour._run import layout_for, measure, versions_for
 from detour._sources import Source
@@ -69,13 +71,24 @@ class Experiments:
         quiet = study._alone()
         alone = quiet.replace(seed=0) if _ignores_seed(quiet) else quiet
         studies = [alone if quiet == study else study, *([alone] if baseline else [])]
-        return [Task(each, layout, memory) for each in studies]
+        reading = study.app._reading if isinstance(study.app, Recorded) else None
+        return [Task(each, layout, memory, reading) for each in studies]
 
     def samples(self, study: Experiment) -> list[tuple[Path, "Rows"]]:
         return [(part.path, part._rows) for part in study._sampled()]
 
     def inputs(self, study: Experiment) -> list[Path]:
         return study.app._inputs()
+
+    def held(
+        self, study: Experiment, readings: dict[object, Reading[Any]]
+    ) -> tuple[Experiment, Checksums]:
+        if not isinstance(app := study.app, Recorded):
+            return study, {}
+        if (key := (type(app), app.path)) not in readings:
+            readings[key] = app._reading
+            readings[key].fix("the sweep began")
+        return study.replace(app=app._with(readings[key])), readings[key].checksums()
 
     def simulate(self, task: Task, threads: int, report: Report) -> Outcome:
         study, layout = cast(Experiment, task.study), cast(Layout | None, task.setting)

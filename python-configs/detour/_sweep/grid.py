@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from detour._description import Description, Location
 from detour._errors import DetourError
 from detour._fields import whole_number
+from detour._readings import Reading
 from detour._stored import stored_samples
 from detour._sweep.cells import Row, cell, label, unit_of
 from detour._sweep.kinds import Fingerprints, Kind, Task, all_kinds
@@ -150,6 +151,7 @@ def plan(
     traces = prints.of_samples(experiment)
     grid = Grid(kind, experiment.to_dict(), traces, units, [], prints.samples)
     tasks: dict[str, Task] = {}
+    readings: dict[object, Reading[Any]] = {}
     inputs = {path for path, _ in kind.samples(experiment)}
     for combination in itertools.product(*axes):
         changes = [change for together in combination for change in together]
@@ -157,8 +159,9 @@ def plan(
         try:
             varied = changed(experiment, changes, found)
             cells = _cells(varied, changes, found, units)
+            varied, checksums = kind.held(varied, readings)
             inputs.update(kind.inputs(varied), (path for path, _ in kind.samples(varied)))
-            traces, checksums = prints.of_samples(varied), prints.of_inputs(varied)
+            traces = prints.of_samples(varied)
             for seed in replicates:
                 study = varied.replace(seed=seed)
                 runs = []

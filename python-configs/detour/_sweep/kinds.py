@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import h5py
 
+from detour._checksums import Checksums
 from detour._description import Description
 from detour._document import with_paths
-from detour._files import checksum
 from detour._progress import Report
+from detour._readings import Reading
 from detour._sweep.cells import Row
 
 if TYPE_CHECKING:
@@ -26,11 +27,13 @@ class Task:
     Attributes:
         setting: Whatever else its outcome depends on. Its repr must tell all of it.
         memory: A guess in bytes. Larger tasks start first, and run together only if they fit.
+        reading: Of the files that it needs as it runs. Other tasks may share it.
     """
 
     study: Description
     setting: object = None
     memory: float = 0
+    reading: Reading[Any] | None = None
 
 
 class Kind(Protocol):
@@ -46,7 +49,14 @@ class Kind(Protocol):
         """The files of which it holds a copy, in the order in which `from_dict` asks for them."""
 
     def inputs(self, study: Any) -> list[Path]:
-        """The files that it reads as it runs."""
+        """Its other files."""
+
+    def held(self, study: Any, readings: dict[object, Reading[Any]]) -> tuple[Any, Checksums]:
+        """An equal study whose files can no longer change, and the checksums that are kept of them.
+
+        Args:
+            readings: Those of the sweep's studies so far, to share and to add to.
+        """
 
     def simulate(self, task: Task, threads: int, report: Report) -> Any:
         """The outcome. It runs in any thread, and must pass on what `report` raises."""
@@ -73,13 +83,12 @@ def all_kinds() -> list[Kind]:
 
 
 class Fingerprints:
-    """Names tasks by all that they depend on, wherever their files lie. Each is read once."""
+    """Names tasks by all that they depend on, wherever their files lie."""
 
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
         self.samples: dict[str, Rows] = {}
         self._arrays: dict[int, tuple[Rows, str]] = {}
-        self._files: dict[Path, str] = {}
 
     def of_samples(self, study: Description) -> list[str]:
         keys = []
@@ -91,15 +100,8 @@ class Fingerprints:
             keys.append(self._arrays[id(rows)][1])
         return keys
 
-    def of_inputs(self, study: Description) -> dict[str, str]:
-        paths = [path for path in self.kind.inputs(study) if path.is_file()]
-        for path in paths:
-            if path not in self._files:
-                self._files[path] = checksum(path)
-        return {str(path): self._files[path] for path in paths}
-
     def of_task(self, task: Task) -> str:
-        inputs = self.of_inputs(task.study)
+        inputs = task.reading.checksums() if task.reading else {}
         known = [*map(Path, inputs), *(path for path, _ in self.kind.samples(task.study))]
         data = with_paths(
             task.study.to_dict(),

@@ -4,6 +4,7 @@ Threads suffice, since the engine runs without Python's lock and SST is a proces
 also share the traces, and need nothing of the caller's script.
 """
 
+import collections
 import threading
 from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -42,8 +43,14 @@ def run_here(
         # A full disk would fail every task alike, so that error ends the sweep.
         store.add(name, outcome)
 
-    # The largest go first, so that the small ones fill the gaps at the end.
-    waiting = sorted(tasks, key=lambda name: -tasks[name].memory)[::-1]
+    def turn(name: str) -> tuple[float, str]:
+        reading = tasks[name].reading
+        return -tasks[name].memory, str(reading.path) if reading else ""
+
+    # The largest go first, so that the small ones fill the gaps at the end. Those with the same
+    # files follow each other, so that few files are held at once.
+    waiting = sorted(tasks, key=turn)[::-1]
+    uses = collections.Counter(task.reading for task in tasks.values())
     running: dict[Future[None], tuple[str, int]] = {}
     room = free_memory()
     ahead = sum(task.memory for task in tasks.values())
@@ -63,7 +70,10 @@ def run_here(
                     ahead -= tasks[name].memory
                     running[pool.submit(work, name, threads)] = name, threads
                 for future in wait(running, 0.1, FIRST_COMPLETED).done:
-                    del running[future]
+                    reading = tasks[running.pop(future)[0]].reading
+                    uses[reading] -= 1
+                    if reading and not uses[reading]:
+                        reading.rest()
                     future.result()
                 begun = sum(fractions.get(name, 0) for name, _ in running.values())
                 report((len(tasks) - len(waiting) - len(running) + begun) / len(tasks))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 import h5py
 
+from detour._checksums import Checksums
 from detour._description import Description
 from detour._progress import Report
 from detour._sweep.cells import Row
@@ -38,6 +39,10 @@ class StorageStudies:
 
     def inputs(self, study: Study) -> list[Path]:
         return study._files()
+
+    def held(self, study: Study, readings: object) -> tuple[Study, Checksums]:
+        """It holds the jobs of its files already."""
+        return study, {}
 
     def simulate(self, task: Task, threads: int, report: Report) -> Result:
         report(0)

@@ -1,0 +1,122 @@
+"""An application's files, read once for all the simulations that must agree on them."""
+
+import contextlib
+import shutil
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from detour import _native
+from detour._checksums import Checksums, checksum, noting_checksums, opened
+from detour._errors import DetourError
+from detour._files import replacing
+from detour._goal_file import read_schedule
+
+if TYPE_CHECKING:
+    from detour._mpi.table import Calls
+
+_Content = TypeVar("_Content")
+
+
+def changed_since(name: object, event: str) -> DetourError:
+    return DetourError(
+        f"{name}: it has changed since {event}. Restore it, or run the experiment again."
+    )
+
+
+class Reading(Generic[_Content]):
+    """Reads at the first use, from any thread, and keeps what it found."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._content: _Content | None = None
+        self._checksums: Checksums | None = None
+        self._fixed_when = ""
+        self._lock = threading.Lock()
+
+    def _read(self, workers: int) -> tuple[_Content, Checksums]:
+        raise NotImplementedError
+
+    def _require(self, checksums: Checksums) -> None:
+        if self._checksums is not None and [*self._checksums.values()] != [*checksums.values()]:
+            raise changed_since(self.path, self._fixed_when)
+
+    def content(self, workers: int = 1) -> _Content:
+        with self._lock:
+            if self._content is None:
+                content, checksums = self._read(workers)
+                self._require(checksums)
+                self._content, self._checksums = content, checksums
+            return self._content
+
+    def checksums(self) -> Checksums:
+        """Of the files that `content` comes from."""
+        if self._checksums is None:
+            self.content()
+        return dict(self._checksums or {})
+
+    def expect(self, checksums: Checksums, when: str) -> None:
+        """Refuses from now on any other files than those that had these checksums then."""
+        self._fixed_when = when
+        self._require(checksums)
+        self._checksums = checksums
+
+    def is_read(self) -> bool:
+        return self._content is not None
+
+    def fix(self, when: str) -> None:
+        """Settles the checksums now."""
+        self.content()
+
+    def copy_into(self, folder: Path) -> None:
+        """Makes sure that a process that gets this pickled no longer needs the user's files."""
+
+    def rest(self) -> None:
+        """Frees what is large, once nothing is waiting for it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+
+class TraceReading(Reading["Calls"]):
+    def _read(self, workers: int) -> tuple["Calls", Checksums]:
+        from detour._mpi.read import read_with_checksums
+
+        return read_with_checksums(self.path)
+
+
+class ScheduleReading(Reading[_native.Goal]):
+    """Schedules can be so large that a sweep holds only those that it is simulating."""
+
+    _copy: Path | None = None
+
+    def _read(self, workers: int) -> tuple[_native.Goal, Checksums]:
+        goal, found = read_schedule(self._copy or self.path, str(self.path), workers)
+        return goal, {str(self.path): found}
+
+    def fix(self, when: str) -> None:
+        found = {}
+        # A file that cannot be read fails only the simulations that need it.
+        with contextlib.suppress(OSError):
+            if self.path.is_file():
+                found[str(self.path)] = checksum(self.path)
+        self.expect(found, when)
+
+    def copy_into(self, folder: Path) -> None:
+        for known in self.checksums().values():
+            self._copy = folder / f"{known.partition(':')[2]}.goal"
+            if self._copy.exists():
+                return
+            with replacing(self._copy) as temporary, noting_checksums() as noted:
+                with opened(self.path) as file, temporary.open("wb") as copy:
+                    shutil.copyfileobj(file, copy)
+                self._require(noted)
+
+    def rest(self) -> None:
+        self._content = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_content": None}
