@@ -99,7 +99,7 @@ def choose_block_size(
         sizes = [size for size in fitting if size >= 16] or fitting[-1:] or [unit]
     random = np.random.default_rng(counted(seed, "seed", 0))
     p_values = {}
-    for size in sorted(counted(size, "sizes") for size in np.atleast_1d(sizes).tolist()):
+    for size in sorted(counted(size, "sizes") for size in np.ma.compressed(sizes).tolist()):
         if size % unit:
             raise DetourError(f"sizes: {size:,} is no multiple of {unit:,} ranks. Give multiples.")
         p_values[size] = _p_value(maxima_of(size), ranks / size, resamples, random)

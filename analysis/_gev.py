@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from detour._errors import DetourError
 from detour.analysis._likelihood import maximise
-from detour.analysis._samples import Floats, checked
+from detour.analysis._samples import Floats, checked, masked_like, with_mask
 
 LEAST_MAXIMA = 5
 _Z95 = 1.959964
@@ -32,7 +32,7 @@ def _at_least(value: object, least: float, name: str) -> float:
 
 def _numbers(values: ArrayLike, name: str) -> Floats:
     try:
-        return np.asarray(values, dtype=np.float64)
+        return with_mask(values)[0]
     except (TypeError, ValueError):
         raise DetourError(f"{name}: {values!r:.60} is no number. Give one, or an array.") from None
 
@@ -63,7 +63,7 @@ class GEV:
         with np.errstate(divide="ignore", over="ignore"):
             y = z if self.shape == 0 else np.log1p(np.maximum(self.shape * z, -1)) / self.shape
             probability: Floats = np.exp(-np.exp(-y))
-        return probability
+        return masked_like(x, probability)
 
     def quantile(self, probability: ArrayLike) -> Floats:
         """The inverse of `cdf`."""
@@ -73,7 +73,7 @@ class GEV:
         with np.errstate(divide="ignore"):
             y = -np.log(-np.log(p))
         growth: Floats = y if self.shape == 0 else np.expm1(self.shape * y) / self.shape
-        return self.location + self.scale * growth
+        return masked_like(probability, self.location + self.scale * growth)
 
     def expected_max(self, m: float, method: Literal["exact", "emma"] = "exact") -> float:
         """The mean of the largest of `m` values.
@@ -133,7 +133,7 @@ class GEV:
 
 
 def fit_gev(maxima: ArrayLike) -> GEV:
-    """The maximum likelihood fit, in whatever unit the maxima have."""
+    """The maximum likelihood fit, in whatever unit the maxima have. Masked ones are left out."""
     values = checked(maxima, "maxima")
     if len(values) < LEAST_MAXIMA:
         raise DetourError(

@@ -15,7 +15,7 @@ from detour._fields import absolute_path
 from detour._hdf5 import load
 from detour._table_cells import key_and_unit, per_second
 from detour._units import readable_time
-from detour.analysis._samples import Floats, counted
+from detour.analysis._samples import Floats, counted, with_mask
 
 if TYPE_CHECKING:
     from detour._table import Table
@@ -33,13 +33,15 @@ _LENGTH = re.compile(r".*(times?|durations?|intervals?|elapsed|length|latency)")
 _MOMENT = re.compile(r"(start|begin|end|stop|finish|timestamp|date).*")
 
 
-def _checked(times: ArrayLike, name: str, dimensions: tuple[int, ...]) -> Floats:
+def _checked(times: ArrayLike, name: str, dimensions: tuple[int, ...], axis: int) -> Floats:
+    """Iterations, which lie along `axis`, are left out if all their times are masked."""
     try:
-        values = np.array(times, dtype=np.float64)
+        values, masked = with_mask(times)
     except (TypeError, ValueError):
         raise DetourError(f"{name}: give numbers of seconds, in rows of equal length.") from None
-    if values.size == 0:
-        raise DetourError(f"{name}: there are none. Give at least a few dozen.")
+    if masked.all():
+        cause = "all are masked" if values.size else "there are none"
+        raise DetourError(f"{name}: {cause}. Give at least a few dozen.")
     if values.ndim not in dimensions:
         wanted = " or ".join(map(str, dimensions))
         raise DetourError(f"{name}: they have {values.ndim} dimensions. Give {wanted}.")
@@ -49,6 +51,15 @@ def _checked(times: ArrayLike, name: str, dimensions: tuple[int, ...]) -> Floats
         raise DetourError(
             f"{name}{[*map(int, at)]}: {values[at]} is {cause}. Correct or remove it."
         )
+    others = tuple(each for each in range(values.ndim) if each != axis % values.ndim)
+    left_out = masked.all(axis=others, keepdims=True)
+    if (partly := masked & ~left_out).any():
+        at = np.unravel_index(np.argmax(partly), values.shape)
+        raise DetourError(
+            f"{name}{[*map(int, at)]}: it is masked or a fill value, and other times of its "
+            "iteration are not. Mask or remove the whole iteration."
+        )
+    values = values.compress(~left_out.ravel(), axis)
     values.flags.writeable = False
     return values
 
@@ -69,8 +80,8 @@ class Intervals:
     per_rank: Floats | None
 
     def __init__(self, times: ArrayLike, ranks: int, *, per_rank: ArrayLike | None = None) -> None:
-        each = None if per_rank is None else _checked(per_rank, "per_rank", (2,))
-        slowest, ranks = _checked(times, "times", (1, 2)), counted(ranks, "ranks")
+        each = None if per_rank is None else _checked(per_rank, "per_rank", (2,), 0)
+        slowest, ranks = _checked(times, "times", (1, 2), -1), counted(ranks, "ranks")
         if each is not None and each.shape[1] != ranks:
             raise DetourError(
                 f"ranks: there are times of {each.shape[1]:,} ranks, not of {ranks:,}. Give that "
@@ -248,7 +259,12 @@ def _read_dataset(
             raise DetourError(f"it has {stated:,} ranks, not {ranks:,}. Omit `ranks`.")
         ranks = stated
     axes = _axes_of(dataset, ranks)
-    times = _checked(dataset[()], dataset.name, (1, 2, 3)) / per_second(named or unit)
+    stored = dataset[()]
+    # netCDF's conventions mark what was never measured so.
+    fills = [dataset.attrs[key] for key in ("_FillValue", "missing_value") if key in dataset.attrs]
+    stored = np.ma.array(stored, mask=np.isin(stored, np.hstack(fills)) if fills else False)
+    along = axes.index("iteration") if "iteration" in axes else 0
+    times = _checked(stored, dataset.name, (1, 2, 3), along) / per_second(named or unit)
     order = axes + [axis for axis in _AXES if axis not in axes]
     cube = times.reshape(times.shape + (1,) * (3 - times.ndim))
     return cube.transpose([order.index(axis) for axis in _AXES]), "rank" in axes, ranks

@@ -22,7 +22,7 @@ from detour.analysis._choice import choose
 from detour.analysis._extrapolate import SMOOTH_BELOW, extrapolate
 from detour.analysis._observed import observed
 from detour.analysis._prediction import Prediction
-from detour.analysis._samples import Floats, checked, counted, one_of
+from detour.analysis._samples import Floats, checked, counted, masked_like, one_of
 from detour.analysis._simulate import simulate
 
 _FREE = LogGOPS(L=0, o=0, g=0, G=0)
@@ -51,7 +51,8 @@ class NoiseProfile:
 
     def slowdown(self, intervals: ArrayLike) -> Floats:
         """The slowdown for other lengths, in seconds."""
-        return self._between(self.slowdowns, checked(np.atleast_1d(intervals), "intervals"))
+        lengths = checked(np.ma.filled(np.ma.atleast_1d(intervals), 1), "intervals")
+        return masked_like(intervals, self._between(self.slowdowns, lengths))
 
     def _between(self, slowdowns: Floats, lengths: Floats) -> Floats:
         if not np.isfinite(slowdowns).all():
@@ -109,7 +110,7 @@ def _name_of(study: Experiment) -> str:
 def _lengths(intervals: Sequence[float | str] | None) -> list[float]:
     try:
         given = (*_LENGTHS, 10) if intervals is None else intervals
-        lengths = sorted({parse_time(time) for time in np.atleast_1d(np.array(given, object))})
+        lengths = sorted({parse_time(time) for time in np.ma.array(given, object).compressed()})
     except DetourError as error:
         raise DetourError(f"intervals: {error}") from None
     if not lengths or lengths[0] == 0:

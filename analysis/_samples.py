@@ -12,20 +12,35 @@ Floats = NDArray[np.float64]
 SMOOTHING_WINDOW = 5
 
 
+def with_mask(values: ArrayLike) -> tuple[Floats, NDArray[np.bool_]]:
+    """The numbers, and which of them are masked. Those are 1, whatever lay under the mask."""
+    array = np.ma.asarray(values, dtype=np.float64)
+    return np.asarray(array.filled(1)), np.ma.getmaskarray(array)
+
+
+def masked_like(given: ArrayLike, values: Floats) -> Floats:
+    """For a function of each of the given values: its answers are masked where those are."""
+    if not np.ma.isMaskedArray(given):
+        return values
+    return np.ma.array(values, mask=np.ma.getmaskarray(given).reshape(values.shape), copy=True)
+
+
 def checked(samples: ArrayLike, name: str) -> Floats:
+    """One row of finite numbers, without the masked ones."""
     try:
-        values = np.asarray(samples, dtype=np.float64)
+        values, masked = with_mask(samples)
     except (TypeError, ValueError):
         raise DetourError(f"{name}: they are not all numbers. Give a list or an array.") from None
-    if values.size == 0:
-        raise DetourError(f"{name}: there are none. Give at least a few dozen values.")
+    if masked.all():
+        cause = "all are masked" if values.size else "there are none"
+        raise DetourError(f"{name}: {cause}. Give at least a few dozen values.")
     if values.size != max(values.shape, default=0):
         raise DetourError(f"{name}: their shape is {values.shape}. Give one row of values.")
     values = values.ravel()
     if not np.isfinite(values).all():
         first = int(np.argmin(np.isfinite(values)))
         raise DetourError(f"{name}[{first}]: it is {values[first]}. Remove what is not finite.")
-    return values
+    return values[~masked.ravel()]
 
 
 def counted(value: object, name: str, least: int = 1) -> int:
@@ -47,7 +62,10 @@ def smooth(maxima: ArrayLike, window: int = SMOOTHING_WINDOW) -> Floats:
 
 
 def block_maxima(samples: ArrayLike, size: int) -> Floats:
-    """The largest of each `size` consecutive samples. An incomplete last block is dropped."""
+    """The largest of each `size` consecutive samples. An incomplete last block is dropped.
+
+    Masked samples are left out first, so that every block has its full size.
+    """
     values = checked(samples, "samples")
     size = counted(size, "size")
     if size > len(values):
