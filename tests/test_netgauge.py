@@ -101,3 +101,10 @@ def test_overheads_never_make_the_latency_negative(file):
 def test_mistakes_are_named(file, read, text, message):
     with pytest.raises(dt.DetourError, match=message):
         read(file(text))
+
+
+def test_the_bytes_of_the_smallest_message_are_not_charged_twice(file):
+    with pytest.warns(dt.DetourWarning, match="no 1-byte row"):
+        found = read_loggp(file(LOGGP.replace("\n1 11", "\n# 1 11")))
+    assert 2 * found["o"] + found["L"] + 1000 * found["G"] == pytest.approx(6e-6)
+    assert found["g"] == pytest.approx(2e-6)

@@ -103,7 +103,7 @@ def _breaks_off(cells: list[str], previous: list[str]) -> bool:
 
 
 def read_loggp(path: str | os.PathLike[str]) -> dict[str, float]:
-    """L, o, g and G in seconds, such that 2o + L is the smallest message's half round trip."""
+    """L, o, g and G in seconds, such that the smallest message takes its half round trip."""
     file = absolute_path(path)
     rows = []
     for where, (size, count, single, train, _, _, send, receive) in _rows(file, _LOGGP):
@@ -122,7 +122,12 @@ def read_loggp(path: str | os.PathLike[str]) -> dict[str, float]:
         statistics.fmean(row[column] for row in rows if row[0] == smallest) for column in (1, 2, 3)
     )
     if smallest > 1:
-        _warn(f"{file}: L, o and g are those of {smallest:,.0f} bytes, for it has no 1-byte row.")
+        # The model adds the bytes' time to L and g, and these rows have it in them already.
+        streaming = (smallest - 1) * per_byte
+        gap, half_trip = max(gap - streaming, 0), half_trip - streaming
+        _warn(
+            f"{file}: it has no 1-byte row, so L, o and g come from that of {smallest:,.0f} bytes."
+        )
     if 2 * overhead > half_trip:
         _warn(f"{file}: the overheads exceed the half round trip, so o is cut to fit and L is 0.")
         overhead = half_trip / 2
