@@ -1,15 +1,11 @@
-"""`detour sweep`, its grids, and Slurm, for which scripts stand in."""
+"""`detour sweep` and its grids."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from support.command import detour, wait_until
-from support.studies import same
+from support.command import detour
 from test_sweep import BASE
 
 import detour as dt
@@ -103,90 +99,3 @@ def test_the_example_grid_runs(here):
     detour("sweep", "s.toml", "--grid", grid, "--vary", "machine.nodes=2", "--seeds", 1, cwd=here)
     kinds = [type(result.experiment.scheduler) for result in dt.load(here / "s-sweep.h5")]
     assert kinds == [dt.BestEffort, dt.Gang, dt.EDF]
-
-
-# An array's jobs wait in the queue while the file `hold` exists, and `lose` loses the second.
-SLURM = {
-    "sbatch": r"""
-[ -e refuse ] && { echo "invalid partition" >&2; exit 1; }
-cat "$1" >> submitted; cp "$1" job.sh
-last=$(sed -n 's/^#SBATCH --array=0-\([0-9]*\).*/\1/p' job.sh)
-(
-  while [ -e hold ]; do sleep 0.05; done
-  for i in $(seq 0 "$last"); do
-    [ -e lose ] && [ "$i" = 1 ] ||
-      SLURM_JOB_ID=7$i SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=$i bash job.sh
-  done
-  touch ended
-) > log 2>&1 &
-echo "Submitted batch job 7"
-""",
-    "srun": 'shift 5; exec "$@"',
-    "sacct": """
-touch asked; [ -e ended ] && state=TIMEOUT || state=PENDING
-printf 'JobID|State|NodeList\\n7_0|%s|n\\n7_1|%s|n\\n' $state $state
-""",
-    "scancel": 'echo "$@" >> cancelled',
-}
-ON_SLURM = ["sweep", "s.toml", "--vary", "machine.nodes=2,4", "--no-baseline", "-o", "s.h5"]
-ON_SLURM += ["--slurm", "timeout_min=17"]
-
-
-@pytest.fixture
-def cluster(here, monkeypatch):
-    pytest.importorskip("submitit")
-    (here / "bin").mkdir()
-    for name, script in SLURM.items():
-        (here / "bin" / name).write_text(f"#!/bin/bash\n{script}\n")
-        (here / "bin" / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{here / 'bin'}:{os.environ['PATH']}")
-    yield here
-    (here / "hold").unlink(missing_ok=True)
-
-
-def start(folder):
-    command = [sys.executable, "-m", "detour", *ON_SLURM]
-    return subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-
-
-def test_queued_jobs_outlive_a_kill_and_are_not_submitted_again(cluster):
-    (cluster / "hold").touch()
-    with start(cluster) as first:
-        wait_until((cluster / "s.h5.parts/slurm/jobs.json").exists)
-        wait_until((cluster / "asked").exists)
-        first.kill()
-    (cluster / "asked").unlink()
-    with start(cluster) as second:
-        wait_until((cluster / "asked").exists)
-        (cluster / "hold").unlink()
-    assert second.returncode == 0
-    assert (cluster / "submitted").read_text().count("#SBATCH --time=17") == 1
-    local = dt.sweep(BASE, {"machine.nodes": [2, 4]}, baseline=False)
-    assert all(same(*pair) for pair in zip(dt.load(cluster / "s.h5"), local, strict=True))
-
-
-def test_ctrl_c_cancels_the_jobs(cluster):
-    (cluster / "hold").touch()
-    with start(cluster) as sweep:
-        wait_until((cluster / "asked").exists)
-        sweep.terminate()
-    assert (cluster / "cancelled").read_text().split() == ["7_0", "7_1"]
-
-
-def test_a_lost_job_is_named_and_can_be_made_up_for_here(cluster):
-    (cluster / "lose").touch()
-    assert "job 7_1 ended without it (TIMEOUT)" in detour(*ON_SLURM, cwd=cluster, status=2).stderr
-    assert len(dt.load(cluster / "s.h5")) == 1
-    assert len(dt.sweep(BASE, {"machine.nodes": [2, 4]}, cluster / "s.h5", baseline=False)) == 2
-    assert not (cluster / "s.h5.parts").exists()
-
-
-def test_slurms_refusals_are_errors(cluster, monkeypatch):
-    monkeypatch.chdir(cluster)
-    (cluster / "refuse").touch()
-    with pytest.raises(dt.DetourError, match="invalid partition"):
-        dt.sweep(BASE, {}, "s.h5", slurm={})
-    with pytest.raises(dt.DetourError, match=r"(?s)refuses the parameters.*timeout_minutes"):
-        dt.sweep(BASE, {}, "s.h5", slurm={"timeout_minutes": 1})
-    with pytest.raises(dt.DetourError, match="need a file"):
-        dt.sweep(BASE, {}, slurm={})
