@@ -1,7 +1,8 @@
 """An SST configuration that builds the machine in a plan, which detour writes from an experiment.
 
-    sst --add-lib-path=FOLDER_OF_LIBDETOUR run_plan.py -- PLAN.json
+    sst --add-lib-path=FOLDER_OF_LIBDETOUR run_plan.py -- PLAN.json [once]
 
+With `once`, the plan's output folder must be new, and a second copy of the simulation is an error.
 This runs in SST's own Python, so it uses the standard library alone.
 """
 
@@ -138,8 +139,21 @@ def partition(plan: Plan, topology: Any) -> None:
                 component.setRank(*place)
 
 
-def main(path: Path) -> None:
+def claim(output: Path) -> None:
+    """Of SST's MPI processes, one alone runs this script. If they share no MPI, all do."""
+    try:
+        (output / "started").mkdir(parents=True)
+    except FileExistsError:
+        (output / "copies").touch()
+        sys.exit(
+            "detour: another process has begun the same simulation, and shares no MPI with it."
+        )
+
+
+def main(path: Path, once: bool) -> None:
     plan = json.loads(path.read_text())
+    if once:
+        claim(path.parent / plan["output"])
     PlatformDefinition.setCurrentPlatform("firefly-defaults")
     topology = TOPOLOGIES[plan["topology"]["type"]]()
     configure(topology, plan["topology"]["parameters"])
@@ -159,4 +173,4 @@ def main(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(Path(sys.argv[1]).absolute(), sys.argv[2:] == ["once"])

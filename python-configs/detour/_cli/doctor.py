@@ -3,7 +3,6 @@
 import importlib.metadata
 import platform
 import shutil
-import subprocess
 
 import detour as dt
 from detour import _native
@@ -45,31 +44,31 @@ def _probe_rows() -> list[tuple[str, str, str]]:
 
 
 def _sst_rows() -> list[tuple[str, str, str]]:
-    sst, library = installation.find_sst(), installation.library_version()
+    library = installation.library_version()
+    try:
+        sst = installation.find_sst()
+        first = ("SST", "ok", f"{sst.version} at {sst.executable}")
+    except dt.DetourError as error:
+        sst, first = None, ("SST", "missing", str(error))
     rows = [
-        ("SST", "ok", f"{sst.version} at {sst.executable}")
-        if sst
-        else ("SST", "missing", f"see {installation.GUIDE}"),
+        first,
         ("element library", "ok", f"for SST {library}, in {installation.FOLDER}")
         if library is not None
         else ("element library", "missing", "it is built when detour is installed beside SST"),
         ("Merlin and Ember", *_trial(dt.Merlin(), dt.Ember("Allreduce"))),
     ]
     if sst is not None:
-        config = [str(sst.executable.with_name("sst-config")), "--MPI_CPPFLAGS"]
-        with_mpi = (
-            shutil.which(config[0])
-            and subprocess.run(config, capture_output=True, check=False).stdout.strip()
-        )
+        header = sst.executable.resolve().parents[1] / "include/sst/core/sst_config.h"
+        lacks_mpi = header.is_file() and "#define SST_CONFIG_HAVE_MPI" not in header.read_text()
         launcher = shutil.which("mpirun") or shutil.which("srun")
         found = (
             ("ok", launcher)
             if launcher
             else ("missing", "only needed to spread SST over processes")
         )
-        rows.append(
-            ("MPI launcher", found[0], found[1] + ("" if with_mpi else "; SST may lack MPI"))
-        )
+        if lacks_mpi:
+            found = ("missing", "this SST was built without MPI, so it can use threads alone")
+        rows.append(("MPI launcher", *found))
     return rows
 
 

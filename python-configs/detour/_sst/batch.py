@@ -5,11 +5,12 @@ import math
 import os
 import shlex
 import shutil
+import string
 from collections.abc import Sequence
 from pathlib import Path
 
 from detour import _hdf5
-from detour._errors import DetourError
+from detour._errors import DetourError, argument
 from detour._experiment import Experiment
 from detour._fields import absolute_path
 from detour._result import Measured, Result
@@ -26,29 +27,17 @@ from detour._version import __version__
 
 _STUDY = "experiment.h5"
 _NODES_PER_TASK = 1024
-_SCRIPT = """\
-#!/bin/bash
-#SBATCH --job-name=detour
-#SBATCH --ntasks={tasks}
-#SBATCH --cpus-per-task={threads}
-#SBATCH --mem-per-cpu={megabytes}M
-#SBATCH --time=04:00:00
-# Add your site's account, partition and modules, and set the time. Submit it from this folder.
-# Without Slurm:  LAUNCHER="mpirun -n 4" bash job.sh
-set -euo pipefail
-[ -f run_plan.py ] || cd "$(dirname "$0")"
-launcher=({launcher})
-[ -z "${{LAUNCHER+given}}" ] || read -ra launcher <<< "$LAUNCHER"
+_SERIAL = "launcher=()  # Ember's motif does not run in several processes.\n"
 
-# The library here was built for SST {version}. For another SST, set DETOUR_SST_PATH to what
-# `detour sst-path` prints in an installation of detour that was built beside it.
-library="${{DETOUR_SST_PATH:-$PWD}}"
-{environment}for part in {parts}; do
-    rm -rf "$part"
-    "${{launcher[@]}}" sst --num-threads={threads} --add-lib-path="$library" \\
-        run_plan.py -- "$part.json" > "$part.log" 2>&1
-done
-"""
+
+class _Script(string.Template):
+    delimiter = "@@"
+
+
+def _call(name: str, study: Experiment) -> str:
+    """The script's line for one simulation, with what a finished one leaves behind."""
+    files = "" if study.storage is None else " storage.json"
+    return f"simulate {name} {len(records.expected_ranks(study))}{files}"
 
 
 def export(
@@ -79,13 +68,14 @@ def export(
     if not experiment.app._runs_in_parallel():
         tasks = threads = 1
     parts = {"run": experiment, **({"baseline": experiment._alone()} if baseline else {})}
-    script = _SCRIPT.format(
+    script = _Script(Path(__file__).with_name("job.sh").read_text()).substitute(
         tasks=tasks,
         threads=threads,
         megabytes=math.ceil((2 * plan.estimated_bytes(experiment) / tasks + 1e9) / threads / 1e6),
         launcher=shlex.join(launch.launcher_words(launcher)),
         version=installation.library_version(),
-        parts=" ".join(parts),
+        serial="" if experiment.app._runs_in_parallel() else _SERIAL,
+        runs="\n".join(_call(name, study) for name, study in parts.items()),
         environment="".join(f"export {k}={v}\n" for k, v in experiment.app._environment().items()),
     )
     try:
@@ -120,6 +110,7 @@ def _collect_part(
         found = records.collect(study, model, folder / name)
     except DetourError as error:
         log = folder / f"{name}.log"
+        argument(str(log), launch.require_no_signal, log)
         said = f"\nSST said, in {log}:\n{launch.own_words(log)}" if log.exists() else ""
         raise DetourError(f"{error}{said}") from None
     return completed(study, model, found, remarks)

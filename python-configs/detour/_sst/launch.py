@@ -27,6 +27,10 @@ _LEAST_ROUTERS_PER_THREAD = 4
 # Kills SST once its standard input closes, which happens however the caller ends. A launcher gets
 # a moment to take its processes down with it.
 _WARDEN = 'read -r _; kill -TERM "-$0"; sleep 2; kill -KILL "-$0"'
+_OTHER_LAUNCHERS = (
+    "Use the mpirun of the MPI that SST was built with, or give srun one of the types that `srun "
+    "--mpi=list` prints, as in `srun --mpi=pmix`. An SST without MPI takes threads alone."
+)
 
 
 def launcher_words(launcher: str | Sequence[str] | None) -> list[str]:
@@ -35,6 +39,13 @@ def launcher_words(launcher: str | Sequence[str] | None) -> list[str]:
     except ValueError as error:
         raise DetourError(f"launcher: {error}. Balance its quotes.") from None
     return [str(word) for word in words]
+
+
+def _for_threads(launcher: list[str], threads: int) -> list[str]:
+    """srun gives a process one CPU unless told otherwise. The user's options follow, and win."""
+    if launcher and Path(launcher[0]).name == "srun" and threads > 1:
+        return [launcher[0], f"--cpus-per-task={threads}", *launcher[1:]]
+    return launcher
 
 
 def _descendants(parent: int) -> list[int]:
@@ -66,11 +77,29 @@ def _fraction(progress: Path, total: int | None) -> float | None:
     return None
 
 
+def _require_one_simulation(folder: Path) -> None:
+    """run_plan.py leaves this mark when a second process believes itself to be the first."""
+    if (folder / "copies").exists():
+        raise DetourError(
+            "launcher: each of its processes began the whole simulation on its own, so SST has no "
+            f"MPI, or the launcher is not that of SST's MPI. {_OTHER_LAUNCHERS}"
+        )
+
+
+def require_no_signal(log: Path) -> None:
+    """On SIGTERM or SIGINT, SST writes the records of a stalled run and exits with 0."""
+    if log.exists() and "EMERGENCY SHUTDOWN (" in _tail(log):
+        raise DetourError(
+            "SST was stopped by a signal, as at a job's time limit, so the run has no result. "
+            "Start it again."
+        )
+
+
 def _wait(command: list[str], launched: bool, folder: Path, app: App, report: Report) -> int:
     with (folder / "sst.log").open("wb") as log:
         process = subprocess.Popen(
             command,
-            env=os.environ | app._environment(),
+            env=(os.environ if launched else installation.lone_environment()) | app._environment(),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=subprocess.STDOUT,
@@ -88,6 +117,7 @@ def _wait(command: list[str], launched: bool, folder: Path, app: App, report: Re
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(0.05)
+            _require_one_simulation(folder / "run")
             report(_fraction(folder / "run/progress", app._iterations()))
     finally:
         if process.poll() is None:
@@ -97,11 +127,15 @@ def _wait(command: list[str], launched: bool, folder: Path, app: App, report: Re
             warden.communicate()
 
 
-def own_words(log: Path) -> str:
-    """What SST said as it failed, without the stack trace."""
+def _tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - 2**18, 0))
-        lines = [line.strip() for line in file.read().decode(errors="replace").splitlines()]
+        return file.read().decode(errors="replace")
+
+
+def own_words(log: Path) -> str:
+    """What SST said as it failed, without the stack trace."""
+    lines = [line.strip() for line in _tail(log).splitlines()]
     noise = re.compile(
         r"\[.*\] \[ ?\d+\]|SST Fatal Backtrace|\d+ : |-{20}|$|MPI_ABORT|.*ORTE_ERROR_LOG|"
         r"with errorcode|NOTE: "
@@ -113,9 +147,11 @@ def own_words(log: Path) -> str:
     return "\n".join(f"  {line[:500]}" for line in lines[first : first + 4]) or "  (nothing)"
 
 
-def _failure(status: int, log: Path, app: App) -> str:
+def _failure(status: int, log: Path, app: App, launched: bool) -> str:
     how = f"was killed by {signal.strsignal(-status)!r}" if status < 0 else f"exited with {status}"
     remedy = app._advice() or "Check the place that it names."
+    if launched and not (log.parent / "run/started").exists():
+        remedy = f"It never came to read its configuration. {_OTHER_LAUNCHERS}"
     if status == -signal.SIGKILL:
         remedy = "It may have run out of memory: simulate fewer nodes, or use a launcher."
     return f"SST {how}. It said:\n{own_words(log)}\n{remedy}"
@@ -149,19 +185,22 @@ def simulate(
     keep = False
     try:
         path = plan.write_plan(experiment, model, layout, folder, "run", recorded)
-        command = [*prefix, str(sst.executable), f"--num-threads={threads}"]
+        command = [*_for_threads(prefix, threads), str(sst.executable), f"--num-threads={threads}"]
         command += [
             f"--add-lib-path={installation.FOLDER}",
             str(installation.SCRIPT),
             "--",
             str(path),
+            "once",
         ]
         status = _wait(command, bool(prefix), folder, app, report)
+        _require_one_simulation(folder / "run")
         try:
+            require_no_signal(log)
             if status != 0:
                 # Ember can crash while SST tears down a stalled run, and then that is the news.
                 records.require_no_stall(folder / "run")
-                raise DetourError(_failure(status, log, app))
+                raise DetourError(_failure(status, log, app, bool(prefix)))
             return records.collect(experiment, model, folder / "run")
         except DetourError as error:
             keep = True

@@ -56,7 +56,9 @@ def _read(folder: Path) -> tuple[dict[int, Record], dict[tuple[int, str], _Serie
                         f"mixed. Empty {folder}, and run SST again."
                     )
             except (ValueError, KeyError, TypeError):
-                raise DetourError(f"{path}:{number}: it is damaged. Run SST again.") from None
+                raise DetourError(
+                    f"{path}:{number}: it is damaged. Delete it, and run SST again."
+                ) from None
     return ranks, series
 
 
@@ -158,8 +160,20 @@ def _grants(path: Path) -> Record:
     try:
         report: Record = json.loads(path.read_text())
     except (OSError, ValueError):
-        raise DetourError(f"{path}: it is missing or damaged. Run SST again.") from None
+        raise DetourError(
+            f"{path}: it is missing or damaged. Delete it, and run SST again."
+        ) from None
     return report
+
+
+def expected_ranks(experiment: Experiment) -> set[int]:
+    """Those of which a finished run has a record, the staging nodes' included."""
+    machine, app = experiment.machine, experiment.app
+    staging = range(machine.ranks, all_nodes(experiment) * machine.ranks_per_node)
+    if not isinstance(app, Ember):
+        return set(range(staging.stop))
+    jobs = app._placed(machine.nodes, machine.ranks_per_node)
+    return set(staging).union(*(job._machine_ranks(machine.ranks_per_node) for job in jobs))
 
 
 def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> Measured:
@@ -172,8 +186,7 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
         members = {job.id: job._machine_ranks(machine.ranks_per_node) for job in jobs}
         counts = {job.id: job._iterations() for job in jobs}
     order = list(itertools.chain(*members.values()))
-    staging = range(machine.ranks, all_nodes(experiment) * machine.ranks_per_node)
-    if missing := sorted({*order, *staging} - records.keys()):
+    if missing := sorted(expected_ranks(experiment) - records.keys()):
         raise DetourError(
             f"{folder}: there is no record of {_listed(missing)}, so SST has not run to its end. "
             "Wait for it, or look in its log for why it stopped."

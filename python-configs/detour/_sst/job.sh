@@ -1,0 +1,87 @@
+#!/bin/bash
+#SBATCH --job-name=detour
+#SBATCH --ntasks=@@tasks
+#SBATCH --cpus-per-task=@@threads
+#SBATCH --mem-per-cpu=@@{megabytes}M
+#SBATCH --time=04:00:00
+#SBATCH --open-mode=append
+# Add your site's account, partition and modules, and set the time. Submit it from this folder.
+# If it is submitted again or requeued, it keeps the simulations that have finished.
+# Without Slurm:  LAUNCHER="mpirun -n 4" bash job.sh
+set -euo pipefail
+launcher=(@@launcher)
+[ -z "${LAUNCHER+given}" ] || read -ra launcher <<< "$LAUNCHER"
+@@serial
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# Slurm runs a copy of this script from a folder of its own.
+[ ! -f "$(dirname "$0")/run_plan.py" ] || cd "$(dirname "$0")"
+[ -f run_plan.py ] || fail "$PWD has no run_plan.py. Submit job.sh from the exported folder."
+
+# The library here was built for SST @@version. For another SST, set DETOUR_SST_PATH to what
+# `detour sst-path` prints in an installation of detour that was built beside it.
+library="${DETOUR_SST_PATH:-$PWD}"
+@@environment
+# Any status but 75 means that there are no locks, as on some parallel file systems.
+exec 9>> job.lock
+flock --nonblock --conflict-exit-code 75 9 2> /dev/null || [ $? != 75 ] ||
+    fail "another job.sh is at work in $PWD. Wait for it, or cancel it."
+
+# finished NAME RANKS [FILE]. SST exits with 0 after SIGTERM too, so only the records can tell.
+finished() {
+    [ -e "$1/${3:-.}" ] && ! grep -qs '"stalled":' "$1"/part-*.jsonl &&
+        [ "$(cat "$1"/part-*.jsonl 2> /dev/null | grep -c '"rank":')" -ge "$2" ]
+}
+
+# attempt NAME [LAUNCHER...] succeeds if SST came up as one simulation, however that ended.
+attempt() (
+    name=$1
+    shift
+    # In a job step, MPI would take an SST that no launcher starts for a process of that step.
+    [ $# != 0 ] || unset "${!SLURM_@}" "${!PMI_@}" PMIX_NAMESPACE PMIX_RANK "${!PMIX_SERVER_@}"
+    rm -rf "$name"
+    echo "Starting $name${1:+ with $*}"
+    "$@" sst --num-threads=@@threads --add-lib-path="$library" \
+        run_plan.py -- "$name.json" once >> "$name.log" 2>&1 9>&- || true
+    touch -c . "$name"  # A change makes NFS forget its old listing.
+    [ -d "$name/started" ] && [ ! -e "$name/copies" ]
+)
+
+# A cluster's default way to start MPI is often not the one that SST's MPI speaks.
+attempt_with_srun() {
+    local srun=("${launcher[0]}" --kill-on-bad-exit "--cpus-per-task=${SLURM_CPUS_PER_TASK:-@@threads}")
+    srun+=("${launcher[@]:1}")
+    if attempt "$1" "${srun[@]}"; then return; fi
+    [[ "${launcher[*]}" != *--mpi* ]] || return
+    if [ "${#launcher[@]}" = 1 ] && [ "${SLURM_NTASKS:-@@tasks}" = 1 ] && [ -n "${SLURM_JOB_ID:-}" ]; then
+        attempt "$1"
+    else
+        attempt "$1" "${srun[@]}" --mpi=pmix || attempt "$1" "${srun[@]}" --mpi=pmi2
+    fi
+}
+
+simulate() {
+    if finished "$@"; then
+        echo "Keeping $1, which has finished. Delete that folder to run it again."
+        return
+    fi
+    : > "$1.log"
+    if [[ "/${launcher[0]:-}" = */srun ]]; then
+        attempt_with_srun "$1" && started=yes || started=no
+    else
+        attempt "$1" ${launcher[@]+"${launcher[@]}"} && started=yes || started=no
+    fi
+    if [ "$started" = no ]; then
+        cause="SST did not start"
+        ! grep -q "shares no MPI" "$1.log" ||
+            cause="each process began the whole simulation on its own"
+        fail "$cause; see $PWD/$1.log. Set LAUNCHER to the mpirun of the MPI that SST was built" \
+            "with. An SST without MPI needs --tasks 1, and can take --threads."
+    fi
+    finished "$@" || fail "$1 did not finish. \`detour collect\` or $PWD/$1.log says why."
+}
+
+@@runs
