@@ -16,13 +16,13 @@ from detour._experiment import Experiment
 from detour._inputs import with_same_inputs
 from detour._networks import LogGOPS
 from detour._recorded import Goal
-from detour._result import Result
+from detour._result import Result, Timeline
 from detour._run import checked_workers, recorded_ranks, run, warn
 from detour._schedulers import EDF, BestEffort, SpaceShared
 from detour._sources import Busy, PerNode, Source
 from detour._units import readable_time
 from detour.analysis._detours import cause_names, silent
-from detour.analysis._stolen import on_the_cores, unseen_causes
+from detour.analysis._stolen import on_the_cores
 
 _SAMPLE = 64
 _MOST_FOR_SHAPLEY = 3
@@ -115,6 +115,19 @@ def _among_all_kinds(study: Experiment, ranks: list[int]) -> list[int]:
     return sorted(int(by_kind[rank // cores]) * cores + rank % cores for rank in ranks)
 
 
+def _is_slanted(result: Result, timeline: Timeline) -> bool:
+    """Whether it misses a cause's cores, or was spread evenly over cores or nodes that differ."""
+    study, ranks, count = result.experiment, list(timeline.ranks), len(result.finish_times)
+    loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
+    aimed = [study._cores_of(load) for load in loads if load.cores is not None]
+    seen = {rank % study.machine.ranks_per_node for rank in ranks}
+    if any(map(seen.isdisjoint, aimed)):
+        return True
+    block = 1 if result.tasks is None else study.machine.ranks_per_node
+    differ = (bool(aimed) and block == 1) or any(isinstance(load, PerNode) for load in loads)
+    return differ and len(ranks) < count and ranks == recorded_ranks(len(ranks), count, block)
+
+
 def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
     """The same run again, recorded on that many ranks."""
     study, finish = result.experiment, result._measured.finish_times
@@ -187,7 +200,7 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
     """Finds how much time each cause stole, where it fell, and how much reached the finish.
 
     This runs the experiment again with some of its causes switched off, and once more to record
-    64 ranks if the result has no timeline.
+    64 ranks if the result has no timeline, or one that does not stand for all causes.
 
     Args:
         workers: The most threads for those runs; left out, all cores.
@@ -215,10 +228,9 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
         acting |= {_OTHER_JOBS}
 
     timeline = result.timeline
-    if timeline is None:
+    if timeline is None or _is_slanted(result, timeline):
         timeline = with_timeline(result, _SAMPLE, workers).timeline
         assert timeline is not None
-    warn(unseen_causes(experiment, timeline))
     stolen, delayed, agrees = on_the_cores(result, timeline, len(names))
     if not agrees:
         warn(["the causes do not add up to the run's stolen time. Has a trace changed since?"])

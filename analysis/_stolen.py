@@ -3,11 +3,10 @@
 import numpy as np
 
 from detour._enclaves import Enclave
-from detour._experiment import Experiment
 from detour._result import Result, Seconds, Timeline, Times
 from detour._schedulers import SpaceShared
 from detour._sources import Source
-from detour.analysis._detours import Detours, cause_names, covered
+from detour.analysis._detours import Detours, covered
 
 _COMPUTE = 0
 
@@ -71,14 +70,3 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
             delayed[-1] += stretch
     per_rank = 1e12 * max(len(timeline.ranks), 1)
     return stolen / per_rank, delayed / per_rank, agrees
-
-
-def unseen_causes(experiment: Experiment, timeline: Timeline) -> list[str]:
-    seen = {rank % experiment.machine.ranks_per_node for rank in timeline.ranks}
-    loads: list[Source | Enclave] = [*experiment.noise, *experiment.enclaves]
-    return [
-        f"the result's timeline holds none of the cores of {name!r}, so it seems to steal nothing. "
-        "Run again without a timeline, or record those cores."
-        for name, load in zip(cause_names(experiment), loads, strict=True)
-        if load.cores is not None and seen.isdisjoint(experiment._cores_of(load))
-    ]

@@ -120,8 +120,20 @@ def test_a_slow_clock_takes_its_share_of_the_work_whatever_fills_the_waits(clock
     assert slowed.delayed == pytest.approx(0.2 * working, rel=0.02)
 
 
-def test_a_timeline_that_misses_a_causes_cores_is_pointed_out():
+@pytest.mark.parametrize(
+    ("noise", "share"),
+    [
+        (dt.Periodic("1ms", "10us", cores=0), 1 / 4),
+        (dt.Periodic("1ms", "10us", cores=1), 1 / 4),
+        (dt.PerNode([dt.Periodic("1ms", "10us"), dt.Periodic("1ms", 0)]), 1 / 2),
+    ],
+)
+def test_a_timeline_of_like_cores_does_not_slant_the_stolen_time(noise, share):
+    result = dt.run(study(16, "1ms", 200, cores=4, noise=[noise]), timeline=2)
+    (cause,) = dt.analysis.explain(result).causes
+    assert cause.stolen == pytest.approx(0.01 * share * result.runtime, rel=0.02)
+
+
+def test_ranks_that_were_chosen_for_a_timeline_are_explained():
     experiment = study(16, cores=4, noise=[dt.Periodic("1ms", "10us", cores=1)])
-    with pytest.warns(dt.DetourWarning, match="none of the cores of 'noise.0. Periodic'"):
-        dt.analysis.explain(dt.run(experiment, timeline=4))
-    assert dt.analysis.explain(dt.run(experiment, timeline=[1])).causes[0].stolen > 0
+    assert dt.analysis.explain(dt.run(experiment, timeline=[1])).ranks == (1,)
