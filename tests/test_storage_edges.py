@@ -69,3 +69,16 @@ def test_the_report_of_a_study_of_years_has_its_close_up(tmp_path):
     result = storage.simulate(PLATFORM, [storage.Job(10, "10d", "1PB", 1000)])
     analysis.write_report(result, tmp_path / "io.html")
     assert "The first " in (tmp_path / "io.html").read_text()
+
+
+def test_the_iterations_after_the_last_output_count():
+    # Ten iterations of 1 s. After the sixth, a write of 1 s meets an equal one of another job.
+    other = storage.Job(1, compute="6s", volume="1GB", instances=1)
+    study = dt.Experiment(
+        dt.Machine(1, network=dt.LogGOPS(0, 0, 0, 0)),
+        dt.BSP("1s", 10, output=dt.Output("1GB", every=6)),
+        storage=storage.FileSystem(storage.Platform(2, "1GB/s", "1GB/s"), [other], "fair", 0),
+    )
+    result = dt.run(study)
+    assert result.storage.slowdowns[0] == pytest.approx(12 / 11) == result.slowdown
+    assert result.storage.efficiency == pytest.approx((10 / 12 + 6 / 8) / 2)

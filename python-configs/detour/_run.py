@@ -93,29 +93,29 @@ def layout_for(experiment: Experiment) -> Layout | None:
     return plan.layout_of(experiment)
 
 
-def _if_never_written(found: Measured) -> Measured:
-    """The file system learns of an application's work from its requests, and had none."""
-    storage = found.storage
-    if storage is None or storage.finish_times[0] > 0 or found.runtime() == 0:
+def _to_its_end(found: Measured) -> Measured:
+    """The file system learns of an application's work from its requests, so not of the last."""
+    if (storage := found.storage) is None:
         return found
+    last = storage.finish_times[0]
+    rest = np.zeros(len(storage.work))
+    rest[0] = max(found.runtime() - last, 0)
     times: dict[str, Any] = {
-        key: np.append(found.runtime(), getattr(storage, key)[1:])
-        for key in ("finish_times", "work", "ideal")
+        key: getattr(storage, key) + rest for key in ("finish_times", "work", "ideal")
     }
-    warning = "app: it ends before its first Output. Lower `every`, or run more iterations."
-    return dataclasses.replace(
-        found, storage=dataclasses.replace(storage, **times), warnings=(*found.warnings, warning)
-    )
+    whole = dataclasses.replace(storage, **times)
+    whole._require_room(whole.finish_times)
+    said = list(found.warnings)
+    if last == 0 and rest[0] > 0:
+        said.append("app: it ends before its first Output. Lower `every`, or run more iterations.")
+    return dataclasses.replace(found, storage=whole, warnings=tuple(said))
 
 
 def completed(
     study: Experiment, model: _native.NodeModel, found: Measured, remarks: Sequence[str]
 ) -> Measured:
     """An engine's findings, checked and with all warnings. `remarks` are the application's own."""
-    if (storage := found.storage) is not None:
-        # The application keeps its nodes after its last transfer.
-        storage._require_room(np.append(found.runtime(), storage.finish_times[1:]))
-    found = _if_never_written(found)
+    found = _to_its_end(found)
     overloads = overload_warnings(study, model)
     if model.listens:
         overloads += starvation_warnings(study, found.enclaves)
