@@ -64,3 +64,11 @@ def test_a_files_fill_values_are_masked(tmp_path):
         file["times"] = np.float32([1, 9.96921e36, 3])
         file["times"].attrs.update(units="s", ranks=4, _FillValue=np.float32([9.96921e36]))
     assert analysis.read_intervals(tmp_path / "times.nc").times.tolist() == [1, 3]
+
+
+def test_a_sweep_does_not_take_a_masked_value_for_none():
+    study = dt.Experiment(
+        dt.Machine(2, network=dt.LogGOPS(0, 0, 0, 0)), dt.BSP("1ms", 1), noise=[dt.Periodic(1, 0)]
+    )
+    with pytest.raises(dt.DetourError, match="some values are masked"):
+        dt.sweep(study, {"noise[0].skew": np.ma.masked_equal([0, 9], 9)})

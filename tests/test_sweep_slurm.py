@@ -192,6 +192,12 @@ def test_each_job_asks_for_the_memory_of_its_points(cluster, monkeypatch):
     assert os.environ["SLURM_MEM_PER_CPU"] == "1"
 
 
+def test_the_estimate_knows_that_a_wavefront_needs_more(cluster):
+    study = BASE.replace(app=dt.Loop([dt.Wavefront("1ms", 8, 1)]))
+    (script,) = submitted(cluster, [2**22], study)
+    assert int(option(script, "mem")[0].removesuffix("M")) * 2**20 > 2048 * 2**22
+
+
 @pytest.mark.parametrize(
     ("config", "given", "memory"),
     [

@@ -52,6 +52,18 @@ def task_result(
     )
 
 
+def estimated_bytes(experiment: Experiment, network: LogGOPS) -> float:
+    """The engine's memory, without that of a schedule or a trace that it reads."""
+    app, machine = experiment.app, experiment.machine
+    if isinstance(app, Motif):
+        plain = network.replace(latency_noise=None)._native_network()
+        setting = _native.Setting(plain, experiment._node_model(precompute=False), ())
+        return setting.bytes_for(app._program(machine.ranks))
+    if isinstance(app, Tasks):
+        return app._program(machine.nodes, machine.ranks_per_node).bytes
+    return (_SCRIPT_BYTES if isinstance(app, MPITrace) else _GOAL_BYTES) * machine.ranks
+
+
 def _run(
     experiment: Experiment,
     setting: _native.Setting,

@@ -16,7 +16,7 @@ from detour._sweep.grid import Grid, plan
 from detour._sweep.kinds import Task
 from detour._sweep.local import run_here
 from detour._sweep.outcome import Sweep
-from detour._sweep.slurm import executor_for, run_on_slurm
+from detour._sweep.slurm import Submitter, run_on_slurm
 from detour._sweep.store import FileStore, Store, fill_in, read_grid
 
 
@@ -115,7 +115,7 @@ def sweep(
         _settle(grid, store, errors)
     else:
         store = FileStore(grid.kind, _checked_output(out, inputs))
-        executor = None if slurm is None else executor_for(slurm, store)
+        submitter = None if slurm is None else Submitter(slurm, store)
         with store.owning():
             notes = _take_over(grid, store)
             done = store.names()
@@ -125,12 +125,12 @@ def sweep(
             if left:
                 try:
                     with progress_bar("Sweeping", progress) as report:
-                        if executor is None:
+                        if submitter is None:
                             run_here(left, store, cores, report, errors)
                         else:
                             _copy_inputs(left.values(), store.logs)
                             each = None if workers is None else cores
-                            run_on_slurm(left, store, executor, each, report, errors)
+                            run_on_slurm(left, submitter, each, report, errors)
                 finally:
                     _settle(grid, store, errors)
             if not errors:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import h5py
 
-from detour import _hdf5
+from detour import _embedded, _hdf5
 from detour._apps import Motif
 from detour._checksums import Checksums
 from detour._description import Description
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 Outcome = tuple[Measured, dict[str, str]]  # with the versions that found it
 
-_BYTES_PER_RANK = 256
+_RESULT_BYTES_PER_RANK = 64
 
 
 def _ignores_seed(quiet: Experiment) -> bool:
@@ -57,17 +57,16 @@ class Experiments:
 
     def tasks(self, study: Experiment, baseline: bool) -> list[Task]:
         layout = layout_for(study)
-        if layout is None:
+        if isinstance(network := study.machine.network, LogGOPS):
             _require_embeddable(study)
-            memory = float(_BYTES_PER_RANK * study.machine.ranks)
+            memory = _embedded.estimated_bytes(study, network)
+            memory += _RESULT_BYTES_PER_RANK * study.machine.ranks
         else:
             from detour._sst import plan
 
             memory = plan.estimated_bytes(study)
-        if isinstance(study.app, Motif):
-            study.app._program(study.machine.ranks)
-        elif isinstance(study.app, Tasks):
-            memory += study.app._program(study.machine.nodes, study.machine.ranks_per_node).bytes
+            if isinstance(study.app, Motif):
+                study.app._program(study.machine.ranks)
         quiet = study._alone()
         alone = quiet.replace(seed=0) if _ignores_seed(quiet) else quiet
         studies = [alone if quiet == study else study, *([alone] if baseline else [])]

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from detour._description import Description, Location
 from detour._errors import DetourError
 from detour._fields import whole_number
@@ -67,6 +69,9 @@ class Grid:
 
 
 def _listed(values: object, place: str) -> list[Any]:
+    if np.ma.is_masked(values):
+        # They would turn into None, which some fields take.
+        raise DetourError(f"{place}: some values are masked. Give the others, as by compressed().")
     values = values.tolist() if hasattr(values, "tolist") else values
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
         raise DetourError(f"{place}: {values!r:.60} is no list. Put the values in brackets: [...].")

@@ -231,18 +231,14 @@ def _job(tasks: dict[str, Task], store: FileStore, workers: int | None) -> dict[
     return errors
 
 
-def executor_for(parameters: object, store: FileStore) -> Submitter:
-    return Submitter(parameters, store)
-
-
 def run_on_slurm(
     tasks: Mapping[str, Task],
-    store: FileStore,
     submitter: Submitter,
     workers: int | None,
     report: Report,
     errors: dict[str, str],
 ) -> None:
+    store = submitter.store
     jobs = submitter.still_queued()
     taken = store.parts().union(*(job.names for job in jobs))
     unfinished = jobs
