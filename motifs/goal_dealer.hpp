@@ -34,7 +34,7 @@ class GoalDealer {
             turn_.lock();
             if (dealer_.ended_) return false;
             number_ = dealer_.dealt_++;
-            refill();
+            refill(false);
             return true;
         }
 
@@ -44,7 +44,7 @@ class GoalDealer {
         std::size_t read(std::span<char> room) {
             std::size_t filled = 0;
             while (filled < room.size() && (at_ < text_.size() || turn_)) {
-                if (at_ == text_.size()) refill();
+                if (at_ == text_.size()) refill(true);
                 const std::size_t count = text_.copy(&room[filled], room.size() - filled, at_);
                 filled += count;
                 at_ += count;
@@ -53,22 +53,26 @@ class GoalDealer {
         }
 
       private:
+        static constexpr std::string_view rank_line = "\nrank ";
         static constexpr std::size_t step = 1 << 20;
-        static constexpr std::size_t most_held = 32 * step;
+        static constexpr std::size_t most_held = 8 * step;
 
-        /// A rank that is too long to hold is read in parts, while the other threads wait.
-        void refill() {
-            text_ = std::exchange(dealer_.ahead_, {});
+        /// Ranks that are too long to hold are all read by one thread, a step at a time, since each
+        /// thread that reads one needs memory for it.
+        void refill(bool streams) {
+            text_.clear();
+            text_ += std::exchange(dealer_.ahead_, {});
             at_ = 0;
-            while (turn_ && text_.size() < most_held) {
+            while (turn_ && text_.size() < (streams ? step : most_held)) {
                 const std::size_t held = text_.size();
                 text_.resize(held + step);
                 text_.resize(held + dealer_.source_(std::span(text_).subspan(held)));
                 dealer_.ended_ = text_.size() < held + step;
-                const std::size_t cut = std::string_view(text_).substr(held).rfind("\nrank ");
-                if (!dealer_.ended_ && cut == std::string::npos) continue;
                 if (!dealer_.ended_) {
-                    dealer_.ahead_ = text_.substr(held + cut + 1);
+                    const std::string_view added = std::string_view(text_).substr(held);
+                    const std::size_t cut = added.rfind(rank_line);
+                    if (cut == std::string::npos || (streams && cut == added.find(rank_line))) continue;
+                    dealer_.ahead_ = added.substr(cut + 1);
                     text_.resize(held + cut + 1);
                 }
                 turn_.unlock();

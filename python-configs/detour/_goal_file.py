@@ -23,9 +23,13 @@ def _opening(path: Path) -> bytes:
 
 
 def stated_ranks(path: Path) -> int | None:
-    """The number of ranks, if the first line tells it plainly."""
+    """The number of ranks, if the first bytes tell it plainly."""
     with contextlib.suppress(OSError):
-        if found := re.match(rb"\s*num_ranks[ \t]+([1-9]\d{0,6})\s", _opening(path)):
+        opening = _opening(path)
+        if opening.startswith(_BINARY_MARKS):
+            count = int.from_bytes(opening[8:12], "little")
+            return count if 0 < count < 10**7 else None
+        if found := re.match(rb"\s*num_ranks[ \t]+([1-9]\d{0,6})\s", opening):
             return int(found[1])
     return None
 

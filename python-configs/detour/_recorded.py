@@ -44,6 +44,8 @@ class Goal(Recorded):
     The file is read when it is run, once for a run and its baseline.
     """
 
+    path: File
+
     @property
     def _reading(self) -> ScheduleReading:
         """A new one each time, unless this is a copy that was given one to keep."""
@@ -82,6 +84,7 @@ class MPITrace(Recorded):
         algorithms: For operations that are not to use their default: {"allreduce": "ring"}.
     """
 
+    path: File
     _: dataclasses.KW_ONLY
     point_to_point: bool = True
     collectives: bool = True
