@@ -39,6 +39,7 @@ class GoalDealer {
         }
 
         [[nodiscard]] std::size_t number() const { return number_; }
+        [[nodiscard]] bool is_last() const { return last_; }
 
         /// The stretch, as a `ByteSource`.
         std::size_t read(std::span<char> room) {
@@ -67,11 +68,12 @@ class GoalDealer {
                 const std::size_t held = text_.size();
                 text_.resize(held + step);
                 text_.resize(held + dealer_.source_(std::span(text_).subspan(held)));
-                dealer_.ended_ = text_.size() < held + step;
-                if (!dealer_.ended_) {
+                last_ = dealer_.ended_ = text_.size() < held + step;
+                if (!last_) {
                     const std::string_view added = std::string_view(text_).substr(held);
                     const std::size_t cut = added.rfind(rank_line);
-                    if (cut == std::string::npos || (streams && cut == added.find(rank_line))) continue;
+                    if (cut == std::string::npos || (streams && cut == added.find(rank_line)))
+                        continue;
                     dealer_.ahead_ = added.substr(cut + 1);
                     text_.resize(held + cut + 1);
                 }
@@ -84,6 +86,7 @@ class GoalDealer {
         std::string text_;
         std::size_t at_ = 0;
         std::size_t number_ = 0;
+        bool last_ = false;
     };
 
   private:

@@ -314,15 +314,16 @@ Goal joined(const std::string& name, Rank ranks, const Pieces& pieces) {
     return goal;
 }
 
-/// Reads stretches until none is left. `begun` hears the number of ranks if this reads that line.
+/// Reads stretches until none is left. If this reads the line of num_ranks, `begun` hears that
+/// number, and whether more stretches may follow.
 Pieces read_stretches(GoalDealer& dealer, const std::string& name, Rank ranks,
-                      const std::function<void(Rank)>& begun = {}) {
+                      const std::function<void(Rank, bool)>& begun = {}) {
     GoalDealer::Hand hand(dealer);
     GoalReader reader([&](std::span<char> room) { return hand.read(room); }, name, ranks);
     Pieces pieces;
     while (hand.draw()) {
         ranks = reader.start();
-        if (hand.number() == 0) begun(ranks);
+        if (hand.number() == 0) begun(ranks, !hand.is_last());
         pieces[hand.number()] = reader.finish();
     }
     return pieces;
@@ -341,9 +342,9 @@ Goal read_goal(const ByteSource& source, const std::string& name, int workers) {
     GoalDealer dealer(source);
     Rank ranks = 0;
     std::vector<std::future<Pieces>> others;
-    pieces = read_stretches(dealer, name, 0, [&](Rank found) {
+    pieces = read_stretches(dealer, name, 0, [&](Rank found, bool more) {
         ranks = found;
-        while (std::ssize(others) + 1 < std::min(workers, most_workers)) {
+        while (more && std::ssize(others) + 1 < std::min(workers, most_workers)) {
             others.push_back(std::async(std::launch::async, [&, watcher = watched_by] {
                 watched_by = watcher;
                 return read_stretches(dealer, name, ranks);

@@ -1,6 +1,6 @@
 """GOAL schedules: against LogGOPSim's stored times, against LogGOPSim itself, and bad ones."""
 
-import contextlib
+import collections
 import gzip
 import hashlib
 import json
@@ -10,35 +10,11 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support.command import detour
+from support.schedules import PING, binary, nanoseconds, random_schedule, written
 from support.studies import USUAL, netgauge, study
 
 import detour as dt
-
-PING = """num_ranks 2
-rank 0 {
-a: calc 1000
-b: send 9b to 1 tag 3
-b requires a
-}
-rank 1 {
-r: recv 9b from 0 tag 3
-}
-"""
-
-
-def nanoseconds(path, network=USUAL, **more):
-    app = dt.Goal(path)
-    return (
-        dt.run(study(app.ranks, app=app, network=network, **more))._measured.finish_times / 1000
-    ).tolist()
-
-
-def written(tmp_path, content):
-    (tmp_path / "a.goal").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return tmp_path / "a.goal"
 
 
 def network_of(values):
@@ -60,33 +36,18 @@ def test_every_rank_of_the_reference_files_to_the_nanosecond(data):
             )
 
 
-def random_schedule(draws, resources, sizes):
-    """Operations depend only on earlier ones, so it cannot deadlock."""
-    blocks = [[] for _ in range(4)]
-
-    def add(rank, text):
-        label = f"l{sum(': ' in line for line in blocks[rank])}"
-        blocks[rank].append(f"{label}: {text}")
-        for earlier in draws.sample(
-            range(int(label[1:])), min(int(label[1:]), draws.choice([0, 1, 1, 2]))
-        ):
-            blocks[rank].append(
-                f"{label} {draws.choice(['requires', 'requires', 'irequires'])} l{earlier}"
-            )
-
-    for tag in range(14):
-        a, b = draws.sample(range(4), 2)
-        where = f"cpu {draws.randrange(resources)} nic {draws.randrange(resources)}"
-        size = draws.choice(sizes)
-        add(a, f"calc {draws.choice([1, 500, 4000])} cpu {draws.randrange(resources)}")
-        add(a, f"send {size}b to {b} tag {tag} {where}")
-        add(b, f"recv {size}b from {draws.choice([a, -1])} tag {tag} {where}")
-    return "num_ranks 4\n" + "".join(
-        f"rank {r} {{\n" + "\n".join([*lines, "}\n"]) for r, lines in enumerate(blocks)
-    )
+with_peer = pytest.mark.skipif(not shutil.which("LogGOPSim"), reason="LogGOPSim is not on the PATH")
 
 
-@pytest.mark.skipif(not shutil.which("LogGOPSim"), reason="LogGOPSim is not on the PATH")
+def peers_times(path, *flags):
+    """It leaves txt2bin's output beside the text."""
+    converted = path.with_suffix(".bin")
+    subprocess.run(["txt2bin", "-i", path, "-o", converted], check=True, capture_output=True)
+    printed = subprocess.check_output(["LogGOPSim", "-f", converted, *flags], text=True)
+    return [int(time) for time in re.findall(r"Host \d: (\d+)", printed)]
+
+
+@with_peer
 @pytest.mark.parametrize(
     ("resources", "sizes"), [(1, [8, 900]), (2, [8, 900]), (1, [8, 5000]), (3, [8, 5000])]
 )
@@ -95,15 +56,94 @@ def test_generated_schedules_equal_loggopsim(tmp_path, resources, sizes):
     flags = [word for key, value in values.items() for word in (f"-{key}", str(value))]
     for seed in range(40):
         path = written(tmp_path, random_schedule(random.Random(seed), resources, sizes))
-        subprocess.run(
-            ["txt2bin", "-i", path, "-o", tmp_path / "a.bin"], check=True, capture_output=True
-        )
-        printed = subprocess.check_output(
-            ["LogGOPSim", "-f", tmp_path / "a.bin", *flags], text=True
-        )
-        assert nanoseconds(path, network_of(values)) == [
-            int(t) for t in re.findall(r"Host \d: (\d+)", printed)
-        ]
+        expected = peers_times(path, *flags, *["--save-mem"][: seed % 2])
+        assert nanoseconds(path, network_of(values)) == expected
+        assert nanoseconds(tmp_path / "a.bin", network_of(values)) == expected
+
+
+@with_peer
+def test_noise_that_starts_within_a_stretched_calc_counts_here_and_not_in_loggopsim(tmp_path):
+    path = written(tmp_path, "num_ranks 1\nrank 0 {\ncalc 1000000\n}\n")
+    (tmp_path / "noise").write_text("".join(f"{1000 * i}\t500\n" for i in range(5000)))
+    flags = ["--noise-trace", tmp_path / "noise"]
+    assert peers_times(path, *flags) == [pytest.approx(1.5e6, rel=0.002)]
+    own = detour("loggopsim", "-f", tmp_path / "a.bin", *flags).stdout
+    assert int(own.split()[-1]) == pytest.approx(2e6, rel=0.002)
+
+
+DEFAULTS = network_of({"L": 2500, "o": 1500, "g": 1000, "G": 6})
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [("schedgen-anytag.goal", [653042, 468542]), ("made-long-tags.goal", [8500, 37570])],
+)
+def test_schedgens_and_atlahss_tags_give_loggopsims_times(data, name, times):
+    assert nanoseconds(data(f"faults/goal/{name}"), DEFAULTS) == times
+
+
+def tagged(sent, taken):
+    return PING.replace("1 tag 3", f"1 tag {sent}").replace("0 tag 3", f"0 tag {taken}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        tagged(3010002000, 3010002000),
+        tagged("0000000300", 300),
+        tagged(2**64 - 2**29, 2**64 - 2**29),
+        tagged(2**63, 2**64 - 1),
+        tagged(2**40, 2**32 - 1),
+        tagged("3 cpu 0nic 0", "3cpu 0 nic 0"),
+    ],
+    ids=range(6),
+)
+def test_tags_as_generators_write_them(tmp_path, text):
+    assert nanoseconds(written(tmp_path, text)) == [2500, 6500.8]
+
+
+def test_a_rank_may_have_more_cpus_than_fit_a_byte(tmp_path):
+    text = "num_ranks 1\nrank 0 {\ncalc 500 cpu 1\ncalc 700 cpu 257\n}\n"
+    assert nanoseconds(written(tmp_path, text)) == [700]
+
+
+def test_an_operation_on_another_cpu_does_not_wait_for_the_end_of_a_calc(tmp_path):
+    text = "num_ranks 1\nrank 0 {\na: calc 700\nb: calc 500 cpu 1\nb requires a\n}\n"
+    assert nanoseconds(written(tmp_path, text)) == [700]
+
+
+BINARY_PING = binary(
+    [
+        [("calc", 0, 1000, 0, [1], []), ("send", 1, 9, 3, [], [2]), ("calc", 0, 50, 0, [], [])],
+        [("recv", -1, 9, -1, [], [])],
+    ]
+)
+
+
+def test_the_command_takes_txt2bins_binary(tmp_path):
+    flags = ["-f", written(tmp_path, BINARY_PING), "-L", "100", "-o", "10", "-G", "1"]
+    assert detour("loggopsim", *flags).stdout == "Times: \nHost 0: 1060\nHost 1: 1128\n"
+
+
+def test_a_binary_that_is_cut_short_or_goes_on_is_refused(tmp_path):
+    for length in (*range(12, len(BINARY_PING), 7), len(BINARY_PING) + 1):
+        with pytest.raises(dt.DetourError, match=r"a.goal: .*txt2bin is damaged at byte \d+"):
+            nanoseconds(written(tmp_path, (BINARY_PING + b"x")[:length]))
+
+
+@pytest.mark.parametrize(
+    ("operations", "message"),
+    [
+        ([("send", 1, 8, 0, [], [])], "a message names no rank"),
+        ([("calc", 0, 2**63, 0, [], [])], "over 106 days"),
+        ([("calc", 0, 1, 0, [1], [])], "a dependency names no operation"),
+        ([("calc", 0, 1, 0, [1], []), ("calc", 0, 1, 0, [], [0])], "rank 0: .* a cycle"),
+        ([("calc", 0, 1, 0, [], []), ("recv", 0, 1, 0, [], [])], "operation 2: rank 0 waits"),
+    ],
+)
+def test_a_bad_binary_names_its_fault(tmp_path, operations, message):
+    with pytest.raises(dt.DetourError, match=message):
+        nanoseconds(written(tmp_path, binary([operations])))
 
 
 @pytest.mark.parametrize(
@@ -148,6 +188,9 @@ def test_a_schedule_reads_the_same_however_it_was_saved(tmp_path, content):
         ("calc 1000", "calc 1e3", r"a.goal:3: rank 0: expected nanoseconds"),
         ("rank 1", "rank 0", r"a.goal:7: rank 0: it has a block already"),
         ("a: calc", "/* a: calc", r"a.goal:3: this comment is never closed"),
+        ("0 tag 3", f"0 tag {2**32 + 3}", r"a.goal:8: rank 1 waits .* with tag 4294967299"),
+        ("0 tag 3", f"0 tag {2**64}", r"a.goal:8: rank 1: expected a tag from 0 to 2\^64 - 1"),
+        ("1 tag 3", "1 tag -1", r"a.goal:4: rank 0: the tag '-1' stands for any"),
         ("num_ranks 2", "", r"num_ranks must come before"),
     ],
 )
@@ -156,9 +199,28 @@ def test_a_bad_schedule_names_its_rank_and_line(tmp_path, old, new, message):
         nanoseconds(written(tmp_path, PING.replace(old, new)))
 
 
+def test_a_deadlock_names_the_ranks_that_wait_and_for_what(tmp_path):
+    """Each rank of a ring sends more than S before it receives, but rank 1 receives first."""
+    blocks = (
+        f"rank {r} {{\ns: send 70000b to {(r + 1) % 12} tag 5\nr: recv 8b from {(r - 1) % 12} "
+        f"tag 6\n{'s requires r' if r == 1 else 'r requires s'}\n}}\n"
+        for r in range(12)
+    )
+    path = written(tmp_path, "num_ranks 12\n" + "".join(blocks))
+    with pytest.raises(dt.DetourError, match=r"deadlocks.*raise S") as raised:
+        nanoseconds(path)
+    lines = str(raised.value).replace(str(path), "").splitlines()
+    assert lines[:3] == [
+        ":3: rank 0 waits for ever for rank 1 to receive its 70000 bytes with tag 5.",
+        ":9: rank 1 waits for ever for a message from rank 0 with tag 6.",
+        ":13: rank 2 waits for ever for rank 3 to receive its 70000 bytes with tag 5.",
+    ]
+    assert lines[8] == "So do 4 more ranks: 8-11."
+
+
 @pytest.fixture(scope="module")
 def ring():
-    """Over two megabytes, which two workers read in halves. Its times pass 2^31 ns."""
+    """Over two megabytes, which two workers read in stretches. Its times pass 2^31 ns."""
     blocks = (
         f"rank {r} {{\nc: calc {r * 10**5}\ns: send 8b to {(r + 1) % 30_000} tag {r % 3}\n"
         f"s requires c\nrecv 8b from {(r - 1) % 30_000} tag -1\n}}\n"
@@ -173,7 +235,9 @@ def ring_times(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "comment", ["", "/*\n" + "rank 1 {\n}\n" * 10**5 + "*/\n"], ids=["plain", "cut"]
+    "comment",
+    ["", "/*\n" + "rank 1 {\n}\n" * 10**5 + "*/\n", ("#" * 999 + "\n") * 11_000],
+    ids=["plain", "cut", "too long to hold"],
 )
 def test_a_large_schedule_is_read_in_stretches(tmp_path, ring, comment):
     times = ring_times(tmp_path, ring.replace("rank 15000 {", comment + "rank 15000 {"))
@@ -193,44 +257,37 @@ def test_a_mistake_in_a_later_stretch_names_its_line(tmp_path, ring, old, new, m
         ring_times(tmp_path, ring.replace(old, new))
 
 
-pieces = st.sampled_from(
-    [
-        "}",
-        "{",
-        "\n",
-        "\r",
-        "-1",
-        "9" * 17,
-        "/*",
-        "*/",
-        "//",
-        " cpu 255",
-        " nic 9",
-        "a requires a",
-        ":",
-        "\xff",
-        "rank 1 {",
-        "0",
-    ]
-)
+PIECES = ["}", "{", "\n", "\r", "-1", "9" * 17, "/*", "*/", "//", " cpu 255", " nic 9", ":", "\xff"]
+PIECES += ["a requires a", "rank 1 {", "0", "7", " ", "\t", "/* c */", "\0", "é", ""]
 
 
-@settings(max_examples=10 * settings.default.max_examples)
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 2000), st.integers(0, 9), pieces | st.text(max_size=3)),
-        min_size=1,
-        max_size=3,
-    )
-)
-def test_a_mutated_schedule_runs_or_is_refused(tmp_path_factory, edits):
-    text = random_schedule(random.Random(1), 2, [8, 70_000])
-    for at, cut, piece in edits:
-        text = text[: at + 12] + piece + text[at + 12 + cut :]
-    path = tmp_path_factory.getbasetemp() / "fuzz.goal"
-    path.write_bytes(text.encode(errors="replace"))
-    with contextlib.suppress(dt.DetourError):
-        assert min(nanoseconds(path)) >= 0
+def words_of(text):
+    """All that a schedule means, by a plain reading of the language."""
+    lines = re.split(r"[\r\n]", re.sub(r"//[^\r\n]*|/\*[^\r\n]*?\*/", " ", text))
+    return [words for line in lines if (words := re.findall(r"[{}:]|[^ \t{}:]+", line))]
+
+
+def test_a_mutated_schedule_keeps_its_times_runs_or_is_refused(tmp_path):
+    original = random_schedule(random.Random(1), 2, [8, 70_000])
+    times = nanoseconds(written(tmp_path, original))
+    draws, outcomes = random.Random(2), collections.Counter()
+    for _ in range(500):
+        text = original
+        for _ in range(draws.choice([1, 1, 2, 3])):
+            at = draws.randrange(12, len(text))
+            text = text[:at] + draws.choice(PIECES) + text[at + draws.choice([0, 0, 1, 9]) :]
+        path = written(tmp_path, text)
+        if words_of(text) == words_of(original) and "\0" not in text:
+            assert nanoseconds(path) == times
+            outcomes["same"] += 1
+            continue
+        try:
+            assert min(nanoseconds(path)) >= 0
+            outcomes["ran"] += 1
+        except dt.DetourError as error:
+            outcomes["named" if str(error).startswith(f"{path}:") else "refused"] += 1
+    assert min(outcomes["same"], outcomes["ran"]) >= 10
+    assert outcomes["named"] > 50 * outcomes["refused"]
 
 
 @pytest.mark.parametrize("source", ["-1", "{}"])

@@ -221,3 +221,20 @@ def test_latency_noise_adds_the_samples_excess_and_is_stored(tmp_path):
     assert (result.runtime - result.baseline) / 10_000 == pytest.approx(1e-6, rel=0.05)
     (tmp_path / "latency").unlink()
     assert same(dt.run(dt.load(tmp_path / "run.h5").experiment), result)
+
+
+def test_a_loop_has_at_most_100_000_phases():
+    half = dt.Repeat([dt.Repeat([dt.Compute("1us")], 500)], 100)
+    assert dt.run(study(1, app=dt.Loop([half, half]))).runtime == pytest.approx(0.1)
+    # Written out, the second would take a hundred gigabytes.
+    for phases in ([half, half, dt.Barrier()], [half] * 100_000, [dt.Barrier()] * 10**7):
+        with pytest.raises(dt.DetourError, match=r"Loop.phases: .* more than 100,000"):
+            dt.Loop(phases)
+    with pytest.raises(dt.DetourError, match=r"Repeat.times: .* more than 100,000"):
+        dt.Repeat([half] * 100_000, 1)
+
+
+def test_a_stored_result_opens_even_with_more_phases(tmp_path, monkeypatch):
+    dt.run(study(1, app=dt.Loop([dt.Compute("1ms")] * 3)), tmp_path / "run.h5")
+    monkeypatch.setattr("detour._apps.MOST_PHASES", 2)
+    assert dt.load(tmp_path / "run.h5").runtime == 0.003

@@ -5,7 +5,7 @@ import importlib.util
 import shutil
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from detour import DetourError
@@ -235,7 +235,13 @@ MPI_Finalize 100 100
 PIECES = ["", "-1", "-2", "0", "3", "9" * 19, "9" * 5000, ":", ",", " ", "\n", "x", "é", "\0", "."]
 
 
+def lines_of(file):
+    return [line.strip() for line in file.read_text().split("\n") if line.strip()]
+
+
 @settings(max_examples=4 * settings.default.max_examples)
+@example(False, [(1, 0, 0, "\n"), (2, 0, 0, " ")])
+@example(True, [(1, 0, 0, "\n"), (2, 0, 0, " ")])
 @given(
     st.booleans(),
     st.lists(
@@ -251,10 +257,13 @@ def test_mutated_files_give_calls_or_an_error(tmp_path_factory, recorded, edits)
     files = sorted(liballprof(folder, *map(grid, range(4))).iterdir())
     for rank, file in enumerate(files if recorded else []):
         file.write_text(RECORDED.format(rank=rank))
+    before = [lines_of(file) for file in files]
     for rank, at, length, piece in edits:
         text = files[rank].read_text()
         files[rank].write_text(text[:at] + piece + text[at + length :])
-    with contextlib.suppress(DetourError) if edits else contextlib.nullcontext():
+    # Blanks at the ends of lines change nothing, so such files must be read.
+    harmless = [lines_of(file) for file in files] == before
+    with contextlib.nullcontext() if harmless else contextlib.suppress(DetourError):
         calls = read_calls(folder)
         assert (calls.rows[calls.starts[1:] - 1, Column.KIND] == K.COMPUTE).all()
         assert (calls.rows[:, [Column.COMPUTE, Column.SIZE]] >= 0).all()

@@ -1,17 +1,16 @@
 """The replay of MPI traces, from hand-made call tables and from real traces."""
 
-import contextlib
+import collections
+import random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support.on_sst import merlin
 from support.studies import USUAL, study
 
 import detour as dt
 from detour import _native
-from detour._mpi.table import Kind
+from detour._mpi.table import Column, Kind
 
 US = 10**6
 
@@ -84,25 +83,38 @@ def test_a_deadlock_and_an_unmatched_message_name_the_rank_and_the_line():
         replay(packed([[], [call(Kind.ISEND)]]))
 
 
-@settings(max_examples=5 * settings.default.max_examples)
-@given(
-    st.lists(
-        st.tuples(st.integers(1, 74), st.integers(-2, 12) | st.integers(-(2**63), 2**63 - 1)),
-        max_size=4,
-    )
-)
-def test_a_damaged_table_runs_or_is_refused(edits):
-    rank = [
-        call(Kind.IRECV, peer=-1),
-        call(Kind.ISEND, size=500, request=1),
-        call(Kind.ALLREDUCE, request=2),
-        call(Kind.WAIT, request=2),
+def test_a_damaged_table_keeps_its_times_runs_or_is_refused():
+    ranks = [
+        [
+            call(Kind.IRECV, peer=-1),
+            call(Kind.ISEND, peer=peer, size=500, request=1),
+            call(Kind.ALLREDUCE, request=2),
+            call(Kind.WAIT, request=2),
+        ]
+        for peer in (1, 0)
     ]
-    table = packed([rank, rank], [[1, 0]])
-    for at, value in edits:
-        table[at] = value
-    with contextlib.suppress(dt.DetourError):
-        assert min(replay(table)) >= 0
+    original = packed(ranks, [[1, 0]])
+    times, first_row = replay(original), len(original) - 8 * len(Column)
+    draws, outcomes = random.Random(1), collections.Counter()
+    for _ in range(500):
+        table = original.copy()
+        for _ in range(draws.randint(1, 3)):
+            wild = draws.randrange(-(2**63), 2**63)
+            table[draws.randrange(1, len(table))] = draws.choice([draws.randint(-2, 12), wild])
+        unlined = table.copy()
+        unlined[first_row + Column.LINE :: len(Column)] = 7
+        if (unlined == original).all():
+            assert replay(table) == times
+            outcomes["same"] += 1
+            continue
+        try:
+            found = replay(table)
+        except dt.DetourError:
+            outcomes["refused"] += 1
+            continue
+        assert max(found) >= table[first_row + Column.COMPUTE :: len(Column)].max() / US
+        outcomes["ran"] += 1
+    assert min(outcomes[key] for key in ("same", "ran", "refused")) >= 15
 
 
 @pytest.fixture
