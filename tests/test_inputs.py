@@ -178,6 +178,15 @@ def test_an_archive_that_is_written_while_it_is_read_is_refused(data, monkeypatc
         dt.run(study(2, app=dt.MPITrace(tmp_path / "t")))
 
 
+def test_a_sweep_does_not_mix_two_contents_of_a_noise_trace(monkeypatch, tmp_path):
+    path = tmp_path / "noise.txt"
+    path.write_text("0 10\n1000 10\n")
+    experiment = study(noise=[dt.Trace(path, unit="ns")])
+    after_each(monkeypatch, _native, "read_trace", lambda: path.write_text("0 90\n1000 90\n"))
+    with pytest.raises(dt.DetourError, match=r"noise.txt: it changed while it was read"):
+        dt.sweep(experiment, {"noise[0].unit": ["ns", "us"]})
+
+
 def test_a_task_graph_is_read_at_once(tmp_path):
     (tmp_path / "g.csv").write_text("name,time,after\na,1ms,\n")
     app = dt.Tasks(dt.tasks.read_graph(tmp_path / "g.csv"))

@@ -226,12 +226,12 @@ def test_latency_noise_adds_the_samples_excess_and_is_stored(tmp_path):
 def test_a_loop_has_at_most_100_000_phases():
     half = dt.Repeat([dt.Repeat([dt.Compute("1us")], 500)], 100)
     assert dt.run(study(1, app=dt.Loop([half, half]))).runtime == pytest.approx(0.1)
-    # Written out, the second would take a hundred gigabytes.
-    for phases in ([half, half, dt.Barrier()], [half] * 100_000, [dt.Barrier()] * 10**7):
+    # Written out, the second would take gigabytes.
+    for phases in ([half, half, dt.Barrier()], [half] * 10_000, [dt.Barrier()] * 10**7):
         with pytest.raises(dt.DetourError, match=r"Loop.phases: .* more than 100,000"):
             dt.Loop(phases)
     with pytest.raises(dt.DetourError, match=r"Repeat.times: .* more than 100,000"):
-        dt.Repeat([half] * 100_000, 1)
+        dt.Repeat([half] * 10_000, 1)
 
 
 def test_a_stored_result_opens_even_with_more_phases(tmp_path, monkeypatch):

@@ -82,11 +82,18 @@ def _require_finished(records: Iterable[Record]) -> None:
         peers = {record.get("peer") for record in stalled} - {None}
         peer = f" with rank {peers.pop()}" if len(peers) == 1 else ""
         lines.append(f"  {_listed([record['rank'] for record in stalled])} in {call}{peer}")
+    remedy = (
+        "Either the motif's arguments do not fit the rank count, or a limit of Firefly or "
+        "Merlin is reached; see 'Stalls' in the manual's page on SST."
+    )
+    if any(call.startswith("a recv") for call in by_call):
+        remedy = (
+            "The schedule deadlocks on this network: a recv with a wildcard may have taken the "
+            "message that another needs. Give it a source and a tag."
+        )
     raise DetourError(
         "app: the run stalled, so it has no result. These ranks never finished:\n"
-        + "\n".join(lines)
-        + "\nEither the motif's arguments do not fit the rank count, or a limit of Firefly or "
-        "Merlin is reached; see 'Stalls' in the manual's page on SST."
+        + "\n".join([*lines, remedy])
     )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from detour._checksums import noting_checksums
 from detour._description import Description, Location
 from detour._errors import DetourError
 from detour._fields import whole_number
@@ -138,6 +139,8 @@ def _cells(
     return row
 
 
+# A noise trace is read again for each point that changes it, and must be the same each time.
+@noting_checksums()
 def plan(
     experiment: Any, vary: object, seeds: object, baseline: bool
 ) -> tuple[Grid, dict[str, Task], set[Path]]:
