@@ -140,6 +140,63 @@ def test_a_command_is_pinned_and_its_name_stays_text(tmp_path):
     assert found.trace.cpu_share == pytest.approx(found.cpu_share)
 
 
+# A thread of it binds itself to the core in its argument, and waits to be moved from there.
+REBINDS = """
+import os, sys, threading, time
+
+def stray():
+    other, deadline = int(sys.argv[1]), time.monotonic() + 60
+    os.sched_setaffinity(0, {other, *map(int, sys.argv[3:])})
+    while other in os.sched_getaffinity(0) and time.monotonic() < deadline:
+        time.sleep(0.005)
+    open(sys.argv[2], "w").write(str(os.sched_getaffinity(0)))
+
+threading.Thread(target=stray).start()
+"""
+two_cores = pytest.mark.skipif(len(ALLOWED) < 2, reason="needs two cores")
+
+
+def probe(action, folder, command, **options):
+    if action == "measure":
+        return dt.noise.measure(folder / "n.txt", cores=CORE, command=command, **options)
+    return dt.noise.inject(LIGHT, cores=CORE, realtime=False, command=command, **options)
+
+
+@two_cores
+@pytest.mark.parametrize(("action", "also"), [("measure", []), ("inject", [CORE])])
+def test_a_grandchild_that_binds_itself_elsewhere_is_brought_back(tmp_path, action, also):
+    program = [sys.executable, "-c", REBINDS, ALLOWED[0], tmp_path / "at", *also]
+    probe(action, tmp_path, ["sh", "-c", '"$@"; true', "sh", *program])
+    assert (tmp_path / "at").read_text() == str({CORE})
+
+
+@two_cores
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs MPI")
+def test_a_rank_of_mpirun_runs_on_the_watched_core(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+    script = f'until grep -q "list:\\s{CORE}$" /proc/$$/status; do sleep 0.01; done; : > "$0"'
+    command = ["mpirun", "-n", "1", "sh", "-c", script, tmp_path / "arrived"]
+    probe("measure", tmp_path, command, duration="60s")
+    assert (tmp_path / "arrived").exists()
+
+
+@two_cores
+def test_a_command_that_keeps_leaving_is_an_error_that_keeps_the_trace(tmp_path):
+    script = (
+        f"import os, time\nwhile time.process_time() < 0.5: os.sched_setaffinity(0, [{ALLOWED[0]}])"
+    )
+    with pytest.raises(dt.DetourError, match=r"kept binding itself .* is in .*n\.txt"):
+        probe("measure", tmp_path, [sys.executable, "-c", script])
+
+
+@two_cores
+def test_injecting_tells_when_it_crowds_a_command_and_can_leave_it_free(tmp_path):
+    script = "import os, time\nos.fork()\nwhile time.process_time() < 0.25: pass"
+    with pytest.warns(dt.DetourWarning, match="more busy threads than the 1 chosen"):
+        probe("inject", tmp_path, [sys.executable, "-c", script])
+
+
 def test_a_failing_command_keeps_its_trace_and_leaves_no_process(tmp_path):
     script = 'setsid sleep 600 & echo $! > "$0"; sleep 0.05; exit 3'
     with pytest.raises(dt.DetourError, match=r"sh: it ended with status 3\. .* is in .*n\.txt"):

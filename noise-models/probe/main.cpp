@@ -14,9 +14,8 @@
 #include <sstream>
 #include <string_view>
 #include <system_error>
-#include <vector>
 
-#include "noise-models/probe/probe.hpp"
+#include "noise-models/probe/keeper.hpp"
 
 namespace detour::probe {
 
@@ -46,9 +45,8 @@ void handle_signals() {
 /// Takes numbers between commas. With none, the process stays where it may be.
 void pin(const std::string& cores) {
     if (cores.empty()) return;
-    // Several sets side by side hold the largest machines.
-    std::vector<cpu_set_t> set(64);
-    const std::size_t size = set.size() * sizeof(cpu_set_t);
+    Cores set{};
+    const std::size_t size = sizeof set;
     std::istringstream list(cores);
     for (std::string core; std::getline(list, core, ',');) {
         CPU_SET_S(std::stoul(core), size, set.data());

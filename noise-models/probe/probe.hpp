@@ -24,6 +24,9 @@ struct Header {
     std::int64_t count;      ///< Rows written, or detours replayed.
     Nanoseconds span;        ///< How long it ran.
     Nanoseconds cpu_time;    ///< What a replay or a command used.
+    std::int64_t holds;      ///< Whether to keep a command on the cores that it starts on.
+    Nanoseconds strayed;     ///< At most how long its threads ran elsewhere, after a first return.
+    Nanoseconds crowded;     ///< How long it had more threads running than cores.
     std::int64_t status;     ///< A command's exit status, or minus its signal.
     std::int64_t error;      ///< The errno with which a command failed to start.
 };

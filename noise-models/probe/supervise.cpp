@@ -6,14 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <filesystem>
-#include <fstream>
 #include <set>
-#include <sstream>
 #include <vector>
 
-#include "noise-models/probe/probe.hpp"
+#include "noise-models/probe/keeper.hpp"
 
 namespace detour::probe {
 namespace {
@@ -22,18 +20,9 @@ constexpr Nanoseconds grace = 2 * second;
 
 /// Orphans of the command are among them, since this process is their reaper.
 std::vector<pid_t> children() {
-    std::vector<pid_t> found;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-        const std::string name = entry.path().filename();
-        if (name.find_first_not_of("0123456789") != std::string::npos) continue;
-        std::string line;
-        std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
-        // The state and the parent follow the program's name, which may hold anything.
-        std::istringstream rest(line.substr(line.rfind(')') + 1));
-        char state = 0;
-        pid_t parent = 0;
-        if (rest >> state >> parent && parent == getpid()) found.push_back(std::stoi(name));
-    }
+    std::vector<pid_t> found = ids_in("/proc");
+    std::erase_if(found,
+                  [](pid_t id) { return status_of(id).value_or(Status{}).parent != getpid(); });
     return found;
 }
 
@@ -73,6 +62,8 @@ void await(pid_t child, Nanoseconds end, Header& header) {
         if (action.sa_handler != SIG_IGN) sigaddset(&signals, signal);
     }
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    std::optional<Keeper> keeper;
+    if (header.holds != 0) keeper.emplace(header);
     for (Nanoseconds left = 0; !stopped && (left = end - now()) > 0;) {
         int status = 0;
         for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -80,6 +71,7 @@ void await(pid_t child, Nanoseconds end, Header& header) {
             header.status = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
             return;
         }
+        if (keeper) left = std::min(left, keeper->round());
         const timespec wait{.tv_sec = left / second, .tv_nsec = left % second};
         const int signal = sigtimedwait(&signals, nullptr, &wait);
         if (signal > 0 && signal != SIGCHLD) return;

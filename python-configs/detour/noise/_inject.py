@@ -88,6 +88,7 @@ def replay(
     seed: int,
     realtime: bool,
     command: Command | None,
+    pin: bool = True,
 ) -> tuple[list[Injection], Session]:
     """`inject`, which leaves it to the caller to raise what cut it short."""
     words, chosen = _probe.command_words(command), _probe.chosen_cores(cores)
@@ -101,7 +102,7 @@ def replay(
             session.add("inject", [core], np.pad(rows, ((0, 0), (0, 1))), (), **header)
             for core, rows in zip(chosen, plans, strict=True)
         ]
-        session.prepare(words, [], span)
+        session.prepare(words, chosen if pin else [], span)
         if realtime and not session.interrupted and not all(p["realtime"] for p in probes):
             warnings.warn(
                 "real-time priority is not permitted, so the noise only competes with a busy "
@@ -111,6 +112,13 @@ def replay(
                 stacklevel=3,
             )
         session.play()
+    if session.crowded:
+        warnings.warn(
+            f"{words[0]} had more busy threads than the {len(chosen)} chosen core(s), so they took "
+            "turns. Choose more cores, or give pin=False (--no-pin) to let it use quiet ones too.",
+            DetourWarning,
+            stacklevel=3,
+        )
     ran = zip(chosen, probes, strict=True)
     return [_injection(core, probe) for core, probe in ran if probe["span"] > 0], session
 
@@ -123,6 +131,7 @@ def inject(
     seed: int = 0,
     realtime: bool = True,
     command: Command | None = None,
+    pin: bool = True,
 ) -> list[Injection]:
     """Takes real cores whenever the noise would take simulated ones.
 
@@ -134,8 +143,9 @@ def inject(
         seed: The cores get the detours that the first node of an experiment with this seed gets.
         realtime: Whether to use real-time priority. Where that is not permitted, there is a
             warning, and the noise only competes for the core.
-        command: A program and its arguments, to run meanwhile. It is not pinned.
+        command: A program and its arguments, to run meanwhile.
+        pin: Whether to hold the command on `cores`. Otherwise it may run beside the noise.
     """
-    injections, session = replay(noise, duration, cores, seed, realtime, command)
+    injections, session = replay(noise, duration, cores, seed, realtime, command, pin)
     session.raise_if_cut_short()
     return injections

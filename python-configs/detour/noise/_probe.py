@@ -33,10 +33,12 @@ CoreChoice = int | str | Iterable[int]
 # The struct Header of noise-models/probe/probe.hpp.
 _HEADER = (
     *("duration", "quantum", "threshold", "yields", "realtime", "resolution"),
-    *("loop_time", "count", "span", "cpu_time", "status", "error"),
+    *("loop_time", "count", "span", "cpu_time", "holds", "strayed", "crowded", "status", "error"),
 )
 # Time for every probe to hear of the start, in nanoseconds.
 _LEAD = 20_000_000
+# Launchers bind and unbind themselves for a moment as they look at the machine.
+_MOMENT = 100_000_000
 
 
 def nanoseconds(name: str, value: object, least: str, most: str) -> int:
@@ -150,6 +152,7 @@ class Session:
         self.interrupted = False
         self.command: Probe | None = None
         self._program = ""
+        self._cores: list[int] = []
         self._failure: str | None = None
         self._running: list[Probe] = []
         self._handled: list[signal.Signals] = []
@@ -193,10 +196,12 @@ class Session:
         return self._running[-1]
 
     def prepare(self, words: list[str], cores: list[int], duration: int) -> None:
-        """Adds the command, if any, on these cores or anywhere, and waits until all are ready."""
+        """Adds the command, if any, held on these cores or anywhere, and awaits all probes."""
         if words:
             self._program = words[0]
-            self.command = self.add("run", cores, np.empty(0, np.int64), words, duration=duration)
+            self._cores = cores
+            header = {"duration": duration, "holds": bool(cores)}
+            self.command = self.add("run", cores, np.empty(0, np.int64), words, **header)
         for probe in self._running:
             probe.await_ready()
 
@@ -209,6 +214,14 @@ class Session:
             for probe in [self.command] if self.command else self._running:
                 probe.process.wait()
         self._close()
+
+    @property
+    def crowded(self) -> bool:
+        """Whether the command's threads mostly had to share the cores that they were held on."""
+        if not self.command or not self._cores:
+            return False
+        busy = self.command["cpu_time"] / len(self._cores)
+        return self.command["crowded"] > max(_MOMENT, busy / 2)
 
     def raise_if_cut_short(self, kept: str = "") -> None:
         """`kept` is a sentence on what was saved nonetheless, with a space after it."""
@@ -224,3 +237,9 @@ class Session:
             ending = f"status {status}" if status > 0 else f"signal {-status}"
             cause = f"cannot be run ({os.strerror(error)})" if error else f"ended with {ending}"
             raise DetourError(f"{self._program}: it {cause}. {kept}Check that it runs on its own.")
+        if self.command and self.command["strayed"] > max(_MOMENT, self.command["cpu_time"] / 10):
+            raise DetourError(
+                f"{self._program}: it kept binding itself to other cores than "
+                f"{', '.join(map(str, self._cores))}, so much of it ran out of reach. {kept}Turn "
+                "its binding off, or choose the cores that it binds itself to."
+            )
