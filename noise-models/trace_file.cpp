@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "noise-models/trace_text.hpp"
+#include "noise-models/trace_event.hpp"
 
 namespace detour {
 namespace {
@@ -20,33 +20,46 @@ struct Format {
     std::string_view options;
 };
 
+constexpr std::string_view of_tables = "run unit cpu process exclude frequency";
+
 constexpr auto formats = std::to_array<Format>({
     {.name = "netgauge", .read = read_table, .options = "run unit cpu frequency"},
-    {.name = "csv", .read = read_table, .options = "run unit cpu frequency"},
-    {.name = "text", .read = read_table, .options = "run unit cpu frequency"},
+    {.name = "csv", .read = read_table, .options = of_tables},
+    {.name = "text", .read = read_table, .options = of_tables},
     {.name = "fwq", .read = read_fwq, .options = "unit cpu process frequency"},
-    {.name = "ftq", .read = read_ftq, .options = "unit cpu frequency"},
-    {.name = "ftrace", .read = read_switches, .options = "cpu process frequency"},
-    {.name = "trace-cmd", .read = read_switches, .options = "cpu process frequency"},
-    {.name = "perf", .read = read_switches, .options = "cpu process"},
-    {.name = "timehist", .read = read_timehist, .options = "cpu process"},
-    {.name = "osnoise", .read = read_osnoise, .options = "cpu process"},
+    {.name = "ftq", .read = read_ftq, .options = "unit cpu process frequency"},
+    {.name = "sysjitter", .read = read_sysjitter, .options = ""},
+    {.name = "ftrace", .read = read_switches, .options = "cpu process exclude frequency"},
+    {.name = "trace-cmd", .read = read_switches, .options = "cpu process exclude frequency"},
+    {.name = "perf", .read = read_switches, .options = "cpu process exclude"},
+    {.name = "timehist", .read = read_timehist, .options = "cpu process exclude"},
+    {.name = "osnoise", .read = read_osnoise, .options = "cpu process exclude"},
 });
+
+/// The tracer that a line shows to have been on, or else the tool known so far.
+std::string tool_after(std::string_view line, const std::string& tool) {
+    if (is_from_hwlat(line)) return "hwlat";
+    if (has(line, "tracer: osnoise") || is_from_timerlat(line)) return "osnoise";
+    return line.starts_with("cpus=") ? "trace-cmd" : tool;
+}
 
 /// The tool that printed a file of kernel events, from its first event on.
 std::string kernel_format(Lines& lines, std::string tool) {
     bool switches = false;
     for (bool more = true; more && lines.place() < lines_looked_at; more = lines.next()) {
-        const auto event = event_in(lines.plain());
+        const std::string_view line = lines.plain();
+        const auto event = event_in(line);
         if (!event) continue;
         if (is_noise_event(event->name)) return "osnoise";
-        if (event->name != "sched_switch" || switches) continue;
-        switches = true;
-        if (event->names_system) {
+        if (switches) continue;
+        switches = event->name == "sched_switch";
+        if (!switches) {
+            tool = tool_after(line, tool);
+        } else if (event->names_system) {
             tool = "perf";
         } else if (!has(event->fields, "prev_pid=")) {
             tool = "trace-cmd";
-        } else if (tool == "osnoise") {
+        } else if (tool != "trace-cmd") {
             tool = "ftrace";
         }
     }
@@ -99,29 +112,37 @@ std::string trace_format(std::string_view text) {
         const std::string_view line = lines.plain();
         if (line.empty()) continue;
         if (has(line, "benchmark method")) return "netgauge";
+        tool = tool_after(line, tool);
         if (line.starts_with('#')) {
             if (has(line, "ticks per ns") || has(line, "pwelch(")) return "ftq";
-            if (has(line, "tracer: osnoise")) tool = "osnoise";
+            if (has(line, "n_interruptions:")) return "sysjitter";
             continue;
         }
-        if (line.starts_with("cpus=")) tool = "trace-cmd";
+        if (line.starts_with("core_i:")) return "sysjitter";
         if (has(line, " running on cpus ")) return "fwq";
         if (const auto event = event_in(line); event && is_from_kernel(*event))
             return kernel_format(lines, tool);
         if (is_timehist_row(line)) return "timehist";
+        if (is_switch(line)) return "ftrace";
         table = line.find_first_of(",;") == absent ? "text" : "csv";
         if (is_row_of_numbers(line)) return has_one_column(lines) ? "fwq" : table;
     }
-    return table;
+    return tool == "hwlat" ? tool : table;
 }
 
 std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& options,
                                 const TraceChoice& choice) {
     const std::string name = choice.format.empty() ? trace_format(text) : choice.format;
+    const Lines lines(text, options.name);
+    if (name == "hwlat") {
+        lines.fail_file(
+            "it is from the hwlat tracer or hwlatdetect, which keep only the longest gap of each "
+            "window and not when the others came, so most noise is missing. Record with the "
+            "osnoise tracer, sysjitter or 'detour noise measure', which see those gaps too.");
+    }
     const auto* format = std::ranges::find(formats, name, &Format::name);
     require(format != formats.end(),
             "format: there is no " + excerpt(name) + ". Leave it out to have it recognised.");
-    const Lines lines(text, options.name);
     const auto allow = [&](bool given, const std::string& option) {
         if (!given || has(format->options, option)) return;
         lines.fail_file("it is read as " + name + ", for which " + option +
@@ -130,6 +151,7 @@ std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& optio
     allow(options.run.value_or(1) != 1, "run");
     allow(!options.unit.empty(), "unit");
     allow(!choice.process.empty(), "process");
+    allow(choice.exclude && !choice.exclude->empty(), "exclude");
     allow(choice.frequency.has_value(), "frequency");
     if (name == "fwq" && choice.format.empty() && !options.unit.empty()) {
         lines.fail_file(

@@ -17,15 +17,17 @@ struct TraceOptions {
 
 /// What only some formats need.
 struct TraceChoice {
-    std::string format;                     ///< Recognised by content if empty.
-    std::optional<std::int64_t> cpu;        ///< The CPU to take, of a file that has several.
-    std::string process;                    ///< A name or a pid, in place of everything that ran.
+    std::string format;               ///< Recognised by content if empty.
+    std::optional<std::int64_t> cpu;  ///< The CPU to take, of a file that has several.
+    std::string process;              ///< A name or a pid, in place of everything that ran.
+    /// Names or pids to leave out. An empty list takes even a process that fills the CPU.
+    std::optional<std::vector<std::string>> exclude;
     std::optional<std::int64_t> frequency;  ///< Hz, for times in cycles.
     std::string counts_name;                ///< FTQ's counts file, if the text is its times file.
     std::string_view counts;
 };
 
-/// "netgauge", "csv", "text", "fwq", "ftq", "ftrace", "trace-cmd", "perf", "timehist" or "osnoise".
+/// A name that `TraceChoice::format` takes, or "hwlat", which is recognised only to be refused.
 std::string trace_format(std::string_view text);
 
 /// The detours of a file in order, the first one at time 0. A last one of no duration marks the

@@ -6,7 +6,7 @@
 namespace detour::traces {
 namespace {
 
-enum class Role : std::uint8_t { start, moment, duration, end, cpu, other };
+enum class Role : std::uint8_t { start, moment, duration, end, cpu, task, pid, other };
 
 struct Name {
     Role role = Role::other;
@@ -39,6 +39,11 @@ Name name_in(std::string_view cell) {
     if (!words.empty() && words.size() <= 2 && is_one_of(words.front(), {"cpu", "core"}) &&
         is_one_of(words.back(), {"cpu", "core", "id"}))
         return {.role = Role::cpu, .unit = {}};
+    if (words.size() == 1 || (words.size() == 2 && is_one_of(words.back(), {"name", "id"}))) {
+        if (is_one_of(words.front(), {"process", "task", "comm", "command"}))
+            return {.role = words.back() == "id" ? Role::pid : Role::task, .unit = {}};
+        if (words.front() == "pid") return {.role = Role::pid, .unit = {}};
+    }
     for (const std::string_view word : words) {
         const Role role = role_of(word);
         // A remark such as "start of run 3" names no column.
@@ -104,22 +109,27 @@ std::optional<Header> header_in(std::string_view line) {
     for (const char separator : {'\t', ';', '|', ',', ' '}) {
         split(line, separator, cells);
         while (!cells.empty() && cells.back().empty()) cells.pop_back();
-        std::array<std::vector<Header::Column>, 6> found;
+        std::array<std::vector<Header::Column>, 8> found;
         for (std::size_t i = 0; i < cells.size(); ++i) {
             const Name name = name_in(cells[i]);
             found.at(static_cast<std::size_t>(name.role))
                 .push_back({.index = i, .unit = name.unit});
         }
-        const auto& [starts, moments, durations, ends, cpus, others] = found;
+        const auto& [starts, moments, durations, ends, cpus, tasks, pids, others] = found;
         const auto& start = starts.empty() ? moments : starts;
         const auto& length = durations.empty() ? ends : durations;
         if (start.empty() || length.empty()) continue;
+        const auto first_of = [](const std::vector<Header::Column>& columns) {
+            return columns.empty() ? std::nullopt : std::optional(columns.front().index);
+        };
         return Header{.separator = separator,
                       .width = cells.size(),
                       .start = start.front(),
                       .length = length.front(),
                       .length_is_end = durations.empty(),
-                      .cpu = cpus.empty() ? std::nullopt : std::optional(cpus.front().index),
+                      .cpu = first_of(cpus),
+                      .task = first_of(tasks),
+                      .pid = first_of(pids),
                       .ambiguous = start.size() > 1 || length.size() > 1 || cpus.size() > 1};
     }
     return std::nullopt;

@@ -17,6 +17,8 @@ struct Header {
     Column length{.index = 1, .unit = {}};
     bool length_is_end = false;
     std::optional<std::size_t> cpu;
+    std::optional<std::size_t> task;  ///< A process's name, or its pid.
+    std::optional<std::size_t> pid;
     bool ambiguous = false;  ///< Two columns could be the start, or the duration.
 };
 

@@ -5,31 +5,55 @@
 namespace detour::traces {
 namespace {
 
-/// One side of a switch: "prev_comm=name prev_pid=7 prev_prio=120", or "name:7 [120]".
-std::optional<Task> side(std::string_view text) {
-    const std::size_t comm = text.find("_comm=");
-    if (comm == absent) {
-        const std::size_t priority = text.rfind(" [");
-        if (priority == absent) return std::nullopt;
-        return named_task(trimmed(text.substr(0, priority), " "));
+/// One side of a switch in the short layout: "name:7 [120]", which more may follow.
+std::optional<Task> short_side(std::string_view text) {
+    for (std::size_t at = 0; (at = text.find('[', at)) != absent; ++at) {
+        if (const auto task = named_task(unspaced(text.substr(0, at)))) return task;
     }
-    const std::size_t at = text.rfind("_pid=");
-    if (at == absent || at < comm + 11) return std::nullopt;
-    std::string_view rest = text.substr(at + 5);
-    const auto pid = whole(next_word(rest));
-    if (!pid || rest.empty()) return std::nullopt;
-    return Task{
-        .name = trimmed(text.substr(comm + 6, at - comm - 11), " "), .pid = *pid, .group = {}};
+    return std::nullopt;
 }
 
-/// The running thread's process, from ftrace's "name-7 (  5)" or perf's "name 5/7".
-std::optional<std::int64_t> group_in(std::string_view task) {
-    task = trimmed(task, " ");
-    if (task.ends_with(')')) return whole(trimmed(task.substr(task.rfind('(') + 1), " )"));
-    task = task.substr(task.rfind(' ') + 1);
-    const std::size_t slash = task.find('/');
-    if (slash == absent || !whole(task.substr(slash + 1))) return std::nullopt;
-    return whole(task.substr(0, slash));
+/// The task that leaves the CPU, and the one that gets it.
+using Sides = std::pair<Task, Task>;
+
+/// From named fields, which ftrace's option `fields` may reverse. A name may hold spaces, and ends
+/// before the next key.
+std::optional<Sides> named_sides(std::string_view fields) {
+    Sides sides;
+    std::string_view* name = nullptr;
+    int found = 0;
+    for (std::size_t at = 0;
+         (found < 4 || name != nullptr) && (at = fields.find('=', at)) != absent; ++at) {
+        std::size_t begin = at;
+        while (begin > 0 && fields[begin - 1] != ' ') --begin;
+        const std::string_view key = fields.substr(begin, at - begin);
+        const std::string_view value = fields.substr(at + 1);
+        if (!key.starts_with("prev_") && !key.starts_with("next_")) continue;
+        if (name != nullptr)
+            *name = unspaced({name->begin(), std::max(name->begin(), key.begin())});
+        name = nullptr;
+        Task& task = key.front() == 'p' ? sides.first : sides.second;
+        if (key.ends_with("_comm")) {
+            task.name = value;
+            name = &task.name;
+            ++found;
+        } else if (key.ends_with("_pid")) {
+            // A line that ends in a pid may have lost some of its digits.
+            const auto pid = has(value, " ") ? field(value, "") : std::nullopt;
+            if (!pid) return std::nullopt;
+            task.pid = *pid;
+            ++found;
+        }
+    }
+    return found == 4 ? std::optional(sides) : std::nullopt;
+}
+
+std::optional<Sides> sides_in(std::string_view fields) {
+    const std::size_t arrow = fields.starts_with("prev_comm=") ? absent : fields.find("==> ");
+    if (arrow == absent) return named_sides(fields);
+    const auto from = short_side(fields.substr(0, arrow));
+    const auto to = short_side(fields.substr(arrow + 4));
+    return from && to ? std::optional(Sides(*from, *to)) : std::nullopt;
 }
 
 /// A row of timehist after its CPU: the task, and the third of its times.
@@ -46,8 +70,8 @@ std::optional<std::pair<Task, Wide>> ran(std::string_view row) {
         if (!time) name_ends = row.size() - rest.size();
     }
     if (times < 3 || !time || *time < 0) return std::nullopt;
-    std::string_view name = trimmed(row.substr(0, name_ends), " ");
-    if (name.starts_with("s  ") || name.starts_with("i  ")) name = trimmed(name.substr(1), " ");
+    std::string_view name = unspaced(row.substr(0, name_ends));
+    if (name.starts_with("s  ") || name.starts_with("i  ")) name = unspaced(name.substr(1));
     const std::size_t open = name.rfind('[');
     if (open == absent) {
         if (!has(name, "<idle>") && !name.starts_with("swapper")) return std::nullopt;
@@ -69,7 +93,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
     struct Switch {
         Wide time;
         std::int64_t from, to, line;
-        bool ends_detour;
+        TaskFilter::Account* account;  ///< Null unless it ends a detour.
     };
     Selection selection(choice);
     std::vector<Switch> switches;
@@ -79,27 +103,41 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
         const auto event = event_in(line);
         if (!event || event->name != "sched_switch") {
             selection.losses.note(lines, line, event ? event->cpu : std::nullopt);
-            if (!event && has(line, " ==> ")) fail_event(lines, "sched_switch event with its time");
+            if (!event && is_switch(line)) {
+                lines.fail(excerpt(trimmed(lines.line())) +
+                           " is no whole sched_switch event with its task, CPU and time. Print "
+                           "the trace with its default options, or mend or remove the line.");
+            }
             continue;
         }
-        if (!selection.takes(lines, event->cpu)) continue;
-        const std::size_t arrow = event->fields.find(" ==> ");
-        auto from = side(event->fields.substr(0, arrow));
-        const auto to = arrow == absent ? std::nullopt : side(event->fields.substr(arrow + 5));
-        const bool counts_cycles = whole(event->time).has_value();
-        const auto time = number(event->time, counts_cycles ? 1000 : second);
-        if (!from || !to || !time) fail_event(lines, "sched_switch event");
-        if (choice.frequency && !counts_cycles) {
-            lines.fail("its times are seconds, so frequency has no meaning. Leave that out.");
+        const bool is_chosen = selection.takes(lines, event->cpu);
+        if (!is_chosen && !selection.tasks.seeks()) continue;
+        auto tasks = sides_in(event->fields);
+        if (tasks && selection.tasks.chooses()) tasks->first.group = group_in(event->task);
+        if (tasks && selection.tasks.seeks()) {
+            selection.tasks.excludes(tasks->first);
+            selection.tasks.excludes(tasks->second);
         }
-        from->group = group_in(event->task);
+        if (!is_chosen) continue;
+        const bool counts_cycles = event->counts_cycles();
+        const auto time = number(event->time, counts_cycles ? 1000 : event->unit);
+        if (!tasks || !time) fail_event(lines, "sched_switch event");
+        if (choice.frequency && !counts_cycles) {
+            lines.fail("its times have a unit, so frequency has no meaning. Leave that out.");
+        }
+        if (counts_cycles && !choice.frequency) {
+            lines.fail(
+                "its times count cycles, and it does not say how fast. Give the rate of the clock "
+                "that was read, such as frequency=\"2.1GHz\", or \"1GHz\" for the nanoseconds of "
+                "trace-cmd report --raw-ts.");
+        }
         lines.require_room(switches.size());
         switches.push_back(
             {.time = counts_cycles ? from_cycles(lines, *time, choice.frequency) : *time,
-             .from = from->pid,
-             .to = to->pid,
+             .from = tasks->first.pid,
+             .to = tasks->second.pid,
              .line = lines.place(),
-             .ends_detour = selection.tasks.takes(*from)});
+             .account = selection.tasks.takes(tasks->first)});
     }
     selection.check(lines);
     if (switches.size() < 2) {
@@ -120,9 +158,13 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
                                         ", so a switch is missing or repeated. Cut the file, or "
                                         "record all tasks with a larger buffer.");
         }
-        if (now.ends_detour) recording.add(lines, before.time, now.time);
+        if (now.account == nullptr) continue;
+        *now.account += now.time - before.time;
+        recording.add(lines, before.time, now.time);
     }
-    return std::move(recording).finish(lines, switches.front().time, switches.back().time);
+    auto detours = std::move(recording).finish(lines, switches.front().time, switches.back().time);
+    selection.tasks.require_noise(lines, detours);
+    return detours;
 }
 
 std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
@@ -130,10 +172,11 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
     struct Slice {
         Wide end, length;
         std::int64_t line;
-        bool is_detour;
+        TaskFilter::Account* account;  ///< Null unless it is a detour.
     };
     Selection selection(choice);
     std::vector<Slice> slices;
+    bool any_ran = false;
     while (lines.next()) {
         std::string_view line = lines.plain();
         if (line.starts_with('#') || has(line, "awakened: ") || has(line, "migrated: ")) continue;
@@ -143,17 +186,27 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
             continue;
         }
         const Wide end = number(next_word(line), second).value_or(0);
-        if (!selection.takes(lines, whole(trimmed(next_word(line), "[]")))) continue;
+        if (!selection.takes(lines, whole(trimmed(next_word(line), "[]")))) {
+            const auto row = selection.tasks.seeks() ? ran(line) : std::nullopt;
+            if (row) selection.tasks.excludes(row->first);
+            continue;
+        }
         const auto row = ran(line);
         if (!row) fail_event(lines, "row of perf sched timehist");
+        any_ran = any_ran || (row->first.pid != 0 && row->second > 0);
         lines.require_room(slices.size());
         slices.push_back({.end = end,
                           .length = row->second,
                           .line = lines.place(),
-                          .is_detour = selection.tasks.takes(row->first)});
+                          .account = selection.tasks.takes(row->first)});
     }
     selection.check(lines);
     if (slices.empty()) lines.fail_file("it has no rows. Give the output of perf sched timehist.");
+    if (!any_ran) {
+        lines.fail_file(
+            "no task has a run time on this CPU, as happens with --idle-hist. Give the output of "
+            "perf sched timehist without that option, or choose another cpu.");
+    }
     selection.tasks.require_found(lines);
     put_in_order(slices, &Slice::end);
     Recording recording;
@@ -167,11 +220,16 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
                           "this task starts before the one before it ends. Remove repeated rows, "
                           "or give one recording.");
         }
-        if (slice.is_detour)
-            recording.add(lines, gap > 2 * microsecond ? now + gap : now, slice.end);
+        if (slice.account != nullptr) {
+            const Wide start = gap > 2 * microsecond ? now + gap : now;
+            *slice.account += slice.end - start;
+            recording.add(lines, start, slice.end);
+        }
         now = slice.end;
     }
-    return std::move(recording).finish(lines, begin, now);
+    auto detours = std::move(recording).finish(lines, begin, now);
+    selection.tasks.require_noise(lines, detours);
+    return detours;
 }
 
 }  // namespace detour::traces

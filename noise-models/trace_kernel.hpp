@@ -1,53 +1,10 @@
 #pragma once
 
-#include <algorithm>
-
-#include "noise-models/trace_text.hpp"
+#include "noise-models/trace_event.hpp"
 
 // What the readers of Linux's traces share: the choice of a CPU and of tasks.
 
 namespace detour::traces {
-
-inline constexpr Wide microsecond = 1'000'000;
-
-struct Task {
-    std::string_view name;
-    std::int64_t pid = 0;
-    std::optional<std::int64_t> group;
-};
-
-/// Tells the tasks that count as detours: all but idle, or the one that was asked for.
-class TaskFilter {
-  public:
-    explicit TaskFilter(const std::string& process)
-        : wanted_(lower_case(process)), pid_(whole(process)) {}
-
-    bool takes(const Task& task) {
-        if (task.pid == 0) return false;
-        if (wanted_.empty()) return true;
-        // The kernel keeps 15 characters of a name.
-        const bool taken = pid_ ? task.pid == *pid_ || task.group == pid_
-                                : task.name == wanted_ || task.name == wanted_.substr(0, 15);
-        found_ = found_ || taken;
-        if (!found_ && others_.size() < 20) others_.insert(excerpt(task.name));
-        return taken;
-    }
-
-    void require_found(const Lines& lines) const {
-        if (wanted_.empty() || found_) return;
-        std::string list;
-        for (const std::string& name : others_) list += (list.empty() ? ", such as " : ", ") + name;
-        lines.fail_file("no process " + excerpt(wanted_) +
-                        " runs on this CPU. Choose another cpu, or a name or pid that does" + list +
-                        ".");
-    }
-
-  private:
-    std::string wanted_;
-    std::optional<std::int64_t> pid_;
-    bool found_ = false;
-    std::set<std::string> others_;
-};
 
 /// Finds the notes that ftrace, trace-cmd and perf leave where their buffer ran over.
 class Losses {
@@ -78,7 +35,7 @@ class Losses {
 
 /// The state that the three readers share.
 struct Selection {
-    explicit Selection(const TraceChoice& choice) : cpus(choice.cpu), tasks(choice.process) {}
+    explicit Selection(const TraceChoice& choice) : cpus(choice.cpu), tasks(choice) {}
 
     bool takes(const Lines& lines, std::optional<std::int64_t> of) {
         if (!of)
@@ -104,19 +61,6 @@ struct Selection {
 [[noreturn]] inline void fail_event(const Lines& lines, const std::string& kind) {
     lines.fail(excerpt(trimmed(lines.line())) + " is no whole " + kind +
                ". Mend or remove the line; if the file breaks off here, copy it again.");
-}
-
-template <class Row, class Key>
-void put_in_order(std::vector<Row>& rows, Key key) {
-    if (!std::ranges::is_sorted(rows, {}, key)) std::ranges::stable_sort(rows, {}, key);
-}
-
-/// "name:pid", where the name may hold colons too.
-inline std::optional<Task> named_task(std::string_view text) {
-    const std::size_t colon = text.rfind(':');
-    const auto pid = colon == absent ? std::nullopt : whole(text.substr(colon + 1));
-    if (!pid) return std::nullopt;
-    return Task{.name = trimmed(text.substr(0, colon), " "), .pid = *pid, .group = {}};
 }
 
 }  // namespace detour::traces

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "noise-models/trace_header.hpp"
+#include "noise-models/trace_tasks.hpp"
 
 namespace detour::traces {
 namespace {
@@ -64,7 +65,8 @@ class Parser {
           options_(options),
           choice_(choice),
           given_unit_(given_unit(options)),
-          cpus_(choice.cpu) {}
+          cpus_(choice.cpu),
+          tasks_(choice) {}
 
     std::vector<Detour> parse() {
         while (lines_.next()) read_line(trimmed(lines_.line(), padding));
@@ -79,9 +81,11 @@ class Parser {
             require_none_skipped();
             lines_.fail_file(
                 "there are no detours. Give rows of start and duration, under a header that names "
-                "them if there are more columns, or the output of Netgauge, FWQ, FTQ, ftrace, "
+                "them if there are more columns, or the output of Netgauge, FWQ, FTQ, sysjitter, "
+                "ftrace, "
                 "trace-cmd or perf.");
         }
+        tasks_.require_found(lines_);
         if (detours_.empty()) {
             lines_.fail_file("there is no run " + std::to_string(options_.run.value_or(0)) +
                              ". Choose a run from 1 to " + std::to_string(runs_) + ".");
@@ -115,8 +119,9 @@ class Parser {
                 fail_row();
             wide_.reset();
             if (choice_.cpu) lines_.fail("the rows have no column named cpu. Leave cpu out.");
+            if (tasks_.chooses()) fail_no_tasks();
             const bool swapped = narrow_.start.index == 1;
-            read_row(narrow_, swapped ? rest : first, swapped ? first : rest);
+            rows_.push_back(row_of(narrow_, swapped ? rest : first, swapped ? first : rest));
             return;
         }
         const std::string lower = lower_case(lines_.line());
@@ -155,12 +160,32 @@ class Parser {
             const std::string_view cell = cells_[*header.cpu];
             const auto cpu = whole(cell.substr(0, cell.size() - (cell.ends_with(".0") ? 2 : 0)));
             if (!cpu) lines_.fail(excerpt(cell) + " is no CPU. Give its number.");
-            if (!cpus_.takes(*cpu)) return true;
+            if (!cpus_.takes(*cpu)) {
+                if (tasks_.seeks()) tasks_.excludes(task_in(header));
+                return true;
+            }
         } else if (choice_.cpu) {
             lines_.fail("the rows have no column named cpu. Leave cpu out.");
         }
-        read_row(header, start, length);
+        const Row row = row_of(header, start, length);
+        if (!tasks_.chooses() || tasks_.takes(task_in(header)) != nullptr) {
+            rows_.push_back(row);
+        } else {
+            left_out_.add(row.start, row.start + row.duration);
+        }
         return true;
+    }
+
+    /// The process of the row in `cells_`. Valid until the next call.
+    Task task_in(const Header& header) {
+        if (!header.task && !header.pid) fail_no_tasks();
+        task_name_ = lower_case(cells_[header.task.value_or(header.pid.value_or(0))]);
+        const auto pid = whole(header.pid ? cells_[*header.pid] : task_name_);
+        return {.name = task_name_, .pid = pid.value_or(-1), .group = {}};
+    }
+
+    [[noreturn]] void fail_no_tasks() const {
+        lines_.fail("the rows have no column named process or pid. Leave process and exclude out.");
     }
 
     void require_none_skipped() const {
@@ -251,7 +276,7 @@ class Parser {
         return from_cycles(lines_, *time, choice_.frequency);
     }
 
-    void read_row(const Header& header, std::string_view start_cell, std::string_view length_cell) {
+    Row row_of(const Header& header, std::string_view start_cell, std::string_view length_cell) {
         if (given_unit_ && header.start.unit && header.length.unit &&
             (header.start.unit != given_unit_ || header.length.unit != given_unit_)) {
             lines_.fail("the header names another unit than unit=\"" + options_.unit +
@@ -264,7 +289,7 @@ class Parser {
             lines_.fail("the duration is negative or over 30 days. Correct the row or the unit.");
         }
         lines_.require_room(rows_.size() + detours_.size());
-        rows_.push_back({.start = start, .duration = saturate(duration), .line = lines_.place()});
+        return {.start = start, .duration = saturate(duration), .line = lines_.place()};
     }
 
     /// "1,500" may be one and a half, or fifteen hundred. Any other use of the comma settles it.
@@ -284,16 +309,24 @@ class Parser {
         }
         in_wide_rows_ = false;
         cpus_.require_one(lines_);
+        if (!left_out_.empty) keep_span(std::exchange(left_out_, {}));
         if (rows_.empty()) return;
         ++runs_;
         if (options_.run.value_or(runs_) == runs_) append_run();
         rows_.clear();
     }
 
+    /// The rows that were left out become quiet time, which a last row of no duration closes.
+    void keep_span(Span span) {
+        if (rows_.empty()) rows_.push_back({.start = span.begin, .duration = 0, .line = 0});
+        for (const Row& row : rows_) span.add(row.start, row.start + row.duration);
+        const Wide first = std::ranges::min(rows_, {}, &Row::start).start;
+        rows_.push_back(
+            {.start = first + span.end - span.begin, .duration = 0, .line = lines_.place()});
+    }
+
     void append_run() {
-        if (!std::ranges::is_sorted(rows_, {}, &Row::start)) {
-            std::ranges::stable_sort(rows_, {}, &Row::start);
-        }
+        put_in_order(rows_, &Row::start);
         const Wide shift = end_ - rows_.front().start;
         std::int64_t previous_line = 0;
         for (const Row& row : rows_) {
@@ -320,6 +353,9 @@ class Parser {
     const TraceChoice& choice_;
     std::optional<Picoseconds> given_unit_;
     CpuFilter cpus_;
+    TaskFilter tasks_;
+    std::string task_name_;
+    Span left_out_;
     Header narrow_;
     std::optional<Header> wide_;
     std::vector<std::string_view> cells_;

@@ -18,13 +18,35 @@ void require_short(const Lines& lines, Wide span) {
     }
 }
 
+/// The usual cell, such as "77.000125", where its decimals are whole multiples of the result's.
+std::optional<Wide> plain_decimal(std::string_view field, Picoseconds unit) {
+    std::size_t at = 0;
+    const auto digits = [&](std::int64_t& scale) {
+        std::int64_t value = 0;
+        for (const std::size_t end = std::min(field.size(), at + 18);
+             at < end && is_digit(field[at]); ++at, scale *= 10)
+            value = (10 * value) + (field[at] - '0');
+        return value;
+    };
+    std::int64_t size = 1;
+    const Wide integer = Wide{digits(size)} * unit;
+    if (size == 1) return std::nullopt;
+    if (at == field.size()) return integer;
+    if (field[at++] != '.') return std::nullopt;
+    std::int64_t scale = 1;
+    const std::int64_t decimals = digits(scale);
+    if (at < field.size() || scale == 1 || unit % scale != 0) return std::nullopt;
+    return integer + (Wide{decimals} * (unit / scale));
+}
+
 }  // namespace
 
-std::string_view next_word(std::string_view& text) {
-    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-    const std::string_view word = text.substr(0, text.find(' '));
-    text.remove_prefix(word.size());
-    return word;
+std::string_view after(std::string_view line, std::string_view key) {
+    const std::size_t at = line.find(key);
+    if (at == absent) return {};
+    line.remove_prefix(at + key.size());
+    line = trimmed(line, padding);
+    return trimmed(next_word(line), padding);
 }
 
 std::optional<std::int64_t> whole(std::string_view text) {
@@ -36,6 +58,7 @@ std::optional<std::int64_t> whole(std::string_view text) {
 }
 
 std::optional<Wide> number(std::string_view field, Picoseconds unit) {
+    if (const auto exact = plain_decimal(field, unit)) return exact;
     std::array<char, 64> digits{};
     field = trimmed(field, padding);
     if (field.size() > digits.size()) return std::nullopt;
@@ -98,7 +121,8 @@ Wide from_cycles(const Lines& lines, Wide thousandths, std::optional<std::int64_
 }
 
 bool CpuFilter::takes(std::int64_t cpu) {
-    if (seen_.size() < most_cpus || cpu == wanted_) seen_.insert(cpu);
+    if (cpu != last_ && (seen_.size() < most_cpus || cpu == wanted_)) seen_.insert(cpu);
+    last_ = cpu;
     return wanted_ ? cpu == *wanted_ : seen_.size() == 1;
 }
 
@@ -140,51 +164,6 @@ std::vector<Detour> Recording::finish(const Lines& lines, Wide begin, Wide end) 
         detours_.push_back({.start = saturate(end - begin), .duration = 0});
     }
     return std::move(detours_);
-}
-
-std::optional<Event> event_in(std::string_view plain_line) {
-    Event event;
-    std::string_view rest = plain_line;
-    std::string_view before;
-    std::string_view word = next_word(rest);
-    for (; !word.empty(); before = word, word = next_word(rest)) {
-        if (word.front() == '[' && word.back() == ']') {
-            event.cpu = whole(word.substr(1, word.size() - 2));
-            event.task = plain_line.substr(0, plain_line.size() - rest.size() - word.size());
-        } else if (word.back() == ':' && is_digit(word.front()) && !before.empty() &&
-                   word.find_first_not_of("0123456789.,") == word.size() - 1) {
-            break;
-        }
-    }
-    if (word.empty()) return std::nullopt;
-    event.time = word.substr(0, word.size() - 1);
-    // In the latency layout, the CPU runs into the flags: "5d..3".
-    if (const std::size_t flags = before.find_first_not_of("0123456789");
-        !event.cpu && flags != absent && before.size() - flags >= 4 && has(before, ".")) {
-        event.cpu = whole(before.substr(0, flags));
-    }
-    event.fields = rest;
-    word = next_word(rest);
-    if (whole(word)) word = next_word(rest);  // perf's sampling period
-    if (word.ends_with(':')) {
-        word.remove_suffix(1);
-        event.names_system = has(word, ":");
-        event.name = word.substr(word.rfind(':') + 1);
-        event.fields = trimmed(rest, " ");
-    }
-    return event;
-}
-
-bool is_noise_event(std::string_view name) {
-    return name == "sample_threshold" || name == "irq_noise" || name == "softirq_noise" ||
-           name == "nmi_noise" || name == "thread_noise";
-}
-
-bool is_timehist_row(std::string_view plain_line) {
-    const std::string_view time = next_word(plain_line);
-    const std::string_view cpu = next_word(plain_line);
-    return cpu.starts_with('[') && cpu.ends_with(']') && whole(cpu.substr(1, cpu.size() - 2)) &&
-           !whole(time) && number(time, 1) && !has(plain_line, "sched:");
 }
 
 }  // namespace detour::traces

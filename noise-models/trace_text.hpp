@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "core/text.hpp"
@@ -17,14 +18,35 @@ inline constexpr Picoseconds cycles = 0;
 inline bool has(std::string_view text, std::string_view part) { return text.find(part) != absent; }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+// These two run several times a line, on texts too short for a call of memchr to pay.
+
+inline std::string_view unspaced(std::string_view text) {
+    while (text.starts_with(' ')) text.remove_prefix(1);
+    while (text.ends_with(' ')) text.remove_suffix(1);
+    return text;
+}
+
 /// Takes the first word off the text.
-std::string_view next_word(std::string_view& text);
+inline std::string_view next_word(std::string_view& text) {
+    while (text.starts_with(' ')) text.remove_prefix(1);
+    const std::string_view word(text.begin(), std::ranges::find(text, ' '));
+    text.remove_prefix(word.size());
+    return word;
+}
+
+/// The word after `key`, or nothing.
+std::string_view after(std::string_view line, std::string_view key);
 
 /// Digits and nothing else.
 std::optional<std::int64_t> whole(std::string_view text);
 
 /// A number with a decimal point or comma, times `unit`.
 std::optional<Wide> number(std::string_view field, Picoseconds unit);
+
+template <class Row, class Key>
+void put_in_order(std::vector<Row>& rows, Key key) {
+    if (!std::ranges::is_sorted(rows, {}, key)) std::ranges::stable_sort(rows, {}, key);
+}
 
 /// A file's lines in turn, and the errors that name them.
 class Lines {
@@ -72,7 +94,20 @@ class CpuFilter {
 
   private:
     std::optional<std::int64_t> wanted_;
+    std::optional<std::int64_t> last_;
     std::set<std::int64_t> seen_;
+};
+
+/// From the earliest start to the latest end of some stretches.
+struct Span {
+    void add(Wide from, Wide to) {
+        begin = empty ? from : std::min(begin, from);
+        end = empty ? to : std::max(end, to);
+        empty = false;
+    }
+
+    Wide begin = 0, end = 0;
+    bool empty = true;
 };
 
 /// Collects the detours of a recording whose ends are known.
@@ -89,22 +124,7 @@ class Recording {
     std::vector<Detour> detours_;
 };
 
-/// A line of ftrace, trace-cmd or perf script: `task [cpu] flags time: name: fields`.
-struct Event {
-    std::string_view task;
-    std::optional<std::int64_t> cpu;
-    std::string_view time;
-    std::string_view
-        name;  ///< Without its system, such as "sched:". Empty for a tracer's own line.
-    std::string_view fields;
-    bool names_system = false;
-};
-
-std::optional<Event> event_in(std::string_view plain_line);
-bool is_noise_event(std::string_view name);
-bool is_timehist_row(std::string_view plain_line);
-
 using Reader = std::vector<Detour>(Lines lines, const TraceOptions&, const TraceChoice&);
-Reader read_table, read_fwq, read_ftq, read_switches, read_timehist, read_osnoise;
+Reader read_table, read_fwq, read_ftq, read_sysjitter, read_switches, read_timehist, read_osnoise;
 
 }  // namespace detour::traces

@@ -333,7 +333,14 @@ def test_loggopsim_reads_a_converted_trace(read, tmp_path):
 def test_raw_samples_of_fixed_work_are_not_quietly_taken_for_detours(tmp_path):
     path = tmp_path / "samples.csv"
     path.write_text("start_ns,elapsed_ns,work\n0,1000,7\n1000,1250,7\n2250,1000,7\n3250,1750,7\n")
-    with pytest.warns(dt.DetourWarning, match="next to no time between them"):
-        assert dt.Trace(path).cpu_share == 1
+    with pytest.raises(dt.DetourError, match="next to no time between them"):
+        dt.Trace(path)
+    assert dt.Trace(path, exclude=[]).cpu_share == 1
+    # Reading the clock leaves a gap between samples, and a busy program's turns have longer ones.
+    path.write_text("start_ns,elapsed_ns\n0,9960\n10000,9960\n20000,9960\n")
+    with pytest.raises(dt.DetourError, match="next to no time between them"):
+        dt.Trace(path)
+    path.write_text("start_us,elapsed_us\n0,9960\n10000,9960\n20000,9960\n")
+    assert dt.Trace(path).cpu_share > 0.99
     path.write_text("elapsed_ns\n1000\n1250\n1000\n1750\n")
     assert dt.Trace(path, format="fwq", unit="ns").cpu_share == pytest.approx(0.2)

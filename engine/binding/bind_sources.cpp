@@ -11,12 +11,14 @@ std::string_view view(const nb::bytes& text) { return {text.c_str(), text.size()
 nb::object read_trace(const nb::bytes& text, const std::string& name, std::optional<int> run,
                       const std::string& unit, const std::string& format,
                       std::optional<std::int64_t> cpu, const std::string& process,
+                      const std::optional<std::vector<std::string>>& exclude,
                       std::optional<std::int64_t> frequency, const std::string& counts_name,
                       const nb::bytes& counts) {
     const std::string_view content = view(text);
     const TraceChoice choice{.format = format,
                              .cpu = cpu,
                              .process = process,
+                             .exclude = exclude,
                              .frequency = frequency,
                              .counts_name = counts_name,
                              .counts = view(counts)};

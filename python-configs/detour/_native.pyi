@@ -35,6 +35,7 @@ def read_trace(
     format: str,
     cpu: int | None,
     process: str,
+    exclude: list[str] | None,
     frequency: int | None,
     counts_name: str,
     counts: bytes,

@@ -2,15 +2,13 @@
 
 import contextlib
 import dataclasses
-import warnings
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from detour import _native
-from detour._errors import DetourWarning
 from detour._fields import File, Index, read_with, whole_number
 from detour._sources import Source
 from detour._stored import samples, stored_samples
-from detour._trace_formats.options import TABLES, format_name, hertz, name_or_pid
+from detour._trace_formats.options import TABLES, format_name, hertz, name_or_pid, names_or_pids
 from detour._trace_formats.reading import read
 
 if TYPE_CHECKING:
@@ -19,10 +17,9 @@ if TYPE_CHECKING:
 
     from detour._stored import Rows
 
-_SUSPECT_SHARE = 0.999
-
 _Format = Annotated[str, read_with(format_name)]
 _Process = Annotated[Any, read_with(name_or_pid)]
+_Processes = Annotated[Any, read_with(names_or_pids)]
 _Hertz = Annotated[Any, read_with(hertz)]
 
 
@@ -32,15 +29,18 @@ class Trace(Source):
     The file is read at once, and a result keeps a copy of the detours.
 
     Attributes:
-        path: Rows of start and duration, or the output of Netgauge, FWQ, FTQ, ftrace, trace-cmd,
-            perf or the osnoise tracer.
+        path: Rows of start and duration, or the output of Netgauge, FWQ, FTQ, sysjitter, ftrace,
+            trace-cmd, perf or the osnoise tracer.
         run: Which of the file's runs to play, from 1. None plays all, end to end.
         unit: "ps", "ns", "us", "ms" or "s", for a file that names no unit.
-        format: "netgauge", "csv", "text", "fwq", "ftq", "ftrace", "trace-cmd", "perf", "timehist"
-            or "osnoise". None recognises it by the file's content.
+        format: "netgauge", "csv", "text", "fwq", "ftq", "sysjitter", "ftrace", "trace-cmd", "perf",
+            "timehist" or "osnoise". None recognises it by the file's content.
         cpu: Which of the file's CPUs to take. `cores` is where the simulation plays it.
         process: The name or pid of the one process whose time on that CPU makes the detours. None
-            takes all but the idle task. For FWQ, the number of a thread or rank.
+            takes all but the idle task. For FWQ and FTQ, the number of a thread or rank.
+        exclude: The name or pid of a process whose time is no detour, or a list of them. It is for
+            the application that ran during the recording. An empty list counts every process, even
+            one that takes most of the CPU.
         frequency: The rate of the clock, such as "2.1GHz", for a file whose times are cycles.
     """
 
@@ -50,6 +50,7 @@ class Trace(Source):
     format: _Format | None = dataclasses.field(default=None, kw_only=True)
     cpu: Index | None = dataclasses.field(default=None, kw_only=True)
     process: _Process | None = dataclasses.field(default=None, kw_only=True)
+    exclude: _Processes | None = dataclasses.field(default=None, kw_only=True)
     frequency: _Hertz | None = dataclasses.field(default=None, kw_only=True)
 
     def _check(self) -> None:
@@ -59,14 +60,6 @@ class Trace(Source):
     def _read(self) -> "Rows":
         found, rows = read(self)
         self._set("_found", found)
-        if len(rows) > 2 and rows[:, 1].sum() > _SUSPECT_SHARE * rows[-1].sum():
-            warnings.warn(
-                f"{self.path}: its rows leave next to no time between them, so as detours they "
-                "take the whole core. If they are samples of fixed work, keep only the column of "
-                'elapsed times, and give format="fwq" and its unit.',
-                DetourWarning,
-                stacklevel=1,
-            )
         return rows
 
     @property
@@ -99,8 +92,9 @@ class Trace(Source):
     def _detours(self) -> "Rows":
         """The rows, without a mark of the end that a reader has added to those of the file."""
         rows = self._rows
-        chosen = (self.cpu, self.process, self.frequency) != (None, None, None)
+        chosen = (self.cpu, self.frequency) != (None, None)
         derived = chosen if self._format is None else self._format not in TABLES
+        derived = derived or self.process is not None or bool(self.exclude)
         return rows[:-1] if derived and rows[-1, 1] == 0 else rows
 
     @property

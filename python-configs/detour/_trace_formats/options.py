@@ -1,13 +1,15 @@
 """The fields of a trace that say how to read its file."""
 
 import re
+from collections.abc import Set
 from decimal import Decimal
 
 from detour._errors import DetourError, suggestion
 from detour._fields import whole_number
 
 TABLES = ("text", "csv", "netgauge")
-FORMATS = (*TABLES, "fwq", "ftq", "ftrace", "trace-cmd", "perf", "timehist", "osnoise")
+_KERNEL = ("ftrace", "trace-cmd", "perf", "timehist", "osnoise")
+FORMATS = (*TABLES, "fwq", "ftq", "sysjitter", *_KERNEL)
 
 _HERTZ = {"": 1, "hz": 1, "khz": 10**3, "mhz": 10**6, "ghz": 10**9}
 
@@ -25,6 +27,16 @@ def name_or_pid(value: object) -> str | int:
     if not value.strip() or not value.isprintable():
         raise DetourError(f"{value!r:.60} names no process. Give a name or a pid.")
     return value.strip()
+
+
+def names_or_pids(value: object) -> tuple[str | int, ...]:
+    """One process, or a list of them. A command line can only give the empty one as text."""
+    listed = sorted(value, key=str) if isinstance(value, Set) else value
+    if not isinstance(listed, list | tuple):
+        listed = [listed]
+    if len(listed) > 1000:
+        raise DetourError("there are over 1,000 processes. Give their common name instead.")
+    return tuple(dict.fromkeys(name_or_pid(item) for item in listed if item != "[]"))
 
 
 def hertz(value: object) -> int:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from detour._trace import Trace
 
 _LARGEST_FILE = 2**32
+_MICROSECOND = 10**6
+_OWN = re.compile(rb"#\s*written by:? detour", re.IGNORECASE)
 _HALF = re.compile(r"(|.*[_.-])(times|counts)((?:\.\w+)*)", re.IGNORECASE)
 
 
@@ -37,6 +39,21 @@ def _ftq_pair(path: Path) -> tuple[Path, Path] | None:
     raise DetourError(f"{path}: FTQ's counts need their times. Put {name} beside it.")
 
 
+def _require_gaps(path: Path, rows: "Rows") -> None:
+    """A benchmark's samples follow each other at once, and look like rows of detours."""
+    share = rows[:, 1].sum() / max(rows[-1].sum(), 1)
+    if share <= 0.99 or (rows[:, 1] > 0).sum() < 3:
+        return
+    gaps = rows[1:, 0] - rows[:-1].sum(axis=1)
+    if share > 0.999 or (gaps < _MICROSECOND).mean() > 0.5:
+        raise DetourError(
+            f"{path}: its rows leave next to no time between them, so as detours they would take "
+            "the whole core. If they are samples of fixed work, keep only the column of elapsed "
+            'times, and give format="fwq" and its unit. If some are an application\'s, name it in '
+            "exclude. To take them as they are, give exclude=[]."
+        )
+
+
 def read(trace: "Trace") -> tuple[str, "Rows"]:
     """The file's format, and its starts and durations in picoseconds."""
     path = trace.path
@@ -49,7 +66,7 @@ def read(trace: "Trace") -> tuple[str, "Rows"]:
         text, counts = (
             text if half == trace.path else read_utf8(half, _LARGEST_FILE) for half in pair
         )
-    return chosen or found, _native.read_trace(
+    rows = _native.read_trace(
         text,
         _shown(path),
         trace.run,
@@ -57,7 +74,13 @@ def read(trace: "Trace") -> tuple[str, "Rows"]:
         chosen,
         trace.cpu,
         "" if trace.process is None else str(trace.process),
+        None if trace.exclude is None else [str(process) for process in trace.exclude],
         trace.frequency,
         counts_name,
         counts,
     )
+    name = chosen or found
+    is_meant = trace.exclude == () or trace.process is not None or _OWN.search(text, 0, 200)
+    if name in ("text", "csv") and not is_meant:
+        _require_gaps(path, rows)
+    return name, rows
