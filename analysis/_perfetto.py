@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 from detour._errors import DetourError
-from detour._files import replacing
+from detour._output_kinds import TIMELINE
+from detour._outputs import writing
 from detour._result import Result, Timeline
-from detour._run import checked_output
 from detour.analysis import _tasks
 from detour.analysis._detours import Detours, cause_names
 from detour.analysis._explain import require_result
@@ -83,13 +83,17 @@ def _rank_events(result: Result, timeline: Timeline) -> Iterator[str]:
         yield from _detours(result, detours, rank, work_track, detour_track)
 
 
-def write_perfetto(result: Result, path: str | os.PathLike[str]) -> None:
-    """Writes a track of work and a track of detours for each rank in the result's timeline."""
+def write_perfetto(result: Result, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    """Writes a track of work and a track of detours for each rank in the result's timeline.
+
+    Args:
+        force: Whether to replace a file that is no earlier timeline.
+    """
     require_result(result)
     if result.timeline is None:
         raise DetourError("result: it has no timeline. Record one with run(study, timeline=8).")
     with (
-        replacing(checked_output(path, result.experiment)) as temporary,
+        writing(path, TIMELINE, [result], force=force) as temporary,
         temporary.open("w", encoding="ascii") as file,
     ):
         file.write('{"displayTimeUnit":"ns","traceEvents":[')

@@ -168,7 +168,7 @@ def test_the_commands(tmp_path):
     events = json.loads((tmp_path / "out.json").read_text())["traceEvents"]
     assert len({event["pid"] for event in events}) == 3
     refused = detour("timeline", "run.h5", "-o", "run.h5", cwd=tmp_path, status=2)
-    assert "the result itself" in refused.stderr
+    assert "replaces an input" in refused.stderr
 
 
 def test_latency_noise_is_a_cause_of_its_own(data):

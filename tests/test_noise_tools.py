@@ -166,8 +166,8 @@ def test_the_commands_examine_rewrite_and_fit(tmp_path, two_ticks):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("convert", "t.out", "t.out"), "the trace itself"),
-        (("fit", "t.out", "-o", "study.toml"), "other than a fit"),
+        (("convert", "t.out", "t.out"), "replaces an input"),
+        (("fit", "t.out", "-o", "study.toml"), "is not a fit"),
         (("info", "t.out", "--plot", "study.toml"), "no kind of plot"),
     ],
 )

@@ -140,7 +140,7 @@ def test_the_command_writes_a_page_and_never_over_results(tmp_path):
     assert detour("report", "run.h5", "--ranks", 8, cwd=tmp_path).stdout == "Wrote run.html\n"
     assert "On 8 ranks, expect +25%" in (tmp_path / "run.html").read_text(encoding="utf-8")
     refused = detour("report", "run.h5", "-o", "run.h5", cwd=tmp_path, status=2)
-    assert "it holds results" in refused.stderr
+    assert "replaces an input" in refused.stderr
     assert dt.load(tmp_path / "run.h5").slowdown == pytest.approx(1.25)
 
 

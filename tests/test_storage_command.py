@@ -73,7 +73,7 @@ def test_an_exported_schedule_is_valid_until_the_platform_shrinks():
         ((STUDY, "--policy", "max-sys-ef"), "Did you mean 'max-sys-eff'"),
         ((STUDY, "--export", "plan.json"), "has no schedule"),
         ((STUDY, "--policy", "all", "--out", "run.h5"), "Give one --policy"),
-        ((*BY_HAND, "--out", "jobs.csv"), "this run needs that file"),
+        ((*BY_HAND, "--out", "jobs.csv"), "replaces an input"),
         ((STUDY, "jobs.csv"), "a study comes alone"),
     ],
 )

@@ -42,7 +42,7 @@ def test_a_failing_point_gives_status_2_and_the_rest(here):
 
 def test_the_table_does_not_replace_the_study(here):
     ran = detour("sweep", "s.toml", "--seeds", 2, "--csv", "s.toml", cwd=here, status=2)
-    assert "Give --csv another name" in ran.stderr
+    assert "replaces an input" in ran.stderr
     assert dt.Experiment.from_file(here / "s.toml") == BASE
 
 

@@ -106,7 +106,7 @@ def test_a_sweep_replaces_nothing_else(tmp_path):
     (tmp_path / "notes").write_text("mine")
     for path in list(tmp_path.iterdir()):
         before = path.read_bytes()
-        with pytest.raises(dt.DetourError, match="replaces no such file"):
+        with pytest.raises(dt.DetourError, match="is not a sweep"):
             dt.sweep(BASE, VARY, path)
         assert path.read_bytes() == before
 

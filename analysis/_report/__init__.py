@@ -4,11 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from detour._document import Document
 from detour._errors import DetourError
-from detour._files import replacing
+from detour._output_kinds import REPORT
+from detour._outputs import writing
 from detour._result import Result
-from detour._run import checked_output
 from detour.analysis._report.page import page_html
 from detour.analysis._samples import counted
 from detour.storage._result import Result as StorageResult
@@ -16,19 +15,19 @@ from detour.storage._result import Result as StorageResult
 if TYPE_CHECKING:
     from detour._sweep.outcome import Sweep
 
-_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-
 
 def write_report(
     result: "Result | StorageResult | Sweep",
     path: str | os.PathLike[str],
     *,
     ranks: int | Iterable[int] | None = None,
+    force: bool = False,
 ) -> None:
     """Writes a page about a run, a file system or a sweep. It loads nothing, and has no script.
 
     Args:
         ranks: For a run: sizes to predict too.
+        force: Whether to replace a file that is no earlier report.
     """
     from detour._sweep.outcome import Sweep
     from detour.analysis._report.run_page import run_page
@@ -45,15 +44,9 @@ def write_report(
     if sizes and not isinstance(result, Result):
         given = "a sweep" if isinstance(result, Sweep) else "a file system"
         raise DetourError(f"ranks: a prediction starts from one run, not {given}. Leave it out.")
-    study = result.study if isinstance(result, StorageResult) else result.experiment
-    target = checked_output(path, study or Document())
-    if target.is_file() and os.access(target, os.R_OK):
-        with target.open("rb") as file:
-            if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE:
-                raise DetourError(f"{target}: it holds results. Give the page another name.")
-    if isinstance(result, StorageResult):
-        page = storage_page(result)
-    else:
-        page = run_page(result, sizes) if isinstance(result, Result) else sweep_page(result)
-    with replacing(target) as temporary:
+    with writing(path, REPORT, [result], force=force) as temporary:
+        if isinstance(result, StorageResult):
+            page = storage_page(result)
+        else:
+            page = run_page(result, sizes) if isinstance(result, Result) else sweep_page(result)
         temporary.write_text(page_html(page), encoding="utf-8", errors="replace")

@@ -12,7 +12,8 @@ from detour._description import Description
 from detour._distributions import ComputeTime
 from detour._errors import DetourError
 from detour._fields import Count, absolute_path, whole_number
-from detour._files import replacing
+from detour._output_kinds import GOAL, GOAL_SIGNATURE
+from detour._outputs import writing
 from detour._phases import MOST_PHASES, Compute, Output, count_of, lines_of
 from detour._stored import opening_stored
 
@@ -20,22 +21,26 @@ from detour._stored import opening_stored
 class App(Description, family=True):
     """What the ranks do."""
 
-    def to_goal(self, path: str | os.PathLike[str], ranks: int, *, seed: int = 0) -> None:
+    def to_goal(
+        self, path: str | os.PathLike[str], ranks: int, *, seed: int = 0, force: bool = False
+    ) -> None:
         """Writes its run on so many ranks as GOAL text, with computation in whole nanoseconds.
 
         Args:
             seed: For computation times that are drawn.
+            force: Whether to replace a file that is no earlier export.
         """
         scripts = self._scripts(whole_number(ranks, 1, 2**26), whole_number(seed, 0, 2**63 - 1))
         target = absolute_path(path)
-        if target.resolve() in map(Path.resolve, self._inputs()):
-            raise DetourError(f"{target}: the application reads this file. Give another name.")
         if target.suffix.lower() == ".gz":
             raise DetourError(
                 f"{target}: the export is plain text. Leave out .gz, and pack it then."
             )
-        with replacing(target) as temporary:
-            if not scripts.write_goal(str(temporary)):
+        with writing(target, GOAL, self._inputs(), force=force) as temporary:
+            whole = scripts.write_goal(str(temporary))
+            # On a full disk this fails too, and names the cause.
+            GOAL_SIGNATURE.append_to(temporary)
+            if not whole:
                 raise OSError("the write failed")
 
     def _scripts(self, ranks: int, seed: int) -> _native.Scripts:

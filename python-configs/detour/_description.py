@@ -6,6 +6,7 @@ import inspect
 import re
 import typing
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self, dataclass_transform
 
 from pydantic import TypeAdapter, ValidationError
@@ -145,9 +146,18 @@ class Description:
 
     def replace(self, /, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return self._from_fields(
-            {name: getattr(self, name) for name in _adapters(type(self))} | changes
-        )
+        fields = {name: getattr(self, name) for name in _adapters(type(self))}
+        return self._from_fields(fields | changes)._read_from(*self._origins)
+
+    @property
+    def _origins(self) -> tuple[Path, ...]:
+        """The files that its fields were read from, which it no longer names."""
+        return tuple(vars(self).get("_read_from_files", ()))
+
+    def _read_from(self, *paths: Path) -> Self:
+        if paths:
+            self._set("_read_from_files", (*self._origins, *paths))
+        return self
 
     @classmethod
     def _kinds(cls) -> Iterator[type[Self]]:

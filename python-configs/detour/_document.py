@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -13,7 +13,9 @@ import tomli_w
 from detour._description import Description, FieldError
 from detour._errors import DetourError
 from detour._fields import absolute_path, read_with, whole_number
-from detour._files import read_text, replacing
+from detour._files import read_text
+from detour._output_kinds import STUDY, STUDY_SIGNATURE
+from detour._outputs import writing
 
 FORMAT_VERSION = 1
 _DEEPEST = 32
@@ -36,6 +38,10 @@ class Document(Description):
     def _files(self) -> list[Path]:
         """All the files that it reads."""
         return []
+
+    def _input_files(self) -> Iterator[Path]:
+        yield from self._origins
+        yield from self._files()
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **super().to_dict()}
@@ -79,16 +85,21 @@ class Document(Description):
         text = read_text(Path(path))
         try:
             data = parse_data(text, language_of(text))
-            return cls.from_dict(
+            study = cls.from_dict(
                 with_paths(data, lambda name: str(folder / os.path.expanduser(name)))
             )
+            return study._read_from(absolute_path(path), *vars(study).get("_paths", ()))
         except FieldError as error:
             raise DetourError(f"{path}: {FieldError('', *error.parts[1:])}") from None
         except DetourError as error:
             raise DetourError(f"{path}: {error}") from None
 
-    def to_file(self, path: str | os.PathLike[str]) -> None:
-        """Writes JSON if the name ends in .json, and otherwise TOML."""
+    def to_file(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes JSON if the name ends in .json, and otherwise TOML.
+
+        Args:
+            force: Whether to replace a file that `to_file` did not write, or that was edited since.
+        """
         target = absolute_path(path)
 
         def near(name: str) -> str:
@@ -96,10 +107,12 @@ class Document(Description):
             return str(Path(name).relative_to(target.parent)) if inside else name
 
         data = with_paths(self.to_dict(), near)
-        is_json = target.suffix.lower() == ".json"
-        text = json.dumps(data, indent=2) + "\n" if is_json else tomli_w.dumps(data)
-        with replacing(target) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        if target.suffix.lower() == ".json":
+            text = f"{json.dumps(data, indent=2)}\n".encode()
+        else:
+            text = b"".join(STUDY_SIGNATURE.after([tomli_w.dumps(data).encode(), b"\n"]))
+        with writing(target, STUDY, self._files(), force=force) as temporary:
+            temporary.write_bytes(text)
 
 
 def _with_graph_kind(key: object, value: Any) -> Any:
@@ -151,6 +164,15 @@ def language_of(text: str) -> str:
     """By the first line that is no comment, so that an error speaks of the language meant."""
     first = re.search(r"^[^\S\n]*+(?!#|//)(\S.?)", text, re.MULTILINE)
     return "JSON" if first and first[1].startswith(("{", "[{")) else "TOML"
+
+
+def paths_in(data: Any) -> Iterator[str]:
+    """The names of the files in a study's data."""
+    if isinstance(data, dict) and isinstance(data.get("path"), str):
+        yield data["path"]
+    if isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from paths_in(item)
 
 
 def with_paths(data: Any, change: Callable[[str], str]) -> Any:

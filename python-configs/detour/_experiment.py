@@ -1,5 +1,6 @@
 """A machine and a whole experiment, and their files."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -157,9 +158,14 @@ class Experiment(Document):
 
     def _files(self) -> list[Path]:
         """All the files that it reads."""
-        graph = vars(self.app.graph).get("_path") if isinstance(self.app, Tasks) else None
-        held = [*(part.path for part in self._sampled()), *([graph] if graph else [])]
-        return [*held, *self.app._inputs()]
+        parts: list[Description] = [self.machine.network, self.app]
+        parts += [self.app.graph] if isinstance(self.app, Tasks) else []
+        files = [part.path for part in self._sampled()]
+        files += [path for part in parts for path in part._origins]
+        # A stored experiment may name an MPI trace that is not here.
+        with contextlib.suppress(DetourError):
+            files += self.app._inputs()
+        return files
 
     def _alone(self) -> Self:
         """The baseline: the same run with the cores and the file system to itself."""

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,10 @@ from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._fields import absolute_path
 from detour._files import replacing
+from detour._hdf5_checks import has_additions, is_sealed, require_sound_heaps, seal, verified
+from detour._hdf5_writing import NewFile, new_file
+from detour._output_kinds import RESULT
+from detour._outputs import checked_output
 from detour._result import EnclaveResult, Job, Measured, Result, Summary, Timeline
 from detour._stored import stored_samples
 from detour.tasks._result import TaskResult
@@ -21,11 +25,24 @@ from detour.tasks._result import TaskResult
 FORMAT_VERSION = 1
 _SUMMARIES = ("latency", "delay", "backlog", "application_wait")
 _TIMES = ("finish_times", "stolen_time", "intervals")
+UNREADABLE = (OSError, LookupError, ValueError, TypeError, RuntimeError, StopIteration)
+# The attributes and members that a result's file can have if it has no list of its contents.
+_OWN_NAMES = """
+    format format_version kind versions experiment traces checksums runtime slowdown finish_times
+    stolen_time intervals enclaves jobs timeline storage tasks warnings baseline policy study
+    platform efficiency dilation upper_limit names nodes releases work ideal volumes slowdowns
+    grants buffer recorded_until drained schedule
+"""
 
 
 def put(group: h5py.Group, name: str, values: Any, units: str) -> None:
-    checked = np.size(values) > 1024
-    group.create_dataset(name, data=values, fletcher32=checked).attrs["units"] = units
+    group.create_dataset(name, data=values).attrs["units"] = units
+
+
+def put_text(group: h5py.Group, name: str, text: str | Sequence[str]) -> None:
+    """With a fixed length, since the library trusts the stored length of any other string."""
+    data = np.array(text.encode() if isinstance(text, str) else [t.encode() for t in text], "S")
+    group[name] = data.astype(h5py.string_dtype(length=data.itemsize))
 
 
 def numbered(parent: h5py.Group, name: str) -> list[Any]:
@@ -66,7 +83,7 @@ def _write_tasks(group: h5py.Group, tasks: TaskResult) -> None:
     put(group, "work", tasks.work, "ps")
     put(group, "timeline", tasks.timeline, "1, 1, 1, 1, ps, ps")
     for key in ("threads", "names"):
-        group[key] = np.array(getattr(tasks, key), dtype=h5py.string_dtype())
+        put_text(group, key, getattr(tasks, key))
 
 
 def _read_tasks(group: h5py.Group, runtime: float) -> TaskResult:
@@ -99,7 +116,7 @@ def _write_measured(group: h5py.Group, measured: Measured) -> None:
         write_storage(group.create_group("storage"), measured.storage)
     if measured.tasks is not None:
         _write_tasks(group.create_group("tasks"), measured.tasks)
-    group["warnings"] = np.array(measured.warnings, dtype=h5py.string_dtype())
+    put_text(group, "warnings", measured.warnings)
 
 
 def _read_measured(group: h5py.Group) -> Measured:
@@ -130,7 +147,7 @@ def _read_measured(group: h5py.Group) -> Measured:
 
 
 def write_experiment(group: h5py.Group, experiment: Experiment) -> None:
-    group["experiment"] = experiment.to_json()
+    put_text(group, "experiment", experiment.to_json())
     for index, trace in enumerate(experiment._sampled()):
         put(group, f"traces/{index}", trace._rows, "ps")
 
@@ -144,7 +161,7 @@ def write_result(group: h5py.Group, result: Result) -> None:
     group.attrs["versions"] = json.dumps(result.versions)
     write_experiment(group, result.experiment)
     if result.checksums:
-        group["checksums"] = json.dumps(result.checksums)
+        put_text(group, "checksums", json.dumps(result.checksums))
     _write_measured(group, result._measured)
     if result._alone is not None:
         _write_measured(group.create_group("baseline"), result._alone)
@@ -159,56 +176,78 @@ def read_result(group: h5py.Group) -> Result:
 
 
 @contextlib.contextmanager
-def creating(path: Path, kind: str) -> Iterator[h5py.File]:
-    with replacing(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+def creating(path: Path, kind: str) -> Iterator[NewFile]:
+    """A file that takes that name once it is whole. The caller has checked the output."""
+    with replacing(path) as temporary, new_file(temporary) as file:
         file.attrs.update(format="detour", format_version=FORMAT_VERSION, kind=kind)
         yield file
+        if not is_sealed(file):
+            seal(file)
 
 
 @contextlib.contextmanager
-def opening(path: Path) -> Iterator[h5py.File]:
-    """A result file of a known version. Whatever fails while it is read counts as damage."""
+def opening(path: Path, *, checked: bool = False) -> Iterator[h5py.File]:
+    """A result file of a known version. Whatever fails while it is read counts as damage.
+
+    Args:
+        checked: Whether this very file has been opened before, and needs no second look.
+    """
     if not path.is_file():
         raise DetourError(f"{path}: there is no such file. Check the name.")
     try:
         with h5py.File(path, "r", locking=False) as file:
+            if not checked:
+                require_sound_heaps(path)
             if str(file.attrs.get("format")) != "detour":
-                raise DetourError("it is HDF5, but no detour result. Give a file that run wrote.")
+                raise DetourError(
+                    "it is HDF5, but no detour result or a damaged one. Give a file that run wrote."
+                )
             if (version := file.attrs["format_version"]) > FORMAT_VERSION:
                 raise DetourError(f"its format, version {version}, is too new. Upgrade detour.")
-            yield file
+            yield file if checked else verified(file)
     except DetourError as error:
         raise DetourError(f"{path}: {error}") from None
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError, StopIteration) as error:
+    except UNREADABLE as error:
         raise DetourError(
             f"{path}: it is no HDF5 result, or a damaged one ({error}). Check the name, or copy "
             "the file again."
         ) from None
 
 
-def require_no_sweep(path: Path) -> None:
-    """A sweep may have taken days, so a single result never takes its place."""
-    kind = None
-    with contextlib.suppress(DetourError), opening(path) as file:
-        kind = file.attrs["kind"]
-    if kind == "sweep":
-        raise DetourError(f"{path}: it holds a sweep. Give the output another name, or delete it.")
+def kind_in(path: Path) -> str:
+    with opening(path) as file:
+        return str(file.attrs["kind"])
 
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
-    require_no_sweep(absolute_path(path))
-    with creating(absolute_path(path), "run") as file:
+def holds_only(path: Path, kind: str) -> bool:
+    """Whether the file is a result of that kind, to which nobody has added anything."""
+    with opening(path) as file:
+        if file.attrs["kind"] != kind:
+            return False
+        if is_sealed(file):
+            return not has_additions(file)
+        return {*file, *file.attrs} <= set(_OWN_NAMES.split())
+
+
+def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:
+    with creating(checked_output(path, RESULT, [result.experiment], force=force), "run") as file:
         write_result(file, result)
+
+
+def _result_in(file: h5py.File) -> Result:
+    if (kind := file.attrs["kind"]) == "storage":
+        raise DetourError("it is a study of the file system alone. Give an experiment's run.")
+    if kind != "run":
+        raise DetourError(f"it is of the kind {kind!r}, not a result. Give what run wrote.")
+    result = read_result(file)
+    result._file = Path(file.filename)
+    return result
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
     """For whatever needs a single run."""
     with opening(absolute_path(path)) as file:
-        if (kind := file.attrs["kind"]) == "storage":
-            raise DetourError("it is a study of the file system alone. Give an experiment's run.")
-        if kind != "run":
-            raise DetourError(f"it is of the kind {kind!r}, not a result. Give what run wrote.")
-        return read_result(file)
+        return _result_in(file)
 
 
 # Any stands for the others, so that a caller who knows what the file holds need not narrow it.
@@ -219,8 +258,8 @@ def load(path: str | os.PathLike[str]) -> Result | Any:
             from detour.storage._hdf5 import read_file
 
             return read_file(file)
-    if kind == "sweep":
-        from detour._sweep.outcome import load_sweep
+        if kind != "sweep":
+            return _result_in(file)
+    from detour._sweep.outcome import load_sweep
 
-        return load_sweep(absolute_path(path))
-    return load_result(path)
+    return load_sweep(absolute_path(path))

@@ -66,7 +66,8 @@ class LogGOPS(Network):
         """The network that the output of Netgauge's LogGP benchmark describes."""
         from detour._netgauge import read_loggp
 
-        return cls.from_dict(read_loggp(absolute_path(path)))
+        file = absolute_path(path)
+        return cls.from_dict(read_loggp(file))._read_from(file)
 
     def _native_network(self) -> _native.LogGOPS:
         whole = (picoseconds(self.L), picoseconds(self.o), picoseconds(self.g))

@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -159,6 +160,7 @@ class Result:
     ) -> None:
         self._measured = measured
         self._alone = alone
+        self._file: Path | None = None  # that it was loaded from
         self.experiment = experiment
         self.versions = dict(versions)
         self.runtime = measured.runtime()
@@ -204,11 +206,20 @@ class Result:
             for number, job in self._measured.jobs.items()
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes an HDF5 file. An earlier file of that name is kept until the new one is whole."""
+    def _input_files(self) -> Iterator[Path]:
+        yield from [self._file] if self._file else []
+        yield from map(Path, self.checksums)
+        yield from self.experiment._input_files()
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes an HDF5 file. An earlier result of that name is kept until the new one is whole.
+
+        Args:
+            force: Whether to replace a file that is no earlier result.
+        """
         from detour._hdf5 import save
 
-        save(self, path)
+        save(self, path, force)
 
     def _repr_html_(self) -> str:
         from detour.analysis._notebook import to_html

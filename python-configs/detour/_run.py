@@ -4,19 +4,18 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from detour import _embedded, _native
-from detour._document import Document
 from detour._errors import DetourError, DetourWarning, argument
 from detour._experiment import Experiment
-from detour._fields import absolute_path, whole_number
-from detour._files import require_writable
+from detour._fields import whole_number
 from detour._inputs import checksums_of, holding_inputs
 from detour._networks import LogGOPS
+from detour._output_kinds import RESULT
+from detour._outputs import checked_output
 from detour._progress import Report, progress_bar
 from detour._replay import overload_warnings, starvation_warnings
 from detour._resources import usable_cores
@@ -36,18 +35,6 @@ def require_experiment(experiment: object) -> None:
             f"experiment: {experiment!r:.60} is no Experiment. Build one, or read one with "
             "Experiment.from_file."
         )
-
-
-def checked_output(out: str | os.PathLike[str], experiment: Document) -> Path:
-    path = absolute_path(out)
-    require_writable(path)
-    if any(read.resolve() == path.resolve() for read in experiment._files()):
-        raise DetourError(f"{path}: the experiment reads this file. Give the output another name.")
-    if path.is_file():
-        from detour._hdf5 import require_no_sweep
-
-        require_no_sweep(path)
-    return path
 
 
 def recorded_ranks(timeline: bool | int | Sequence[int], ranks: int, block: int) -> list[int]:
@@ -154,11 +141,12 @@ def run(
     progress: bool | None = None,
     launcher: str | Sequence[str] | None = None,
     timeline: bool | int | Sequence[int] = False,
+    force: bool = False,
 ) -> Result:
     """Simulates an experiment.
 
     Args:
-        out: An HDF5 file for the result. One that exists is replaced only once the run is done.
+        out: An HDF5 file for the result. An earlier result is replaced once the run is done.
         workers: The most threads to use; left out, all cores. The result does not depend on it.
         baseline: Whether to simulate the same run with the cores to itself, for the slowdown.
         progress: Whether a long run shows a bar. Left out, it does on a terminal.
@@ -166,10 +154,11 @@ def run(
             "srun". `workers` is then the threads in each, and 1 if left out.
         timeline: The ranks whose every piece of work to keep: all, so many spread evenly, or these.
             `Tasks` keeps whole nodes: as many as hold that count, or those of these ranks.
+        force: Whether `out` may replace a file that is no earlier result.
     """
     require_experiment(experiment)
     threads = 1 if launcher is not None and workers is None else checked_workers(workers)
-    path = None if out is None else checked_output(out, experiment)
+    path = None if out is None else checked_output(out, RESULT, [experiment], force=force)
     versions = versions_for(experiment)
     layout = layout_for(experiment)
     if layout is None and launcher is not None:
@@ -189,6 +178,6 @@ def run(
         alone = _without_timeline(measured) if quiet == experiment else simulate(quiet, "Baseline")
     result = Result(experiment, measured, alone, versions, checksums_of(held))
     if path is not None:
-        result.save(path)
+        result.save(path, force=force)
     warn(result.warnings)
     return result

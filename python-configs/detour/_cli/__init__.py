@@ -1,5 +1,6 @@
 """The command `detour`."""
 
+import errno
 import signal
 import sys
 import warnings
@@ -92,4 +93,13 @@ def main() -> None:
         app(prog_name="detour")
     except DetourError as error:
         print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        # Outputs name themselves. This is for scratch files, and for what is printed.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        place = error.filename or "a temporary file, or the standard output"
+        print(
+            f"error: {place}: it cannot be written ({error.strerror}). Make room.", file=sys.stderr
+        )
         sys.exit(2)

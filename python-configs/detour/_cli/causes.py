@@ -8,8 +8,9 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json
-from detour._cli.studies import AsJson, Stored, Workers
-from detour._files import require_writable
+from detour._cli.studies import AsJson, Force, Stored, Workers
+from detour._output_kinds import TIMELINE
+from detour._outputs import checked_output
 from detour._units import readable_time
 
 _RANKS = 8
@@ -51,16 +52,15 @@ def timeline(
         ),
     ] = None,
     workers: Workers = None,
+    force: Force = False,
 ) -> None:
     """Write some ranks' work and detours to a file that Perfetto opens."""
     from detour.analysis._explain import with_timeline
 
     loaded = _loaded(result)
     out = out or Path(result.stem + ".perfetto.json")
-    if out.resolve() == result.resolve():
-        raise dt.DetourError(f"{out}: that is the result itself. Give --out another name.")
-    require_writable(out)
+    checked_output(out, TIMELINE, [loaded], force=force)
     if loaded.timeline is None or ranks is not None:
         loaded = with_timeline(loaded, ranks or _RANKS, workers)
-    dt.analysis.write_perfetto(loaded, out)
+    dt.analysis.write_perfetto(loaded, out, force=force)
     print(f"Wrote {out}. Open it at ui.perfetto.dev.")

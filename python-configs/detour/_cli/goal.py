@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 import detour as dt
-from detour._cli.studies import Study
+from detour._cli.studies import Force, Study
+from detour._output_kinds import GOAL
+from detour._outputs import checked_output
 
 _MOST_HOSTS_LISTED = 16
 
@@ -15,15 +17,12 @@ _MOST_HOSTS_LISTED = 16
 def goal(
     study: Study,
     out: Annotated[Path, typer.Argument(help="The GOAL file to write.")],
+    force: Force = False,
 ) -> None:
     """Write a study's motif or trace as a GOAL schedule."""
-    from detour._run import checked_output
-
     experiment = dt.Experiment.from_file(study)
-    checked_output(out, experiment)
-    if out.resolve() == study.resolve():
-        raise dt.DetourError(f"{out}: that is the study itself. Give another name.")
-    experiment.app.to_goal(out, experiment.machine.ranks, seed=experiment.seed)
+    checked_output(out, GOAL, [experiment], force=force)
+    experiment.app.to_goal(out, experiment.machine.ranks, seed=experiment.seed, force=force)
 
 
 def loggopsim(
@@ -55,6 +54,7 @@ def loggopsim(
     ] = False,
     seed: Annotated[int, typer.Option(help="Seeds the noise's offsets.")] = 0,
     out: Annotated[Path | None, typer.Option(help="Also write a result file.")] = None,
+    force: Force = False,
 ) -> None:
     """Simulate a GOAL schedule, with LogGOPSim's flags and its lines of times."""
     times_in_ns = {"L": L, "o": o, "g": g, "G": G, "O": O}
@@ -72,7 +72,7 @@ def loggopsim(
         [dt.Trace(noise_trace, unit="ns", skew=0 if noise_cosched else None)] if noise_trace else []
     )
     study = dt.Experiment(dt.Machine(app.ranks, network=network), app, noise=noise, seed=seed)
-    result = dt.run(study, out, baseline=out is not None, progress=progress)
+    result = dt.run(study, out, baseline=out is not None, progress=progress, force=force)
     times = (result._measured.finish_times + 500) // 1000
     if len(times) <= _MOST_HOSTS_LISTED and not batchmode:
         print("Times: ", *(f"Host {host}: {time}" for host, time in enumerate(times)), sep="\n")

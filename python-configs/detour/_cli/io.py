@@ -9,9 +9,10 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_storage, print_table, storage_data
-from detour._cli.studies import AsJson
+from detour._cli.studies import AsJson, Force
 from detour._description import FieldError
-from detour._files import require_writable
+from detour._output_kinds import SCHEDULE, STORAGE_RESULT
+from detour._outputs import checked_output, require_apart
 
 if TYPE_CHECKING:
     from detour.storage import Result, Study
@@ -41,11 +42,7 @@ def _study(files: list[Path], platform: dict[str, Any], for_logs: dict[str, Any]
                 f"{studies[0]}: a study comes alone. Name the other files in it, by `path`."
             )
         study = dt.storage.Study.from_file(files[0])
-        if not platform:
-            return study
-        changed = study.replace(platform=study.platform.replace(**platform))
-        changed._set("_paths", study._files())
-        return changed
+        return study.replace(platform=study.platform.replace(**platform)) if platform else study
     if missing := [key for key in ("nodes", "node_bandwidth", "bandwidth") if key not in platform]:
         raise dt.DetourError(
             f"{files[0]}: it is no study (.toml or .json), so the platform needs "
@@ -54,7 +51,7 @@ def _study(files: list[Path], platform: dict[str, Any], for_logs: dict[str, Any]
         )
     machine = dt.storage.Platform(**platform)
     jobs = [job for file in files for job in jobs_in(file, for_logs if is_darshan(file) else {})]
-    return dt.storage.Study(machine, jobs)
+    return dt.storage.Study(machine, jobs)._read_from(*files)
 
 
 def _policies(asked: list[str], study: "Study") -> list[str]:
@@ -71,17 +68,16 @@ def _policies(asked: list[str], study: "Study") -> list[str]:
     return list(dict.fromkeys(names)) or [study.policy]
 
 
-def _require_outputs(outputs: Mapping[str, Path], policies: list[str], inputs: list[Path]) -> None:
+def _require_outputs(
+    outputs: Mapping[str, Path], policies: list[str], study: "Study", force: bool
+) -> None:
     from detour.storage._policies import PERIODIC
 
-    taken = [path.resolve() for path in inputs]
+    require_apart(*outputs.values())
     for name, path in outputs.items():
         if len(policies) > 1:
             raise dt.DetourError(f"--{name}: it holds one policy's result. Give one --policy.")
-        if path.resolve() in taken:
-            raise dt.DetourError(f"{path}: this run needs that file. Give --{name} another name.")
-        require_writable(path)
-        taken.append(path.resolve())
+        checked_output(path, STORAGE_RESULT if name == "out" else SCHEDULE, [study], force=force)
     if "export" in outputs and policies[0] not in PERIODIC:
         raise dt.DetourError(
             f"--export: {policies[0]} decides as it goes, and has no schedule. Give --policy one "
@@ -148,6 +144,7 @@ def io(
         Path | None, _option("Only check this schedule, and exit with 1 if it breaks a rule.")
     ] = None,
     as_json: AsJson = False,
+    force: Force = False,
 ) -> None:
     """Simulate jobs that share a file system, under one bandwidth policy or several."""
     platform = _given(nodes=nodes, node_bandwidth=node_bandwidth, bandwidth=bandwidth)
@@ -162,7 +159,6 @@ def io(
         raise dt.DetourError("there are no jobs. Give a study, a job table or Darshan logs.")
     try:
         study = _study(files, platform, for_logs)
-        inputs = [*files, *study._files()]
         study = study if seed is None else study.replace(seed=seed)
     except FieldError as error:
         _, location, problem = error.parts
@@ -170,7 +166,7 @@ def io(
             raise dt.DetourError(f"{_flag(location[0])}: {problem}") from None
         raise FieldError("", location, problem) from None
     policies = _policies(policy or [], study)
-    _require_outputs(outputs, policies, inputs)
+    _require_outputs(outputs, policies, study, force)
     if len(policies) > 1:
         results = dt.storage.compare(study, policies)
         if as_json:
@@ -178,9 +174,9 @@ def io(
         else:
             _print_comparison(results)
         return
-    result = dt.storage.run(study.replace(policy=policies[0]), out)
+    result = dt.storage.run(study.replace(policy=policies[0]), out, force=force)
     if export is not None and result.schedule is not None:
-        result.schedule.to_file(export)
+        result.schedule.to_file(export, force=force)
     if as_json:
         print_json(storage_data(result))
         return

@@ -8,8 +8,9 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_table
-from detour._cli.studies import AsJson
-from detour._files import replacing, require_writable
+from detour._cli.studies import AsJson, Force
+from detour._output_kinds import CONVERTED, FIT, PLOT
+from detour._outputs import checked_output, require_apart, writing
 from detour._units import readable_time
 
 if TYPE_CHECKING:
@@ -35,15 +36,12 @@ Frequency = Annotated[str | None, _reading("The clock's rate, such as 2.1GHz, fo
 Plot = Annotated[Path | None, typer.Option(help="Draw a plot into this PNG, SVG or PDF file.")]
 
 
-def _check_outputs(trace: Path, out: Path | None, plot: Path | None) -> None:
-    if plot is not None and plot.suffix.lower() not in _PLOTS:
+def _check_plot(plot: Path | None, trace: Path, force: bool) -> None:
+    if plot is None:
+        return
+    if plot.suffix.lower() not in _PLOTS:
         raise dt.DetourError(f"{plot}: that is no kind of plot. End it in {' or '.join(_PLOTS)}.")
-    for path in filter(None, (out, plot)):
-        require_writable(path)
-        if path.exists() and trace.exists() and path.samefile(trace):
-            raise dt.DetourError(f"{path}: that is the trace itself. Give another name.")
-    if out is not None and plot is not None and out.resolve() == plot.resolve():
-        raise dt.DetourError(f"{out}: both --out and --plot name it. Give each a file of its own.")
+    checked_output(plot, PLOT, [trace], force=force)
 
 
 def _print_info(found: "Info", format: str | None) -> None:
@@ -87,6 +85,7 @@ def info(
     trace: TraceFile,
     plot: Plot = None,
     as_json: AsJson = False,
+    force: Force = False,
     run: Run = None,
     unit: Unit = None,
     format: Format = None,
@@ -95,13 +94,13 @@ def info(
     frequency: Frequency = None,
 ) -> None:
     """Show a trace's share of the core, its distribution and its periodic components."""
-    _check_outputs(trace, None, plot)
+    _check_plot(plot, trace, force)
     read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
     found = dt.noise.info(read)
     if plot is not None:
         from detour.noise._figures import draw_info
 
-        draw_info(read, found, plot)
+        draw_info(read, found, plot, force)
     if as_json:
         print_json({"format": read._format} | dataclasses.asdict(found))
     else:
@@ -116,6 +115,7 @@ def convert(
     ] = None,
     to_unit: Annotated[str, typer.Option(help="The unit to write.")] = "ns",
     as_json: AsJson = False,
+    force: Force = False,
     run: Run = None,
     unit: Unit = None,
     format: Format = None,
@@ -124,9 +124,9 @@ def convert(
     frequency: Frequency = None,
 ) -> None:
     """Rewrite any trace as rows of start and duration."""
-    _check_outputs(trace, out, None)
+    checked_output(out, CONVERTED, [trace], force=force)
     read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
-    dt.noise.convert(read, out, format=to, unit=to_unit)
+    dt.noise.convert(read, out, format=to, unit=to_unit, force=force)
     count = int((read.durations > 0).sum())
     if as_json:
         print_json({"out": str(out), "count": count, "cpu_share": read.cpu_share})
@@ -152,22 +152,6 @@ def _toml(found: "Fit") -> str:
     return "".join((*(f"# {line}\n" for line in comments), *tables))
 
 
-def _check_replaceable(out: Path) -> None:
-    """`-o study.toml` is an easy slip, and would lose the study."""
-    if out.is_file() and out.stat().st_size:
-        try:
-            with out.open("rb") as file:
-                text = file.read(2**16)
-        except OSError:
-            text = b""
-        tables = {line.strip() for line in text.splitlines() if line.startswith(b"[")}
-        if not text.startswith(b"# Synthetic noise") or tables != {b"[[noise]]"}:
-            raise dt.DetourError(
-                f"{out}: it holds something other than a fit. Give another name, or add the "
-                "printed sources to its end."
-            )
-
-
 def fit(
     trace: TraceFile,
     out: Annotated[
@@ -183,6 +167,7 @@ def fit(
     max_sources: Annotated[int, typer.Option(help="The most sources to use.")] = 6,
     plot: Plot = None,
     as_json: AsJson = False,
+    force: Force = False,
     run: Run = None,
     unit: Unit = None,
     format: Format = None,
@@ -193,18 +178,19 @@ def fit(
     """Print a few synthetic sources with a trace's effect at scale, as TOML for a study."""
     from detour.noise._fit import RANKS
 
-    _check_outputs(trace, out, plot)
+    require_apart(out, plot)
+    _check_plot(plot, trace, force)
     if out is not None:
-        _check_replaceable(out)
+        checked_output(out, FIT, [trace], force=force)
     read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
     found = dt.noise.fit(read, ranks=ranks or RANKS, max_sources=max_sources)
     if out is not None:
-        with replacing(out) as temporary:
+        with writing(out, FIT, [trace], force=force) as temporary:
             temporary.write_text(_toml(found), encoding="utf-8")
     if plot is not None:
         from detour.noise._figures import draw_fit
 
-        draw_fit(read, found, plot)
+        draw_fit(read, found, plot, force)
     if as_json:
         arrays = ("intervals", "target", "slowdowns", "errors")
         data = {"noise": [source.to_dict() for source in found], "ranks": found.ranks}

@@ -9,7 +9,7 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_table
-from detour._cli.studies import AsJson
+from detour._cli.studies import AsJson, Force
 from detour._description import from_data
 from detour._sources import Source
 from detour._units import readable_time
@@ -73,6 +73,7 @@ def measure(
     raw: Annotated[bool, typer.Option("--raw", help="Keep the quanta of fwq or ftq too.")] = False,
     limit: Annotated[int, typer.Option(help="The most detours or quanta a core.")] = 2_000_000,
     as_json: AsJson = False,
+    force: Force = False,
 ) -> None:
     """Record the detours of this machine's cores, or what a program takes from them."""
     from detour.noise._measure import Recording
@@ -88,6 +89,7 @@ def measure(
         raw=raw,
         limit=limit,
         command=command or None,
+        force=force,
     )
     recording.run()
     if as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import detour as dt
-from detour._cli.studies import AsJson, Baseline, Study, present
+from detour._cli.studies import AsJson, Baseline, Force, Study, present
 from detour._sst import installation
 
 
@@ -35,10 +35,11 @@ def collect(
         typer.Option("--out", "-o", help="The result file.", show_default="FOLDER/result.h5"),
     ] = None,
     as_json: AsJson = False,
+    force: Force = False,
 ) -> None:
     """Turn an exported run's records into a result file."""
     out = out or folder / "result.h5"
-    present(dt.collect(folder, out), as_json, out)
+    present(dt.collect(folder, out, force=force), as_json, out)
 
 
 def sst_path(

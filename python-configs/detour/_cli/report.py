@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import detour as dt
+from detour._cli.studies import Force
 
 
 def report(
@@ -17,8 +18,9 @@ def report(
         list[int] | None,
         typer.Option(help="Also predict a run on this many ranks. It may be repeated.", min=1),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write one self-contained HTML page: the answer, the evidence and the experiment."""
     out = out or Path(result.stem + ".html")
-    dt.analysis.write_report(dt.load(result), out, ranks=ranks)
+    dt.analysis.write_report(dt.load(result), out, ranks=ranks, force=force)
     print(f"Wrote {out}")

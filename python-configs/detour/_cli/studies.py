@@ -16,7 +16,6 @@ from detour._cli.output import (
     storage_data,
     sweep_data,
 )
-from detour._files import require_writable
 
 if TYPE_CHECKING:
     from detour._result import Result
@@ -30,6 +29,9 @@ Baseline = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with times in seconds.")]
 Csv = Annotated[Path | None, typer.Option(help="Write a sweep's table to this file.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that is no earlier output of this kind.")
+]
 
 
 def read_study(path: Path) -> "dt.Experiment | dt.storage.Study":
@@ -58,19 +60,6 @@ def present(result: "Result | StorageResult", as_json: bool, written: Path | Non
         print(f"\nWrote {written}")
 
 
-def output_for(study: Path, out: Path | None) -> Path:
-    out = out or Path(study.stem + ".h5")
-    if out.resolve() == study.resolve():
-        raise dt.DetourError(f"{out}: that is the study itself. Give --out another name.")
-    return out
-
-
-def require_apart(csv: Path, others: list[Path]) -> None:
-    require_writable(csv)
-    if csv.resolve() in map(Path.resolve, others):
-        raise dt.DetourError(f"{csv}: the sweep needs this file. Give --csv another name.")
-
-
 def run(
     study: Study,
     out: Annotated[
@@ -85,18 +74,25 @@ def run(
         int, typer.Option(help="Keep the work of so many ranks; of tasks, whole nodes.")
     ] = 0,
     as_json: AsJson = False,
+    force: Force = False,
 ) -> None:
     """Simulate a study, and write the result to an HDF5 file."""
     experiment = read_study(study)
-    out = output_for(study, out)
+    out = out or Path(study.stem + ".h5")
     if not isinstance(experiment, dt.Experiment):
         if launcher is not None or timeline:
             option = "--timeline" if timeline else "--launcher"
             raise dt.DetourError(f"{option}: a study of the file system has no ranks. Remove it.")
-        present(dt.storage.run(experiment, out), as_json, out)
+        present(dt.storage.run(experiment, out, force=force), as_json, out)
         return
     result = dt.run(
-        experiment, out, workers=workers, baseline=baseline, launcher=launcher, timeline=timeline
+        experiment,
+        out,
+        workers=workers,
+        baseline=baseline,
+        launcher=launcher,
+        timeline=timeline,
+        force=force,
     )
     present(result, as_json, out)
 
@@ -108,13 +104,14 @@ def show(
     ] = False,
     as_json: AsJson = False,
     csv: Csv = None,
+    force: Force = False,
 ) -> None:
     """Print a stored result or sweep."""
     loaded: Result | StorageResult | dt.Sweep = dt.load(result)
     if csv is not None:
         if not isinstance(loaded, dt.Sweep):
             raise dt.DetourError(f"{result}: it is no sweep, and has no table. Leave out --csv.")
-        loaded.to_csv(csv)
+        loaded.to_csv(csv, force=force)
     if experiment:
         study = loaded.study if isinstance(loaded, dt.storage.Result) else loaded.experiment
         if study is None:

@@ -7,7 +7,9 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_sweep, sweep_data
-from detour._cli.studies import AsJson, Baseline, Csv, Study, output_for, read_study, require_apart
+from detour._cli.studies import AsJson, Baseline, Csv, Force, Study, read_study
+from detour._fields import absolute_path
+from detour._outputs import require_apart
 from detour._sweep.text import parse_slurm, parse_vary, read_grid_file
 
 
@@ -43,9 +45,13 @@ def sweep(
         ),
     ] = None,
     as_json: AsJson = False,
+    force: Force = False,
 ) -> None:
     """Simulate a study for every combination of some fields' values. Run it again to resume."""
-    experiment = read_study(study)
+    from detour._run import warn
+    from detour._sweep.driver import sweep_to_files
+
+    experiment = read_study(study)._read_from(*([absolute_path(grid)] if grid else []))
     given: dict[str, Any] = {"vary": {}} if grid is None else read_grid_file(grid)
     given["vary"] |= parse_vary(vary or [])
     if seeds is not None:
@@ -54,12 +60,12 @@ def sweep(
         given["slurm"] = given.get("slurm", {}) | parse_slurm(slurm)
     if not given["vary"] and "seeds" not in given:
         raise dt.DetourError("there is nothing to sweep. Give --vary, --grid or --seeds.")
-    out = output_for(study, out or Path(f"{study.stem}-sweep.h5"))
-    if csv is not None:
-        require_apart(csv, [study, out, *([grid] if grid else []), *experiment._files()])
-    found = dt.sweep(experiment, out=out, workers=workers, baseline=baseline, **given)
-    if csv is not None:
-        found.to_csv(csv)
+    out = out or Path(f"{study.stem}-sweep.h5")
+    require_apart(out, csv)
+    found, notes = sweep_to_files(
+        experiment, out=out, csv=csv, workers=workers, baseline=baseline, force=force, **given
+    )
+    warn(notes)
     if as_json:
         print_json(sweep_data(found))
     else:

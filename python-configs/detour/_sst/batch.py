@@ -1,23 +1,25 @@
 """Runs of SST that someone else starts: export the configuration, and collect the records."""
 
+import itertools
 import json
 import math
 import os
 import shlex
 import shutil
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from detour import _hdf5
 from detour._errors import DetourError, argument
 from detour._experiment import Experiment
 from detour._fields import absolute_path
+from detour._inputs import checksums_of
+from detour._output_kinds import RESULT
+from detour._outputs import checked_output
 from detour._result import Measured, Result
 from detour._run import (
-    checked_output,
     checked_workers,
-    checksums_of,
     completed,
     require_experiment,
     warn,
@@ -88,8 +90,8 @@ def export(
             with _hdf5.creating(target / _STUDY, "export") as file:
                 _hdf5.write_experiment(file, experiment)
                 file.attrs["sst_version"] = installation.library_version()
-                file["checksums"] = json.dumps(checksums_of(experiment))
-                file["warnings"] = json.dumps(experiment.app._warnings())
+                _hdf5.put_text(file, "checksums", json.dumps(checksums_of(experiment)))
+                _hdf5.put_text(file, "warnings", json.dumps(experiment.app._warnings()))
             for source in (installation.SCRIPT, installation.LIBRARY):
                 shutil.copy(source, target)
             (target / "job.sh").write_text(script)
@@ -116,8 +118,25 @@ def _collect_part(
     return completed(study, model, found, remarks)
 
 
-def collect(folder: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Result:
-    """The result of an exported run that has finished, written to `out` if that is given."""
+def _exported_files(folder: Path) -> Iterator[Path]:
+    """What a collection reads: the study, and each part's plan and records."""
+    yield folder / _STUDY
+    for name in ("run", "baseline"):
+        yield folder / f"{name}.json"
+        yield from (folder / name).glob("*")
+
+
+def collect(
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    force: bool = False,
+) -> Result:
+    """The result of an exported run that has finished, written to `out` if that is given.
+
+    Args:
+        force: Whether `out` may replace a file that is no earlier result.
+    """
     source = absolute_path(folder)
     if not (source / _STUDY).is_file():
         raise DetourError(f"{source}: it has no {_STUDY}. Give a folder that export wrote.")
@@ -125,14 +144,13 @@ def collect(folder: str | os.PathLike[str], out: str | os.PathLike[str] | None =
         experiment = _hdf5.read_experiment(file)
         versions = {"detour": __version__, "sst": str(file.attrs["sst_version"])}
         checksums, remarks = (json.loads(file[key][()]) for key in ("checksums", "warnings"))
-    path = None if out is None else checked_output(out, experiment)
-    if path is not None and path.resolve() == (source / _STUDY).resolve():
-        raise DetourError(f"{path}: that is the exported study. Give the result another name.")
+    inputs = itertools.chain(_exported_files(source), experiment._input_files())
+    path = None if out is None else checked_output(out, RESULT, inputs, force=force)
     measured = _collect_part(experiment, source, "run", remarks)
     with_baseline = (source / "baseline.json").exists()
     alone = _collect_part(experiment._alone(), source, "baseline") if with_baseline else None
     result = Result(experiment, measured, alone, versions, checksums)
     if path is not None:
-        result.save(path)
+        result.save(path, force=force)
     warn(result.warnings)
     return result

@@ -4,12 +4,13 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from detour._description import Description
+from detour._document import Document
 from detour._errors import DetourError
-from detour._fields import absolute_path
-from detour._files import require_writable
+from detour._output_kinds import SWEEP, TABLE
+from detour._outputs import checked_output, not_replaced
 from detour._progress import progress_bar
 from detour._run import checked_workers, warn
 from detour._sweep.grid import Grid, plan
@@ -20,46 +21,37 @@ from detour._sweep.slurm import Submitter, run_on_slurm
 from detour._sweep.store import FileStore, Store, fill_in, read_grid
 
 
-def _checked_output(out: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
-    path = absolute_path(out)
-    require_writable(path)
-    if path.resolve() in map(Path.resolve, inputs):
-        raise DetourError(f"{path}: the experiment reads this file. Give the output another name.")
-    return path
-
-
-def _take_over(grid: Grid, store: FileStore) -> list[str]:
+def _take_over(grid: Grid, store: FileStore, force: bool) -> list[str]:
     """Checks that an earlier file is of this sweep, and takes its figures. Returns warnings."""
     store.drop_damaged_parts()
-    if store.path.exists() and store.path.stat().st_size == 0:
-        store.path.unlink()
-    if not store.path.exists():
+    if not SWEEP.is_in(store.path):
+        store.start_over()
         return []
-    try:
-        earlier = read_grid(store.path)
-    except DetourError as error:
-        raise DetourError(
-            f"{error} A sweep replaces no such file: delete it, if need be."
-        ) from None
+    earlier = read_grid(store.path)
     done = store.names()
     finished = [point for point in earlier.points if point.runs[0] in done]
     wanted = {point.runs[0] for point in grid.points}
     dropped = sum(point.runs[0] not in wanted for point in finished)
     if finished and not wanted & done:
-        raise DetourError(
-            f"{store.path}: it holds {len(finished):,} finished points of another sweep. Give "
-            "another name, or delete it."
-        )
+        if not force:
+            cause = f"it holds {len(finished):,} finished points of another sweep."
+            raise not_replaced(store.path, cause)
+        store.start_over()
+        return []
+    notes = []
+    if damaged := store.drop_damaged_runs():
+        done -= damaged
+        notes.append(f"{store.path}: {len(damaged):,} of its runs were damaged, and are dropped.")
     known = {tuple(point.runs): point for point in finished if done.issuperset(point.runs)}
     for point in grid.points:
         if same := known.get(tuple(point.runs)):
             point.figures, point.warnings = same.figures, same.warnings
-    if not dropped:
-        return []
-    return [
-        f"{store.path}: this sweep leaves out {dropped:,} finished points. The file keeps them, "
-        "and a sweep that asks for them gets them at once."
-    ]
+    if dropped:
+        notes.append(
+            f"{store.path}: this sweep leaves out {dropped:,} finished points. The file keeps "
+            "them, and a sweep that asks for them gets them at once."
+        )
+    return notes
 
 
 def _copy_inputs(tasks: Iterable[Task], folder: Path) -> None:
@@ -87,6 +79,7 @@ def sweep(
     baseline: bool = True,
     progress: bool | None = None,
     slurm: Mapping[str, Any] | None = None,
+    force: bool = False,
 ) -> Sweep:
     """Simulates an experiment, or a `storage.Study`, with every combination of some fields' values.
 
@@ -101,11 +94,45 @@ def sweep(
         baseline: Whether to simulate each point with the cores to itself, for the slowdown.
         progress: Whether a long sweep shows a bar. Left out, it does on a terminal.
         slurm: submitit's parameters, such as `timeout_min`, to run the points as a job array.
+        force: Whether `out` may replace another sweep, or a file that is none. The same sweep
+            still resumes.
     """
+    found, notes = sweep_to_files(
+        experiment,
+        vary,
+        out,
+        seeds=seeds,
+        workers=workers,
+        baseline=baseline,
+        progress=progress,
+        slurm=slurm,
+        force=force,
+    )
+    warn(notes)
+    return found
+
+
+def sweep_to_files(
+    experiment: Description,
+    vary: Mapping[Any, Iterable[Any]],
+    out: str | os.PathLike[str] | None,
+    csv: Path | None = None,
+    *,
+    seeds: int | Iterable[int] = 1,
+    workers: int | None,
+    baseline: bool,
+    progress: bool | None = None,
+    slurm: Mapping[str, Any] | None = None,
+    force: bool,
+) -> tuple[Sweep, list[str]]:
+    """The sweep and its warnings. It writes the table too, whose inputs only the plan knows."""
     cores = checked_workers(workers)
     if slurm is not None and out is None:
         raise DetourError("out: Slurm's jobs need a file to write to. Give one they can reach.")
-    grid, tasks, inputs = plan(experiment, vary, seeds, baseline)
+    grid, tasks, files = plan(experiment, vary, seeds, baseline)
+    inputs = [*files, *cast(Document, experiment)._input_files()]
+    if csv is not None:
+        checked_output(csv, TABLE, inputs, force=force)
     errors: dict[str, str] = {}
     notes = []
     if out is None:
@@ -114,10 +141,10 @@ def sweep(
             run_here(tasks, store, cores, report, errors)
         _settle(grid, store, errors)
     else:
-        store = FileStore(grid.kind, _checked_output(out, inputs))
+        store = FileStore(grid.kind, checked_output(out, SWEEP, inputs, force=force))
         submitter = None if slurm is None else Submitter(slurm, store)
         with store.owning():
-            notes = _take_over(grid, store)
+            notes = _take_over(grid, store, force)
             done = store.names()
             left = {name: task for name, task in tasks.items() if name not in done}
             # From here on, the file tells what the parts beside it belong to.
@@ -135,8 +162,9 @@ def sweep(
                     _settle(grid, store, errors)
             if not errors:
                 shutil.rmtree(store.logs, ignore_errors=True)
-    found = Sweep(grid, store)
+    found = Sweep(grid, store, inputs)
     if not found:
         raise DetourError(f"every point failed. The first is {found.missing[0]}")
-    warn([*notes, *found._notes()])
-    return found
+    if csv is not None:
+        found.to_csv(csv, force=force)
+    return found, [*notes, *found._notes()]

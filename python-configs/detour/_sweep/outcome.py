@@ -2,12 +2,13 @@
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from detour._errors import DetourError
-from detour._fields import absolute_path
+from detour._document import paths_in
+from detour._output_kinds import SWEEP, TABLE
+from detour._outputs import checked_output, not_replaced
 from detour._sweep.cells import Row, label, write_csv
 from detour._sweep.grid import Grid
 from detour._sweep.store import FileStore, Store, fill_in, read_grid, result_of, write_file
@@ -27,8 +28,9 @@ class Sweep:
         warnings: What needs a second look, each with its point.
     """
 
-    def __init__(self, grid: Grid, store: Store) -> None:
+    def __init__(self, grid: Grid, store: Store, inputs: Sequence[Path] = ()) -> None:
         self._grid = grid
+        self._inputs = inputs
         self._store = store
         self._points = [point for point in grid.points if point.figures is not None]
         self.fields = tuple(grid.units)
@@ -96,25 +98,36 @@ class Sweep:
         empty = [name for name in table if name not in self.fields and table[name].isna().all()]
         return table.astype(dict.fromkeys(empty, float))
 
-    def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Writes that table. Text that a spreadsheet would run as a formula gets a ' in front."""
-        target = absolute_path(path)
-        if isinstance(self._store, FileStore) and target.resolve() == self._store.path.resolve():
-            raise DetourError(f"{target}: it holds the sweep itself. Give the table another name.")
-        write_csv(target, self._columns(), self._rows())
+    def _study_files(self) -> set[Path]:
+        names = set(paths_in(self._grid.experiment))
+        for point in self._grid.points:
+            names.update(point.checksums, paths_in(point.experiment))
+        return {*self._inputs, *map(Path, names)}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes an HDF5 file, which `load` reads and `sweep` can add to."""
-        target = absolute_path(path)
-        try:
-            earlier = read_grid(target).points
-        except DetourError:
-            earlier = []
-        if earlier and not FileStore(self._grid.kind, target).names() <= self._store.names():
-            raise DetourError(
-                f"{target}: it holds points that this sweep lacks. Give another name, or delete it."
-            )
-        write_file(target, self._grid, self._store)
+    def _input_files(self) -> Iterator[Path]:
+        yield from [self._store.path] if isinstance(self._store, FileStore) else []
+        yield from self._study_files()
+
+    def to_csv(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes that table. Text that a spreadsheet would run as a formula gets a ' in front.
+
+        Args:
+            force: Whether to replace a file that is no earlier table.
+        """
+        write_csv(checked_output(path, TABLE, [self], force=force), self._columns(), self._rows())
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes an HDF5 file, which `load` reads and `sweep` can add to.
+
+        Args:
+            force: Whether to replace a sweep with other points, or a file that is no sweep.
+        """
+        target = checked_output(path, SWEEP, self._study_files(), force=force)
+        earlier = FileStore(self._grid.kind, target)
+        is_sweep = SWEEP.is_in(target)
+        if is_sweep and not force and not earlier.names() <= self._store.names():
+            raise not_replaced(target, "it holds points that this sweep lacks.")
+        write_file(target, self._grid, self._store, earlier if is_sweep and not force else None)
 
     def __repr__(self) -> str:
         missing = f", {len(self.missing):,} missing" if self.missing else ""

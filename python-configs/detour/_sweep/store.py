@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
 from detour._errors import DetourError
 from detour._files import _cannot_write
-from detour._hdf5 import creating, opening, put
+from detour._hdf5 import UNREADABLE, creating, opening, put, put_text
+from detour._hdf5_checks import copy_additions, is_sealed, seal, verified
 from detour._sweep.grid import Grid, Point
 from detour._sweep.kinds import Kind, all_kinds
 
@@ -42,9 +42,17 @@ class Store:
     def reading(self) -> Iterator[Callable[[str], Any]]:
         yield self._held.__getitem__
 
-    def copy_to(self, runs: h5py.Group) -> None:
+    def _write(self, run: h5py.Group, outcome: Any) -> None:
+        self.kind.write(run, outcome)
+        seal(run)
+
+    def copy_to(self, runs: h5py.Group, stop_if_failed: Callable[[], None]) -> None:
         for name, outcome in self._held.items():
-            self.kind.write(runs.create_group(name), outcome)
+            stop_if_failed()
+            self._write(runs.create_group(name), outcome)
+
+    def copy_additions(self, file: h5py.File) -> None:
+        """Hands on what users have added to the sweep's file."""
 
 
 class FileStore(Store):
@@ -55,6 +63,25 @@ class FileStore(Store):
         self.path = path
         self.folder = Path(f"{os.path.realpath(path)}.parts")
         self.logs = self.folder / "slurm"
+        self._checked: tuple[int, ...] = ()
+        self._damaged: set[str] = set()
+        self._ignores_file = False
+
+    def start_over(self) -> None:
+        """Whatever has the file's name counts for nothing, and the next commit replaces it."""
+        self._ignores_file = True
+
+    def _has_file(self) -> bool:
+        return not self._ignores_file and self.path.exists()
+
+    @contextlib.contextmanager
+    def _opening(self) -> Iterator[h5py.File]:
+        """Each point is read on its own, so the file as a whole is checked only if it is new."""
+        status = self.path.stat() if self.path.exists() else None
+        now = (status.st_ino, status.st_size, status.st_mtime_ns) if status else (0,)
+        with opening(self.path, checked=now == self._checked) as file:
+            self._checked = now
+            yield file
 
     def part(self, name: str) -> Path:
         return self.folder / f"{name}.h5"
@@ -64,43 +91,64 @@ class FileStore(Store):
 
     def names(self) -> set[str]:
         parts = self.parts()
-        if not self.path.exists():
+        if not self._has_file():
             return parts
-        with opening(self.path) as file:
-            return parts | set(file["runs"])
+        with self._opening() as file:
+            return parts | set(file["runs"]) - self._damaged
 
     def add(self, name: str, outcome: Any) -> None:
         with creating(self.part(name), "part of a sweep") as file:
-            self.kind.write(file.create_group("run"), outcome)
+            self._write(file.create_group("run"), outcome)
+            seal(file, leaving=["run"])
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Callable[[str], Any]]:
         def read(name: str) -> Any:
-            if name in runs:
-                return self.kind.read(runs[name])
+            if name not in self._damaged and name in runs:
+                return self.kind.read(verified(runs[name]))
             if not self.part(name).exists():
                 raise DetourError("it has been replaced since it was opened. Load it again.")
             with opening(self.part(name)) as part:
-                return self.kind.read(part["run"])
+                return self.kind.read(verified(part["run"]))
 
         with contextlib.ExitStack() as stack:
-            exists = self.path.exists() or not self.folder.exists()
-            runs = stack.enter_context(opening(self.path))["runs"] if exists else {}
+            exists = self._has_file() or not self.folder.exists()
+            runs = stack.enter_context(self._opening())["runs"] if exists else {}
             yield read
 
-    def copy_to(self, runs: h5py.Group) -> None:
-        if self.path.exists():
-            with opening(self.path) as file:
-                for name in file["runs"]:
-                    file.copy(file["runs"][name], runs, name)
+    def _copy(self, run: h5py.Group, runs: h5py.Group, name: str) -> None:
+        if is_sealed(run):
+            run.copy(run, runs, name)
+            return
+        # A plain copy would keep the run's layout, which has no checksums.
+        new = runs.create_group(name)
+        self.kind.write(new, self.kind.read(run))
+        new.attrs["versions"] = run.attrs["versions"]
+        seal(new)
+        copy_additions(run, new)
+
+    def copy_to(self, runs: h5py.Group, stop_if_failed: Callable[[], None]) -> None:
+        if self._has_file():
+            with self._opening() as file:
+                earlier = file["runs"]
+                for name in sorted(set(earlier) - self._damaged):
+                    stop_if_failed()
+                    self._copy(earlier[name], runs, name)
         for name in sorted(self.parts() - set(runs)):
+            stop_if_failed()
             with opening(self.part(name)) as part:
-                part.copy(part["run"], runs, name)
+                self._copy(part["run"], runs, name)
+
+    def copy_additions(self, file: h5py.File) -> None:
+        if self._has_file():
+            with self._opening() as earlier:
+                copy_additions(earlier, file, leaving=["runs", "traces"])
 
     def commit(self, grid: Grid) -> None:
         """Moves the parts into the file."""
         merged = self.parts()
         write_file(self.path, grid, self)
+        self._ignores_file, self._damaged = False, set()
         for name in merged:
             self.part(name).unlink(missing_ok=True)
 
@@ -109,9 +157,20 @@ class FileStore(Store):
         for name in self.parts():
             try:
                 with opening(self.part(name)) as part:
-                    self.kind.read(part["run"])
+                    self.kind.read(verified(part["run"]))
             except DetourError:
                 self.part(name).unlink()
+
+    def drop_damaged_runs(self) -> set[str]:
+        """The same for those in the file. Returns their names."""
+        with self._opening() as file:
+            runs = file["runs"]
+            for name in runs:
+                try:
+                    verified(runs[name])
+                except (DetourError, *UNREADABLE):
+                    self._damaged.add(name)
+        return set(self._damaged)
 
     @contextlib.contextmanager
     def owning(self) -> Iterator[None]:
@@ -159,17 +218,20 @@ def result_of(grid: Grid, point: Point, read: Callable[[str], Any]) -> Any:
     return grid.kind.result(study, [read(name) for name in point.runs], point.checksums)
 
 
-def write_file(path: Path, grid: Grid, store: Store) -> None:
+def write_file(path: Path, grid: Grid, store: Store, earlier: Store | None = None) -> None:
+    """The caller has checked the output. `earlier` is the sweep that it replaces."""
     with creating(path, "sweep") as file:
         file.attrs["of"] = grid.kind.name
-        file["experiment"] = json.dumps(grid.experiment, indent=2)
+        put_text(file, "experiment", json.dumps(grid.experiment, indent=2))
         file["experiment"].attrs["traces"] = json.dumps(grid.traces)
-        file["fields"] = json.dumps(grid.units)
-        points = [json.dumps(vars(point)) for point in grid.points]
-        file["points"] = np.array(points, dtype=h5py.string_dtype())
+        put_text(file, "fields", json.dumps(grid.units))
+        put_text(file, "points", [json.dumps(vars(point)) for point in grid.points])
         for name, rows in grid.samples.items():
             put(file, f"traces/{name}", rows, "ps")
-        store.copy_to(file.create_group("runs"))
+        seal(file)
+        store.copy_to(file.create_group("runs"), file.stop_if_failed)
+        for each in filter(None, (store, earlier)):
+            each.copy_additions(file)
 
 
 def read_grid(path: Path) -> Grid:

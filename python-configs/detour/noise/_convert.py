@@ -1,6 +1,5 @@
 """Rewrites a trace in a format that other programs read."""
 
-import contextlib
 import gzip
 import os
 from collections.abc import Iterator
@@ -9,7 +8,8 @@ from pathlib import Path
 from detour import _native
 from detour._errors import DetourError
 from detour._fields import absolute_path
-from detour._files import replacing
+from detour._output_kinds import CONVERTED, TRACE_SIGNATURE
+from detour._outputs import checked_output, writing
 from detour._trace import Trace
 from detour._trace_formats.options import TABLES, format_name
 
@@ -17,7 +17,7 @@ _PICOSECONDS = {"ps": 1, "ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
 _BY_SUFFIX = {".csv": "csv", ".out": "netgauge"}
 _HEADS = {
     "text": "# start [{0}]\tduration [{0}]\n",
-    "csv": "start [{0}],duration [{0}]\n",
+    "csv": '"start [{0}]",duration [{0}]\n',
     "netgauge": "# Benchmark Method: selfish\n# Time [{0}]\tselfish duration [{0}]\n",
 }
 _ROWS_AT_ONCE = 2**16
@@ -41,6 +41,7 @@ def convert(
     *,
     format: str | None = None,
     unit: str = "ns",
+    force: bool = False,
 ) -> Path:
     """Writes a trace's detours to a file that reads back the same, to the picosecond.
 
@@ -50,6 +51,7 @@ def convert(
         format: "text", "csv", or "netgauge", which LogGOPSim reads. Left out, it is "csv" for a
             name in ".csv", "netgauge" for one in ".out", and otherwise "text".
         unit: "ps", "ns", "us", "ms" or "s". Netgauge's layout is always in "ns".
+        force: Whether to replace a file that is no earlier conversion.
 
     Returns:
         The path of the written file.
@@ -65,12 +67,12 @@ def convert(
         raise DetourError(
             'unit: Netgauge\'s layout is read as ns. Leave unit out, or give format="text".'
         )
-    source = trace if isinstance(trace, Trace) else Trace(trace)
-    with contextlib.suppress(OSError):
-        if target.samefile(source.path):
-            raise DetourError(f"{target}: it is the trace's own file. Write to another name.")
-    with replacing(target) as temporary, temporary.open("wb") as raw:
-        pieces = _pieces(source, layout, unit)
+    inputs = [trace.path if isinstance(trace, Trace) else absolute_path(trace)]
+    checked_output(target, CONVERTED, inputs, force=force)
+    pieces = _pieces(trace if isinstance(trace, Trace) else Trace(trace), layout, unit)
+    if layout != "csv":
+        pieces = TRACE_SIGNATURE.after(pieces)
+    with writing(target, CONVERTED, inputs, force=force) as temporary, temporary.open("wb") as raw:
         if name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=raw, mtime=0) as packed:
                 packed.writelines(pieces)

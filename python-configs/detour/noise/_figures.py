@@ -1,11 +1,13 @@
 """The plots of `detour noise info` and `detour noise fit`."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from detour._files import replacing
+from detour._output_kinds import PLOT, PLOT_MARK
+from detour._outputs import writing
 from detour._trace import Trace
 from detour.analysis._plots.axes import (
     from_both_ends,
@@ -22,12 +24,14 @@ from detour.noise._info import Info, detours_of
 _POINTS = 3000
 
 
-def _save(figure: Figure, path: Path) -> None:
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower())
+def _save(figure: Figure, trace: Trace, path: Path, force: bool) -> None:
+    drawn, format = io.BytesIO(), path.suffix[1:].lower()
+    figure.savefig(drawn, format=format, metadata={"Creator": PLOT_MARK})
+    with writing(path, PLOT, [trace.path], force=force) as temporary:
+        temporary.write_bytes(drawn.getvalue())
 
 
-def draw_info(trace: Trace, found: Info, path: Path) -> None:
+def draw_info(trace: Trace, found: Info, path: Path, force: bool) -> None:
     """The detours over time, beside how often each duration is reached."""
     figure = Figure(figsize=(10, 4), dpi=110, layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
@@ -45,10 +49,10 @@ def draw_info(trace: Trace, found: Info, path: Path) -> None:
     right.set_xlabel("Detours a second that last at least so long")
     grid(right)
     legend(right)
-    _save(figure, path)
+    _save(figure, trace, path, force)
 
 
-def draw_fit(trace: Trace, found: Fit, path: Path) -> None:
+def draw_fit(trace: Trace, found: Fit, path: Path, force: bool) -> None:
     """The noise profiles of the trace and of its sources."""
     figure = Figure(figsize=(7, 4.5), dpi=110, layout="constrained")
     ax = figure.subplots()
@@ -62,4 +66,4 @@ def draw_fit(trace: Trace, found: Fit, path: Path) -> None:
     ax.set_title(f"{plain(trace.path.name)} (lines) and its fit (circles)", usetex=False)
     grid(ax)
     legend(ax)
-    _save(figure, path)
+    _save(figure, trace, path, force)

@@ -14,6 +14,8 @@ import numpy as np
 from detour._errors import DetourError, DetourWarning, argument, suggestion
 from detour._fields import absolute_path, whole_number
 from detour._files import replacing, require_writable
+from detour._output_kinds import MEASURED, QUANTA
+from detour._outputs import checked_output
 from detour._resources import require_memory
 from detour._trace import Trace
 from detour._units import readable_time
@@ -90,6 +92,7 @@ class Recording:
         raw: bool,
         limit: int,
         command: Command | None,
+        force: bool = False,
     ) -> None:
         self._method = str(method).lower()
         if self._method not in _METHODS:
@@ -112,7 +115,7 @@ class Recording:
         chosen = _probe.chosen_cores(max(os.sched_getaffinity(0)) if cores is None else cores)
         self._groups = [chosen] if together or self._words else [[core] for core in chosen]
         require_memory(16 * self._limit * (len(self._groups[0]) + 4), "Give a lower limit.")
-        self._paths = self._checked_paths(argument("out", absolute_path, out), chosen)
+        self._paths = self._checked_paths(argument("out", absolute_path, out), chosen, force)
         self.session = Session()
         self.results: list[Measurement] = []
 
@@ -128,7 +131,7 @@ class Recording:
                 "Give a longer quantum or a higher limit."
             )
 
-    def _checked_paths(self, out: Path, cores: list[int]) -> dict[int, Path]:
+    def _checked_paths(self, out: Path, cores: list[int], force: bool) -> dict[int, Path]:
         require_writable(out)
         if out.suffix.lower() == ".gz":
             raise DetourError(f"{out}: the trace is plain text. Leave out .gz, and pack it then.")
@@ -136,8 +139,12 @@ class Recording:
             core: out if len(cores) == 1 else out.with_name(f"{out.stem}-core{core}{out.suffix}")
             for core in cores
         }
-        for path in [*paths.values(), *(map(_raw_path, paths.values()) if self._raw else ())]:
-            require_writable(path)
+        # The words of the command may name its program and its files.
+        inputs = [Path(word) for word in self._words]
+        for path in paths.values():
+            checked_output(path, MEASURED, inputs, force=force)
+            if self._raw:
+                checked_output(_raw_path(path), QUANTA, inputs, force=force)
         return paths
 
     def run(self) -> None:
@@ -234,6 +241,7 @@ def measure(
     raw: bool = False,
     limit: int = 2_000_000,
     command: Command | None = None,
+    force: bool = False,
 ) -> list[Measurement]:
     """Measures this machine's noise, and writes a trace for each core.
 
@@ -250,6 +258,7 @@ def measure(
         raw: Whether to keep the quanta of fwq or ftq too, as noise-samples.csv.
         limit: The most detours or quanta for each core. Each takes 16 bytes, set aside at once.
         command: A program and its arguments, to run on these cores and record what it takes.
+        force: Whether to replace a file that is no earlier measurement.
     """
     recording = Recording(
         out,
@@ -262,6 +271,7 @@ def measure(
         raw=raw,
         limit=limit,
         command=command,
+        force=force,
     )
     recording.run()
     recording.raise_if_cut_short()

@@ -3,12 +3,13 @@
 import dataclasses
 import json
 import os
+from pathlib import Path
 
 import h5py
-import numpy as np
 
-from detour._fields import absolute_path
-from detour._hdf5 import creating, put, require_no_sweep
+from detour._hdf5 import creating, put, put_text
+from detour._output_kinds import STORAGE_RESULT
+from detour._outputs import checked_output
 from detour._version import __version__
 from detour.storage._model import Platform
 from detour.storage._result import Result
@@ -33,11 +34,11 @@ _DERIVED = ("efficiency", "dilation", "upper_limit", "slowdowns")
 def write_storage(group: h5py.Group, result: Result) -> None:
     """All but the study."""
     group.attrs["policy"] = result.policy
-    group["platform"] = json.dumps(result.platform.to_dict())
+    put_text(group, "platform", json.dumps(result.platform.to_dict()))
     if result.schedule is not None:
-        group["schedule"] = result.schedule.to_json()
+        put_text(group, "schedule", result.schedule.to_json())
     for key in _TEXTS:
-        group[key] = np.array(getattr(result, key), dtype=h5py.string_dtype())
+        put_text(group, key, getattr(result, key))
     for key, units in (_ARRAYS | dict.fromkeys(_TIMES, "s") | dict.fromkeys(_DERIVED, "1")).items():
         put(group, key, getattr(result, key), units)
 
@@ -61,13 +62,15 @@ def read_storage(group: h5py.Group) -> Result:
 
 def read_file(file: h5py.File) -> Result:
     study = Study.from_json(file["study"].asstr()[()]) if "study" in file else None
-    return dataclasses.replace(read_storage(file), study=study)
+    result = dataclasses.replace(read_storage(file), study=study)
+    vars(result)["_loaded_from"] = (Path(file.filename),)
+    return result
 
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
-    require_no_sweep(absolute_path(path))
-    with creating(absolute_path(path), "storage") as file:
+def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:
+    target = checked_output(path, STORAGE_RESULT, [result.study], force=force)
+    with creating(target, "storage") as file:
         file.attrs["versions"] = json.dumps({"detour": __version__})
         if result.study is not None:
-            file["study"] = result.study.to_json()
+            put_text(file, "study", result.study.to_json())
         write_storage(file, result)

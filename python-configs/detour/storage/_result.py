@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -132,11 +133,19 @@ class Result:
         """The largest slowdown."""
         return float(self.slowdowns.max())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes an HDF5 file, which `dt.load` reads."""
+    def _input_files(self) -> Iterator[Path]:
+        yield from vars(self).get("_loaded_from", ())
+        yield from self.study._input_files() if self.study else []
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes an HDF5 file, which `dt.load` reads.
+
+        Args:
+            force: Whether to replace a file that is no earlier result of a file system.
+        """
         from detour.storage._hdf5 import save
 
-        save(self, path)
+        save(self, path, force)
 
     def __repr__(self) -> str:
         figures = f"efficiency {self.efficiency:.4f}, dilation {self.dilation:.4f}"

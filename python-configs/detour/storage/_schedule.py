@@ -13,6 +13,8 @@ from detour._document import parse_data
 from detour._errors import DetourError
 from detour._fields import Index, Positive, absolute_path, whole_number
 from detour._files import read_text, replacing
+from detour._output_kinds import SCHEDULE
+from detour._outputs import checked_output
 from detour._units import readable_time
 from detour.storage._model import Job, Platform, _listed, names_of
 
@@ -188,9 +190,13 @@ class Schedule:
             raise FieldError("", *error.parts[1:]) from None
         return cls(**vars(header), transfers=transfers)
 
-    def to_file(self, path: str | os.PathLike[str]) -> None:
-        """Writes JSON, or a table of the transfers if the name ends in .csv."""
-        target = absolute_path(path)
+    def to_file(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes JSON, or a table of the transfers if the name ends in .csv.
+
+        Args:
+            force: Whether to replace a file that is no earlier schedule.
+        """
+        target = checked_output(path, SCHEDULE, force=force)
         if target.suffix.lower() == ".csv":
             from detour._sweep.cells import write_csv
 

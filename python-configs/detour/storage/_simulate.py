@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from detour import _native
 from detour._description import FieldError
 from detour._errors import DetourError
-from detour._run import checked_output, warn
+from detour._output_kinds import STORAGE_RESULT
+from detour._outputs import checked_output
+from detour._run import warn
 from detour.storage._file_system import MOST_GRANTS
 from detour.storage._model import Job, Platform, names_of
 from detour.storage._policies import ONLINE, PERIODIC
@@ -37,18 +39,22 @@ def _require_study(study: object) -> None:
         raise DetourError(f"study: {study!r:.60} is no storage.Study. Build one, or read a file.")
 
 
-def _finished(study: Study, out: str | os.PathLike[str] | None) -> Result:
-    path = None if out is None else checked_output(out, study)
+def _finished(study: Study, out: str | os.PathLike[str] | None, force: bool) -> Result:
+    path = None if out is None else checked_output(out, STORAGE_RESULT, [study], force=force)
     result = measure(study)
     if path is not None:
-        result.save(path)
+        result.save(path, force=force)
     return result
 
 
-def run(study: Study, out: str | os.PathLike[str] | None = None) -> Result:
-    """Simulates a study, and writes the result to the HDF5 file `out` if there is one."""
+def run(study: Study, out: str | os.PathLike[str] | None = None, *, force: bool = False) -> Result:
+    """Simulates a study, and writes the result to the HDF5 file `out` if there is one.
+
+    Args:
+        force: Whether to replace a file that is no earlier result of a file system.
+    """
     _require_study(study)
-    result = _finished(study, out)
+    result = _finished(study, out, force)
     warn(result.warnings)
     return result
 
@@ -58,13 +64,15 @@ def simulate(
     jobs: Sequence[Job],
     policy: str = "max-sys-eff",
     out: str | os.PathLike[str] | None = None,
+    *,
+    force: bool = False,
 ) -> Result:
     """The same for the study of these jobs."""
     try:
         study = Study(platform, jobs, policy)
     except FieldError as error:
         raise FieldError("", *error.parts[1:]) from None
-    result = _finished(study, out)
+    result = _finished(study, out, force)
     warn(result.warnings)
     return result
 

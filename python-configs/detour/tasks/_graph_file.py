@@ -106,6 +106,10 @@ def read_graph(path: str | os.PathLike[str], *, unit: str | None = None) -> Grap
         unit: Of the times in a table or in DOT that name none.
     """
     file = absolute_path(path)
+    return _read_graph(file, unit)._read_from(file)
+
+
+def _read_graph(file: Path, unit: str | None) -> Graph:
     text = unicodedata.normalize("NFC", read_text(file, _LARGEST))
     language = _language(file, text)
     if language == "table":

@@ -1,0 +1,81 @@
+"""The one rule of what an output may replace. docs/formats.md states it for users."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from detour._errors import DetourError
+from detour._fields import absolute_path
+from detour._files import replacing, require_writable
+from detour._output_kinds import KINDS, Kind
+
+
+class Derived(Protocol):
+    """A study, a result or anything else that was read from files."""
+
+    def _input_files(self) -> Iterable[Path]: ...
+
+
+Inputs = Iterable[Path | Derived | None]
+
+
+def _is_input(path: Path, inputs: Inputs) -> bool:
+    for each in inputs:
+        if each is None:
+            continue
+        for file in [each] if isinstance(each, Path) else each._input_files():
+            with contextlib.suppress(OSError):
+                if path.samefile(os.path.expanduser(file)):
+                    return True
+    return False
+
+
+def not_replaced(path: Path, cause: str) -> DetourError:
+    return DetourError(
+        f"{path}: {cause} Give another name, or replace it with --force (in Python, force=True)."
+    )
+
+
+def checked_output(
+    out: str | os.PathLike[str], kind: Kind, inputs: Inputs = (), *, force: bool = False
+) -> Path:
+    """The path, once it is known that writing there loses nothing. Call it before any long work.
+
+    An output replaces only an empty file or an earlier output of its kind. With `force` it
+    replaces anything but its inputs.
+    """
+    path = absolute_path(out)
+    require_writable(path)
+    if not path.exists():
+        return path
+    if _is_input(path, inputs):
+        raise DetourError(
+            f"{path}: the work reads this file, and no output ever replaces an input. Give the "
+            "output its own file, under another name."
+        )
+    if not force and path.stat().st_size and not kind.is_in(path):
+        held = next((f"holds {each.name}" for each in KINDS if each.is_in(path)), "exists")
+        raise not_replaced(path, f"it {held}, and is not {kind.name} as detour wrote it.")
+    return path
+
+
+def require_apart(*outputs: Path | None) -> None:
+    """For the outputs of one command, which need not exist yet."""
+    paths = [absolute_path(path) for path in outputs if path is not None]
+    for one, other in itertools.combinations(paths, 2):
+        if os.path.realpath(one) == os.path.realpath(other):
+            raise DetourError(
+                f"{other}: two outputs would go there. Give one of them another name."
+            )
+
+
+@contextlib.contextmanager
+def writing(
+    out: str | os.PathLike[str], kind: Kind, inputs: Inputs = (), *, force: bool = False
+) -> Iterator[Path]:
+    """Checks an output, and yields another name to write to. It becomes `out` if all goes well."""
+    with replacing(checked_output(out, kind, inputs, force=force)) as temporary:
+        yield temporary
