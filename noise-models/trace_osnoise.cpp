@@ -65,8 +65,32 @@ void drop_samples(std::vector<Noise>& noises, std::vector<Wide> excluded) {
     });
 }
 
-std::vector<Detour> added_up(const Lines& lines, std::vector<Noise>& noises, Span watched) {
+/// A summary line's stretch, from when the tracer began to watch until it stopped.
+struct Period {
+    Wide begin, end;
+};
+
+/// Closes up the time in which the tracer slept, where `runtime_us` is under `period_us`. The
+/// noises are in order.
+void cut_sleeps(std::vector<Noise>& noises, Span& watched, std::vector<Period> periods) {
+    put_in_order(periods, &Period::end);
+    Wide cut = 0;
+    auto noise = noises.begin();
+    for (std::size_t i = 1; i < periods.size(); ++i) {
+        const Wide asleep = periods[i - 1].end;
+        const Wide awake = periods[i].begin;
+        const Wide margin = (periods[i].end - awake) / 100;
+        if (awake - asleep <= margin) continue;
+        for (; noise != noises.end() && noise->start < asleep; ++noise) noise->start -= cut;
+        // Noise in between shows that it was awake, and that a summary line is missing.
+        if (noise == noises.end() || noise->start >= awake - margin) cut += awake - asleep;
+    }
+    for (; noise != noises.end(); ++noise) noise->start -= cut;
+    watched.end -= cut;
     put_in_order(noises, &Noise::start);
+}
+
+std::vector<Detour> added_up(const Lines& lines, std::span<const Noise> noises, Span watched) {
     Recording recording;
     std::optional<Wide> busy_until;
     for (const Noise& noise : noises) {
@@ -91,7 +115,7 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& /*options*/,
     std::vector<Noise> noises;
     std::vector<Wide> excluded;  // a moment within each run of an excluded thread
     Span events;
-    Span periods;
+    std::vector<Period> periods;
     bool one_clock = true;
     bool overwritten = false;
     bool has_samples = false;
@@ -114,8 +138,10 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& /*options*/,
             if (has(line, "_noise:") || has(line, "sample_threshold:"))
                 fail_event(lines, "osnoise event");
             const auto runtime = event ? runtime_in(*event) : std::nullopt;
-            if (event && runtime && selection.takes(lines, event->cpu))
-                periods.add(overwritten ? time : time - (*runtime * microsecond), time);
+            if (event && runtime && selection.takes(lines, event->cpu)) {
+                lines.require_room(periods.size());
+                periods.push_back({.begin = time - (Wide{*runtime} * microsecond), .end = time});
+            }
             continue;
         }
         const bool is_thread = event->name == "thread_noise";
@@ -144,19 +170,25 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& /*options*/,
         lines.require_room(noises.size() + excluded.size());
         if (taken) noises.push_back(*noise);
     }
-    if (events.empty && (!periods.empty || selection.first_line == 0)) {
-        if (periods.empty) selection.cpus.require_one(lines);
+    if (events.empty && (!periods.empty() || selection.first_line == 0)) {
+        if (periods.empty()) selection.cpus.require_one(lines);
         lines.fail_file(
             "it has no osnoise events of this CPU, and the tracer's summary lines hold no single "
             "detours. Record again after 'echo osnoise > set_event' in /sys/kernel/tracing.");
     }
     selection.check(lines);
     tasks.require_found(lines);
-    if (one_clock && !periods.empty) events.add(periods.begin, periods.end);
     drop_samples(noises, std::move(excluded));
+    put_in_order(noises, &Noise::start);
+    if (one_clock) {
+        // A buffer that ran over has lost the events at the start of its first period.
+        for (const Period& period : periods)
+            events.add(overwritten ? period.end : period.begin, period.end);
+        cut_sleeps(noises, events, periods);
+    }
     std::vector<Detour> detours = added_up(lines, noises, events);
     // Samples and summary lines come from the tracer's own thread, which never sleeps.
-    tasks.require_noise(lines, detours, has_samples || !periods.empty ? 1 : 0);
+    tasks.require_noise(lines, detours, has_samples || !periods.empty() ? 1 : 0);
     return detours;
 }
 
