@@ -177,7 +177,10 @@ std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options, const Tra
                                     line.starts_with("total count");
             if (is_message) continue;
         }
-        if (is_remark(line, !quanta.empty())) continue;
+        // A first row whose time is damaged is no title.
+        const bool in_rows =
+            !quanta.empty() || (header.hertz > 0 && whole(line.substr(line.rfind(',') + 1)));
+        if (is_remark(line, in_rows)) continue;
         const std::size_t cut = paired ? absent : line.find_first_of(padding);
         if (!paired && cut == absent) {
             fail_sample(lines, "a time and a count (or NAME_times.dat beside NAME_counts.dat)");

@@ -195,6 +195,10 @@ def test_injecting_tells_when_it_crowds_a_command_and_can_leave_it_free(tmp_path
     script = "import os, time\nos.fork()\nwhile time.process_time() < 0.25: pass"
     with pytest.warns(dt.DetourWarning, match="more busy threads than the 1 chosen"):
         probe("inject", tmp_path, [sys.executable, "-c", script])
+    script = "import os; print(sorted(os.sched_getaffinity(0)))"
+    options = ["--source", "Periodic period=1h duration=1ms", "--cores", CORE, "--no-pin"]
+    done = detour("noise", "inject", *options, "--", sys.executable, "-c", script)
+    assert done.stdout.startswith(str(ALLOWED))
 
 
 def test_a_failing_command_keeps_its_trace_and_leaves_no_process(tmp_path):

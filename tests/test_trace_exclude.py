@@ -1,11 +1,13 @@
 """Traces that were recorded while an application ran."""
 
+import json
 import random
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support.command import detour
 from support.studies import USUAL
 from test_sweep import simulated  # noqa: F401
 from test_trace_formats import ALL, FWQ, LAYOUTS, TURNS, US, read, switches  # noqa: F401
@@ -131,6 +133,20 @@ def test_a_sweep_may_vary_what_is_excluded(read, tmp_path):
     dt.sweep(study, {"noise[0].exclude": ["solver", ["solver", 700]]}, tmp_path / "s.h5")
     shares = [point.experiment.noise[0].cpu_share for point in dt.load(tmp_path / "s.h5")]
     assert shares == pytest.approx([65 / 900, 10 / 900])
+
+
+def test_the_commands_take_exclude(read, tmp_path):
+    path = read(switches("ftrace", UNDER_APP), exclude="solver").path
+    options = ["--exclude", "solver", "--exclude", "700", "--json"]
+    info = detour("noise", "info", path, *options)
+    assert json.loads(info.stdout)["cpu_share"] == pytest.approx(10 / 900)
+    detour("noise", "convert", path, tmp_path / "all.csv", "--exclude", "[]")
+    assert dt.Trace(tmp_path / "all.csv").cpu_share == 1
+    replay = ["noise", "inject", "--duration", "9ms", "--no-realtime"]
+    by_words = ["--source", f"Trace path='{path}' exclude=solver,700", "--json"]
+    for given in (["--trace", path, *options], by_words):
+        planned = json.loads(detour(*replay, *given).stdout)[0]["planned_share"]
+        assert planned == pytest.approx(10 / 900)
 
 
 def test_a_sweep_from_before_the_field_resumes(tmp_path, simulated):

@@ -198,6 +198,7 @@ BARRIERS = MPI_HEAD + "".join(f"{2_500_000 * i},{9000 if i == 2 else 700}\n" for
         ("2000\n2600\n2000\n20", {"frequency": "2GHz"}, "breaks off"),
         (MPIFTQ, {}, "several ranks.* process=0 to 1"),
         (MPIFTQ, {"process": 2}, "no such rank"),
+        (MPIFTQ.replace("\n0,", "\nnan,"), {"process": 0}, "noise:5: .* is not a sample"),
         (MPIFTQ[:-5], {"process": 0}, "noise:10: .* as many counts"),
         (MPIFTQ, {"process": 0, "frequency": "2GHz"}, "tells its own unit"),
         (FTQ, {"process": 1}, "only thread or rank 0"),

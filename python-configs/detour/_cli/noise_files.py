@@ -32,6 +32,9 @@ Unit = Annotated[str | None, _reading("The unit of its times, if the file names 
 Format = Annotated[str | None, _reading("Its format, if that is not recognised.")]
 Cpu = Annotated[int | None, _reading("Which of the file's CPUs to take.")]
 Process = Annotated[str | None, _reading("The name or pid of the one process to take.")]
+Exclude = Annotated[
+    list[str] | None, _reading("The name or pid of a process to leave out; repeat it for more.")
+]
 Frequency = Annotated[str | None, _reading("The clock's rate, such as 2.1GHz, for cycles.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw a plot into this PNG, SVG or PDF file.")]
 
@@ -91,11 +94,21 @@ def info(
     format: Format = None,
     cpu: Cpu = None,
     process: Process = None,
+    exclude: Exclude = None,
     frequency: Frequency = None,
 ) -> None:
     """Show a trace's share of the core, its distribution and its periodic components."""
     _check_plot(plot, trace, force)
-    read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
+    read = dt.Trace(
+        trace,
+        run,
+        unit,
+        format=format,
+        cpu=cpu,
+        process=process,
+        exclude=exclude or None,
+        frequency=frequency,
+    )
     found = dt.noise.info(read)
     if plot is not None:
         from detour.noise._figures import draw_info
@@ -121,11 +134,21 @@ def convert(
     format: Format = None,
     cpu: Cpu = None,
     process: Process = None,
+    exclude: Exclude = None,
     frequency: Frequency = None,
 ) -> None:
     """Rewrite any trace as rows of start and duration."""
     checked_output(out, CONVERTED, [trace], force=force)
-    read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
+    read = dt.Trace(
+        trace,
+        run,
+        unit,
+        format=format,
+        cpu=cpu,
+        process=process,
+        exclude=exclude or None,
+        frequency=frequency,
+    )
     dt.noise.convert(read, out, format=to, unit=to_unit, force=force)
     count = int((read.durations > 0).sum())
     if as_json:
@@ -173,6 +196,7 @@ def fit(
     format: Format = None,
     cpu: Cpu = None,
     process: Process = None,
+    exclude: Exclude = None,
     frequency: Frequency = None,
 ) -> None:
     """Print a few synthetic sources with a trace's effect at scale, as TOML for a study."""
@@ -182,7 +206,16 @@ def fit(
     _check_plot(plot, trace, force)
     if out is not None:
         checked_output(out, FIT, [trace], force=force)
-    read = dt.Trace(trace, run, unit, format=format, cpu=cpu, process=process, frequency=frequency)
+    read = dt.Trace(
+        trace,
+        run,
+        unit,
+        format=format,
+        cpu=cpu,
+        process=process,
+        exclude=exclude or None,
+        frequency=frequency,
+    )
     found = dt.noise.fit(read, ranks=ranks or RANKS, max_sources=max_sources)
     if out is not None:
         with writing(out, FIT, [trace], force=force) as temporary:

@@ -31,7 +31,8 @@ def parse_source(text: str) -> Source:
             raise dt.DetourError(f"--source: {word!r:.60} is not name=value. {remedy}")
         if key in fields:
             raise dt.DetourError(f"--source: {key} is given twice. Remove one.")
-        fields[key] = value.split(",") if key.lower() == "cores" and "," in value else value
+        is_list = key.lower() in ("cores", "exclude") and "," in value
+        fields[key] = value.split(",") if is_list else value
     try:
         return from_data(fields, Source)
     except dt.DetourError as error:
@@ -117,6 +118,9 @@ def inject(
         list[str] | None, typer.Argument(help="After --, a program to run meanwhile.")
     ] = None,
     trace: Annotated[list[Path] | None, typer.Option(help="A trace's file to replay.")] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(help="A name or pid to leave out of each --trace.")
+    ] = None,
     source: Annotated[
         list[str] | None,
         typer.Option(help="A source to replay, such as 'Periodic period=10ms duration=1ms'."),
@@ -130,15 +134,18 @@ def inject(
         int | None, typer.Option(help="For offsets and draws.", show_default="the study's, or 0")
     ] = None,
     realtime: Annotated[bool, typer.Option(help="Use real-time priority if permitted.")] = True,
+    pin: Annotated[bool, typer.Option(help="Hold the command on these cores.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """Replay noise on this machine's cores, for a time or while a program runs."""
     from detour.noise._inject import replay
 
+    if exclude and not trace:
+        raise dt.DetourError("--exclude: it is for --trace. Give one, or leave it out.")
     experiment = dt.Experiment.from_file(study) if study else None
     noise = [
         *(_noise_of(experiment) if experiment else ()),
-        *map(dt.Trace, trace or ()),
+        *(dt.Trace(path, exclude=exclude or None) for path in trace or ()),
         *map(parse_source, source or ()),
     ]
     if not noise:
@@ -147,7 +154,7 @@ def inject(
         )
     if seed is None:
         seed = experiment.seed if experiment else 0
-    injections, session = replay(noise, duration, cores, seed, realtime, command or None)
+    injections, session = replay(noise, duration, cores, seed, realtime, command or None, pin)
     if as_json:
         print_json([dataclasses.asdict(injection) for injection in injections])
     elif injections:
