@@ -214,7 +214,7 @@ def test_a_command_that_cannot_start_leaves_an_earlier_trace_alone(tmp_path):
     (tmp_path / "app").write_text("#!/no/such/interpreter\n")
     (tmp_path / "app").chmod(0o755)
     with pytest.raises(dt.DetourError, match="app: it cannot be run"):
-        dt.noise.measure(tmp_path / "n.txt", command=[tmp_path / "app"])
+        dt.noise.measure(tmp_path / "n.txt", command=[tmp_path / "app"], force=True)
     assert (tmp_path / "n.txt").read_text() == "earlier"
 
 

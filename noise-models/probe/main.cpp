@@ -106,7 +106,8 @@ Nanoseconds Job::agree_on_start() const {
         return start;
     }
     stopped = 1;
-    return now();
+    // A start that never comes leaves nothing to record.
+    return now() + (3600 * second);
 }
 
 }  // namespace detour::probe

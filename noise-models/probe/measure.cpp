@@ -72,7 +72,8 @@ void selfish(const Job& job) {
     std::size_t used = 0;
     Nanoseconds last = start;
     // The clock is read once more after a stop, or a detour that lasts until then would be lost.
-    for (bool goes_on = !stopped; goes_on && last < end;) {
+    // On a busy core, a probe at idle priority may get its first turn only then.
+    for (bool goes_on = now() >= start; goes_on && last < end;) {
         goes_on = !stopped;
         const Nanoseconds time = now();
         if (time - last > threshold) [[unlikely]] {
