@@ -1,6 +1,5 @@
 """Reads a text table as people save it. Every error names the file and the line."""
 
-import bisect
 import io
 import re
 from pathlib import Path
@@ -19,13 +18,12 @@ from detour._table_cells import (
     number_and_unit,
     per_second,
 )
-from detour._table_layout import SPACES, Layout, cells_of, filled, find_layout
+from detour._table_comments import marked_lines, plain_lines, rows_among
+from detour._table_layout import SPACES, Layout, cells_of, filled, find_layout, without_ruler
 
 LARGEST_TABLE = 2**28
 
 Floats = NDArray[np.float64]
-# A spreadsheet's #N/A or #DIV/0! is a value that went wrong, not a comment.
-_NO_ROW = re.compile(r"""[\s,;|"=+:-]*$|\s*"?(?:#(?!N/A|[A-Z/0]+[!?])|//|%)""")
 _QUOTED_LINE = re.compile(r'"[^"]*"')
 _SUMMARY = re.compile(r"\W*((grand )?totals?|sum|mean|average|median)\b", re.IGNORECASE)
 
@@ -56,6 +54,12 @@ class Table:
 
     def __len__(self) -> int:
         return len(self._lines)
+
+    def only(self, rows: list[int]) -> "Table":
+        """The table of these rows."""
+        texts = self._body.decode().split("\n")
+        lines = [self._lines[row] for row in rows]
+        return Table(self.path, self._layout, [texts[row] for row in rows], lines)
 
     def place(self, row: int, column: int | None = None) -> str:
         """The start of an error message about a row or a cell."""
@@ -193,17 +197,17 @@ class Table:
 
 def read_table(path: Path, limit: int = LARGEST_TABLE) -> Table:
     """Reads a table with at least one column of numbers, from up to `limit` bytes of text."""
-    lines = read_text(path, limit).split("\n")
-    content = [i for i, line in enumerate(lines) if line[:1].isalnum() or not _NO_ROW.match(line)]
+    lines = without_ruler(read_text(path, limit).split("\n"))
+    content = plain_lines(lines)
     if content and all(_QUOTED_LINE.fullmatch(lines[i]) for i in content):
         # A spreadsheet that did not know the separator saves each line as one cell.
         lines = [line[1:-1] if line.startswith('"') else line for line in lines]
-    layout = find_layout(path, lines, content)
-    content = content[bisect.bisect_left(content, layout.start) :]
-    if layout.header is not None:
-        # Files that were joined end to end repeat their header.
-        header = lines[layout.header]
-        content = [i for i in content if lines[i] != header]
+    try:
+        layout = find_layout(path, lines, content)
+    except DetourError:
+        # The name of every row may start like a comment.
+        layout = find_layout(path, lines, sorted({*content, *marked_lines(lines)}))
+    content = rows_among(path, lines, content, layout)
     if not content:
         raise DetourError(f"{path}: it holds a header and no rows. Give a table with values.")
     return Table(path, layout, [lines[i] for i in content], content)

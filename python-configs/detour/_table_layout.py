@@ -14,6 +14,7 @@ from detour._table_cells import PER_SECOND, SPACED_UNIT, decimal_mark, is_number
 SPACES = " "
 # No text file holds this character, so that it leaves each line whole.
 ONE_COLUMN = "\0"
+_RULER = re.compile(r" *-+( +-+)+ *")
 _SAMPLE = 60
 _LONGEST_PREAMBLE = 1000
 
@@ -46,6 +47,25 @@ def cells_of(line: str, separator: str) -> list[str]:
 def filled(cells: Sequence[str]) -> int:
     """The number of cells, less the empty ones at the end."""
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
+
+
+def without_ruler(lines: list[str]) -> list[str]:
+    """Puts tabs between columns that a line of dashes marks out, if some cells are blank."""
+    ruler = next((i for i, line in enumerate(lines[:_SAMPLE]) if _RULER.fullmatch(line)), 0)
+    if not ruler:
+        return lines
+    spans = [dashes.span() for dashes in re.finditer("-+", lines[ruler])]
+    parted, any_blank = [], False
+    for line in lines[ruler - 1 :]:
+        cells = [line[start:end].strip() for start, end in spans]
+        if line.startswith("# ") or not line.strip():
+            parted.append(line)
+        elif " ".join(cells).split() == line.split():
+            parted.append("\t".join(cells))
+            any_blank |= "" in cells
+        else:
+            return lines
+    return lines[: ruler - 1] + parted if any_blank else lines
 
 
 def _names_in(line: str, separator: str, least: int, most: int) -> list[str] | None:

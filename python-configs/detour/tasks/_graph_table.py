@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from detour._errors import DetourError, DetourWarning
 from detour._fields import whole_number
-from detour._table import _NO_ROW, Table
+from detour._table import Table
 from detour._table_cells import decimal_mark, key_and_unit
+from detour._table_comments import plain_lines, rows_among
 from detour._table_layout import SPACES, Layout, cells_of, filled
 from detour.tasks._flat import MOST_TASKS
 from detour.tasks._graph import Input
@@ -53,12 +54,11 @@ def _table(path: Path, text: str) -> Table:
                 continue
             if separator == SPACES and len(keys - {*FIELDS, "id", "taskid"}) > len(keys) // 3:
                 continue  # A title that happens to speak of tasks and time.
-            below = range(header + 1, len(lines))
-            rows = [i for i in below if lines[i] != line and not _NO_ROW.match(lines[i])]
-            if not 0 < len(rows) <= MOST_TASKS:
-                raise DetourError(f"{path}: it has {len(rows):,} rows. Give 1 to {MOST_TASKS:,}.")
             names = names[: filled(names)]
             layout = Layout(separator, len(names), names, header, header + 1, None, 1)
+            rows = rows_among(path, lines, plain_lines(lines), layout)
+            if not 0 < len(rows) <= MOST_TASKS:
+                raise DetourError(f"{path}: it has {len(rows):,} rows. Give 1 to {MOST_TASKS:,}.")
             return _TaskTable(path, layout, [lines[i] for i in rows], rows)
     raise DetourError(
         f"{path}: it has no header with a name and a time. Start it with a line like: "
