@@ -102,21 +102,22 @@ def test_a_studys_mistake_is_placed_as_it_was_written(tmp_path, entry, message):
         Study.from_file(written(tmp_path / "s.toml", text))
 
 
-# The bytes are POSIX's and STDIO's, and the time in I/O is PyDarshan's `agg_time_by_slowest`.
+# The bytes are POSIX's and STDIO's, and the time in I/O is PyDarshan's `agg_time_by_slowest` for
+# MPI-IO. The last log also has POSIX's for the files on which MPI-IO tests the locks.
 @pytest.mark.parametrize(
     ("name", "ranks", "compute", "volume"),
     [
-        ("sample", 2048, 117 - 85.475, 2199023259968 + 3309),
+        ("sample", 2048, 117 - 85.4922, 2199023259968 + 3309),
         ("dxt", 1, 1469, 22517726 + 13021781 + 1876),
-        ("ior_hdf5_example", 4, 1 - 0.2139, 4202504 + 4195800 + 2421),
-        ("sample-dxt-simple", 16, 1 - 0.0194, 4040),
+        ("ior_hdf5_example", 4, 1 - 0.2681, 4202504 + 4195800 + 2421),
+        ("sample-dxt-simple", 16, 1 - 0.0586, 4040),
     ],
 )
 def test_a_log_gives_its_totals_once(data, name, ranks, compute, volume):
     pytest.importorskip("darshan")
     threads = pytest.warns(dt.DetourWarning, match="longer than the run")
     with threads if name == "dxt" else contextlib.nullcontext():
-        job = read_darshan(data(f"darshan/{name}.darshan"), instances=4)
+        job = read_darshan(data(f"darshan/{name}.darshan"), instances=4, ranks_per_node=1)
     assert (job.name, job.nodes, job.instances, 4 * job.volume) == (name, ranks, 4, volume)
     assert 4 * job.compute == pytest.approx(compute, abs=1e-4)
 

@@ -136,7 +136,12 @@ def io(
     node_bandwidth: Annotated[str | None, _option("What a node can send, like 10MB/s.")] = None,
     bandwidth: Annotated[str | None, _option("What the file system takes, like 3GB/s.")] = None,
     instances: Annotated[int | None, _option("The rounds of I/O in a Darshan log.", "10")] = None,
-    ranks_per_node: Annotated[int | None, _option("For Darshan logs.", "1")] = None,
+    ranks_per_node: Annotated[
+        int | None, _option("Needed for Darshan logs that do not tell their nodes.")
+    ] = None,
+    release: Annotated[
+        str | None, _option("When each Darshan log's job starts, like 0s.", "as logged")
+    ] = None,
     seed: Annotated[int | None, _option("Draws the study's mix.", "the study's")] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a result file.")] = None,
     export: Annotated[Path | None, _option("Write a periodic policy's schedule.")] = None,
@@ -148,7 +153,7 @@ def io(
 ) -> None:
     """Simulate jobs that share a file system, under one bandwidth policy or several."""
     platform = _given(nodes=nodes, node_bandwidth=node_bandwidth, bandwidth=bandwidth)
-    for_logs = _given(instances=instances, ranks_per_node=ranks_per_node)
+    for_logs = _given(instances=instances, ranks_per_node=ranks_per_node, release=release)
     outputs = _given(out=out, export=export)
     if validate is not None:
         if files or policy or platform or for_logs or outputs or seed is not None:
@@ -162,7 +167,7 @@ def io(
         study = study if seed is None else study.replace(seed=seed)
     except FieldError as error:
         _, location, problem = error.parts
-        if location and location[0] in (*platform, *for_logs, "seed"):
+        if location and location[0] in (*platform, *for_logs, "ranks_per_node", "seed"):
             raise dt.DetourError(f"{_flag(location[0])}: {problem}") from None
         raise FieldError("", location, problem) from None
     policies = _policies(policy or [], study)

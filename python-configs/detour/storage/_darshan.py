@@ -1,12 +1,12 @@
 """Makes a periodic job of a Darshan log, as in section 4.4 of Gainaru and others."""
 
-import collections
 import json
 import os
 import re
 import subprocess
 import sys
 import warnings
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -61,36 +61,50 @@ def _count(name: str, value: object) -> int:
         raise FieldError("", (name,), str(error)) from None
 
 
+def _nodes(path: Path, log: dict[str, Any], per_node: int | None) -> int:
+    if per_node is not None or log["ranks"] == 1:
+        return int(-(-log["ranks"] // (per_node or 1)))
+    if log["nodes"] is None:
+        problem = (
+            f"{path} has {log['ranks']:,} processes, and does not say on how many nodes. Give the "
+            "number that ran on each node."
+        )
+        raise FieldError("", ("ranks_per_node",), problem)
+    return int(log["nodes"])
+
+
 def read_darshan(
     path: str | os.PathLike[str],
     *,
     instances: int = 10,
-    ranks_per_node: int = 1,
-    release: float | str = 0,
+    ranks_per_node: int | None = None,
+    release: float | str | None = None,
     name: str | None = None,
 ) -> Job:
     """The logged run as `instances` equal rounds of computation and I/O.
 
-    The volume is all bytes read and written through POSIX and STDIO. The computation is the run
-    time less the slowest rank's time in those calls. `name` is by default the file's.
+    The volume is all bytes read and written, each counted once. The computation is the run time
+    less the slowest rank's time in I/O calls.
+
+    Args:
+        ranks_per_node: Needed unless the log has one process, or tells where they all ran.
+        release: Left out, the job starts when the run did, counted from a study's earliest.
+        name: Left out, it is the file's.
     """
     file = absolute_path(path)
-    instances, per_node = _count("instances", instances), _count("ranks_per_node", ranks_per_node)
+    instances = _count("instances", instances)
+    per_node = None if ranks_per_node is None else _count("ranks_per_node", ranks_per_node)
     log = _summary(file)
-    # MPI-IO's bytes pass through POSIX, so they count only where POSIX was not recorded.
-    layers = ("POSIX" if "POSIX" in log["modules"] else "MPI-IO", "STDIO")
-    modules = [log["modules"][layer] for layer in layers if layer in log["modules"]]
-    volume = sum(module["bytes"] for module in modules)
-    own: collections.Counter[str] = collections.Counter()
-    for module in modules:
-        own.update(module["own"])
-    in_io = sum(module["shared"] for module in modules) + max(own.values(), default=0)
-    sane = 0 < log["runtime"] <= LONGEST_SECONDS and 0 < log["ranks"] < 2**31
-    if not (sane and volume <= LARGEST_SIZE and in_io < 1e12):
+    sane = 0 < log["runtime"] <= LONGEST_SECONDS and 0 <= log["start"] < 1e11
+    sane = sane and 0 < log["ranks"] < 2**31 and log["bytes"] <= LARGEST_SIZE
+    if not (sane and log["slowest"] < 1e12):
         raise _damaged(file, "its ranks, times or bytes are impossible")
+    nodes = _nodes(file, log, per_node)
     notes = []
-    if any(module["partial"] for module in modules):
-        notes.append("Darshan ran out of memory for records, so the volume is too small.")
+    if log["partial"]:
+        notes.append("Darshan ran out of memory for records, so the volume may be too small.")
+    # The sum over shared files is too large where each has another slowest rank.
+    in_io = log["slowest"] if log["slowest"] < log["runtime"] else log["least"]
     if in_io >= log["runtime"]:
         notes.append(
             "its I/O calls take longer than the run, as those of several threads can. The whole "
@@ -100,10 +114,11 @@ def read_darshan(
     for note in notes:
         warnings.warn(f"{file}: {note}", DetourWarning, stacklevel=2)
     return Job(
-        -(-log["ranks"] // per_node),
+        nodes,
         (log["runtime"] - in_io) / instances,
-        volume / instances,
+        log["bytes"] / instances,
         instances,
-        release,
+        release or 0,
         name="".join(filter(str.isprintable, file.stem))[:200] or None if name is None else name,
+        since=datetime.fromtimestamp(log["start"], UTC).isoformat() if release is None else None,
     )

@@ -7,7 +7,7 @@ from detour import _native
 from detour._description import Description
 from detour._fields import Time, default
 from detour._units import picoseconds
-from detour.storage._model import Job, Platform, crowding, names_of
+from detour.storage._model import Job, Platform, crowding, names_of, on_one_clock
 from detour.storage._policies import PERIODIC, Policy
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class FileSystem(Description):
     latency: Time = default("1us")
 
     def _check(self) -> None:
+        self._set("jobs", on_one_clock("FileSystem", self.jobs))
         if self.policy in PERIODIC:
             problem = "a periodic schedule must know every phase beforehand. Use an online policy."
             self._fail(("policy",), problem)

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,8 @@ from detour._fields import absolute_path, whole_number
 from detour._table import Table, read_table
 from detour._table_cells import decimal_mark, key_and_unit, number_and_unit, per_second
 from detour._units import parse_size, parse_time
+from detour.storage import _sacct
+from detour.storage._job_times import clock_seconds, dates_in
 from detour.storage._model import MOST_JOBS, Job
 
 _LARGEST_TABLE = 2**26
@@ -29,6 +31,8 @@ _SYNONYMS = {
     "phase": "phase step",
 }
 _FIELDS = {key: field for field, keys in _SYNONYMS.items() for key in keys.split()}
+# These serve only where no other column holds the field.
+_SPARES = {"name": ("id", *_sacct.IDS), "nodes": ("allocnodes",)}
 _EXAMPLES = {"compute": "compute (s)", "volume": "volume (GB)", "release": "release (s)"}
 _SIZE = r"[kmgtp]i?b|b|bytes?"
 _SIZED_NAME = re.compile(rf"(.*?)[\s_/,(\[-]+(?:in )?({_SIZE})\s*[)\]]?", re.IGNORECASE)
@@ -62,11 +66,14 @@ def _columns(table: Table) -> dict[str, int]:
                 f"{table.path}: the columns {table.names[columns[field]]!r:.60} and "
                 f"{table.names[column]!r:.60} both seem to hold the {field}. Rename or remove one."
             )
-    if "name" not in columns and (ids := [i for i, k in enumerate(keys) if k in ("id", "jobid")]):
-        columns["name"] = ids[0]
+    for field, spares in _SPARES.items():
+        if found := [column for column, key in enumerate(keys) if key in spares]:
+            columns.setdefault(field, found[0])
     for field in ("nodes", "compute", "volume", "name" if "phase" in columns else "instances"):
         if field not in columns:
             more = ", or 'phase' if each row is one phase of a job" * (field == "instances")
+            if field == "compute" and {"elapsed", "elapsedraw"} & {*keys}:
+                more = ". Elapsed will do if the jobs spent little of it in I/O"
             raise DetourError(
                 f"{table.path}: it has no column for the {field} among {table.names!r:.200}. "
                 f"Name one {_EXAMPLES.get(field, field)!r}{more}."
@@ -101,19 +108,21 @@ def _bytes(count: float, unit: str) -> float:
     return count * (1 if unit.lower().startswith("b") else parse_size(f"1{unit}"))
 
 
-def _amounts(
-    table: Table, column: int, field: str, convert: Callable[[float, str], float]
-) -> list[float]:
+def _amounts(table: Table, column: int, field: str, texts: list[str]) -> list[float]:
     """A cell's own unit goes before the header's."""
     named = _header(table.names[column])[1]
+    convert = _bytes if field == "volume" else _seconds
     cells = [
         (found[1], found[2]) if len(cell) < 100 and (found := _CELL.fullmatch(cell)) else (cell, "")
-        for cell in table.text(column)
+        for cell in texts
     ]
     mark = table._layout.mark or decimal_mark(digits for digits, _ in cells)
     amounts = []
     for row, (digits, own) in enumerate(cells):
         with _at(table, row, column):
+            if field != "volume" and ":" in digits:
+                amounts.append(clock_seconds(texts[row]))
+                continue
             count, stray = (
                 (0, None) if field == "release" and not digits else number_and_unit(digits, mark)
             )
@@ -129,19 +138,51 @@ def _amounts(
 
 
 def _counts(table: Table, column: int, least: int) -> list[int]:
+    scaled = table.keys[column] in ("nnodes", "allocnodes") and _sacct.nodes_in(table.text(column))
     counts = []
-    for row, number in enumerate(table.numbers(column).tolist()):
+    for row, number in enumerate(scaled or table.numbers(column).tolist()):
         with _at(table, row, column):
             counts.append(whole_number(number, least))
     return counts
 
 
-def _values(table: Table, field: str, column: int) -> list[Any]:
+def _volumes(table: Table, column: int, steps: Table | None) -> list[float]:
+    """sacct leaves a job's own cell empty, and gives the bytes of each of its steps."""
+    texts = _sacct.sizes_in(table, column)
+    if steps is None:
+        return _amounts(table, column, "volume", texts)
+    parts = _amounts(steps, column, "volume", [t or "0" for t in _sacct.sizes_in(steps, column)])
+    totals: dict[str, float] = {}
+    for job, part in zip(_sacct.job_ids(steps), parts, strict=True):
+        totals[job] = totals.get(job, 0) + part
+    ids = _sacct.job_ids(table)
+    filled = [text or "0" * (job in totals) for job, text in zip(ids, texts, strict=True)]
+    own = _amounts(table, column, "volume", filled)
+    return [own[row] if text else totals[ids[row]] for row, text in enumerate(texts)]
+
+
+def _releases(table: Table, column: int) -> dict[str, list[Any]]:
+    unit = _header(table.names[column])[1]
+    dates = dates_in(table, column, may_be_seconds=unit is None or unit.startswith("s"))
+    if dates is None:
+        return {"release": _amounts(table, column, "release", table.text(column))}
+    first = min(filter(None, dates))
+    return {
+        "release": [((date or first) - first).total_seconds() for date in dates],
+        "since": [first.isoformat()] * len(dates),
+    }
+
+
+def _values(table: Table, field: str, column: int, steps: Table | None) -> dict[str, list[Any]]:
     if field == "name":
-        return [name or None for name in table.text(column)]
-    if field in _EXAMPLES:
-        return _amounts(table, column, field, _bytes if field == "volume" else _seconds)
-    return _counts(table, column, 0 if field == "phase" else 1)
+        return {field: [name or None for name in table.text(column)]}
+    if field == "release":
+        return _releases(table, column)
+    if field == "volume":
+        return {field: _volumes(table, column, steps)}
+    if field == "compute":
+        return {field: _amounts(table, column, field, table.text(column))}
+    return {field: _counts(table, column, 0 if field == "phase" else 1)}
 
 
 def _phased(table: Table, columns: dict[str, int], rows: list[dict[str, Any]]) -> dict[int, Any]:
@@ -162,6 +203,7 @@ def _phased(table: Table, columns: dict[str, int], rows: list[dict[str, Any]]) -
         order = [index for _, index in sorted(phases.items())]
         first = rows[order[0]]
         job = {"name": name, "nodes": first["nodes"], "release": first.get("release", 0)}
+        job["since"] = first.get("since")
         for index in order:
             for field in ("nodes", "release"):
                 if rows[index].get(field, 0) not in (0, job[field]):
@@ -179,21 +221,25 @@ def read_jobs(path: str | os.PathLike[str]) -> list[Job]:
     """The jobs of a table with the columns nodes, compute, volume and instances.
 
     Name and release are optional. Times and volumes need units, in the header or in the cells.
-    With a column `phase`, the rows of one name are the phases of one job.
+    With a column `phase`, the rows of one name are the phases of one job. Times, dates, sizes
+    and job steps may be as Slurm's sacct prints them.
     """
     table = read_table(absolute_path(path), _LARGEST_TABLE)
     columns = _columns(table)
+    table, steps = _sacct.jobs_and_steps(table, columns.get("release"))
     most = 10 * MOST_JOBS if "phase" in columns else MOST_JOBS
     if len(table) > most:
         raise DetourError(f"{table.path}: it has {len(table):,} rows. Give at most {most:,}.")
-    values = [_values(table, field, column) for field, column in columns.items()]
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+    values: dict[str, list[Any]] = {}
+    for field, column in columns.items():
+        values |= _values(table, field, column, steps)
+    rows = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
     described = _phased(table, columns, rows) if "phase" in columns else dict(enumerate(rows))
     jobs = []
     for row, fields in described.items():
         try:
             jobs.append(Job(**fields))
         except FieldError as error:
-            _, (field, *_), problem = error.parts
-            raise DetourError(f"{table.place(row, columns.get(str(field)))}: {problem}") from None
+            _, (wrong, *_), problem = error.parts
+            raise DetourError(f"{table.place(row, columns.get(str(wrong)))}: {problem}") from None
     return jobs

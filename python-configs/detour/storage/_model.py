@@ -1,6 +1,7 @@
 """The platform and its jobs, after Gainaru and others (INRIA report 8519, 2014)."""
 
 import dataclasses
+import datetime
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import PlainSerializer
 
 from detour import _native
-from detour._description import Description
+from detour._description import Description, FieldError
 from detour._errors import DetourError
 from detour._fields import Bandwidth, Count, MaybeBandwidth, Size, Time, default, read_with
 from detour._units import (
@@ -44,6 +45,16 @@ def _amounts(parse: Callable[[object], float]) -> Callable[[object], Amounts]:
         return tuple(map(one, value))
 
     return read
+
+
+def _moment(value: object) -> str:
+    try:
+        return datetime.datetime.fromisoformat(str(value)).isoformat()
+    except ValueError:
+        raise DetourError(f"{value!r:.60} is no date. Write it like 2024-03-01T09:30:00.") from None
+
+
+Moment = Annotated[str, read_with(_moment)]
 
 
 def _written(show: Callable[[float], object]) -> PlainSerializer:
@@ -119,6 +130,8 @@ class Job(Description):
         compute: A time, or a list with one for each instance.
         volume: The bytes of all its nodes together, or such a list.
         instances: May be left out where a list tells it.
+        since: The date from which `release` counts, as a log or a table gives it. A study counts
+            from the earliest date among its jobs.
     """
 
     nodes: Count
@@ -127,6 +140,7 @@ class Job(Description):
     instances: Count | None = None
     release: Time = default(0)
     name: str | None = dataclasses.field(default=None, kw_only=True)
+    since: Moment | None = dataclasses.field(default=None, kw_only=True)
 
     def _check(self) -> None:
         lists = {
@@ -155,6 +169,29 @@ class Job(Description):
 
     def _native_job(self) -> _native.IoJob:
         return _native.IoJob(*self._arguments())
+
+
+def on_one_clock(owner: str, jobs: Sequence[Job]) -> Sequence[Job]:
+    """The jobs without dates, with releases that count from the earliest."""
+    dates = {job.since: datetime.datetime.fromisoformat(job.since) for job in jobs if job.since}
+    if len({date.tzinfo is None for date in dates.values()}) > 1:
+        problem = (
+            "some have dates without a time zone, and others, such as those of Darshan logs, have "
+            "one. Add the zone, as in 2024-03-01T09:30:00+01:00, or give the logs a `release`."
+        )
+        raise FieldError(owner, ("jobs",), problem)
+    first = min(dates.values(), default=datetime.datetime.min)
+    delays = {since: (date - first).total_seconds() for since, date in dates.items()}
+    if (span := max(delays.values(), default=0)) > LONGEST_SECONDS:
+        problem = (
+            f"they started {span / 86_400:,.0f} days apart, and at most 106 can be simulated. To "
+            "run logs together, give them a `release`, such as 0."
+        )
+        raise FieldError(owner, ("jobs",), problem)
+    return tuple(
+        job.replace(release=job.release + delays[job.since], since=None) if job.since else job
+        for job in jobs
+    )
 
 
 def names_of(jobs: Sequence[Job]) -> list[str]:

@@ -10,7 +10,7 @@ from detour._document import Document, Seed
 from detour._errors import DetourError, suggestion
 from detour.storage._job_files import expanded
 from detour.storage._mixes import INTREPID_NODES, Mix
-from detour.storage._model import Job, Platform, crowding
+from detour.storage._model import Job, Platform, crowding, on_one_clock
 from detour.storage._policies import Policy
 
 _SCENARIOS: dict[str, dict[str, Any]] = {
@@ -55,6 +55,7 @@ class Study(Document):
             value, paths = expanded(value)
             if paths:
                 self._set("_paths", paths)
+            return on_one_clock("Study", super()._validated(name, value))
         return super()._validated(name, value)
 
     def _files(self) -> list[Path]:
