@@ -111,7 +111,7 @@ class Graph(TaskGraph):
             raise FieldError("Graph", ("path",), "the tasks are listed too. Remove one of the two.")
         try:
             path = absolute_path(others.pop("path"))
-            read = read_graph(path, unit=others.pop("unit", None))
+            read = read_graph(path, unit=others.pop("unit", None), speed=others.pop("speed", None))
         except DetourError as error:
             raise FieldError("Graph", ("path",), str(error)) from None
         graph = cast(Self, read.replace(**others) if others else read)

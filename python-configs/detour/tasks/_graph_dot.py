@@ -1,8 +1,10 @@
 """A digraph in Graphviz's DOT language, parsed by pydot."""
 
+import functools
 import graphlib
 import heapq
 import itertools
+import math
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,13 +13,16 @@ from typing import Any
 from detour._errors import DetourError
 from detour._table_cells import number_and_unit, per_second
 from detour.tasks._graph import Input
-from detour.tasks._graph_cells import FIELDS, size_in, truth
+from detour.tasks._graph_cells import FIELDS, refuse_speed, required_speed, size_in, truth
 
 # pydot is slow, and each level of braces multiplies its time.
 _LARGEST = 2**18
 _DEEPEST = 4
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _NAME = re.compile(rf"{_QUOTED}|[^:]*", re.DOTALL)
+_TOKEN = re.compile(
+    rf"{_QUOTED}|<(?:[^<>]|<[^<>]*>)*>|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*|[\[\];]", re.DOTALL
+)
 
 Attributes = dict[str, str]
 
@@ -30,6 +35,18 @@ def _unquoted(word: object) -> str:
 def _attributes(statement: Mapping[str, Any]) -> Attributes:
     given = {_unquoted(k).lower(): _unquoted(v) for k, v in statement["attributes"].items()}
     return {FIELDS.get(key, key): value for key, value in given.items()}
+
+
+def _with_commas(text: str) -> str:
+    """DOT allows semicolons between attributes, and pydot does not."""
+    inside = False
+
+    def replaced(found: re.Match[str]) -> str:
+        nonlocal inside
+        inside = {"[": True, "]": False}.get(found[0], inside)
+        return "," if inside and found[0] == ";" else found[0]
+
+    return _TOKEN.sub(replaced, text)
 
 
 def _parsed(path: Path, text: str) -> Mapping[str, Any]:
@@ -46,7 +63,7 @@ def _parsed(path: Path, text: str) -> Mapping[str, Any]:
             "is too much for DOT. Give the graph as a table."
         )
     try:
-        graphs = GraphParser.parser.parse_string(text, parse_all=True)
+        graphs = GraphParser.parser.parse_string(_with_commas(text), parse_all=True)
     except ParseBaseException as error:
         raise DetourError(
             f"{path}:{error.lineno}: it is not valid DOT at {error.line.strip()!r:.60}. Correct "
@@ -96,6 +113,16 @@ class _Statements:
         self.inputs.setdefault(name, {})
         return [name]
 
+    def join_root_and_end(self) -> None:
+        """SimGrid runs the task named root before all others, and the one named end after them."""
+        if "root" in self.tasks:
+            for name, inputs in self.inputs.items():
+                if not inputs and name != "root":
+                    inputs["root"] = {}
+        if "end" in self.tasks:
+            needed = {name for inputs in self.inputs.values() for name in inputs} | {"end"}
+            self.inputs["end"] |= {name: {} for name in self.tasks if name not in needed}
+
     def in_order(self) -> list[str]:
         """DOT has no program order, so each task follows its inputs, and else its first mention."""
         names = list(self.tasks)
@@ -115,7 +142,14 @@ class _Statements:
         return order
 
 
-def _fields(task: Attributes, inputs: Mapping[str, Attributes], unit: str | None) -> dict[str, Any]:
+def _number(cell: str) -> float:
+    count, unit = number_and_unit(cell or "0", None)
+    if unit:
+        raise DetourError(f"the size {cell!r:.60} has a unit of time. Give a plain number.")
+    return count
+
+
+def _timed(task: Attributes, inputs: Mapping[str, Attributes], unit: str | None) -> dict[str, Any]:
     if not task.get("compute"):
         raise DetourError('it has no time. Check its name, or give it one, as in [time="2ms"].')
     count, own = number_and_unit(task["compute"], None)
@@ -124,18 +158,47 @@ def _fields(task: Attributes, inputs: Mapping[str, Attributes], unit: str | None
     return {
         "compute": count and count / per_second(own or unit),
         "after": [Input(name, size_in(e.get("size", ""))) for name, e in inputs.items()],
-        "node": task.get("node"),
-        "core": task.get("core"),
-        "accelerated": truth(task.get("accelerated", "")),
     }
 
 
+def _counted(task: Attributes, inputs: Mapping[str, Attributes], speed: float) -> dict[str, Any]:
+    """As in SimGrid, a size that is left out is 0, and so is an edge's negative one."""
+
+    def size(cell: str) -> int:
+        has_unit = cell[-1:].isalpha()
+        return size_in(cell, "B") if has_unit else max(math.ceil(_number(cell)), 0)
+
+    return {
+        "compute": _number(task.get("size", "")) / speed,
+        "after": [Input(name, size(e.get("size", ""))) for name, e in inputs.items()],
+    }
+
+
+def _in_flops(path: Path, statements: _Statements) -> bool:
+    tasks = statements.tasks.values()
+    if not tasks or any("compute" in task for task in tasks):
+        return False
+    if not any("size" in task for task in tasks):
+        raise DetourError(
+            f"{path}: the graph has no times. Give each vertex one, as in "
+            '[time="2ms"], or its flops as `size`. For StarPU, give the tasks.rec that '
+            "starpu_fxt_tool writes beside dag.dot."
+        )
+    return True
+
+
 def rows_of_dot(
-    path: Path, text: str, unit: str | None
+    path: Path, text: str, unit: str | None, speed: float | None
 ) -> tuple[list[dict[str, Any]], Callable[[int], str]]:
     """The fields of each task, and what names the line of its attributes or its first mention."""
     statements = _Statements()
     statements.play(_parsed(path, text), {"node": {}, "edge": {}, "graph": {}})
+    if _in_flops(path, statements):
+        costs = functools.partial(_counted, speed=required_speed(path, speed))
+        statements.join_root_and_end()
+    else:
+        refuse_speed(path, speed)
+        costs = functools.partial(_timed, unit=unit)
     names = statements.in_order()
 
     def place(row: int) -> str:
@@ -146,9 +209,11 @@ def rows_of_dot(
 
     rows = []
     for row, name in enumerate(names):
+        task = statements.tasks[name]
         try:
-            fields = _fields(statements.tasks[name], statements.inputs[name], unit)
+            fields = costs(task, statements.inputs[name])
+            fields["accelerated"] = truth(task.get("accelerated", ""))
         except DetourError as error:
             raise DetourError(f"{place(row)}: task {name!r:.60}: {error}") from None
-        rows.append({"name": name, **fields})
+        rows.append({"name": name, "node": task.get("node"), "core": task.get("core"), **fields})
     return rows, place

@@ -15,12 +15,16 @@ from detour._fields import absolute_path
 from detour._files import read_text
 from detour.tasks._flat import MOST_EDGES, MOST_TASKS
 from detour.tasks._graph import Graph, Task
+from detour.tasks._graph_cells import flops_a_second, refuse_speed, required_speed
+from detour.tasks._graph_tools import rows_of_daggen, rows_of_starpu
 
 _LARGEST = 2**26
 _FIRST_LINE = re.compile(r"^[ \t]*(?!#|//)(\S.*)", re.MULTILINE)
 _DOT = re.compile(r"/\*|(strict\s+)?(di)?graph\b[^,;=]*(\{|$)", re.IGNORECASE)
 _JSON = re.compile(r"\{|\[\s*($|[{\]])")
 _TOML = re.compile(r"\[|(kind|tasks|shape|periodic|path)\s*=", re.IGNORECASE)
+_DAGGEN = re.compile(r"NODE_COUNT\s+\d", re.IGNORECASE)
+_STARPU = re.compile(r"^[ \t]*JobId:[ \t]*[\d_]+[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
 Rows = list[dict[str, Any]]
 
@@ -30,6 +34,10 @@ def _language(path: Path, text: str) -> str:
     named = {".toml": "TOML", ".json": "JSON", ".dot": "DOT", ".gv": "DOT", ".csv": "table"}
     first = found[1] if (found := _FIRST_LINE.search(text)) else ""
     looks = {"DOT": _DOT, "JSON": _JSON, "TOML": _TOML}
+    if _DAGGEN.match(first):
+        return "DAGGEN"
+    if suffix not in named and _STARPU.search(text, 0, 2**20):
+        return "StarPU"
     return named.get(suffix) or next((k for k in looks if looks[k].match(first[:500])), "table")
 
 
@@ -99,19 +107,28 @@ def _from_data(path: Path, text: str, language: str) -> Graph:
         raise DetourError(f"{path}{_line_of(text, data, error)}: {problem}") from None
 
 
-def read_graph(path: str | os.PathLike[str], *, unit: str | None = None) -> Graph:
+def read_graph(
+    path: str | os.PathLike[str], *, unit: str | None = None, speed: float | str | None = None
+) -> Graph:
     """The graph in a table with the columns name, time and after, or in TOML, JSON or DOT.
+
+    It also reads DAGGEN's own format, and StarPU's tasks.rec.
 
     Args:
         unit: Of the times in a table or in DOT that name none.
+        speed: A core's flops a second, like "10Gflop/s", for the graphs of DAGGEN and SimGrid.
     """
     file = absolute_path(path)
-    return _read_graph(file, unit)._read_from(file)
+    return _read_graph(file, unit, None if speed is None else flops_a_second(speed))._read_from(
+        file
+    )
 
 
-def _read_graph(file: Path, unit: str | None) -> Graph:
+def _read_graph(file: Path, unit: str | None, speed: float | None) -> Graph:
     text = unicodedata.normalize("NFC", read_text(file, _LARGEST))
     language = _language(file, text)
+    if language not in ("DOT", "DAGGEN"):
+        refuse_speed(file, speed)
     if language == "table":
         from detour.tasks._graph_table import rows_of_table
 
@@ -119,7 +136,11 @@ def _read_graph(file: Path, unit: str | None) -> Graph:
     if language == "DOT":
         from detour.tasks._graph_dot import rows_of_dot
 
-        return _from_rows(file, *rows_of_dot(file, text, unit))
+        return _from_rows(file, *rows_of_dot(file, text, unit, speed))
     if unit is not None:
         raise DetourError(f"{file}: `unit` is only for tables and DOT. Give each time its own.")
+    if language == "DAGGEN":
+        return _from_rows(file, *rows_of_daggen(file, text, required_speed(file, speed)))
+    if language == "StarPU":
+        return _from_rows(file, *rows_of_starpu(file, text))
     return _from_data(file, text, language)
