@@ -82,6 +82,8 @@ class MPITrace(Recorded):
         point_to_point: Whether to replay those calls. The computation stays either way.
         collectives: The same for collectives.
         algorithms: For operations that are not to use their default: {"allreduce": "ring"}.
+        in_place: Whether the collectives of a Score-P trace have MPI_IN_PLACE, for those whose
+            sizes do not tell.
     """
 
     path: File
@@ -89,6 +91,7 @@ class MPITrace(Recorded):
     point_to_point: bool = True
     collectives: bool = True
     algorithms: Algorithms = default(())
+    in_place: bool | None = None
 
     def _check(self) -> None:
         self._set("_kept", TraceReading(self.path))
@@ -131,7 +134,12 @@ class MPITrace(Recorded):
 
         calls = self._calls
         groups = [[len(members), *members] for members in calls.communicators]
-        parts = [[self.ranks, len(groups)], calls.starts, *groups, calls.rows.ravel()]
+        parts = [
+            [self.ranks, len(groups)],
+            calls.starts,
+            *groups,
+            calls.sized(self.in_place).ravel(),
+        ]
         return np.concatenate([np.asarray(part, dtype=np.int64) for part in parts])
 
     def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
@@ -145,4 +153,10 @@ class MPITrace(Recorded):
     def _warnings(self) -> list[str]:
         listed = ", ".join(f"{name} ({count:,})" for name, count in self.unmodelled.items())
         remark = f"app: these calls are not modelled, and count as computation: {listed}."
-        return [remark] if listed else []
+        remarks = [remark] * bool(listed) + [f"app: {said}" for said in self._calls.remarks]
+        if self.in_place is None and (sizes := self._calls.greatest_doubt()):
+            remarks.append(
+                f"app: a collective moves {sizes[0]:,} bytes, or {sizes[1]:,} if it has "
+                "MPI_IN_PLACE, which Score-P does not record. Give `in_place` as true or false."
+            )
+        return remarks

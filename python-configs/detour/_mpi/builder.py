@@ -47,6 +47,7 @@ class RankBuilder:
         self.trace, self.rank, self.file = trace, rank, file
         self.line = 1
         self.agreements: list[tuple[int, Agreement]] = []
+        self.doubts: list[tuple[int, int, int]] = []  # as in Calls
         self.finished = False
         self.wall_time = 0.0
         self._unit = unit
@@ -103,11 +104,15 @@ class RankBuilder:
         for column in (Column.KIND, Column.PEER, Column.TAG, Column.SIZE, Column.COMMUNICATOR):
             self._cells[row * _WIDTH + column] = self._cells[last + column]
         del self._cells[last:]
-        if self.agreements and self.agreements[-1][0] == last // _WIDTH:
-            self.agreements[-1] = (row, self.agreements[-1][1])
 
     def is_receive(self, row: int) -> bool:
         return self._cells[row * _WIDTH] == Kind.IRECV
+
+    def tag(self, row: int) -> int:
+        return self._cells[row * _WIDTH + Column.TAG]
+
+    def resize(self, row: int, size: int) -> None:
+        self._cells[row * _WIDTH + Column.SIZE] = size
 
     def drop(self, row: int) -> None:
         """Takes a row back. The time of its call becomes computation."""
@@ -158,11 +163,20 @@ class RankBuilder:
         np.maximum(kept[:, Column.COMPUTE], 0, out=kept[:, Column.COMPUTE])
         return kept[:, :_END]
 
+    def doubts_from(self, first: int) -> NDArray[np.int64]:
+        """With the numbers that its rows have in the table, where they start at `first`."""
+        doubts = np.array(self.doubts, dtype=np.int64).reshape(-1, 3)
+        if len(doubts):
+            kept = np.cumsum(self.cells()[:, Column.KIND] != _DROPPED)
+            doubts[:, 0] = first + kept[doubts[:, 0]] - 1
+        return doubts
+
 
 class TraceBuilder:
     def __init__(self, files: list[Path], unit: str = "line") -> None:
         self.counts: Counter[str] = Counter()
         self.unmodelled: Counter[str] = Counter()
+        self.unsized: set[str] = set()  # calls whose bytes the trace does not tell
         self.ranks = [RankBuilder(self, rank, file, unit) for rank, file in enumerate(files)]
         self.world = Communicator(0, tuple(range(len(files))))
         self._communicators: dict[tuple[tuple[int, ...], object], Communicator] = {}
@@ -193,13 +207,20 @@ class TraceBuilder:
             rank.require_finished()
         self._agree_on_sizes()
         parts = [rank.rows() for rank in self.ranks]
+        starts = np.cumsum([0, *map(len, parts)], dtype=np.int64)
+        remark = (
+            f"the trace does not tell the size of some calls of {', '.join(sorted(self.unsized))}, "
+            "which move 0 bytes here. Call MPI_Pcontrol(2) after MPI_Init, or use detour trace."
+        )
         return Calls(
             rows=np.ascontiguousarray(np.concatenate(parts)),
-            starts=np.cumsum([0, *map(len, parts)], dtype=np.int64),
+            starts=starts,
             communicators=[list(c.members) for c in (self.world, *self._communicators.values())],
             files=[rank.file for rank in self.ranks],
             inputs=inputs,
             wall_times=[rank.wall_time for rank in self.ranks],
             counts=dict(sorted(self.counts.items())),
             unmodelled=dict(sorted(self.unmodelled.items())),
+            doubts=np.concatenate([rank.doubts_from(starts[rank.rank]) for rank in self.ranks]),
+            remarks=[remark] if self.unsized else [],
         )

@@ -11,8 +11,11 @@ LIMIT = 2**30  # bytes of text in one rank's file, after unpacking
 OPENING = re.compile(r"^[^\S\n]*(detour-trace\s|MPI_\w+:[-\d])", re.MULTILINE | re.IGNORECASE)
 
 
-def lines(rank: RankBuilder) -> Iterator[str]:
-    """Yields all but titles, blank lines and comments, and keeps the rank's line number current."""
+def lines(rank: RankBuilder, notes: re.Pattern[str] | None = None) -> Iterator[str]:
+    """Yields all but titles, blank lines and comments, and keeps the rank's line number current.
+
+    Comments that match `notes` are yielded too.
+    """
     text = read_text(rank.file, LIMIT)
     titles = text.count("\n", 0, found.start()) if (found := OPENING.search(text)) else 0
     for number, raw in enumerate(text.split("\n"), start=1):
@@ -23,6 +26,8 @@ def lines(rank: RankBuilder) -> Iterator[str]:
                 raise Mistake("a call follows MPI_Finalize. Keep one run in each file.")
             if not rank.finished:
                 yield line
+        elif notes and number > titles and not rank.finished and notes.match(line):
+            yield line
 
 
 def damaged(rank: RankBuilder, form: str) -> Exception:

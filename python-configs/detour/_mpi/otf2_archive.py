@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from detour._errors import DetourError
+from detour._mpi.otf2_calls import is_named
 from detour._mpi.otf2_events import mpi_locations, read_events
 from detour._mpi.table import Calls
 
@@ -43,7 +44,22 @@ def count_otf2_ranks(anchor: Path) -> int:
     return int(_ask(anchor, "ranks"))
 
 
+def _allow_groups_twice() -> None:
+    """EZTrace gives the world's locations and its ranks one number, which the package refuses."""
+    registry = importlib.import_module("otf2.registry")._RefRegistry
+    register = registry._register
+
+    def keeping_both(self: Any, new: Any) -> None:
+        old = self._elements_by_ref.get(new._ref)
+        if is_named(getattr(old, "group_type", None), "COMM_LOCATIONS"):
+            self._elements_by_ref[-1 - new._ref] = self._elements_by_ref.pop(new._ref)
+        register(self, new)
+
+    registry._register = keeping_both
+
+
 def _answer(question: str, anchor: Path) -> object:
+    _allow_groups_twice()
     try:
         with importlib.import_module("otf2").reader.open(str(anchor)) as archive:
             if question == "ranks":

@@ -1,15 +1,17 @@
-"""Turns the events of an OTF2 archive into calls."""
+"""Turns the MPI calls of an OTF2 archive into the rows of the table."""
 
-from collections import Counter
+import itertools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from detour._errors import DetourError
-from detour._mpi import names
+from detour._mpi import names, otf2_eztrace
 from detour._mpi.builder import Communicator, Mistake, RankBuilder, TraceBuilder
-from detour._mpi.table import Calls, Kind
+from detour._mpi.otf2_calls import FAILURES, FINALIZE, Call, blamed, calls_in, is_eztrace, is_named
+from detour._mpi.otf2_sizes import Share, settle_sizes
+from detour._mpi.table import Calls
 
-_INIT = ("MPI_Init", "MPI_Init_thread")
 # Without an event inside, these had MPI_PROC_NULL as a peer or nothing to complete.
 _MAY_BE_EMPTY = tuple(
     f"MPI_{stem}"
@@ -20,91 +22,53 @@ _MAY_BE_EMPTY = tuple(
 )
 
 
-def _is(value: Any, name: str) -> bool:
-    return str(value).rpartition(".")[2] == name
-
-
 def mpi_locations(archive: Any, anchor: Path) -> list[Any]:
     """The location of each world rank."""
     for group in archive.definitions.groups:
-        if _is(group.group_type, "COMM_LOCATIONS") and _is(group.paradigm, "MPI") and group.members:
+        if (
+            is_named(group.group_type, "COMM_LOCATIONS")
+            and is_named(group.paradigm, "MPI")
+            and group.members
+        ):
             return list(group.members)
     raise DetourError(f"{anchor}: it has no MPI ranks. Record the program with MPI events enabled.")
 
 
-def _part(key: str, event: Any, members: int, position: int) -> int:
-    """One rank's part, from Score-P's totals over all the ranks that send to it or hear from it."""
-    kind, sent, received = names.COLLECTIVES[key], int(event.size_sent), int(event.size_received)
-    if kind in (Kind.BROADCAST, Kind.SCATTER):
-        return received
-    if kind in (Kind.REDUCE, Kind.GATHER):
-        return sent
-    if key == "scan":
-        return received // (position + 1)
-    if key == "exscan":
-        return received // max(position, 1)
-    return received // members
-
-
 class _Reader:
-    def __init__(self, rank: RankBuilder, ranks: dict[Any, int], resolution: int) -> None:
-        self.rank, self.trace, self.ranks, self.resolution = rank, rank.trace, ranks, resolution
-        self.origin: int | None = None
-        self.depth = self.start = 0
+    def __init__(self, rank: RankBuilder, ranks: dict[Any, int], eztrace: bool) -> None:
+        self.rank, self.trace, self.ranks = rank, rank.trace, ranks
+        self.eztrace = eztrace
         self.name = ""
-        self.inside: list[Any] = []
+        self.after_pause = False
         self.open: dict[int, int] = {}
         self.undescribed: dict[int, str] = {}
         self.communicators: dict[Any, Communicator | None] = {}
         self.probed: dict[int, Any] = {}
         self.matched: dict[int, Any] = {}
+        self.shares: list[Share] = []
 
-    def time(self, ticks: int) -> int:
-        return ((ticks - (self.origin or 0)) * 10**12 + self.resolution // 2) // self.resolution
-
-    def event(self, event: Any) -> None:
-        kind = type(event).__name__
-        if kind in ("Enter", "Leave"):
-            if not event.region.name.startswith("MPI_"):
-                return
-            self.depth += 1 if kind == "Enter" else -1
-            if kind == "Enter" and self.depth == 1:
-                self.name, self.start, self.inside = event.region.name, event.time, []
-                if self.name == "MPI_Finalize" and self.origin is not None:
-                    self.finalize()
-            elif kind == "Leave" and self.depth == 0 and not self.rank.finished:
-                self.leave(event.time)
-        elif kind.startswith(("Mpi", "NonBlockingCollective")):
-            if self.depth <= 0:
-                raise Mistake(f"{kind} lies outside an MPI call. Record without filtering MPI.")
-            self.inside.append(event)
-
-    def finalize(self) -> None:
-        self.trace.unmodelled.update(self.undescribed.values())
-        self.rank.finalize(self.time(self.start))
-
-    def leave(self, end: int) -> None:
-        if self.origin is None:
-            self.trace.counts[self.name] += 1
-            if self.name in _INIT:
-                self.origin = end
-            elif not names.is_local(self.name):
-                raise Mistake(f"{self.name} comes before MPI_Init. Record the whole run.")
+    def call(self, call: Call) -> None:
+        self.name, self.after_pause, self.rank.line = call.name, call.after_pause, call.number
+        if call.name == FINALIZE:
+            self.trace.unmodelled.update(self.undescribed.values())
+            self.rank.finalize(call.start)
             return
-        self.rank.enter(self.name, self.time(self.start), self.time(end))
+        self.rank.enter(call.name, call.start, call.end)
         done: list[int] = []
-        self.inside.sort(key=lambda event: type(event).__name__ != "MpiRecv")
-        outcomes = [self.record(event, done) for event in self.inside]
+        call.events.sort(key=lambda event: type(event).__name__ != "MpiRecv")
+        outcomes = [self.record(event, done) for event in call.events]
         self.rank.wait(done)
-        harmless = names.is_local(self.name) or self.name.startswith(_MAY_BE_EMPTY)
+        harmless = names.is_local(call.name) or call.name.startswith(_MAY_BE_EMPTY)
+        # EZTrace records nothing about this one, whatever its peers.
+        harmless &= not (self.eztrace and call.name.startswith("MPI_Sendrecv"))
         if False in outcomes or not (harmless or True in outcomes):
-            self.trace.unmodelled[self.name] += 1
+            self.trace.unmodelled[call.name] += 1
 
     def communicator(self, comm: Any) -> Communicator | None:
         if comm not in self.communicators:
             found = None
             if type(comm).__name__ == "Comm":  # as opposed to an intercommunicator
-                alone = _is(comm.group.group_type, "COMM_SELF")
+                alone = is_named(comm.group.group_type, "COMM_SELF")
                 members = [self.rank.rank] if alone else [self.ranks[m] for m in comm.group.members]
                 if comm.name == "MPI_COMM_WORLD" and tuple(members) == self.trace.world.members:
                     found = self.trace.world
@@ -155,10 +119,14 @@ class _Reader:
         if kind == "MpiIsend":
             self.open[request] = row
         elif request is not None:
-            if self.undescribed.pop(request, None) is None:
+            if self.undescribed.pop(request, None) is not None:
+                row = self.open.pop(request)
+                rank.move_last(row)
+                if kind == "NonBlockingCollectiveComplete":
+                    self.shares[-1] = self.shares[-1]._replace(row=row)
+            elif not self.after_pause:
                 raise Mistake(f"request {request} ends but never began. Record the whole run.")
-            done.append(self.open.pop(request))
-            rank.move_last(done[-1])
+            done.append(row)
         elif kind != "MpiCollectiveEnd":
             done.append(row)
         return True
@@ -168,14 +136,11 @@ class _Reader:
         if key not in names.COLLECTIVES:
             return None
         kind = names.COLLECTIVES[key]
-        position = on.members.index(self.rank.rank) if "scan" in key else 0
-        return self.rank.collective(
-            kind,
-            on,
-            event.root if kind in names.ROOTED else 0,
-            _part(key, event, len(on.members), position),
-            "mean" if key in names.VARYING else "largest",
-        )
+        root = event.root if kind in names.ROOTED else 0
+        sent, received = int(event.size_sent), int(event.size_received)
+        row = self.rank.collective(kind, on, root, max(sent, received))
+        self.shares.append(Share(self.rank, row, key, on, root, sent, received))
+        return row
 
 
 def read_events(archive: Any, anchor: Path) -> Calls:
@@ -189,28 +154,25 @@ def read_events(archive: Any, anchor: Path) -> Calls:
             )
     trace = TraceBuilder(files, unit="event")
     ranks = {location: number for number, location in enumerate(locations)}
-    readers = [_Reader(rank, ranks, archive.timer_resolution) for rank in trace.ranks]
-    other_threads: Counter[str] = Counter()
+    eztrace = is_eztrace(archive)
+    readers = [_Reader(rank, ranks, eztrace) for rank in trace.ranks]
     for rank in trace.ranks:
         rank.line = 0
-    for location, event in archive.events:
-        if location not in ranks:
-            if type(event).__name__ == "Enter" and event.region.name.startswith("MPI_"):
-                other_threads[event.region.name] += 1
-            continue
-        reader = readers[ranks[location]]
-        reader.rank.line += 1
+    calls: Iterable[Call] = calls_in(archive, locations, trace.ranks)
+    if eztrace:
+
+        def members(comm: Any, rank: int) -> tuple[int, ...]:
+            found = readers[rank].communicator(comm)
+            return found.members if found else ()
+
+        calls = itertools.chain(*otf2_eztrace.completed(calls, members))
+    for call in calls:
         try:
-            if 0 < location.number_of_events < reader.rank.line:
-                raise Mistake("it has more events than it declares. Copy the whole archive again.")
-            reader.event(event)
-        except Mistake as mistake:
-            raise reader.rank.error(mistake) from None
-        except (LookupError, ValueError, AttributeError):
-            raise reader.rank.error(
-                "the event refers to something undefined. Copy the whole archive again."
-            ) from None
-    trace.counts.update(other_threads)
-    trace.unmodelled.update({k: n for k, n in other_threads.items() if not names.is_local(k)})
+            readers[call.rank].call(call)
+        except FAILURES as failure:
+            raise blamed(trace.ranks[call.rank], failure) from None
+    for rank in trace.ranks:
+        rank.require_finished()
+    settle_sizes([share for reader in readers for share in reader.shares], eztrace=eztrace)
     others = [anchor.with_suffix(".def"), *sorted(folder.glob("*"))]
     return trace.calls([anchor, *(file for file in others if file.is_file())])

@@ -49,3 +49,24 @@ class Calls:
     wall_times: list[float]  # seconds, for each rank
     counts: dict[str, int]  # calls over all ranks, by MPI name
     unmodelled: dict[str, int]  # those that communicate or may block, but make no row
+    # For collectives whose size depends on MPI_IN_PLACE: the row, the size without it, and with it.
+    doubts: NDArray[np.int64]
+    remarks: list[str]  # warnings about what the format leaves out
+
+    def sized(self, in_place: bool | None) -> NDArray[np.int64]:
+        """The rows, if all the collectives in doubt are in place, or none, or it is not known."""
+        if in_place is None or not len(self.doubts):
+            return self.rows
+        rows = self.rows.copy()
+        rows[self.doubts[:, 0], Column.SIZE] = self.doubts[:, 1 + in_place]
+        return rows
+
+    def greatest_doubt(self) -> tuple[int, int] | None:
+        """The two sizes that lie furthest apart, of those that differ by over 1 KiB and 1%."""
+        sizes = self.doubts[:, 1:]
+        apart = sizes[:, 1] - sizes[:, 0]
+        apart[apart <= np.maximum(sizes[:, 0] // 100, 1024)] = 0
+        if not apart.any():
+            return None
+        plain, in_place = sizes[apart.argmax()].tolist()
+        return plain, in_place
