@@ -97,6 +97,11 @@ def _replicates(given: object) -> list[Result]:
                 f"result[{index}]: its experiment differs from the first in more than the seed. "
                 "Predict from each on its own."
             )
+        if [*result.checksums.values()] != [*results[0].checksums.values()]:
+            raise DetourError(
+                f"result[{index}]: its schedule or MPI trace differs from the first's, though the "
+                "path is the same. Predict from each on its own."
+            )
     if len({result.experiment.seed for result in results}) < len(results):
         raise DetourError("result: two runs have one seed, and so are one run. Give each once.")
     return results

@@ -23,7 +23,6 @@ NOISY = study(
     noise=[dt.Trace(FORMATS / "noise-v1.out")],
     enclaves=[ANALYTICS.replace(name="é/@")],
 )
-PLACES = ("_file", "_loaded_from")
 VARY = {"machine.nodes": [80, 160]}
 
 
@@ -49,7 +48,7 @@ def plain(value):
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items() if key not in PLACES}
+        return {key: plain(item) for key, item in value.items() if key != "_loaded_from"}
     return plain(vars(value)) if hasattr(value, "__dict__") else repr(value)
 
 

@@ -4,6 +4,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -263,7 +264,7 @@ def run_page(result: Result, ranks: Sequence[int]) -> Page:
         predictions = [predict(result, count) for count in ranks]
         causes = _optional(_causes, result)
     doubts = [str(w.message) for w in caught if issubclass(w.category, DetourWarning)]
-    sums = [f"{checksum}  {name}" for name, checksum in result.checksums.items()]
+    sums = [f"{checksum}  {Path(name).name}" for name, checksum in result.checksums.items()]
     checksums = [Code("\n".join(sums))] if sums else []
     last = tables.experiment_section(result.experiment, result.versions)
     return Page(

@@ -1,9 +1,13 @@
 """The figures of results and analyses as blocks, for pages and notebooks alike."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import tomli_w
+
+from detour._document import with_paths
 from detour._experiment import Experiment
 from detour._result import Result, Summary, ratio
 from detour._units import readable_time
@@ -144,4 +148,6 @@ def experiment_section(
     experiment: Experiment, versions: Mapping[str, str], before: Sequence[Block] = ()
 ) -> Section:
     facts = Facts([(f"Version of {name}", version) for name, version in versions.items()])
-    return Section("Experiment", [*before, Code(experiment.to_toml().rstrip()), facts])
+    # A page is for others, to whom the author's folders mean nothing.
+    data = with_paths(experiment.to_dict(), os.path.basename)
+    return Section("Experiment", [*before, Code(tomli_w.dumps(data).rstrip()), facts])

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from detour._hdf5 import load
     from detour._result import EnclaveResult, JobResult, Result, Summary, Timeline
     from detour._run import run
+    from detour._sharing import unpack
     from detour._sst.batch import collect, export
     from detour._sst.calibration import calibrate
     from detour._sweep.driver import sweep
@@ -66,6 +67,7 @@ _LAZY = {
     "load": "_hdf5",
     "run": "_run",
     "sweep": "_sweep.driver",
+    "unpack": "_sharing",
 }
 _SUBMODULES = ("analysis", "noise", "presets", "storage", "tasks")
 
@@ -144,6 +146,7 @@ __all__ = [
     "storage",
     "sweep",
     "tasks",
+    "unpack",
 ]
 
 

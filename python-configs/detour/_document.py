@@ -166,13 +166,13 @@ def language_of(text: str) -> str:
     return "JSON" if first and first[1].startswith(("{", "[{")) else "TOML"
 
 
-def paths_in(data: Any) -> Iterator[str]:
-    """The names of the files in a study's data."""
+def tables_with_paths(data: Any) -> Iterator[dict[str, Any]]:
+    """The parts of a study's data that name a file, in the order in which they are read."""
     if isinstance(data, dict) and isinstance(data.get("path"), str):
-        yield data["path"]
-    if isinstance(data, dict | list):
+        yield data
+    elif isinstance(data, dict | list):
         for item in data.values() if isinstance(data, dict) else data:
-            yield from paths_in(item)
+            yield from tables_with_paths(item)
 
 
 def with_paths(data: Any, change: Callable[[str], str]) -> Any:

@@ -17,6 +17,7 @@ from detour._networks import LatencyNoise, LogGOPS, Network
 from detour._schedulers import EDF, BestEffort, Scheduler, native_skew
 from detour._sources import Busy, Source
 from detour._trace import Trace
+from detour._trace_formats.reading import files_of
 from detour.storage._file_system import FileSystem
 from detour.tasks._app import Tasks
 
@@ -160,7 +161,7 @@ class Experiment(Document):
         """All the files that it reads."""
         parts: list[Description] = [self.machine.network, self.app]
         parts += [self.app.graph] if isinstance(self.app, Tasks) else []
-        files = [part.path for part in self._sampled()]
+        files = [file for part in self._sampled() for file in files_of(part.path)]
         files += [path for part in parts for path in part._origins]
         # A stored experiment may name an MPI trace that is not here.
         with contextlib.suppress(DetourError):

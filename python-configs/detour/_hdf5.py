@@ -230,8 +230,11 @@ def holds_only(path: Path, kind: str) -> bool:
 
 
 def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:
+    from detour._copies import write_inputs
+
     with creating(checked_output(path, RESULT, [result.experiment], force=force), "run") as file:
         write_result(file, result)
+        write_inputs(file, [result.checksums], result._loaded_from)
 
 
 def _result_in(file: h5py.File) -> Result:
@@ -240,7 +243,7 @@ def _result_in(file: h5py.File) -> Result:
     if kind != "run":
         raise DetourError(f"it is of the kind {kind!r}, not a result. Give what run wrote.")
     result = read_result(file)
-    result._file = Path(file.filename)
+    result._loaded_from = (Path(file.filename),)
     return result
 
 

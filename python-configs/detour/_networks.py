@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 from detour import _native
 from detour._description import Description
 from detour._fields import File, Size, Time, absolute_path, default
-from detour._stored import samples
+from detour._stored import same_samples, samples
 from detour._units import exact_picoseconds, picoseconds
 
 if TYPE_CHECKING:
@@ -28,11 +28,14 @@ class LatencyNoise(Description):
     def _check(self) -> None:
         from detour._netgauge import read_latencies
 
-        self._set("_held", samples(lambda: read_latencies(self.path)))
+        self._set("_held", samples(self, lambda: read_latencies(self.path), 1))
         if self._rows.max() > 3600 * 10**12:
             self._fail(
                 ("path",), "a latency is over an hour. Check that the file is in microseconds."
             )
+
+    def __eq__(self, other: object) -> bool:
+        return same_samples(self, other)
 
     @property
     def _rows(self) -> "Rows":

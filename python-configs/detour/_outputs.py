@@ -3,13 +3,14 @@
 import contextlib
 import itertools
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
 from detour._errors import DetourError
 from detour._fields import absolute_path
-from detour._files import replacing, require_writable
+from detour._files import _cannot_write, replacing, require_writable
 from detour._output_kinds import KINDS, Kind
 
 
@@ -79,3 +80,23 @@ def writing(
     """Checks an output, and yields another name to write to. It becomes `out` if all goes well."""
     with replacing(checked_output(out, kind, inputs, force=force)) as temporary:
         yield temporary
+
+
+@contextlib.contextmanager
+def filling(folder: Path) -> Iterator[None]:
+    """For an output that is a folder. It must be new or empty, and a failure leaves it empty."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise DetourError(f"{folder}: it is not empty. Give a new folder.")
+        try:
+            yield
+        except BaseException:
+            for written in folder.iterdir():
+                if written.is_dir():
+                    shutil.rmtree(written)
+                else:
+                    written.unlink()
+            raise
+    except OSError as error:
+        raise _cannot_write(folder, error) from None

@@ -160,7 +160,7 @@ class Result:
     ) -> None:
         self._measured = measured
         self._alone = alone
-        self._file: Path | None = None  # that it was loaded from
+        self._loaded_from: tuple[Path, ...] = ()
         self.experiment = experiment
         self.versions = dict(versions)
         self.runtime = measured.runtime()
@@ -207,7 +207,7 @@ class Result:
         }
 
     def _input_files(self) -> Iterator[Path]:
-        yield from [self._file] if self._file else []
+        yield from self._loaded_from
         yield from map(Path, self.checksums)
         yield from self.experiment._input_files()
 

@@ -2,10 +2,14 @@
 
 import contextlib
 import contextvars
+import dataclasses
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from detour._description import FieldError
+from detour._description import Description, FieldError
 from detour._errors import DetourError
 
 if TYPE_CHECKING:
@@ -13,6 +17,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Rows = NDArray[np.int64]
+
+# The fields of a part with samples that do not say how its file is read, and the path.
+NOT_FOR_READING = ("path", "skew", "cores")
 
 _stored: contextvars.ContextVar[Iterator["Rows"] | None] = contextvars.ContextVar(
     "stored", default=None
@@ -34,11 +41,44 @@ def opening_stored() -> bool:
     return _stored.get() is not None
 
 
-def samples(read: Callable[[], "Rows"]) -> "Rows":
-    stored = _stored.get()
+def holder_of(path: Path) -> Path | None:
+    """The result that a path such as run.h5/0123456789ab/noise.txt leads into."""
+    file = path.parent.parent
+    fits = re.fullmatch("[0-9a-f]{12}", path.parent.name) and os.access(file, os.F_OK)
+    return file if fits and file.is_file() else None
+
+
+def _from_result(part: Description, file: Path, dimensions: int) -> "Rows":
+    from detour._copies import samples_at
+
+    for field in dataclasses.fields(part):
+        if field.name not in NOT_FOR_READING and getattr(part, field.name) is not None:
+            raise DetourError(
+                f"{field.name}: the detours in {file} are chosen and converted already. Remove it."
+            )
+    return samples_at(vars(part)["path"], file, dimensions)
+
+
+def samples(part: Description, read: Callable[[], "Rows"], dimensions: int) -> "Rows":
+    """The samples of a part with a `path`: those being loaded, those in a result, or `read`'s."""
     try:
-        rows = read() if stored is None else next(stored)
+        if (stored := _stored.get()) is not None:
+            rows = next(stored)
+        elif file := holder_of(vars(part)["path"]):
+            rows = _from_result(part, file, dimensions)
+        else:
+            rows = read()
     except DetourError as error:
         raise FieldError("", (), str(error)) from None
     rows.flags.writeable = False
     return rows
+
+
+def same_samples(part: Description, other: object) -> bool:
+    """Equality for such parts. The same path may have held other samples when each was read."""
+    if type(other) is not type(part):
+        return False
+    if any(getattr(part, f.name) != getattr(other, f.name) for f in dataclasses.fields(part)):
+        return False
+    mine, theirs = vars(part)["_held"], vars(other)["_held"]
+    return mine is theirs or (mine.shape == theirs.shape and bool((mine == theirs).all()))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from detour import _native
 from detour._fields import File, Index, read_with, whole_number
 from detour._sources import Source
-from detour._stored import samples, stored_samples
+from detour._stored import same_samples, samples, stored_samples
 from detour._trace_formats.options import TABLES, format_name, hertz, name_or_pid, names_or_pids
 from detour._trace_formats.reading import read
 
@@ -54,8 +54,11 @@ class Trace(Source):
     frequency: _Hertz | None = dataclasses.field(default=None, kw_only=True)
 
     def _check(self) -> None:
-        self._set("_held", samples(self._read))
+        self._set("_held", samples(self, self._read, 2))
         super()._check()
+
+    def __eq__(self, other: object) -> bool:
+        return same_samples(self, other)
 
     def _read(self) -> "Rows":
         found, rows = read(self)

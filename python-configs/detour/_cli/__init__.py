@@ -35,6 +35,7 @@ app = typer.Typer(
 for _command in (
     studies.run,
     studies.show,
+    studies.unpack,
     sweep.sweep,
     predict.predict,
     predict.profile,

@@ -1,9 +1,14 @@
 """The commands that run a study and read its result."""
 
+import contextlib
+import json
+import os
+import shlex
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
+import tomli_w
 import typer
 
 import detour as dt
@@ -16,6 +21,7 @@ from detour._cli.output import (
     storage_data,
     sweep_data,
 )
+from detour._document import Document
 
 if TYPE_CHECKING:
     from detour._result import Result
@@ -36,7 +42,6 @@ Force = Annotated[
 
 def read_study(path: Path) -> "dt.Experiment | dt.storage.Study":
     """Either kind, told apart by its fields."""
-    from detour._document import Document
 
     class Either(Document):
         @classmethod
@@ -60,8 +65,21 @@ def present(result: "Result | StorageResult", as_json: bool, written: Path | Non
         print(f"\nWrote {written}")
 
 
+def _opened(path: Path) -> "contextlib.AbstractContextManager[Document]":
+    import h5py
+
+    if os.access(path, os.R_OK) and path.is_file() and h5py.is_hdf5(path):
+        from detour._sharing import runnable_study
+
+        return runnable_study(path)
+    return contextlib.nullcontext(read_study(path))
+
+
 def run(
-    study: Study,
+    study: Annotated[
+        Path,
+        typer.Argument(help="The study in TOML or JSON, or a result to rerun.", readable=False),
+    ],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="The result file.", show_default="STUDY.h5")
     ] = None,
@@ -77,23 +95,25 @@ def run(
     force: Force = False,
 ) -> None:
     """Simulate a study, and write the result to an HDF5 file."""
-    experiment = read_study(study)
-    out = out or Path(study.stem + ".h5")
-    if not isinstance(experiment, dt.Experiment):
-        if launcher is not None or timeline:
+    if out is None:
+        out = Path(f"{study.stem}-rerun.h5" if study.suffix == ".h5" else f"{study.stem}.h5")
+    result: Result | StorageResult
+    with _opened(study) as experiment:
+        if isinstance(experiment, dt.Experiment):
+            result = dt.run(
+                experiment,
+                out,
+                workers=workers,
+                baseline=baseline,
+                launcher=launcher,
+                timeline=timeline,
+                force=force,
+            )
+        elif launcher is not None or timeline:
             option = "--timeline" if timeline else "--launcher"
             raise dt.DetourError(f"{option}: a study of the file system has no ranks. Remove it.")
-        present(dt.storage.run(experiment, out, force=force), as_json, out)
-        return
-    result = dt.run(
-        experiment,
-        out,
-        workers=workers,
-        baseline=baseline,
-        launcher=launcher,
-        timeline=timeline,
-        force=force,
-    )
+        else:
+            result = dt.storage.run(cast(dt.storage.Study, experiment), out, force=force)
     present(result, as_json, out)
 
 
@@ -113,10 +133,10 @@ def show(
             raise dt.DetourError(f"{result}: it is no sweep, and has no table. Leave out --csv.")
         loaded.to_csv(csv, force=force)
     if experiment:
-        study = loaded.study if isinstance(loaded, dt.storage.Result) else loaded.experiment
-        if study is None:
-            raise dt.DetourError(f"{result}: it holds a run's file system alone. Show that run.")
-        print(study.to_json() if as_json else study.to_toml().rstrip())
+        from detour._sharing import printable_study
+
+        data = printable_study(result)
+        print(json.dumps(data, indent=2) if as_json else tomli_w.dumps(data).rstrip())
         return
     if not isinstance(loaded, dt.Sweep):
         present(loaded, as_json)
@@ -126,3 +146,14 @@ def show(
         print_sweep(loaded)
     for message in loaded._notes() if isinstance(loaded, dt.Sweep) else loaded.warnings:
         warnings.warn(message, dt.DetourWarning, stacklevel=1)
+
+
+def unpack(
+    result: Stored, folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]
+) -> None:
+    """Write a stored study, with its traces and other inputs, into a folder."""
+    study = folder / dt.unpack(result, folder).name
+    words = ["run", study]
+    if (grid := folder / "grid.toml").exists():
+        words = ["sweep", study, "--grid", grid]
+    print(f"Wrote {folder}. Run it with: detour {shlex.join(map(str, words))}")

@@ -11,12 +11,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from detour import _hdf5
+from detour._copies import write_inputs
 from detour._errors import DetourError, argument
 from detour._experiment import Experiment
 from detour._fields import absolute_path
-from detour._inputs import checksums_of
+from detour._inputs import checksums_of, holding_inputs
 from detour._output_kinds import RESULT
-from detour._outputs import checked_output
+from detour._outputs import checked_output, filling
 from detour._result import Measured, Result
 from detour._run import (
     checked_workers,
@@ -60,6 +61,7 @@ def export(
         baseline: Whether the script also runs the baseline.
     """
     require_experiment(experiment)
+    experiment = holding_inputs(experiment)
     layout = plan.layout_of(experiment)
     installation.require_library()
     target = absolute_path(folder)
@@ -80,28 +82,19 @@ def export(
         runs="\n".join(_call(name, study) for name, study in parts.items()),
         environment="".join(f"export {k}={v}\n" for k, v in experiment.app._environment().items()),
     )
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-        if any(target.iterdir()):
-            raise DetourError(f"{target}: it is not empty. Give a new folder.")
-        try:
-            for name, study in parts.items():
-                plan.write_plan(study, study._node_model(), layout, target, name)
-            with _hdf5.creating(target / _STUDY, "export") as file:
-                _hdf5.write_experiment(file, experiment)
-                file.attrs["sst_version"] = installation.library_version()
-                _hdf5.put_text(file, "checksums", json.dumps(checksums_of(experiment)))
-                _hdf5.put_text(file, "warnings", json.dumps(experiment.app._warnings()))
-            for source in (installation.SCRIPT, installation.LIBRARY):
-                shutil.copy(source, target)
-            (target / "job.sh").write_text(script)
-            (target / "job.sh").chmod(0o755)
-        except BaseException:
-            for written in target.iterdir():
-                written.unlink()
-            raise
-    except OSError as error:
-        raise DetourError(f"{target}: it cannot be written ({error}). Choose another.") from None
+    with filling(target):
+        for name, study in parts.items():
+            plan.write_plan(study, study._node_model(), layout, target, name)
+        with _hdf5.creating(target / _STUDY, "export") as file:
+            _hdf5.write_experiment(file, experiment)
+            file.attrs["sst_version"] = installation.library_version()
+            _hdf5.put_text(file, "checksums", json.dumps(checksums_of(experiment)))
+            _hdf5.put_text(file, "warnings", json.dumps(experiment.app._warnings()))
+            write_inputs(file, [checksums_of(experiment)], ())
+        for source in (installation.SCRIPT, installation.LIBRARY):
+            shutil.copy(source, target)
+        (target / "job.sh").write_text(script)
+        (target / "job.sh").chmod(0o755)
 
 
 def _collect_part(
@@ -150,6 +143,7 @@ def collect(
     with_baseline = (source / "baseline.json").exists()
     alone = _collect_part(experiment._alone(), source, "baseline") if with_baseline else None
     result = Result(experiment, measured, alone, versions, checksums)
+    result._loaded_from = (source / _STUDY,)
     if path is not None:
         result.save(path, force=force)
     warn(result.warnings)

@@ -15,6 +15,7 @@ from detour import _native
 from detour._apps import App
 from detour._errors import DetourError
 from detour._experiment import Experiment
+from detour._files import _cannot_write
 from detour._progress import Report
 from detour._resources import require_memory
 from detour._result import Measured
@@ -184,7 +185,10 @@ def simulate(
     log = folder / "sst.log"
     keep = False
     try:
-        path = plan.write_plan(experiment, model, layout, folder, "run", recorded)
+        try:
+            path = plan.write_plan(experiment, model, layout, folder, "run", recorded)
+        except OSError as error:
+            raise _cannot_write(folder.parent, error) from None
         command = [*_for_threads(prefix, threads), str(sst.executable), f"--num-threads={threads}"]
         command += [
             f"--add-lib-path={installation.FOLDER}",

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from detour._document import paths_in
+from detour._document import tables_with_paths
 from detour._output_kinds import SWEEP, TABLE
 from detour._outputs import checked_output, not_replaced
 from detour._sweep.cells import Row, label, write_csv
 from detour._sweep.grid import Grid
 from detour._sweep.store import FileStore, Store, fill_in, read_grid, result_of, write_file
+from detour._trace_formats.reading import files_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,10 +58,12 @@ class Sweep:
     def __getitem__(self, index: slice) -> "list[Result]": ...
     def __getitem__(self, index: int | slice) -> Any:
         chosen = self._points[index]
+        points = chosen if isinstance(chosen, list) else [chosen]
         with self._store.reading() as read:
-            if isinstance(chosen, list):
-                return [result_of(self._grid, point, read) for point in chosen]
-            return result_of(self._grid, chosen, read)
+            results = [result_of(self._grid, point, read) for point in points]
+        for result in results:
+            vars(result)["_loaded_from"] = self._store.files()
+        return results if isinstance(chosen, list) else results[0]
 
     def __iter__(self) -> "Iterator[Result]":
         return (self[index] for index in range(len(self)))
@@ -99,13 +102,14 @@ class Sweep:
         return table.astype(dict.fromkeys(empty, float))
 
     def _study_files(self) -> set[Path]:
-        names = set(paths_in(self._grid.experiment))
-        for point in self._grid.points:
-            names.update(point.checksums, paths_in(point.experiment))
-        return {*self._inputs, *map(Path, names)}
+        points = self._grid.points
+        studies = [self._grid.experiment, *(point.experiment for point in points)]
+        names = {table["path"] for table in tables_with_paths(studies)}
+        names.update(name for point in points for name in point.checksums)
+        return {*self._inputs, *(file for name in names for file in files_of(Path(name)))}
 
     def _input_files(self) -> Iterator[Path]:
-        yield from [self._store.path] if isinstance(self._store, FileStore) else []
+        yield from self._store.files()
         yield from self._study_files()
 
     def to_csv(self, path: str | os.PathLike[str], *, force: bool = False) -> None:

@@ -129,6 +129,17 @@ def _child(node: Any, key: Any) -> Any:
     return dict(node).get(key) if isinstance(key, str) else node[key]
 
 
+def located(study: Description, steps: Location) -> Location:
+    """The fields and indices that the steps mean."""
+    keys = []
+    node: Any = study
+    for step in steps:
+        node = dict(node) if _is_table(node) else node
+        keys.append(_resolved(node, step, ()))
+        node = _child(node, keys[-1])
+    return tuple(keys)
+
+
 def held_at(study: Description, location: Location) -> tuple[Description, str, Any]:
     """The innermost description on the way, its field, and the value at the way's end."""
     owner, name = study, ""

@@ -17,6 +17,7 @@ from typing import Any
 
 import h5py
 
+from detour._copies import write_inputs
 from detour._errors import DetourError
 from detour._files import _cannot_write
 from detour._hdf5 import UNREADABLE, creating, opening, put, put_text
@@ -41,6 +42,10 @@ class Store:
     @contextlib.contextmanager
     def reading(self) -> Iterator[Callable[[str], Any]]:
         yield self._held.__getitem__
+
+    def files(self) -> tuple[Path, ...]:
+        """The sweep's file, if it has one."""
+        return ()
 
     def _write(self, run: h5py.Group, outcome: Any) -> None:
         self.kind.write(run, outcome)
@@ -73,6 +78,9 @@ class FileStore(Store):
 
     def _has_file(self) -> bool:
         return not self._ignores_file and self.path.exists()
+
+    def files(self) -> tuple[Path, ...]:
+        return (self.path,) if self._has_file() else ()
 
     @contextlib.contextmanager
     def _opening(self) -> Iterator[h5py.File]:
@@ -142,7 +150,7 @@ class FileStore(Store):
     def copy_additions(self, file: h5py.File) -> None:
         if self._has_file():
             with self._opening() as earlier:
-                copy_additions(earlier, file, leaving=["runs", "traces"])
+                copy_additions(earlier, file, leaving=["runs", "traces", "inputs"])
 
     def commit(self, grid: Grid) -> None:
         """Moves the parts into the file."""
@@ -228,6 +236,7 @@ def write_file(path: Path, grid: Grid, store: Store, earlier: Store | None = Non
         put_text(file, "points", [json.dumps(vars(point)) for point in grid.points])
         for name, rows in grid.samples.items():
             put(file, f"traces/{name}", rows, "ps")
+        write_inputs(file, (point.checksums for point in grid.points), store.files())
         seal(file)
         store.copy_to(file.create_group("runs"), file.stop_if_failed)
         for each in filter(None, (store, earlier)):

@@ -1,5 +1,6 @@
 """From a trace's file, or FTQ's pair of files, to its rows."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from detour import _native
 from detour._errors import DetourError
 from detour._files import read_utf8
+from detour._stored import holder_of
 
 if TYPE_CHECKING:
     from detour._stored import Rows
@@ -37,6 +39,14 @@ def _ftq_pair(path: Path) -> tuple[Path, Path] | None:
     if is_times:
         return None
     raise DetourError(f"{path}: FTQ's counts need their times. Put {name} beside it.")
+
+
+def files_of(path: Path) -> list[Path]:
+    """All the files that a trace of this path may be read from."""
+    files = [holder_of(path) or path]
+    with contextlib.suppress(DetourError, OSError):
+        files += _ftq_pair(path) or ()
+    return files
 
 
 def _require_gaps(path: Path, rows: "Rows") -> None:

@@ -4,6 +4,7 @@ import gzip
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from detour import _native
 from detour._errors import DetourError
@@ -12,6 +13,10 @@ from detour._output_kinds import CONVERTED, TRACE_SIGNATURE
 from detour._outputs import checked_output, writing
 from detour._trace import Trace
 from detour._trace_formats.options import TABLES, format_name
+from detour._trace_formats.reading import files_of
+
+if TYPE_CHECKING:
+    from detour._stored import Rows
 
 _PICOSECONDS = {"ps": 1, "ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
 _BY_SUFFIX = {".csv": "csv", ".out": "netgauge"}
@@ -23,8 +28,7 @@ _HEADS = {
 _ROWS_AT_ONCE = 2**16
 
 
-def _pieces(trace: Trace, layout: str, unit: str) -> Iterator[bytes]:
-    rows = trace._rows
+def trace_text(rows: "Rows", layout: str, unit: str) -> Iterator[bytes]:
     yield _HEADS[layout].format(unit).encode()
     for first in range(0, len(rows), _ROWS_AT_ONCE):
         some = rows[first : first + _ROWS_AT_ONCE]
@@ -67,9 +71,10 @@ def convert(
         raise DetourError(
             'unit: Netgauge\'s layout is read as ns. Leave unit out, or give format="text".'
         )
-    inputs = [trace.path if isinstance(trace, Trace) else absolute_path(trace)]
+    inputs = files_of(trace.path if isinstance(trace, Trace) else absolute_path(trace))
     checked_output(target, CONVERTED, inputs, force=force)
-    pieces = _pieces(trace if isinstance(trace, Trace) else Trace(trace), layout, unit)
+    source = trace if isinstance(trace, Trace) else Trace(trace)
+    pieces = trace_text(source._rows, layout, unit)
     if layout != "csv":
         pieces = TRACE_SIGNATURE.after(pieces)
     with writing(target, CONVERTED, inputs, force=force) as temporary, temporary.open("wb") as raw:

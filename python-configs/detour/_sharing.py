@@ -1,0 +1,226 @@
+"""A stored study, made fit to run for someone who has only the HDF5 file."""
+
+import contextlib
+import gzip
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import tomli_w
+
+from detour._checksums import Checksums, checksum
+from detour._copies import address, packed_inputs
+from detour._document import Document, tables_with_paths
+from detour._errors import DetourError
+from detour._experiment import Experiment
+from detour._fields import absolute_path
+from detour._hdf5 import load
+from detour._inputs import with_same_inputs
+from detour._outputs import filling
+from detour._result import Result
+from detour._run import warn
+from detour._stored import NOT_FOR_READING
+from detour._sweep.outcome import Sweep
+from detour._sweep.paths import located, steps_of
+from detour.noise._convert import trace_text
+
+if TYPE_CHECKING:
+    from detour._stored import Rows
+
+
+def _is_here(checksums: Checksums) -> bool:
+    with contextlib.suppress(OSError):
+        return all(Path(n).is_file() and checksum(Path(n)) == c for n, c in checksums.items())
+    return False
+
+
+def _top(path: str, checksums: Checksums) -> Path:
+    """The file or folder that holds all of a schedule or an MPI trace."""
+    return Path(os.path.commonpath([absolute_path(name) for name in (path, *checksums)]))
+
+
+class _Stored:
+    """A loaded file. Subclasses say where its study is to find its inputs.
+
+    Attributes:
+        lacking: The names of schedules and MPI traces that will not be found there.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.loaded: Any = load(file)
+        self.lacking: list[str] = []
+        self._checksums: dict[str, Checksums] = {}
+        study = getattr(self.loaded, "experiment", None) or self.loaded.study
+        if study is None:
+            raise DetourError(f"{file}: it holds a run's file system alone. Give that run.")
+        self.study: Document = study
+        if isinstance(self.loaded, Sweep):
+            held = [(point.experiment, point.checksums) for point in self.loaded._grid.points]
+        else:
+            held = [(study.to_dict(), getattr(self.loaded, "checksums", {}))]
+        for data, checksums in held:
+            if "path" in data.get("app", {}):
+                self._checksums[data["app"]["path"]] = checksums
+
+    def _place_samples(self, name: str, rows: "Rows") -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _place_app(self, path: str, checksums: Checksums) -> str:
+        raise NotImplementedError
+
+    def data(self, study: Document) -> dict[str, Any]:
+        """The study's data with the new paths. The samples are already chosen and converted."""
+        data = study.to_dict()
+        parts = iter(study._sampled() if isinstance(study, Experiment) else ())
+        for table in tables_with_paths(data):
+            if table is data["app"]:
+                path = table["path"]
+                table["path"] = self._place_app(path, self._checksums.get(path, {}))
+                continue
+            for option in table.keys() - {"kind", *NOT_FOR_READING}:
+                del table[option]
+            table |= self._place_samples(Path(table["path"]).name, next(parts)._rows)
+        return data
+
+
+class _Printed(_Stored):
+    """Its paths count from the current folder, and those of samples lead into the file."""
+
+    def _place_samples(self, name: str, rows: "Rows") -> dict[str, Any]:
+        return {"path": str(address(Path(os.path.relpath(self.file)), rows, name))}
+
+    def _place_app(self, path: str, checksums: Checksums) -> str:
+        if checksums and _is_here(checksums):
+            return os.path.relpath(path)
+        self.lacking.append(Path(path).name)
+        return Path(path).name
+
+
+class _Unpacked(_Stored):
+    """Its paths count from a folder, into which it writes the files."""
+
+    def __init__(self, file: Path, folder: Path) -> None:
+        super().__init__(file)
+        self._folder = folder
+        self._placed: dict[object, str] = {}
+        self._taken = {"study.toml", "grid.toml"}
+
+    def _new_name(self, name: str) -> str:
+        names = (name, *(f"{number}-{name}" for number in range(2, len(self._taken) + 3)))
+        self._taken.add(free := next(each for each in names if each not in self._taken))
+        return free
+
+    def _place_samples(self, name: str, rows: "Rows") -> dict[str, Any]:
+        if (key := address(self.file, rows, name)) not in self._placed:
+            self._placed[key] = self._new_name(f"{Path(name).stem}.txt")
+            with (self._folder / self._placed[key]).open("wb") as file:
+                if rows.ndim == 2:
+                    file.writelines(trace_text(rows, "text", "ps"))
+                else:
+                    file.write(b"# bytes, and the latency in microseconds\n")
+                    file.writelines(b"1 %d.%06d\n" % divmod(ps, 10**6) for ps in rows.tolist())
+        # Unless it is told otherwise, the reader takes rows without gaps for a mistake.
+        is_dense = rows.ndim == 2 and rows[:, 1].sum() > 0.99 * rows[-1].sum()
+        return {"path": self._placed[key]} | ({"exclude": []} if is_dense else {})
+
+    def _place_app(self, path: str, checksums: Checksums) -> str:
+        if path not in self._placed:
+            top = _top(path, checksums)
+            new = Path(self._new_name(top.name or "app"))
+            self._placed[path] = str(new / absolute_path(path).relative_to(top))
+            copies = packed_inputs([checksums], [self.file])
+            held = copies.keys() >= set(checksums.values())
+            if not held and not _is_here(checksums):
+                self.lacking.append(str(new))
+                return self._placed[path]
+            for name, known in checksums.items():
+                target = self._folder / new / absolute_path(name).relative_to(top)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if held:
+                    target.write_bytes(gzip.decompress(copies[known]))
+                else:
+                    shutil.copyfile(name, target)
+        return self._placed[path]
+
+    def _values(self, study: Document, fields: Sequence[str]) -> dict[str, Any]:
+        """A point's varied fields. What chose among a trace's detours now chooses the file."""
+        whole, values = self.data(study), {}
+        for field in fields:
+            *way, last = located(study, steps_of(field))
+            parent: Any = whole
+            for key in way:
+                parent = parent[key]
+            is_samples = isinstance(parent, dict) and "path" in parent and way != ["app"]
+            if is_samples and (last == "path" or last not in NOT_FOR_READING):
+                steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in way)
+                field, last = "".join(steps).lstrip(".") + ".path", "path"
+            values[field] = parent.get(last, "None") if isinstance(parent, dict) else parent[last]
+        return values
+
+    def grid(self, sweep: Sweep) -> dict[str, Any]:
+        """All fields change together, since a sweep keeps its points and not how they were made."""
+        grid = sweep._grid
+        seeds = list(dict.fromkeys(point.values["seed"] for point in grid.points))
+        rows = [
+            self._values(cast(Document, grid.study(point.experiment, point.traces)), sweep.fields)
+            for point in grid.points
+            if point.values["seed"] == seeds[0]
+        ]
+        values = [[*row.values()] if len(row) > 1 else next(iter(row.values()), 0) for row in rows]
+        return {"seeds": seeds, "vary": {", ".join(rows[0]): values} if sweep.fields else {}}
+
+
+def _lacks(file: Path, name: str) -> str:
+    return f"{file}: it holds no copy of {name}. Ask its author for that."
+
+
+def printable_study(file: Path) -> dict[str, Any]:
+    """The data of a stored study, for a file in the current folder."""
+    stored = _Printed(absolute_path(file))
+    data = stored.data(stored.study)
+    remedy = f"To get it too, use: detour unpack {file} FOLDER"
+    warn([f"the study reads {name}, which is not here. {remedy}" for name in stored.lacking])
+    return data
+
+
+@contextlib.contextmanager
+def runnable_study(file: Path) -> Iterator[Document]:
+    """A stored study, with temporary copies of those of its files that are not here."""
+    with tempfile.TemporaryDirectory(prefix="detour-") as folder:
+        stored = _Unpacked(absolute_path(file), Path(folder))
+        result, study = stored.loaded, stored.study
+        if isinstance(result, Sweep):
+            raise DetourError(f"{file}: it holds a sweep. Write its study out with detour unpack.")
+        if isinstance(result, Result) and _is_here(result.checksums):
+            study = with_same_inputs(result).experiment
+        elif isinstance(result, Result):
+            app = result.experiment.app
+            path = stored._place_app(str(vars(app)["path"]), result.checksums)
+            if stored.lacking:
+                raise DetourError(f"{_lacks(file, stored.lacking[0])} Then use detour unpack.")
+            study = study.replace(app=app.replace(path=Path(folder, path)))
+        yield study._read_from(stored.file)
+
+
+def unpack(file: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Path:
+    """Writes the study of a stored result or sweep, and the files that it reads, into a folder.
+
+    A sweep also gets a grid.toml with its points. The folder must be new or empty.
+
+    Returns:
+        The path of the written study.toml.
+    """
+    target = absolute_path(folder)
+    stored = _Unpacked(absolute_path(file), target)
+    with filling(target):
+        texts = {"study.toml": stored.data(stored.study)}
+        if isinstance(stored.loaded, Sweep):
+            texts["grid.toml"] = stored.grid(stored.loaded)
+        for name, data in texts.items():
+            (target / name).write_text(tomli_w.dumps(data), encoding="utf-8")
+    warn([f"{_lacks(stored.file, name)} Put it in {target}." for name in stored.lacking])
+    return target / "study.toml"
