@@ -214,14 +214,15 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
     Wide now = begin;
     for (const Slice& slice : slices) {
         // Times and run times are each cut to a microsecond.
+        constexpr Wide slack = 2 * Wide{microsecond};
         const Wide gap = slice.end - slice.length - now;
-        if (gap < -2 * microsecond) {
+        if (gap < -slack) {
             lines.fail_at(slice.line,
                           "this task starts before the one before it ends. Remove repeated rows, "
                           "or give one recording.");
         }
         if (slice.account != nullptr) {
-            const Wide start = gap > 2 * microsecond ? now + gap : now;
+            const Wide start = gap > slack ? now + gap : now;
             *slice.account += slice.end - start;
             recording.add(lines, start, slice.end);
         }
