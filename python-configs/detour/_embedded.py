@@ -57,8 +57,9 @@ def estimated_bytes(experiment: Experiment, network: LogGOPS) -> float:
     app, machine = experiment.app, experiment.machine
     if isinstance(app, Motif):
         plain = network.replace(latency_noise=None)._native_network()
-        setting = _native.Setting(plain, experiment._node_model(precompute=False), ())
-        return setting.bytes_for(app._program(machine.ranks))
+        # Precomputing takes time, but without it enclaves count as stepped, at a kilobyte a rank.
+        model = experiment._node_model(precompute=machine.ranks > 2**16)
+        return _native.Setting(plain, model, ()).bytes_for(app._program(machine.ranks))
     if isinstance(app, Tasks):
         return app._program(machine.nodes, machine.ranks_per_node).bytes
     return (_SCRIPT_BYTES if isinstance(app, MPITrace) else _GOAL_BYTES) * machine.ranks
