@@ -110,7 +110,8 @@ def _name_of(study: Experiment) -> str:
 def _lengths(intervals: Sequence[float | str] | None) -> list[float]:
     try:
         given = (*_LENGTHS, 10) if intervals is None else intervals
-        lengths = sorted({parse_time(time) for time in np.ma.array(given, object).compressed()})
+        times: list[object] = np.ma.array(given, object).compressed().tolist()
+        lengths = sorted({parse_time(time) for time in times})
     except DetourError as error:
         raise DetourError(f"intervals: {error}") from None
     if not lengths or lengths[0] == 0:

@@ -28,8 +28,8 @@ Cycle::Cycle(std::span<const Detour> detours, Picoseconds period) : period_(peri
         previous = start;
     }
     require(work <= period,
-            "the detours of one period take longer than the period. Shorten them, or use Busy "
-            "for work that never ends.");
+            "the detours of one period take longer than the period. Shorten them. In an "
+            "enclave, Busy stands for work that never ends.");
     releases_.push_back({.time = detours.front().start + period, .amount = work});
     releases_by_time_ = StepIndex<&Step::time>(releases_);
 
@@ -137,7 +137,7 @@ SourcePtr bursts(Picoseconds period, std::int64_t pieces, Picoseconds duration, 
     const Wide last_start = (Wide{duration} + gap) * (pieces - 1);
     require(last_start + duration <= period && last_start < period,
             "the work of one period lasts longer than the period. Shorten it or lengthen the "
-            "period; Busy stands for work that never ends.");
+            "period. In an enclave, Busy stands for work that never ends.");
     std::vector<Detour> detours;
     detours.reserve(static_cast<std::size_t>(pieces));
     for (std::int64_t i = 0; i < pieces; ++i) {

@@ -107,8 +107,8 @@ class Renewal final : public Source {
         require(work.mean >= 0 && work.sd >= 0 && gap_sd >= 0,
                 "a time is negative. Give 0 or more.");
         require(work.mean <= gaps.mean,
-                "the duration is longer than the period. Shorten it or lengthen the period; Busy "
-                "stands for work that never ends.");
+                "the duration is longer than the period. Shorten it or lengthen the period. In an "
+                "enclave, Busy stands for work that never ends.");
         const auto period = static_cast<double>(gaps.mean);
         const auto duration = static_cast<double>(work.mean);
         require(gap_sd <= 3 * period && work.sd <= 3 * duration,

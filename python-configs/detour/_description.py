@@ -5,7 +5,7 @@ import functools
 import inspect
 import re
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self, dataclass_transform
 
@@ -218,9 +218,14 @@ def _failing_index(adapter: TypeAdapter[Any], values: list[Any] | tuple[Any, ...
 _D = typing.TypeVar("_D", bound=Description)
 
 
-def from_data(value: object, *families: type[_D]) -> _D:
-    """One of these families' members: itself, its class, its name, or a table of its fields."""
+def from_data(value: object, *families: type[_D], unfit: Collection[str] = ()) -> _D:
+    """One of these families' members: itself, its class, its name, or a table of its fields.
+
+    Args:
+        unfit: The kinds that the caller goes on to refuse, which errors therefore do not advise.
+    """
     kinds = {kind.__name__: kind for family in families for kind in family._kinds()}
+    advised = [name for name in kinds if name not in unfit]
     if isinstance(value, families):
         return value
     if isinstance(value, type) and value in kinds.values():
@@ -228,16 +233,17 @@ def from_data(value: object, *families: type[_D]) -> _D:
     if isinstance(value, str) and families[0]._is_family:
         value = {"kind": value}
     if not isinstance(value, Mapping):
-        raise DetourError(f"{value!r:.60} does not belong here. Use one of: {', '.join(kinds)}.")
+        raise DetourError(f"{value!r:.60} does not belong here. Use one of: {', '.join(advised)}.")
     fields = {str(key): item for key, item in value.items()}
     chosen = families[0]
     name = next((fields.pop(key) for key in list(fields) if key.lower() == "kind"), None)
     if chosen._is_family or name is not None:
         if not isinstance(name, str):
-            raise FieldError("", ("kind",), f"it is missing. Give one of: {', '.join(kinds)}.")
+            raise FieldError("", ("kind",), f"it is missing. Give one of: {', '.join(advised)}.")
         matches = [kind for known, kind in kinds.items() if plain_name(known) == plain_name(name)]
         if not matches:
-            raise FieldError("", ("kind",), f"there is no {name!r:.60}. {suggestion(name, kinds)}")
+            problem = f"there is no {name!r:.60}. {suggestion(name, advised)}"
+            raise FieldError("", ("kind",), problem)
         chosen = matches[0]
     return chosen._from_fields(_respelt(fields, chosen))
 

@@ -12,7 +12,7 @@ from detour._description import Description, from_data
 from detour._distributions import ComputeTime
 from detour._fields import Count, Index, Size, default, read_with
 from detour._phases import Compute, lines_of
-from detour._sources import Source
+from detour._sources import ONLY_NOISE, Source
 
 
 class Work(Description, family=True):
@@ -56,7 +56,7 @@ class Enclave(Description):
     name: str
     work: Annotated[
         Source | Motif | Analytics,
-        read_with(lambda value: from_data(value, Source, Motif, Work)),
+        read_with(lambda value: from_data(value, Source, Motif, Work, unfit=ONLY_NOISE)),
         PlainSerializer(lambda work: work.to_dict()),
     ]
     cores: Cores = default(None)

@@ -15,7 +15,7 @@ from detour._errors import DetourError, suggestion
 from detour._fields import read_with, whole_number
 from detour._networks import LatencyNoise, LogGOPS, Network
 from detour._schedulers import EDF, BestEffort, Scheduler, native_skew
-from detour._sources import Busy, Source
+from detour._sources import Busy, NoiseSource, Source
 from detour._trace import Trace
 from detour._trace_formats.reading import files_of
 from detour.storage._file_system import FileSystem
@@ -49,7 +49,7 @@ class Experiment(Document):
     machine: Machine
     app: App
     _: dataclasses.KW_ONLY
-    noise: Sequence[Source] = ()
+    noise: Sequence[NoiseSource] = ()
     enclaves: Sequence[Enclave] = ()
     scheduler: Scheduler = BestEffort()
     storage: FileSystem | None = None

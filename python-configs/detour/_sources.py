@@ -3,12 +3,15 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer
 
 from detour import _native
 from detour._cores import Cores
-from detour._description import Description
-from detour._fields import Count, MaybeSkew, Share, Time, default
+from detour._description import Description, from_data
+from detour._errors import DetourError
+from detour._fields import Count, MaybeSkew, Share, Time, default, read_with
 from detour._units import in_ps, picoseconds
 
 
@@ -109,6 +112,24 @@ class Throttling(Source):
         return super()._sst_parameters() | {"speed": repr(self.speed)}
 
 
+ONLY_NOISE = ("Throttling", "PerNode")
+NEVER_NOISE = ("Busy",)
+
+
+def read_noise(value: object) -> Source:
+    return from_data(value, Source, unfit=NEVER_NOISE)
+
+
+def _read_for_some_nodes(value: object) -> Source:
+    if value is None:
+        raise DetourError('None is no source. For nodes without noise, give Periodic("1s", 0).')
+    return from_data(value, Source, unfit=ONLY_NOISE + NEVER_NOISE)
+
+
+_as_data = PlainSerializer(lambda source: source.to_dict())
+NoiseSource = Annotated[Source, read_with(read_noise), _as_data]
+
+
 class PerNode(Source):
     """Gives different nodes different sources, such as each its own trace. Only as noise.
 
@@ -118,7 +139,7 @@ class PerNode(Source):
         counts: How many nodes in a row get each source; left out, one. Then the first comes again.
     """
 
-    sources: Sequence[Source]
+    sources: Sequence[Annotated[Source, read_with(_read_for_some_nodes), _as_data]]
     counts: Sequence[Count] | None = None
 
     def _check(self) -> None:

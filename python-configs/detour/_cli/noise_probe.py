@@ -10,8 +10,7 @@ import typer
 import detour as dt
 from detour._cli.output import print_json, print_table
 from detour._cli.studies import AsJson, Force
-from detour._description import from_data
-from detour._sources import Source
+from detour._sources import Source, read_noise
 from detour._units import readable_time
 
 _CORES = "The system's numbers, such as 0,2-3, or all."
@@ -34,7 +33,7 @@ def parse_source(text: str) -> Source:
         is_list = key.lower() in ("cores", "exclude") and "," in value
         fields[key] = value.split(",") if is_list else value
     try:
-        return from_data(fields, Source)
+        return read_noise(fields)
     except dt.DetourError as error:
         raise dt.DetourError(f"--source: {error}") from None
 

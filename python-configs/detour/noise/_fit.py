@@ -184,7 +184,7 @@ def _source(shape: Shape) -> Source:
 
 
 def _scales(ranks: object) -> tuple[int, ...]:
-    given = np.ma.array(ranks, object).compressed()
+    given: list[object] = np.ma.array(ranks, object).compressed().tolist()
     if not 0 < len(given) <= _MOST_SCALES:
         raise DetourError(f"ranks: there are {len(given)} sizes. Give 1 to {_MOST_SCALES}.")
     return tuple(sorted({counted(count, "ranks") for count in given}))

@@ -8,7 +8,7 @@ from detour._description import Description
 from detour._fields import Time, default
 from detour._units import picoseconds
 from detour.storage._model import Job, Platform, crowding, names_of, on_one_clock
-from detour.storage._policies import PERIODIC, Policy
+from detour.storage._policies import PERIODIC, OnlinePolicy
 
 if TYPE_CHECKING:
     from detour.storage._result import Result
@@ -26,7 +26,7 @@ class FileSystem(Description):
 
     platform: Platform
     jobs: Sequence[Job] = ()
-    policy: Policy = "max-sys-eff"
+    policy: OnlinePolicy = "max-sys-eff"
     latency: Time = default("1us")
 
     def _check(self) -> None:

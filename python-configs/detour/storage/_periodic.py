@@ -7,11 +7,11 @@ import numpy as np
 
 from detour import _native
 from detour._description import FieldError
-from detour._errors import DetourError
+from detour._errors import DetourError, argument
 from detour._run import warn
 from detour._units import parse_share, parse_time, readable_time
 from detour.storage._model import Job, Platform, names_of
-from detour.storage._policies import PERIODIC
+from detour.storage._policies import PERIODIC, policy_name
 from detour.storage._result import Result
 from detour.storage._schedule import Schedule, ideal_of, phase_of, require_periodic
 from detour.storage._study import Study
@@ -130,7 +130,7 @@ def periodic_schedule(
         step: The share by which each period is longer than the one before.
     """
     try:
-        study = Study(platform, jobs, policy)
+        study = Study(platform, jobs, argument("policy", policy_name, policy, PERIODIC))
     except FieldError as error:
         raise FieldError("", *error.parts[1:]) from None
     if study.policy not in PERIODIC:

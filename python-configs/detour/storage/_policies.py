@@ -1,6 +1,7 @@
 """The names of the policies."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated
 
 from detour._description import plain_name
@@ -12,10 +13,10 @@ ONLINE = ("fair", *_ORDERS, *(f"priority-{name}" for name in _ORDERS))
 PERIODIC = ("insert-throughput", "insert-congestion", "persched")
 
 
-def policy_name(value: object) -> str:
-    """The usual spelling."""
+def policy_name(value: object, advised: Sequence[str] = ONLINE + PERIODIC) -> str:
+    """The usual spelling. An error advises only those policies that the caller takes."""
     if not isinstance(value, str):
-        raise DetourError(f"{value!r:.60} is no name. Use one of: {', '.join(ONLINE + PERIODIC)}.")
+        raise DetourError(f"{value!r:.60} is no name. Use one of: {', '.join(advised)}.")
     plain = plain_name(value)
     if plain.endswith("priority"):
         plain = "priority" + plain.removesuffix("priority")
@@ -27,7 +28,8 @@ def policy_name(value: object) -> str:
     for name in ONLINE + PERIODIC:
         if plain_name(name) == plain:
             return name
-    raise DetourError(f"there is no policy {value!r:.60}. {suggestion(value, ONLINE + PERIODIC)}")
+    raise DetourError(f"there is no policy {value!r:.60}. {suggestion(value, advised)}")
 
 
-Policy = Annotated[str, read_with(policy_name)]
+Policy = Annotated[str, read_with(lambda value: policy_name(value))]
+OnlinePolicy = Annotated[str, read_with(lambda value: policy_name(value, ONLINE))]
