@@ -84,6 +84,26 @@ Picoseconds Cores::finish_with_detours(Rank rank, Picoseconds start, Picoseconds
     return level + gap.taken;
 }
 
+Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
+    SteppedCore* core = stepped(rank);
+    if (core != nullptr && !model_->spec().scheduler->yields()) {
+        core->begin(time);
+        return core->poll(time, 1) - 1;
+    }
+    // A stepped core's enclaves make way, then, and its streams are the noise alone.
+    Picoseconds idle = time - model_->plan(rank).lookback();
+    Picoseconds& free_until = core != nullptr ? idle : state_of(rank);
+    NodeModel::Streams room;
+    const Timeline timeline(model_->streams(rank, room));
+    const Gap gap = timeline.advance(free_until, time);
+    if (time < gap.until) {
+        free_until = std::min(gap.until, time_limit);
+        return time;
+    }
+    const Picoseconds level = gap.level(time);
+    return level + timeline.reach(gap, level + 1).taken;
+}
+
 void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
                        std::span<Picoseconds> times, Picoseconds work, Activity activity) {
     const Cycle* cycle = model_->sole_cycle();

@@ -40,7 +40,13 @@ class Cores {
         return finish_slowly(rank, start, work, activity);
     }
 
-    /// The same for the ranks `first + lanes[i]`: each of `times` goes from a start to an end.
+    /// `time` if an idle core could start work at once. Otherwise a later moment at which to ask
+    /// again, before which it could not. This takes the core no further than `time`.
+    Picoseconds earliest_start(Rank rank, Picoseconds time) {
+        return time < free_until_[index(rank)] ? time : earliest_start_slowly(rank, time);
+    }
+
+    /// `finish` for the ranks `first + lanes[i]`: each of `times` goes from a start to an end.
     void finish_all(Rank first, std::span<const std::uint16_t> lanes, std::span<Picoseconds> times,
                     Picoseconds work, Activity activity);
 
@@ -77,6 +83,7 @@ class Cores {
 
     Picoseconds& state_of(Rank rank);
     Picoseconds finish_slowly(Rank rank, Picoseconds start, Picoseconds work, Activity activity);
+    Picoseconds earliest_start_slowly(Rank rank, Picoseconds time);
     Picoseconds finish_with_detours(Rank rank, Picoseconds start, Picoseconds work);
 
     [[nodiscard]] std::size_t index(Rank rank) const {

@@ -1,5 +1,6 @@
 // Two schedulers that follow the application instead of a clock.
 
+#include <type_traits>
 #include <utility>
 
 #include "schedulers/scheduler.hpp"
@@ -64,6 +65,7 @@ class Listening final : public Scheduler {
         return std::make_unique<Rule>(rule_);
     }
     [[nodiscard]] bool listens() const override { return true; }
+    [[nodiscard]] bool yields() const override { return std::is_same_v<Rule, WhileWaiting>; }
 
   private:
     Rule rule_;

@@ -86,6 +86,9 @@ class Scheduler {
     /// Whether the policy wants `hear` called.
     [[nodiscard]] virtual bool listens() const { return false; }
 
+    /// Whether enclaves may make way when the application wants its core.
+    [[nodiscard]] virtual bool yields() const { return listens(); }
+
     /// For all enclaves or for none. With reservations, a node's releases share its origin.
     [[nodiscard]] virtual std::optional<Reservation> reservation(
         const std::string& /*enclave*/) const {

@@ -6,6 +6,12 @@
 #include "core/progress.hpp"
 
 namespace detour {
+namespace {
+
+/// After the pools of the accelerator and the main thread. Under dynamic mapping it is the last.
+constexpr std::size_t first_core_pool = 2;
+
+}  // namespace
 
 // A lane has its core's number, and the accelerator the one after the last core's.
 TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores,
@@ -18,7 +24,8 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
       recorded_(recorded),
       total_(program.steps * std::ssize(*tasks_)),
       slots_(std::bit_ceil(static_cast<std::size_t>(std::min(program.window, total_)))),
-      pools_(static_cast<std::size_t>(program.balanced ? 1 : program.threads.application) + 2),
+      pools_(static_cast<std::size_t>(program.balanced ? 1 : program.threads.application) +
+             first_core_pool),
       utility_free_(static_cast<std::size_t>(program.threads.utility)) {
     const Threads& threads = program.threads;
     require(threads.cores() == cores.model().spec().ranks_per_node,
@@ -37,7 +44,7 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
 std::size_t TaskRuntime::pool_of(std::int32_t lane) const {
     const Threads& threads = program_->threads;
     if (lane >= threads.application) return lane == threads.cores() ? 0 : 1;
-    return 2 + static_cast<std::size_t>(program_->balanced ? 0 : lane);
+    return first_core_pool + static_cast<std::size_t>(program_->balanced ? 0 : lane);
 }
 
 std::int32_t TaskRuntime::communication_core() const {
@@ -58,18 +65,38 @@ void TaskRuntime::advance() {
             events_.pop();
             handle(event);
         }
+        call_back();
         start_tasks();
     } while (due());
     next_event_ = std::min(events_.empty() ? never : events_.top().time(),
                            arrivals_.empty() ? never : std::get<0>(arrivals_.top()));
+    if (!away_.empty() && !pools_[first_core_pool].ready.empty()) {
+        next_event_ = std::min(next_event_, std::get<0>(away_.top()));
+    }
+}
+
+void TaskRuntime::call_back() {
+    for (; !away_.empty() && std::get<0>(away_.top()) <= now_; away_.pop()) {
+        pools_[first_core_pool].idle.emplace(std::get<1>(away_.top()), std::get<2>(away_.top()));
+        stirred_.push_back(first_core_pool);
+    }
 }
 
 void TaskRuntime::start_tasks() {
     for (const std::size_t index : stirred_) {
+        const bool shared = program_->balanced && index == first_core_pool;
         for (Pool& pool = pools_[index]; !pool.ready.empty() && !pool.idle.empty();) {
-            run(pool.ready.top(), pool.idle.top().second);
-            pool.ready.pop();
+            const auto [since, lane] = pool.idle.top();
             pool.idle.pop();
+            // A thread needs its core to take a task, so meanwhile another can.
+            const Rank rank = (node_ * program_->threads.cores()) + lane;
+            if (const Picoseconds back = shared ? cores_->earliest_start(rank, now_) : now_;
+                back > now_) {
+                away_.emplace(back, since, lane);
+                continue;
+            }
+            run(pool.ready.top(), lane);
+            pool.ready.pop();
         }
     }
     stirred_.clear();

@@ -122,6 +122,9 @@ class TaskRuntime {
         Heap<std::pair<Picoseconds, std::int32_t>> idle;
     };
 
+    /// When to ask again about a core that has a detour, since when it is idle, and its lane.
+    using Away = std::tuple<Picoseconds, Picoseconds, std::int32_t>;
+
     [[nodiscard]] std::size_t place(TaskId task) const {
         return static_cast<std::size_t>(task) & (slots_.size() - 1);
     }
@@ -133,6 +136,7 @@ class TaskRuntime {
 
     void handle(Event event);
     void start_tasks();
+    void call_back();
     void fill_window();
     [[nodiscard]] std::int32_t lacking(const TaskSpec& task) const;
     Picoseconds analyse();
@@ -164,6 +168,7 @@ class TaskRuntime {
     Picoseconds now_ = 0;
     std::vector<Slot> slots_;
     std::vector<Pool> pools_;
+    Heap<Away> away_;  ///< Under dynamic mapping, the idle cores that cannot take a task.
     std::vector<std::size_t> stirred_;  ///< The pools that may be able to start a task.
     std::vector<Picoseconds> utility_free_;
     Picoseconds communication_free_ = 0;

@@ -30,10 +30,11 @@ QUIET = dt.Experiment(
 )
 # The first halves core 0's speed, and so adds 3.9 to 4 s. The second hits a core without work.
 NOISY = QUIET.replace(
+    app=QUIET.app.replace(mapping="static"),
     noise=[
         dt.Periodic("200ms", "100ms", cores=0),
         dt.Periodic("200ms", "20ms", cores="communication"),
-    ]
+    ],
 )
 FORKS = dt.Experiment(
     dt.Machine(4, ranks_per_node=6, network=FREE),
@@ -66,9 +67,11 @@ def test_tasks_come_back_whole(tmp_path):
 
 def test_a_file_of_version_1_loads_and_runs_again():
     loaded = dt.load(Path(__file__).parent / "formats/tasks-v1.h5")
-    assert loaded.experiment == NOISY
+    assert loaded.experiment == NOISY.replace(app=QUIET.app)
     assert (loaded.runtime, loaded.baseline) == pytest.approx((14, 10), abs=0.1)
+    # In the stored run every task went to its own core, even to one that had a detour.
     assert_same(loaded.tasks, dt.run(NOISY, timeline=1).tasks)
+    assert dt.run(loaded.experiment).tasks.count == loaded.tasks.count
 
 
 @pytest.mark.parametrize(

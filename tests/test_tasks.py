@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.studies import FREE, USUAL, same
 
 import detour as dt
+from detour.analysis._detours import Detours
 from detour.tasks import Accelerator, ForkJoin, Graph, Input, MainThread, Task
 
 SECOND = 10**12
@@ -128,6 +129,51 @@ def slowdown(*arguments, **more):
 def test_static_mapping_runs_at_the_pace_of_the_noisy_core():
     found = slowdown(INDEPENDENT, 16, 500, around=ONE_NOISY, mapping="static")
     assert found == pytest.approx(1 / (1 - 0.4), rel=0.005)
+
+
+HALF = dt.Periodic("200ms", "100ms")
+ON_CORE_0 = {
+    "noise": {"noise": [HALF.replace(cores=0)]},
+    "best effort": {"enclaves": [dt.Enclave("e", HALF, cores=0)]},
+    "stepped": {
+        "enclaves": [dt.Enclave("e", dt.Poisson("200ms", "60ms"), cores=0)],
+        "scheduler": dt.EDF("100ms", 0.5),
+    },
+}
+
+
+@pytest.mark.parametrize("around", ON_CORE_0.values(), ids=ON_CORE_0)
+def test_a_core_takes_a_task_at_the_first_moment_that_it_is_free(around):
+    for seed in range(4):
+        study = experiment([Task("t", "10ms")], 3, 300, around=around | {"seed": seed})
+        result = dt.run(study, timeline=True, baseline=False)
+        end = round(result.runtime * SECOND)
+        detours = Detours(study).of(0, end)[:, 1:]
+        assert result.stolen_time[0] * SECOND == pytest.approx(np.diff(detours).sum(), abs=1)
+        rows = result.tasks.timeline
+        mine = rows[rows[:, 1] == 0]
+        for idle, start in zip([0, *mine[:-1, 5]], mine[:, 4], strict=True):
+            for begin, until in detours:
+                idle = until if begin <= idle < until else idle
+            assert start == idle
+
+
+@pytest.mark.parametrize("scheduler", [dt.BestEffort(), dt.AfterCollective(), dt.WhileWaiting()])
+def test_a_core_that_is_taken_throughout_holds_no_task_up(scheduler):
+    around = {"noise": [dt.Periodic("1000s", "999s", cores=0)], "scheduler": scheduler}
+    around["enclaves"] = [dt.Enclave("idle", dt.Periodic("1s", 0))]
+    assert runtime([Task("t", "1ms")], 3, 100, around=around) == pytest.approx(0.05)
+
+
+def test_work_that_is_let_in_after_a_step_leaves_the_next_to_the_other_cores():
+    enclave = dt.Enclave("e", dt.Periodic("1ms", "500us"), cores=0)
+    around = {"enclaves": [enclave], "scheduler": dt.AfterCollective()}
+    assert runtime([Task("t", "10ms")], 2, 20, around=around, window=1) == pytest.approx(0.2, 1e-9)
+
+
+def test_an_enclave_that_only_fills_waits_keeps_no_task_from_a_core():
+    around = {"enclaves": [dt.Enclave("e", dt.Busy())], "scheduler": dt.WhileWaiting()}
+    assert runtime(DIAMOND, around=around) == pytest.approx(6, abs=0.001)
 
 
 def test_balancing_loses_only_what_the_noise_takes():
