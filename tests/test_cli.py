@@ -63,7 +63,8 @@ def test_doctor_says_what_is_missing():
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_endless_run_shows_a_bar_and_stops_when_asked(tmp_path, how):
     study(2**17, "1ms", 10**7, network=USUAL, enclaves=[ANALYTICS]).to_file(tmp_path / "s.toml")
-    (tmp_path / "s.h5").write_text("earlier")
+    dt.run(study(), tmp_path / "s.h5")
+    earlier = (tmp_path / "s.h5").read_bytes()
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "detour", "run", "s.toml"]
     with subprocess.Popen(
@@ -77,4 +78,4 @@ def test_an_endless_run_shows_a_bar_and_stops_when_asked(tmp_path, how):
     os.close(screen)
     os.close(terminal)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["s.h5", "s.toml"]
-    assert (tmp_path / "s.h5").read_text() == "earlier"
+    assert (tmp_path / "s.h5").read_bytes() == earlier

@@ -2,8 +2,10 @@
 
 import contextlib
 import faulthandler
+import os
 import random
 import shutil
+import signal
 import warnings
 from pathlib import Path
 
@@ -177,3 +179,26 @@ def test_a_sweep_that_resumes_keeps_what_was_added_to_it(tmp_path, sealed):
         assert file["runs"][name].attrs["odd"]
         file["mine/fit"][0] = 0
     assert len(list(dt.load(path))) == 5
+
+
+def test_a_file_of_version_1_with_checksums_and_inputs_opens(tmp_path):
+    stored = dt.load(FORMATS / "checked-v1.h5")
+    study_file = dt.unpack(FORMATS / "checked-v1.h5", tmp_path)
+    assert same(dt.run(dt.Experiment.from_file(study_file)), stored)
+    with h5py.File(FORMATS / "checked-v1.h5") as file:
+        assert "finish_times" in file.attrs["contents"]
+        assert len(file["inputs"]) == 1
+
+
+def test_ctrl_c_in_the_middle_of_a_write_leaves_the_earlier_file(tmp_path, monkeypatch):
+    result = dt.run(NOISY, path := tmp_path / "a.h5")
+    before, pwrite = path.read_bytes(), os.pwrite
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return pwrite(*arguments)
+
+    monkeypatch.setattr(os, "pwrite", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        result.save(path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]

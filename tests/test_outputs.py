@@ -304,3 +304,10 @@ def test_a_sweep_that_fills_the_disk_keeps_its_finished_points(tmp_path):
     assert len(dt.load(tmp_path / "s-sweep.h5")) == 8
     detour(*line, cwd=tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["s-sweep.h5", "s.toml"]
+
+
+def test_both_files_of_a_pair_from_ftq_are_inputs(tmp_path):
+    (tmp_path / "a_times.dat").write_text("1000\n2000\n")
+    (tmp_path / "a_counts.dat").write_text("10\n9\n")
+    with pytest.raises(dt.DetourError, match="replaces an input"):
+        command(f"noise convert {tmp_path}/a_times.dat OUT --force", f"{tmp_path}/a_counts.dat")

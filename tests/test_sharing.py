@@ -163,6 +163,9 @@ def test_runs_of_other_traces_at_one_path_are_no_replicates(author, changed):
     with (author / changed).open("a") as file:
         file.write(noise(7000) if changed == "n.out" else "# again\n")
     second = run(1)
+    assert second.experiment.replace(seed=0) != first.experiment
+    assert second.experiment.replace(seed=0) == run(0).experiment == dt.load("0.h5").experiment
+    first.save("0.h5")
     for pair in ([first, second], [dt.load("0.h5"), dt.load("1.h5")]):
         with pytest.raises(dt.DetourError, match=r"result\[1\]: its .* differs from the first"):
             dt.analysis.predict(pair, 64)

@@ -88,7 +88,7 @@ class Document(Description):
             study = cls.from_dict(
                 with_paths(data, lambda name: str(folder / os.path.expanduser(name)))
             )
-            return study._read_from(absolute_path(path), *vars(study).get("_paths", ()))
+            return study._read_from(absolute_path(path))
         except FieldError as error:
             raise DetourError(f"{path}: {FieldError('', *error.parts[1:])}") from None
         except DetourError as error:

@@ -35,9 +35,10 @@ def _checksum(value: Any) -> int:
 
 def _values(item: Any, name: str, leaving: Collection[str]) -> Iterator[tuple[str, Any]]:
     """All datasets and attributes at or under an item. An attribute is named PATH@NAME."""
-    for key, value in item.attrs.items():
-        if name or key != CONTENTS:
-            yield f"{name}@{key}", value
+    for key in item.attrs:
+        # Units are never read back, and would double the time.
+        if key not in (CONTENTS, "units"):
+            yield f"{name}@{key}", item.attrs[key]
     if isinstance(item, h5py.Dataset):
         yield name, item[()]
     elif isinstance(item, h5py.Group):

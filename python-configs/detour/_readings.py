@@ -64,6 +64,15 @@ class Reading(Generic[_Content]):
     def is_read(self) -> bool:
         return self._content is not None
 
+    def differs_from(self, other: "Reading[Any]") -> bool:
+        """For two of one path. One that is yet to read will find the files as they are now."""
+        if self._checksums is None:
+            return other._checksums is not None and other.differs_from(self)
+        if other._checksums is not None:
+            return self._checksums != other._checksums
+        files = ((Path(name), known) for name, known in self._checksums.items())
+        return any(path.is_file() and checksum(path) != known for path, known in files)
+
     def fix(self, when: str) -> None:
         """Settles the checksums now."""
         self.content()

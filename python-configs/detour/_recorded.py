@@ -96,6 +96,11 @@ class MPITrace(Recorded):
     def _check(self) -> None:
         self._set("_kept", TraceReading(self.path))
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, MPITrace) or self.to_dict() != other.to_dict():
+            return False
+        return not self._reading.differs_from(other._reading)
+
     def replace(self, /, **changes: Any) -> Self:
         changed = super().replace(**changes)
         return changed if "path" in changes else changed._with(self._reading)

@@ -11,6 +11,7 @@ from detour._cli.output import print_json, print_table
 from detour._cli.studies import AsJson, Force
 from detour._output_kinds import CONVERTED, FIT, PLOT
 from detour._outputs import checked_output, require_apart, writing
+from detour._trace_formats.reading import files_of
 from detour._units import readable_time
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def _check_plot(plot: Path | None, trace: Path, force: bool) -> None:
         return
     if plot.suffix.lower() not in _PLOTS:
         raise dt.DetourError(f"{plot}: that is no kind of plot. End it in {' or '.join(_PLOTS)}.")
-    checked_output(plot, PLOT, [trace], force=force)
+    checked_output(plot, PLOT, files_of(trace), force=force)
 
 
 def _print_info(found: "Info", format: str | None) -> None:
@@ -138,7 +139,7 @@ def convert(
     frequency: Frequency = None,
 ) -> None:
     """Rewrite any trace as rows of start and duration."""
-    checked_output(out, CONVERTED, [trace], force=force)
+    checked_output(out, CONVERTED, files_of(trace), force=force)
     read = dt.Trace(
         trace,
         run,
@@ -205,7 +206,7 @@ def fit(
     require_apart(out, plot)
     _check_plot(plot, trace, force)
     if out is not None:
-        checked_output(out, FIT, [trace], force=force)
+        checked_output(out, FIT, files_of(trace), force=force)
     read = dt.Trace(
         trace,
         run,
@@ -218,7 +219,7 @@ def fit(
     )
     found = dt.noise.fit(read, ranks=ranks or RANKS, max_sources=max_sources)
     if out is not None:
-        with writing(out, FIT, [trace], force=force) as temporary:
+        with writing(out, FIT, files_of(trace), force=force) as temporary:
             temporary.write_text(_toml(found), encoding="utf-8")
     if plot is not None:
         from detour.noise._figures import draw_fit

@@ -94,14 +94,18 @@ def trace(
         ) from None
     finally:
         library.unlink(missing_ok=True)
+        # Nothing can read these, and on a full disk they hold the room that is missing.
+        unfinished = sorted(folder.glob("rank-*.part"))
+        for part in unfinished:
+            part.unlink(missing_ok=True)
     if status != 0:
         raise DetourError(
             f"{command[0]}: it ended with status {status}, so the trace in {out} may be partial. "
             "Check that the command runs without detour, and that --mpicc is of the same MPI."
         )
-    if unfinished := sorted(folder.glob("rank-*.part")):
+    if unfinished:
         raise DetourError(
-            f"{unfinished[0]}: this rank's trace is incomplete. "
+            f"{out}: the trace of {unfinished[0].stem} is incomplete. "
             "Check that the program calls MPI_Finalize and that the disk has room."
         )
     if not any(folder.glob("rank-*.txt")):

@@ -55,6 +55,7 @@ class Study(Document):
             value, paths = expanded(value)
             if paths:
                 self._set("_paths", paths)
+                self._read_from(*paths)
             return on_one_clock("Study", super()._validated(name, value))
         return super()._validated(name, value)
 
