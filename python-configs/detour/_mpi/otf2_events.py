@@ -143,6 +143,11 @@ class _Reader:
         return row
 
 
+def files_of(anchor: Path) -> list[Path]:
+    files = [anchor, anchor.with_suffix(".def"), *sorted(anchor.with_suffix("").glob("*"))]
+    return [file for file in files if file.is_file()]
+
+
 def read_events(archive: Any, anchor: Path) -> Calls:
     locations = mpi_locations(archive, anchor)
     folder = anchor.with_suffix("")
@@ -174,5 +179,4 @@ def read_events(archive: Any, anchor: Path) -> Calls:
     for rank in trace.ranks:
         rank.require_finished()
     settle_sizes([share for reader in readers for share in reader.shares], eztrace=eztrace)
-    others = [anchor.with_suffix(".def"), *sorted(folder.glob("*"))]
-    return trace.calls([anchor, *(file for file in others if file.is_file())])
+    return trace.calls(files_of(anchor))

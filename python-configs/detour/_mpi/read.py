@@ -122,9 +122,10 @@ def read_calls(path: Path) -> Calls:
 
 
 def _archive_checksums(anchor: Path) -> Checksums:
-    files = [anchor, anchor.with_suffix(".def"), *sorted(anchor.with_suffix("").glob("*"))]
+    from detour._mpi.otf2_events import files_of
+
     try:
-        return {str(file): checksum(file) for file in files if file.is_file()}
+        return {str(file): checksum(file) for file in files_of(anchor)}
     except OSError as error:
         raise _unreadable(error.filename, error) from None
 
