@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from detour._errors import DetourError, argument, suggestion
 from detour._fields import absolute_path
 from detour._hdf5 import load
+from detour._hdf5_checks import require_sound_heaps, verified
 from detour._table_cells import key_and_unit, per_second
 from detour._units import readable_time
 from detour.analysis._samples import Floats, counted, with_mask
@@ -273,7 +274,12 @@ def _read_dataset(
 def _from_hdf5(path: Path, ranks: int | None, unit: str | None, column: str | None) -> Intervals:
     try:
         with h5py.File(path, "r", locking=False) as file:
-            is_result = str(file.attrs.get("format")) == "detour" and column is None
+            if "format" in file.attrs:
+                require_sound_heaps(path)
+            is_ours = str(file.attrs.get("format")) == "detour"
+            is_result = is_ours and column is None
+            if is_ours and not is_result:
+                verified(file)
             found = None if is_result else _read_dataset(_dataset(file, column), ranks, unit)
     except DetourError as error:
         raise DetourError(f"{path}: {error}") from None

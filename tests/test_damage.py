@@ -13,9 +13,11 @@ import h5py
 import numpy as np
 import pytest
 from support.studies import ANALYTICS, USUAL, same, study
+from typer.testing import CliRunner
 
 import detour as dt
 from detour import _hdf5
+from detour._cli import app
 
 FORMATS = Path(__file__).parent / "formats"
 NOISY = study(
@@ -93,6 +95,18 @@ def test_damaged_strings_in_a_file_of_version_1_are_refused_too(tmp_path):
     (tmp_path / "a.h5").write_bytes(whole[:at] + bytes(512) + whole[at + 512 :])
     with pytest.raises(dt.DetourError, match="damaged"):
         dt.load(tmp_path / "a.h5")
+
+
+def test_other_readers_of_a_result_notice_damage_too(tmp_path):
+    result = dt.run(NOISY, path := tmp_path / "a.h5")
+    whole, times = path.read_bytes(), result._measured.intervals.tobytes()
+    for at in (whole.index(b"GCOL") + 16, whole.index(b"OHDR") + 16, whole.index(times)):
+        path.write_bytes(whole[:at] + bytes(32) + whole[at + 32 :])
+        for column in (None, "intervals"):
+            with pytest.raises(dt.DetourError, match="damaged"):
+                dt.analysis.read_intervals(path, ranks=160, column=column)
+        done = CliRunner().invoke(app, ["predict", str(path), "--ranks", "320"])
+        assert isinstance(done.exception, dt.DetourError)
 
 
 def test_a_sweep_simulates_a_damaged_run_again(tmp_path):

@@ -51,12 +51,12 @@ class _Stored:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        self.loaded: Any = load(file)
+        self.loaded = loaded = cast(Any, load(file))
         self.lacking: list[str] = []
         self._checksums: dict[str, Checksums] = {}
-        study = getattr(self.loaded, "experiment", None) or self.loaded.study
+        study = getattr(loaded, "experiment", None) or loaded.study
         if study is None:
-            raise DetourError(f"{file}: it holds a run's file system alone. Give that run.")
+            raise DetourError(f"{file}: it holds a run's file system alone. Show that run.")
         self.study: Document = study
         if isinstance(self.loaded, Sweep):
             held = [(point.experiment, point.checksums) for point in self.loaded._grid.points]

@@ -23,7 +23,7 @@ def _is_result(path: Path) -> bool:
     try:
         with h5py.File(path, "r", locking=False) as file:
             return "format" in file.attrs
-    except OSError:
+    except (OSError, KeyError, RuntimeError):
         # A missing or damaged result gets its message from `load`.
         return path.suffix.lower() in (".h5", ".hdf5")
 
