@@ -93,6 +93,14 @@ def test_a_run_that_a_signal_ended_is_not_finished(command):
     assert "Starting run" in job(1, LAUNCHER="false")
 
 
+def test_a_crash_is_not_taken_for_the_signal_that_follows_it(command):
+    dt.export(STUDY, ".")
+    command("crashing", "echo 'FATAL: no such port'; echo 'EMERGENCY SHUTDOWN (1,0)!'; exit 1")
+    job(1, LAUNCHER="crashing")
+    with pytest.raises(dt.DetourError, match="no such port"):
+        dt.collect(".")
+
+
 def test_a_job_leaves_the_folder_of_a_running_one_alone():
     dt.export(STUDY, ".")
     with Path("job.lock").open("w") as lock:

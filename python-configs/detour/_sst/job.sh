@@ -45,9 +45,11 @@ attempt() (
     rm -rf "$name"
     echo "Starting $name${1:+ with $*}"
     "$@" sst --num-threads=@@threads --add-lib-path="$library" \
-        run_plan.py -- "$name.json" once >> "$name.log" 2>&1 9>&- || true
+        run_plan.py -- "$name.json" once > "$name.log" 2>&1 9>&- || true
     touch -c . "$name"  # A change makes NFS forget its old listing.
-    [ -d "$name/started" ] && [ ! -e "$name/copies" ]
+    [ -d "$name/started" ] && [ ! -e "$name/copies" ] && return
+    head -n 4 "$name.log"
+    false
 )
 
 # A cluster's default way to start MPI is often not the one that SST's MPI speaks.
@@ -68,7 +70,6 @@ simulate() {
         echo "Keeping $1, which has finished. Delete that folder to run it again."
         return
     fi
-    : > "$1.log"
     if [[ "/${launcher[0]:-}" = */srun ]]; then
         attempt_with_srun "$1" && started=yes || started=no
     else

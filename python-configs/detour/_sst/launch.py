@@ -89,7 +89,10 @@ def _require_one_simulation(folder: Path) -> None:
 
 def require_no_signal(log: Path) -> None:
     """On SIGTERM or SIGINT, SST writes the records of a stalled run and exits with 0."""
-    if log.exists() and "EMERGENCY SHUTDOWN (" in _tail(log):
+    said = _tail(log) if log.exists() else ""
+    # When one process crashes, the launcher signals the others, and the crash is the news.
+    crashed = re.search("FATAL|Assertion|Signal: |terminate called", said)
+    if "EMERGENCY SHUTDOWN (" in said and not crashed:
         raise DetourError(
             "SST was stopped by a signal, as at a job's time limit, so the run has no result. "
             "Start it again."
