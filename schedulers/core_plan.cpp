@@ -143,8 +143,7 @@ void CorePlan::choose_path(bool precompute) {
     for (const std::size_t index : enclaves_) {
         const Enclave& enclave = spec_->enclaves[index];
         if (!enclave.work) return;
-        const bool random = enclave.work->cycle() == nullptr && !enclave.work->endless();
-        if (overloaded(*spec_, enclave) || (random && !scheduler.skew())) alike = false;
+        if (overloaded(*spec_, enclave) || !placement_->follows_origin(index)) alike = false;
     }
     if (scheduler.immediate()) {
         path_ = Path::releases;
@@ -206,9 +205,12 @@ std::vector<Feed> CorePlan::feeds(std::int64_t node) const {
 
 Dispatcher CorePlan::dispatcher(const std::vector<Feed>& feeds, Picoseconds origin,
                                 Picoseconds time) const {
-    Dispatcher dispatcher(spec_->scheduler->start(names_, origin), feeds, time - queue_lookback_,
-                          spec_->scheduler->partition().value_or(Partition{.cores = 1, .of = 1}));
-    dispatcher.skip_to(time, origin, spec_->scheduler->listens() ? 0 : cycle_);
+    const Scheduler& scheduler = *spec_->scheduler;
+    // Before the application starts there is nothing to listen to, so no backlog can be known.
+    const Picoseconds start = scheduler.listens() ? time : time - queue_lookback_;
+    Dispatcher dispatcher(scheduler.start(names_, origin), feeds, start,
+                          scheduler.partition().value_or(Partition{.cores = 1, .of = 1}));
+    dispatcher.skip_to(time, origin, cycle_);
     return dispatcher;
 }
 
@@ -218,7 +220,7 @@ Dispatcher CorePlan::dispatcher(std::int64_t node, Picoseconds time) const {
 
 Dispatcher CorePlan::unshifted_dispatcher(Picoseconds time) const {
     std::vector<Feed> unshifted = feeds(0);
-    for (Feed& feed : unshifted) feed.stream.shift = 0;
+    for (Feed& feed : unshifted) feed.stream.shift -= placement_->origin(0);
     return dispatcher(unshifted, 0, time);
 }
 

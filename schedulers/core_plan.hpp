@@ -37,7 +37,7 @@ class CorePlan {
     /// The long-run share of the core that the application cannot have.
     [[nodiscard]] double share_taken() const { return share_taken_; }
 
-    /// A node's dispatcher at `time`, in its steady state.
+    /// A node's dispatcher at `time`: in its steady state, or empty if the scheduler listens.
     [[nodiscard]] Dispatcher dispatcher(std::int64_t node, Picoseconds time) const;
 
   private:

@@ -89,10 +89,13 @@ std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank) const {
     Streams room;
     const std::span<const Stream> noise = streams(rank, room);
     const CorePlan& core = plan(rank);
-    return std::make_unique<SteppedCore>(
-        std::vector(noise.begin(), noise.end()),
-        core.dispatcher(rank / spec_.ranks_per_node, noise.empty() ? 0 : -core.lookback()),
-        spec_.scheduler->listens());
+    const bool listens = spec_.scheduler->listens();
+    // Slices that noise made late before time 0 are part of the steady state. A scheduler that
+    // listens has let none through by then.
+    const Picoseconds start = noise.empty() || listens ? 0 : -core.lookback();
+    return std::make_unique<SteppedCore>(std::vector(noise.begin(), noise.end()), -core.lookback(),
+                                         core.dispatcher(rank / spec_.ranks_per_node, start),
+                                         listens);
 }
 
 std::vector<std::int64_t> NodeModel::slices(Rank rank, Picoseconds begin, Picoseconds end) const {

@@ -68,8 +68,9 @@ class NodeModel {
     /// Its shift on a rank's core.
     [[nodiscard]] Picoseconds sole_shift(Rank rank) const {
         if (!spec_.noise.empty()) return placement_.noise(0, rank).shift;
-        return placement_.enclave(0, spec_.ranks_per_node == 1 ? rank : rank / spec_.ranks_per_node)
-            .shift;
+        const std::int64_t node = spec_.ranks_per_node == 1 ? rank : rank / spec_.ranks_per_node;
+        const bool shared = plans_.front().path() == CorePlan::Path::shared;
+        return shared ? placement_.origin(node) : placement_.enclave(0, node).shift;
     }
 
     [[nodiscard]] std::unique_ptr<SteppedCore> stepped_core(Rank rank) const;

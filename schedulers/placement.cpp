@@ -2,28 +2,37 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 namespace detour {
 namespace {
 
-/// A span in which the phases of the periods and of the releases are all uniform. Where the two
-/// have no short common period, whole periods that cover the longest source come closest.
-Picoseconds origin_span_of(const NodeSpec& spec) {
+/// A multiple of `span` in which the phases of this enclave's periods and releases are uniform
+/// too. Where they have no short common period, the least one that covers its source comes closest.
+Picoseconds widened(Picoseconds span, const Enclave& enclave, const Scheduler& scheduler) {
     constexpr Picoseconds most_repeats = 64;
-    const Picoseconds cycle = scheduler_cycle(spec);
-    Picoseconds common = cycle;
-    Picoseconds longest = std::max<Picoseconds>(cycle, 1);
-    for (const Enclave& enclave : spec.enclaves) {
-        if (const auto reservation = spec.scheduler->reservation(enclave.name)) {
-            longest = std::max(longest, reservation->period);
-        }
-        if (!enclave.work) continue;
-        longest = std::max(longest, enclave.work->period());
-        if (enclave.work->cycle() != nullptr)
-            common = common_period(common, enclave.work->period());
-    }
-    const Picoseconds unit = common > 0 && common / most_repeats <= longest ? common : cycle;
-    return unit > 0 ? (longest + unit - 1) / unit * unit : longest;
+    const auto reservation = scheduler.reservation(enclave.name);
+    const Picoseconds period = reservation ? reservation->period : 1;
+    const Picoseconds cycle = std::max(span, common_period(span, period));
+    const Source* work = enclave.work.get();
+    const Picoseconds longest = std::max({cycle, period, work != nullptr ? work->period() : 1});
+    const Picoseconds common =
+        work != nullptr && work->cycle() != nullptr ? common_period(cycle, work->period()) : 0;
+    if (common > 0 && common / most_repeats <= longest) return common;
+    return (longest + cycle - 1) / cycle * cycle;
+}
+
+/// The enclaves' indices, from the most frequent work to the rarest, and then those without any.
+std::vector<std::size_t> by_rarity(const std::vector<Enclave>& enclaves) {
+    std::vector<std::size_t> order(enclaves.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::size_t index) {
+        const Source* work = enclaves[index].work.get();
+        return std::tuple(work != nullptr && work->load().share == 0,
+                          work != nullptr ? work->period() : 0,
+                          std::string_view(enclaves[index].name));
+    });
+    return order;
 }
 
 }  // namespace
@@ -63,13 +72,38 @@ Placement::Placement(const NodeSpec& spec) : ranks_per_node_(spec.ranks_per_node
     // A node has one clock, so all its enclaves share one error.
     const RandomKey clock(spec.seed, Purpose::clock);
     const Skew skew = spec.scheduler->skew();
-    clock_ = spread(nullptr, origin_span_of(spec), skew, clock, clock.child(2));
+    clock_ = spread(nullptr, 1, skew, clock, clock.child(2));
     for (const Enclave& enclave : spec.enclaves) {
         const RandomKey key = RandomKey(spec.seed, Purpose::enclave).child(enclave.name);
         const Picoseconds span = enclave.work ? enclave.work->period() : 1;
         enclaves_.push_back(spread(enclave.work.get(), span, skew, key, clock_.errors));
         reserved_ = spec.scheduler->reservation(enclave.name).has_value();
     }
+    lay_out_origins(spec, clock);
+}
+
+void Placement::lay_out_origins(const NodeSpec& spec, RandomKey clock) {
+    laps_of_.resize(spec.enclaves.size());
+    const std::vector<std::size_t> order = by_rarity(spec.enclaves);
+    for (const std::size_t index : order) {
+        const Enclave& enclave = spec.enclaves[index];
+        const Picoseconds span = widened(origin_span_, enclave, *spec.scheduler);
+        if (index == order.front()) {
+            clock_.span = span;
+        } else if (span > origin_span_) {
+            laps_.push_back({origin_span_, span / origin_span_, clock.child(enclave.name)});
+        }
+        origin_span_ = span;
+        laps_of_[index] = laps_.size();
+    }
+}
+
+bool Placement::follows_origin(std::size_t enclave) const {
+    const Spread& own = enclaves_[enclave];
+    if (own.skew || own.source->endless()) return true;
+    const std::size_t later = laps_of_[enclave];
+    return own.source->cycle() != nullptr &&
+           (later == laps_.size() || laps_[later].length % own.source->period() == 0);
 }
 
 }  // namespace detour

@@ -5,12 +5,13 @@
 
 namespace detour {
 
-SteppedCore::SteppedCore(std::vector<Stream> noise, Dispatcher dispatcher, bool listens)
+SteppedCore::SteppedCore(std::vector<Stream> noise, Picoseconds idle, Dispatcher dispatcher,
+                         bool listens)
     : noise_(std::move(noise)),
       timeline_(noise_),
       dispatcher_(std::move(dispatcher)),
       listens_(listens),
-      gap_(timeline_.advance(dispatcher_.now(), dispatcher_.now())),
+      gap_(timeline_.advance(idle, dispatcher_.now())),
       level_(gap_.level(dispatcher_.now())) {
     advance(0);
     spare_ = 0;
@@ -58,18 +59,29 @@ void SteppedCore::begin(Picoseconds start) {
     }
 }
 
+Picoseconds SteppedCore::earliest_end(Picoseconds time, Picoseconds work) {
+    const Decision decision = dispatcher_.outlook();
+    const Picoseconds promised = decision.enclave ? decision.until - time : 0;
+    return time_of(later(later(level_ + debt_, promised), work));
+}
+
+Picoseconds SteppedCore::end(Picoseconds time) {
+    hear(AppEvent::waits, time);
+    debt_ += std::exchange(put_off_, 0);
+    waits_since_ = time;
+    return time;
+}
+
 Picoseconds SteppedCore::poll(Picoseconds time, Picoseconds work) {
     advance(time);
     const Picoseconds left = work - (spare_ - begun_);
-    if (left <= 0) {
-        hear(AppEvent::waits, time);
-        debt_ += std::exchange(put_off_, 0);
-        waits_since_ = time;
-        return time;
-    }
-    const Decision decision = dispatcher_.outlook();
-    const Picoseconds promised = decision.enclave ? decision.until - time : 0;
-    return time_of(later(later(level_ + debt_, promised), left));
+    return left <= 0 ? end(time) : earliest_end(time, left);
+}
+
+Picoseconds SteppedCore::poll_free(Picoseconds time) {
+    advance(time);
+    const Picoseconds free = earliest_end(time, 1) - 1;
+    return free == time ? end(time) : free;
 }
 
 Picoseconds SteppedCore::finish(Picoseconds start, Picoseconds work) {

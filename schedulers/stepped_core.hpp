@@ -15,8 +15,9 @@ namespace detour {
 /// scheduler has let through, and what is then left over is the application's.
 class SteppedCore {
   public:
-    /// Runs from the dispatcher's present to time 0, to gather the steady state's backlog.
-    SteppedCore(std::vector<Stream> noise, Dispatcher dispatcher, bool listens);
+    /// Runs from the dispatcher's present to time 0, to gather the steady state's backlog. No noise
+    /// was waiting at `idle`, which is no later than that present.
+    SteppedCore(std::vector<Stream> noise, Picoseconds idle, Dispatcher dispatcher, bool listens);
     SteppedCore(const SteppedCore&) = delete;
     SteppedCore& operator=(const SteppedCore&) = delete;
     ~SteppedCore() = default;
@@ -37,6 +38,9 @@ class SteppedCore {
     void begin(Picoseconds start);
     Picoseconds poll(Picoseconds time, Picoseconds work);
 
+    /// Instead of `poll`, for a step that takes no time but needs the core.
+    Picoseconds poll_free(Picoseconds time);
+
     /// The same for work of an enclave that has no source.
     void release(std::size_t enclave, Picoseconds time, Picoseconds work);
     Picoseconds poll_enclave(std::size_t enclave, Picoseconds time);
@@ -48,6 +52,8 @@ class SteppedCore {
 
   private:
     void pass(Picoseconds time);
+    Picoseconds earliest_end(Picoseconds time, Picoseconds work);
+    Picoseconds end(Picoseconds time);
     [[nodiscard]] Picoseconds time_of(Picoseconds level) const;
 
     std::vector<Stream> noise_;

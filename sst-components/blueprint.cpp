@@ -78,7 +78,7 @@ std::optional<std::size_t> Blueprint::queue_of(Rank rank, std::size_t slot) cons
 
 std::unique_ptr<SteppedCore> Blueprint::scheduler_apart(Rank rank) const {
     const std::int64_t node = rank / model->spec().ranks_per_node;
-    return std::make_unique<SteppedCore>(std::vector<Stream>(),
+    return std::make_unique<SteppedCore>(std::vector<Stream>(), 0,
                                          model->plan(rank).dispatcher(node, 0), false);
 }
 
