@@ -40,6 +40,7 @@ class Interceptor {
         call_ = std::move(call);
         caller_ = caller;
         Watchdog::notice(-1);
+        node_->steps().count_as(call_.sends ? Activity::send : Activity::receive);
         Processor& processor = host_->processor();
         const Picoseconds work = processor.model().stretch(processor.now() - returned_at_);
         // Most calls need no holding, and then cost no event and no allocation.

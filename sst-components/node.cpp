@@ -3,10 +3,11 @@
 namespace detour::sst {
 
 Node::Node(SST::ComponentId_t id, SST::Params& params)
-    : OS(id, params), inner_(loadUserSubComponent<OS>("os")) {
+    : OS(id, params), inner_(steps_.watch([this] { return loadUserSubComponent<OS>("os"); })) {
     guarded(getName(), [&] {
         require(inner_ != nullptr, "its slot os is empty. Put the firefly.hades there.");
         host_ = loadComponentExtension<Host>(params);
+        steps_.run_on(host_->processor());
         ranks_ = integer_in(params, "ranks", host_->blueprint().application.size());
         options_.charge_overhead = params.contains("overhead") && host_->processor().overhead() > 0;
         options_.data_unused = split(params.find<std::string>("data_unused", ""), ';');

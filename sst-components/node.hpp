@@ -4,6 +4,8 @@
 
 #include <sst/elements/hermes/hermes.h>
 
+#include "sst-components/firefly_steps.hpp"
+
 namespace detour::sst {
 
 /// How detour.mpi treats the calls of an Ember motif.
@@ -23,8 +25,8 @@ class Node : public SST::Hermes::OS {
         DETOUR_HOST_PARAMETERS,
         {"ranks", "The ranks in this job. Without it, nodes times ranks_per_node.", ""},
         {"overhead",
-         "CPU time to send or to receive a message, with a unit. Without it: none for the motif's "
-         "own messages, and 1us for those of lowered collectives and of enclaves.",
+         "CPU time to send or to receive a message, with a unit, beside Firefly's own. Without it: "
+         "none for the motif's messages, and 1us for those of lowered collectives and of enclaves.",
          ""},
         {"collectives",
          "Collectives to lower to point-to-point calls, such as 'allreduce=ring; "
@@ -55,10 +57,12 @@ class Node : public SST::Hermes::OS {
 
     [[nodiscard]] OS* inner() const { return inner_; }
     [[nodiscard]] Host& host() const { return *host_; }
+    [[nodiscard]] FireflySteps& steps() { return steps_; }
     [[nodiscard]] const CallOptions& options() const { return options_; }
     [[nodiscard]] Rank ranks() const { return ranks_; }
 
   private:
+    FireflySteps steps_;
     OS* inner_;
     Host* host_ = nullptr;
     CallOptions options_;

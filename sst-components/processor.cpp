@@ -62,6 +62,23 @@ Picoseconds Processor::end_of_work(Picoseconds amount) {
     return *work_ends_;
 }
 
+Picoseconds Processor::end_of_step(Picoseconds amount) {
+    if (amount > 0) return end_of_work(amount);
+    if (SteppedCore* core = cores_.stepped(rank_)) return core->poll_free(now());
+    return end_of_work(1) - 1;
+}
+
+void Processor::ended_step(Picoseconds amount, Activity activity) {
+    if (!timeline) return;
+    Span* last = timeline->empty() ? nullptr : &timeline->back();
+    if (last != nullptr && last->end == work_began_ && last->activity == activity) {
+        last->end = now();
+        last->work += amount;
+    } else {
+        ended_work(amount, activity);
+    }
+}
+
 Task Processor::finish_work(Picoseconds amount) {
     for (Picoseconds end = end_of_work(amount); end > now(); end = end_of_work(amount)) {
         co_await sleep_until(end);

@@ -43,6 +43,12 @@ class Processor : public SST::ComponentExtension {
     Picoseconds end_of_work(Picoseconds amount);
     Task finish_work(Picoseconds amount);
 
+    /// As `end_of_work`, for a step that needs the core even if it takes no time.
+    Picoseconds end_of_step(Picoseconds amount);
+
+    /// As `ended_work`, but steps that follow each other make one piece of the timeline.
+    void ended_step(Picoseconds amount, Activity activity);
+
     /// The application's work has ended now. This goes into the timeline, if there is one.
     void ended_work(Picoseconds amount, Activity activity) {
         if (timeline && amount > 0)

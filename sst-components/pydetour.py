@@ -347,7 +347,14 @@ def attach(
     _attach(job, model or NodeModel(), collectives or {})
 
 
+@functools.cache
+def _watch_fireflys_steps() -> None:
+    """SST takes a tool's name only once."""
+    sst.setProgramOption("enable-profiling", "detour:detour.firefly_steps[event]")
+
+
 def _attach(job: Any, model: NodeModel, collectives: Mapping[str, str]) -> _Attachment:
+    _watch_fireflys_steps()
     attachment = _Attachment(job, model, collectives)
     job._apis["api.0.module"] = "detour.mpi"
     job._unlockVariable("os")

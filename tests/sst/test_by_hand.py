@@ -86,6 +86,26 @@ def test_a_bad_parameter_in_a_plain_configuration_is_named(tmp_path):
     assert "'300' is no time" in failed.stdout + failed.stderr
 
 
+def test_a_plain_configuration_feels_detours_inside_mpi_or_says_why_it_cannot(tmp_path):
+    script = EXAMPLE.read_text().replace("iterations=50 compute=20000000", "iterations=500")
+    (tmp_path / "quiet.py").write_text(script.replace('"6ms"', '"0ms"'))
+    half = script.replace('"300ms"', '"100us"').replace('"6ms"', '"50us"')
+    (tmp_path / "half.py").write_text(half.replace("scheduler=edf, ", ""))
+    ends = []
+    counter = "--enable-profiling=mine:sst.profile.handler.event.count[event]"
+    for words in (
+        ["quiet.py"],
+        ["half.py"],
+        [counter, "--enable-profiling=detour:detour.firefly_steps[event]", "half.py"],
+    ):
+        sst(*words, cwd=tmp_path)
+        ends.append(max(values(tmp_path, "finish_time")))
+    assert ends[2] == ends[1] > 2 * ends[0]
+    failed = sst(counter, "half.py", cwd=tmp_path, check=False)
+    assert failed.returncode != 0
+    assert "--enable-profiling='detour:detour.firefly_steps" in failed.stdout + failed.stderr
+
+
 def test_sst_info_documents_every_element():
     command = [
         installation.find().executable.with_name("sst-info"),
