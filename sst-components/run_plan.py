@@ -8,6 +8,7 @@ This runs in SST's own Python, so it uses the standard library alone.
 
 from __future__ import annotations
 
+import itertools
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from typing import Any
 import sst
 import sst.detour as detour
 from sst.ember import EmberMPIJob
-from sst.merlin.base import PlatformDefinition, System, hr_router
+from sst.merlin.base import System, hr_router
 from sst.merlin.interface import LinkControl, ReorderLinkControl
 from sst.merlin.topology import topoDragonFly, topoFatTree, topoHyperX, topoTorus
 
@@ -27,15 +28,8 @@ TOPOLOGIES = {t.__name__: t for t in (topoDragonFly, topoFatTree, topoHyperX, to
 
 
 def configure(template: Any, parameters: Mapping[str, Any]) -> Any:
-    for key, value in parameters.items():
-        *path, name = key.split(".")
-        try:
-            target = template
-            for step in path:
-                target = getattr(target, step)
-            setattr(target, name, value)
-        except (KeyError, AttributeError):
-            sys.exit(f"detour: parameters: SST's Python has no {key!r}. Check its spelling.")
+    for name, value in parameters.items():
+        setattr(template, name, value)
     return template
 
 
@@ -66,18 +60,29 @@ def node_model(plan: Plan, folder: Path) -> Any:
 
 def ember_job(plan: Plan, described: Plan, model: Any) -> Any:
     job = EmberMPIJob(described["id"], len(described["nodes"]), described["cores"])
-    job.network_interface = configure(ReorderLinkControl(), plan["link"])
-    if described["traffic_class"]:
-        job.network_interface.vn_remap = [described["traffic_class"]]
+    link = ReorderLinkControl() if described["reorders"] else LinkControl()
+    job.network_interface = configure(link, plan["link"] | described["link"])
+    if first := described["traffic_class"]:
+        link.vn_remap = list(range(first, first + described["virtual_networks"]))
     for motif in described["motifs"]:
         job.addMotif(motif)
-    configure(job, described["parameters"])
+    # Firefly reads more parameters than its Python declares.
+    job.nic._getGroupParams("main").update(described["nic"])
+    job.os._getGroupParams("main").update(described["os"])
+    job.os._getGroupParams("ctrl").update(described["ctrl"])
     job._apis.update(described["engine"])
     attachment = detour._attach(job, model, plan["collectives"])
     attachment.nodes = plan["nodes"]
     attachment.cores = plan["ranks_per_node"]
     attachment.node_numbers = described["nodes"]
     return job
+
+
+def set_virtual_nics(described: Plan, endpoints: Sequence[int]) -> None:
+    """Firefly's Python gives these no parameters."""
+    for node, core in itertools.product(described["nodes"], range(described["cores"])):
+        name = f"nic{endpoints[node]}core{core}_EmberEP:OS[0]:os[0]:virtNic[0]"
+        sst.findComponentByName(name).addParams(described["virtual_nic"])
 
 
 def jobs(plan: Plan, model: Any, file_system: Any) -> list[tuple[Any, Sequence[int]]]:
@@ -154,7 +159,6 @@ def main(path: Path, once: bool) -> None:
     plan = json.loads(path.read_text())
     if once:
         claim(path.parent / plan["output"])
-    PlatformDefinition.setCurrentPlatform("firefly-defaults")
     topology = TOPOLOGIES[plan["topology"]["type"]]()
     configure(topology, plan["topology"]["parameters"])
     topology.router = configure(hr_router(), plan["router"])
@@ -169,6 +173,9 @@ def main(path: Path, once: bool) -> None:
     for job, nodes in jobs(plan, node_model(plan, path.parent), file_system):
         system.allocateNodes(job, "these", [endpoints[node] for node in nodes])
     system.build()
+    for described in plan["ember_jobs"]:
+        if described["virtual_nic"]:
+            set_virtual_nics(described, endpoints)
     partition(plan, topology)
 
 

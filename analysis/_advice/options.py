@@ -262,7 +262,7 @@ def advise(
         space_wins_from_skew=adviser.skew_beaten_by(space.slowdown) if space else None,
         space_wins_from_load=adviser.load_beaten_by(space, edf["edf"]) if space and edf else None,
         warnings=(
-            *study.app._warnings(),
+            *study.app._warnings(study.machine.network),
             *(f"advise: for {what}, {doubt.rstrip('.')}." for what, doubt in doubts),
         ),
     )

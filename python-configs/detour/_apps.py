@@ -12,6 +12,7 @@ from detour._description import Description
 from detour._distributions import ComputeTime
 from detour._errors import DetourError
 from detour._fields import Count, absolute_path, whole_number
+from detour._networks import Network
 from detour._output_kinds import GOAL, GOAL_SIGNATURE
 from detour._outputs import writing
 from detour._phases import MOST_PHASES, Compute, Output, count_of, lines_of
@@ -73,7 +74,7 @@ class App(Description, family=True):
         """The likely remedy for a failure of SST."""
         return None
 
-    def _warnings(self) -> list[str]:
+    def _warnings(self, network: Network) -> list[str]:
         return []
 
 

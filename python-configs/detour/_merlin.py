@@ -13,7 +13,8 @@ class Merlin(Network):
 
     Attributes:
         overhead: The CPU time to send or to receive a message, which feels noise. Left out, it is
-            1 µs for detour's own motifs and lowered collectives, and none for stock Ember calls.
+            1 µs for detour's own motifs and lowered collectives. Stock Ember calls then take
+            Firefly's own time alone.
         link_latency: The time on one cable.
         router_latency: The time through one router, beside queueing and the packet's own length.
         crossbar_bandwidth: For each port of a router. Left out, twice the link bandwidth.
@@ -22,6 +23,8 @@ class Merlin(Network):
             with the experiment's seed.
         memory_latency: Of a message within a node, for detour's own motifs and enclaves.
         memory_bandwidth: Of such messages, for each receiving core.
+        platform: For Ember's motifs: the platform of Ember's emberLoad.py whose settings Firefly
+            gets. Left out, it is "default". The links and routers are always those given here.
     """
 
     topology: Topology = Torus()
@@ -37,6 +40,7 @@ class Merlin(Network):
     placement: Literal["linear", "random"] = "linear"
     memory_latency: Time = default("200ns")
     memory_bandwidth: Bandwidth = default("10GB/s")
+    platform: Literal["default", "bgq", "chamaPSM", "exa"] | None = None
 
     def _check(self) -> None:
         if self.link_latency < 1e-12:

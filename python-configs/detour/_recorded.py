@@ -12,6 +12,7 @@ from detour._collectives import Algorithms
 from detour._errors import DetourError
 from detour._fields import File, default
 from detour._goal_file import stated_ranks
+from detour._networks import Network
 from detour._readings import Reading, ScheduleReading, TraceReading
 from detour._resources import usable_cores
 
@@ -155,7 +156,7 @@ class MPITrace(Recorded):
     def _inputs(self) -> list[Path]:
         return list(self._calls.inputs)
 
-    def _warnings(self) -> list[str]:
+    def _warnings(self, network: Network) -> list[str]:
         listed = ", ".join(f"{name} ({count:,})" for name, count in self.unmodelled.items())
         remark = f"app: these calls are not modelled, and count as computation: {listed}."
         remarks = [remark] * bool(listed) + [f"app: {said}" for said in self._calls.remarks]

@@ -129,7 +129,7 @@ def measure(
 
         assert layout is not None
         found = launch.simulate(study, model, layout, threads, launcher, report, recorded)
-    return completed(study, model, found, study.app._warnings())
+    return completed(study, model, found, study.app._warnings(network))
 
 
 def run(

@@ -62,7 +62,7 @@ def _grid(template: str, shape: Sequence[int], width: int, nodes_per_router: int
 class Topology(Description, family=True):
     """How the routers are wired."""
 
-    _routings: ClassVar[dict[str, str]]  # ours, and Merlin's name for each
+    _routings: ClassVar[dict[str, str]]  # ours, the fixed one first, and Merlin's name for each
 
     def _check(self) -> None:
         routing = vars(self)["routing"]
@@ -75,6 +75,11 @@ class Topology(Description, family=True):
             self._fail(("routing",), problem)
         if vars(self).get("shape") == ():
             self._fail(("shape",), "it is empty. Give the routers along each side, such as (8, 8).")
+
+    @property
+    def _keeps_order(self) -> bool:
+        """Whether all packets between two nodes take one route."""
+        return bool(vars(self)["routing"] == next(iter(self._routings)))
 
     def _layout(self, nodes: int) -> Layout:
         raise NotImplementedError

@@ -77,7 +77,7 @@ def test_an_unknown_motif_and_a_crash_give_ssts_own_words():
         (merlin(65, topology=dt.Torus((4, 4, 4))), "room for 64 nodes, and the run needs 65"),
         (merlin(app=dt.Ember("Sweep3D pex=3 pey=3")), "pex × pey is 3 × 3. Make that product 16"),
         (merlin(app=dt.Ember("FFT3D npRow=3")), "divisible by npRow"),
-        (merlin(app=dt.Ember("Ring", parameters={"nic.pakcetSize": 1})), "has no 'nic.pakcetSize'"),
+        (merlin(app=dt.Ember("Ring", parameters={"nic.pakcetSize": 1})), "reads 'nic.pakcetSize'"),
         (merlin(2**23), "GB of memory"),
         (merlin(4, "50d", 3), "106 days"),
         (merlin(64, dt.Exponential("10d"), 5), "past 106 days"),

@@ -49,10 +49,10 @@ def test_a_ping_pong_takes_twice_as_long_or_more_on_half_a_core(size, cores):
 
 
 def test_fireflys_own_time_stretches_as_any_work_does():
-    # Each of the 20 messages is copied within the node for 344 µs, on a core at half its speed.
+    # Each of the 20 messages is pinned for 27 µs and copied within the node for 344 µs.
     slow = dt.Throttling("1s", "1s", 0.5)
     result = run(2, "PingPong iterations=10 messageSize=1000000", cores=2, noise=[slow])
-    assert result.baseline == pytest.approx(20 * 344e-6, rel=0.01)
+    assert result.baseline == pytest.approx(20 * (27e-6 + 344e-6), rel=0.01)
     assert result.slowdown == pytest.approx(2, rel=0.001)
 
 

@@ -145,14 +145,11 @@ def test_a_lowered_collective_pays_the_overheads_on_its_longest_path(
     assert end(lowered) / 1e9 == pytest.approx(steps, abs=0.2)
 
 
-def test_noise_acts_inside_a_collective_only_once_it_is_lowered():
+def test_noise_acts_inside_a_collective_whether_or_not_it_is_lowered():
     noise = [dt.Periodic("200us", "20us")]
-    kept, lowered = (
-        dt.run(merlin(app=dt.Ember("Allreduce iterations=50", collectives=c), noise=noise))
-        for c in (None, "dissemination")
-    )
-    assert kept.slowdown == 1
-    assert lowered.slowdown > 1.5
+    for collectives in (None, "dissemination"):
+        app = dt.Ember("Allreduce iterations=50", collectives=collectives)
+        assert dt.run(merlin(app=app, noise=noise)).slowdown > 1.5
 
 
 def test_data_that_a_motif_reads_is_left_to_firefly():

@@ -10,7 +10,7 @@ import sys
 import sst
 from sst.ember import EmberMPIJob
 from sst.merlin.base import PlatformDefinition, System, hr_router
-from sst.merlin.interface import ReorderLinkControl
+from sst.merlin.interface import LinkControl
 from sst.merlin.topology import topoDragonFly, topoFatTree, topoHyperX, topoTorus
 
 with open(sys.argv[1]) as file:  # noqa: PTH123
@@ -28,13 +28,18 @@ link = {"link_bw": "12.5GB/s", "input_buf_size": "16KiB", "output_buf_size": "16
 router = hr_router()
 router.addParams({**link, "xbar_bw": "25GB/s", "flit_size": "32B", "num_vns": 1})
 router.addParams(
-    {"input_latency": "99.999ns", "output_latency": "1ps", "xbar_arb": "merlin.xbar_arb_lru"}
+    {"input_latency": "50ns", "output_latency": "50ns", "xbar_arb": "merlin.xbar_arb_lru"}
 )
 topology.router = router
 
 job = EmberMPIJob(0, asked["nodes"], asked["cores"])
-job.network_interface = ReorderLinkControl()
+job.network_interface = LinkControl()
 job.network_interface.addParams(link)
+# As in emberLoad.py, a copy takes 344 ps for each byte.
+for side in ("tx", "rx"):
+    copy = {"base": "0ns", "op": "Mult", "range.0": "0-:344ps"}
+    for key, value in copy.items():
+        job.os._getGroupParams("ctrl")[f"{side}MemcpyModParams.{key}"] = value
 for motif in ["Init", *asked["motifs"], "Fini"]:
     job.addMotif(motif)
 system = System()

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 from pydantic import PlainSerializer
 
@@ -17,8 +17,12 @@ from detour._ember.motifs import (
     ZEROED_MEMORY,
     parse_motif,
 )
-from detour._errors import DetourError, suggestion
+from detour._ember.parameters import combined, mistaken_delays
+from detour._ember.platforms import PLATFORMS
+from detour._errors import DetourError, argument, suggestion
 from detour._fields import Count, Index, Pairs, default, pairs_of, read_with
+from detour._merlin import Merlin
+from detour._networks import Network
 
 _PREFIXES = ("nic.", "os.", "ember.", "router.")
 
@@ -92,10 +96,10 @@ class Ember(App):
         motifs: Lines such as "Allreduce iterations=100 compute=1000000".
         jobs: Instead of motifs on all nodes: several jobs, each on nodes of its own.
         collectives: The algorithm for each operation that is to be lowered to point-to-point
-            calls, so that noise acts inside it: {"allreduce": "ring"}, or one algorithm for every
-            operation that has it. Firefly does the others.
+            calls: {"allreduce": "ring"}, or one algorithm for every operation that has it.
+            Firefly does the others.
         parameters: Settings by their names in SST, each behind "nic.", "os." (Firefly), "ember."
-            or "router.".
+            or "router.". A value may have a unit. A run refuses a name that nothing reads.
     """
 
     motifs: Motifs = ()
@@ -167,6 +171,16 @@ class Ember(App):
                 for misfit in motif.misfits(ranks):
                     raise DetourError(f"app: {motif.name} cannot run on {ranks} ranks: {misfit}.")
         return jobs
+
+    def _settings(self, network: Merlin, of_job: Pairs) -> dict[str, str]:
+        """All that Firefly, Ember and the routers are told for a job with those parameters."""
+        platform = PLATFORMS[network.platform or "default"]
+        return argument("app.parameters", combined, platform, (*self.parameters, *of_job))
+
+    def _warnings(self, network: Network) -> list[str]:
+        each = [job.parameters for job in self.jobs] or [()]
+        said = (mistaken_delays(self._settings(cast(Merlin, network), own)) for own in each)
+        return [f"app: {remark}" for remark in dict.fromkeys(said) if remark]
 
     def _names(self) -> list[str]:
         lines = (*self.motifs, *(line for job in self.jobs for line in job.motifs))

@@ -11,15 +11,13 @@ from typing import Any
 from detour._ember.app import EmberJob
 from detour._ember.motifs import ARGUMENTS, Motif, parse_motif, split_line
 from detour._ember.node_lists import NodeLists
+from detour._ember.parameters import converted
 from detour._errors import DetourError, DetourWarning, suggestion
 from detour._fields import whole_number
 from detour._files import read_text
 
 _KEYWORDS = ("JOB_ID", "NID_LIST", "NUM_CORES", "MOTIF", "PARAM", "VAR", "API", "MOTIF_API")
-_ROUTER_SETTINGS = {
-    "portcontrol.output_arb": "router.output_arb",
-    "portcontrol.arbitration.qos_settings": "router.qos_settings",
-}
+_PARTS = {"nic": "nic", "ember": "ember", "merlin": "router"}
 _ONLY_MPI = "detour runs MPI motifs alone. Remove that job"
 
 
@@ -118,20 +116,15 @@ class _Reader:
     def parameter(self, text: str) -> tuple[str, str]:
         name, value = _assignment(text)
         part, _, key = name.partition(":")
-        part = part.lower()
-        if part == "merlin" and key.replace(":", ".") in _ROUTER_SETTINGS:
-            return _ROUTER_SETTINGS[key.replace(":", ".")], value
-        if part == "merlin":
-            raise DetourError(f"{name:.60} is not supported here. Set it on the Merlin network.")
-        if re.match(r"firefly\.hades(?!MP\.|\.)", key):
+        if re.match(r"firefly\.hades(SHMEM|NetworkIO)\.|FAM_", key):
             raise DetourError(f"{name:.80} sets up SHMEM or storage, and {_ONLY_MPI}.")
-        if part == "ember" and key.startswith("firefly.hades."):
-            raise DetourError(f"{name:.80} is not supported here. Give it to Ember as 'os.…'.")
-        if part not in ("nic", "ember"):
+        if part.lower() not in _PARTS:
             raise DetourError(
                 f"{name!r:.60} is not supported. Start it with nic:, ember: or merlin:."
             )
-        return f"{part}.{key}", value
+        if key == "link_lat":
+            raise DetourError(f"{name} is not supported here. Set the Merlin's link_latency.")
+        return converted(f"{_PARTS[part.lower()]}.{key.replace(':', '.')}", value)
 
 
 def read_jobs(path: str | os.PathLike[str], variables: Mapping[str, object]) -> list[EmberJob]:

@@ -89,7 +89,8 @@ def export(
             _hdf5.write_experiment(file, experiment)
             file.attrs["sst_version"] = installation.library_version()
             _hdf5.put_text(file, "checksums", json.dumps(checksums_of(experiment)))
-            _hdf5.put_text(file, "warnings", json.dumps(experiment.app._warnings()))
+            remarks = experiment.app._warnings(experiment.machine.network)
+            _hdf5.put_text(file, "warnings", json.dumps(remarks))
             write_inputs(file, [checksums_of(experiment)], ())
         for source in (installation.SCRIPT, installation.LIBRARY):
             shutil.copy(source, target)

@@ -20,6 +20,7 @@ from detour._recorded import Goal, MPITrace
 from detour._resources import require_within_time_limit
 from detour._schedulers import sst_skew
 from detour._sources import PerNode, Source
+from detour._sst.ember_plan import add_ember
 from detour._topologies import Layout
 from detour._trace import Trace
 from detour._units import LARGEST_SIZE, in_ps, picoseconds
@@ -138,36 +139,6 @@ def _network(experiment: Experiment, layout: Layout) -> Plan:
     }
 
 
-def _add_ember(plan: Plan, experiment: Experiment, app: Ember) -> None:
-    jobs = app._placed(experiment.machine.nodes, experiment.machine.ranks_per_node)
-    if app.jobs and any(not isinstance(e.work, Source) for e in experiment.enclaves):
-        raise DetourError(
-            "enclaves: one that communicates needs a single application on all nodes. Give Ember "
-            "motifs instead of jobs, or give the enclave a source."
-        )
-    plan["router"]["num_vns"] = max(job.traffic_class for job in jobs) + 1
-    plan["collectives"] = dict(app.collectives)
-    for job in jobs:
-        given = {"nic.packetSize": f"{network_of(experiment).packet_size}B"}
-        given |= dict(app.parameters) | dict(job.parameters)
-
-        def under(prefix: str, given: dict[str, str] = given) -> dict[str, str]:
-            return {k.removeprefix(prefix): v for k, v in given.items() if k.startswith(prefix)}
-
-        plan["router"] |= under("router.")
-        plan["ember_jobs"].append(
-            {
-                "id": job.id,
-                "nodes": list(job.nodes),
-                "cores": job.ranks_per_node,
-                "traffic_class": job.traffic_class,
-                "motifs": ["Init", *job.motifs, "Fini"],
-                "engine": under("ember."),
-                "parameters": {k: v for k, v in given.items() if k.startswith(("nic.", "os."))},
-            }
-        )
-
-
 def _dry_run(experiment: Experiment) -> None:
     """Finds and names deadlocks and unmatched messages, in a fraction of SST's time."""
     eager = LogGOPS("1us", "1us", 0, 0, S=LARGEST_SIZE)
@@ -237,7 +208,7 @@ def write_plan(
     }
     app = experiment.app
     if isinstance(app, Ember):
-        _add_ember(plan, experiment, app)
+        add_ember(plan, experiment, app, network)
     elif isinstance(app, Motif):
         compute = app._program(experiment.machine.ranks).typical_compute
         require_within_time_limit(model, app._iterations() * compute)

@@ -1,7 +1,7 @@
 """Machines on Merlin networks.
 
-The link and router figures are those of the platform files in `ember/test` of SST Elements 16. A
-router's latency is the sum of their input and output latencies.
+The figures for links, routers and Firefly are those of the platform files in `ember/test` of SST
+Elements 16. A router's latency is the sum of their input and output latencies.
 """
 
 from detour._experiment import Machine
@@ -24,7 +24,11 @@ def small_cluster(nodes: int = 64, ranks_per_node: int = 1) -> Machine:
 
 
 def blue_gene_q(nodes: int = 512, ranks_per_node: int = 1) -> Machine:
-    """A Blue Gene/Q (`bgqParams.py`): a 5D torus of 4×4×4×4×2, doubled until the nodes fit."""
+    """A Blue Gene/Q (`bgqParams.py`): a 5D torus of 4×4×4×4×2, doubled until the nodes fit.
+
+    With that file's settings a step of Firefly's collectives takes 1.3 ms. A run of Ember's motifs
+    warns of it, and names the parameters that make it 1.3 µs.
+    """
     shape = [4, 4, 4, 4, 2]
     for doublings in range(max(Machine(nodes, network=Merlin()).nodes - 1, 511).bit_length() - 9):
         shape[doublings % 4] *= 2
@@ -37,6 +41,7 @@ def blue_gene_q(nodes: int = 512, ranks_per_node: int = 1) -> Machine:
         flit_size=8,
         packet_size=512,
         buffer_size="14kB",
+        platform="bgq",
     )
     return Machine(nodes, ranks_per_node=ranks_per_node, network=network)
 
@@ -50,6 +55,7 @@ def chama(nodes: int = 1458, ranks_per_node: int = 1) -> Machine:
         router_latency="100ns",
         flit_size=8,
         buffer_size="14kB",
+        platform="chamaPSM",
     )
     return Machine(nodes, ranks_per_node=ranks_per_node, network=network)
 
@@ -67,5 +73,6 @@ def exascale(nodes: int = 9856, ranks_per_node: int = 1) -> Machine:
         router_latency="60ns",
         flit_size=64,
         buffer_size="28kB",
+        platform="exa",
     )
     return Machine(nodes, ranks_per_node=ranks_per_node, network=network)
