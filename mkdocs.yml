@@ -54,7 +54,7 @@ plugins:
             show_signature_annotations: true
             show_source: false
 
-# hooks.py makes index.md, contributing.md and api/.
+# hooks.py makes index.md, contributing.md, changelog.md and api/.
 nav:
   - Overview: index.md
   - Tutorial: tutorial.md
@@ -94,6 +94,7 @@ nav:
       - Performance: performance.md
   - Reference:
       - Formats: formats.md
+      - Changelog: changelog.md
       - detour: api/detour.md
       - detour.analysis: api/analysis.md
       - detour.noise: api/noise.md

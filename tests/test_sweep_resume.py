@@ -1,8 +1,10 @@
 """Whatever happens to a sweep, a finished point is neither lost nor simulated again."""
 
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.studies import netgauge, same
@@ -134,3 +136,22 @@ def test_an_input_counts_by_its_content(tmp_path, simulated):
     assert [sweep("a", 50), sweep("moved", 50)] == [2, 0]
     with pytest.raises(dt.DetourError, match="another sweep"):
         sweep("a", 51)
+
+
+@pytest.mark.filterwarnings("ignore:.*ends a collective, too seldom")
+def test_only_points_whose_model_was_corrected_are_simulated_again(tmp_path, simulated):
+    stored = Path(__file__).parent / "formats/corrected-sweep-v1.h5"
+    shutil.copy(stored, path := tmp_path / "s.h5")
+    kept, wrong = dt.load(stored)
+    vary = {"scheduler": [dt.BestEffort(), dt.AfterCollective(50)]}
+    with pytest.warns(dt.DetourWarning, match="1 finished points were simulated again"):
+        found = dt.sweep(kept.experiment, vary, path)
+    assert simulated == [wrong.experiment]
+    assert same(found[0], kept)
+    # Its noise never strikes, and yet the first release let it triple the runtime.
+    assert wrong.slowdown > 3
+    assert found[1].runtime == dt.run(wrong.experiment.replace(noise=[])).runtime
+    assert found.to_pandas().slowdown[1] == found[1].slowdown
+    assert FileStore(Experiments(), path).names() > FileStore(Experiments(), stored).names()
+    dt.sweep(kept.experiment, vary, path)
+    assert len(simulated) == 1

@@ -30,7 +30,7 @@ def _take_over(grid: Grid, store: FileStore, force: bool) -> list[str]:
     earlier = read_grid(store.path)
     done = store.names()
     finished = [point for point in earlier.points if point.runs[0] in done]
-    wanted = {point.runs[0] for point in grid.points}
+    wanted = {point.runs[0] for point in grid.points} | grid.outdated
     dropped = sum(point.runs[0] not in wanted for point in finished)
     if finished and not wanted & done:
         if not force:
@@ -46,6 +46,11 @@ def _take_over(grid: Grid, store: FileStore, force: bool) -> list[str]:
     for point in grid.points:
         if same := known.get(tuple(point.runs)):
             point.figures, point.warnings = same.figures, same.warnings
+    if outdated := sum(point.runs[0] in grid.outdated for point in finished):
+        notes.append(
+            f"{store.path}: {outdated:,} finished points were simulated again, because their "
+            "model has been corrected since. detour's changelog says how."
+        )
     if dropped:
         notes.append(
             f"{store.path}: this sweep leaves out {dropped:,} finished points. The file keeps "

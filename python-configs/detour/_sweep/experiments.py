@@ -21,6 +21,7 @@ from detour._result import Measured, Result
 from detour._run import layout_for, measure, versions_for
 from detour._sources import Source
 from detour._sweep.cells import Row
+from detour._sweep.corrections import revised
 from detour._sweep.kinds import Task
 from detour._sweep.storage_studies import FIGURES
 from detour._topologies import Layout
@@ -71,7 +72,7 @@ class Experiments:
         alone = quiet.replace(seed=0) if _ignores_seed(quiet) else quiet
         studies = [alone if quiet == study else study, *([alone] if baseline else [])]
         reading = study.app._reading if isinstance(study.app, Recorded) else None
-        return [Task(each, layout, memory, reading) for each in studies]
+        return [revised(Task(each, layout, memory, reading)) for each in studies]
 
     def samples(self, study: Experiment) -> list[tuple[Path, "Rows"]]:
         return [(part.path, part._rows) for part in study._sampled()]

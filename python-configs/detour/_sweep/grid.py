@@ -51,7 +51,12 @@ class Point:
 
 @dataclasses.dataclass
 class Grid:
-    """A sweep without its outcomes. `units` has one entry for each varied field."""
+    """A sweep without its outcomes.
+
+    Attributes:
+        units: One entry for each varied field.
+        outdated: The names that its tasks had before their models were corrected.
+    """
 
     kind: Kind
     experiment: dict[str, Any]
@@ -59,6 +64,7 @@ class Grid:
     units: dict[str, str]
     points: list[Point]
     samples: dict[str, "Rows"]
+    outdated: set[str] = dataclasses.field(default_factory=set)
 
     def study(self, data: Mapping[str, Any], traces: Sequence[str]) -> Description:
         with stored_samples([self.samples[key] for key in traces]):
@@ -176,6 +182,7 @@ def plan(
                 for task in kind.tasks(study, baseline):
                     runs.append(prints.of_task(task))
                     tasks.setdefault(runs[-1], task)
+                    grid.outdated.update(map(prints.of_task, task.outdates))
                 values = cells | {"seed": seed}
                 grid.points.append(Point(values, study.to_dict(), traces, checksums, runs))
         except DetourError as error:

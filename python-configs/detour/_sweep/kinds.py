@@ -28,12 +28,16 @@ class Task:
         setting: Whatever else its outcome depends on. Its repr must tell all of it.
         memory: A guess in bytes. Larger tasks start first, and run together only if they fit.
         reading: Of the files that it needs as it runs. Other tasks may share it.
+        revision: How often its model has been corrected.
+        outdates: What earlier releases simulated in its place.
     """
 
     study: Description
     setting: object = None
     memory: float = 0
     reading: Reading[Any] | None = None
+    revision: int = 0
+    outdates: tuple["Task", ...] = ()
 
 
 class Kind(Protocol):
@@ -108,6 +112,8 @@ class Fingerprints:
             lambda name: "" if any(path.is_relative_to(name) for path in known) else name,
         )
         parts = [data, repr(task.setting), self.of_samples(task.study), list(inputs.values())]
+        if task.revision:
+            parts.append(task.revision)
         return _digest(json.dumps(parts, sort_keys=True).encode())
 
 

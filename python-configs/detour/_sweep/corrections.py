@@ -1,0 +1,45 @@
+"""Which stored simulations no longer hold, because their model has been corrected since.
+
+A sweep that resumes must equal a fresh one. So a task that a correction touches gets a new
+revision, and with it a new name. CHANGELOG.md tells users of each correction.
+"""
+
+import dataclasses
+from typing import cast
+
+from detour._ember.app import Ember
+from detour._experiment import Experiment
+from detour._merlin import Merlin
+from detour._schedulers import EDF, AfterCollective, WhileWaiting
+from detour._sweep.kinds import Task
+from detour.tasks._app import Tasks
+
+
+def _differs_from_first_release(study: Experiment, inputs: list[str]) -> bool:
+    loaded = bool(study.noise or study.enclaves)
+    return (
+        isinstance(study.app, Ember)
+        or (isinstance(study.scheduler, AfterCollective | WhileWaiting) and bool(study.enclaves))
+        or (isinstance(study.scheduler, EDF) and len(study.enclaves) > 1)
+        or (isinstance(study.app, Tasks) and study.app.mapping == "dynamic" and loaded)
+        or study.storage is not None
+        or any(name.endswith(".otf2") for name in inputs)
+    )
+
+
+def _without_platform(study: Experiment) -> Experiment:
+    if not isinstance(network := study.machine.network, Merlin):
+        return study
+    return study.replace(machine=study.machine.replace(network=network.replace(platform=None)))
+
+
+def revised(task: Task) -> Task:
+    """The task with its revision, and with what earlier releases stored in its place."""
+    study = cast(Experiment, task.study)
+    # The first release's presets named no platform, and only Ember reads one.
+    first = dataclasses.replace(task, study=_without_platform(study))
+    inputs = list(task.reading.checksums()) if task.reading else []
+    if not _differs_from_first_release(study, inputs):
+        return first
+    current = task if isinstance(study.app, Ember) else first
+    return dataclasses.replace(current, revision=1, outdates=(first,))
