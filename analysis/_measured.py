@@ -261,8 +261,10 @@ def _read_dataset(
         ranks = stated
     axes = _axes_of(dataset, ranks)
     stored = dataset[()]
-    # netCDF's conventions mark what was never measured so.
+    # netCDF and HDF5 mark what was never measured so.
     fills = [dataset.attrs[key] for key in ("_FillValue", "missing_value") if key in dataset.attrs]
+    if dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED:
+        fills.append(dataset.fillvalue)
     stored = np.ma.array(stored, mask=np.isin(stored, np.hstack(fills)) if fills else False)
     along = axes.index("iteration") if "iteration" in axes else 0
     times = _checked(stored, dataset.name, (1, 2, 3), along) / per_second(named or unit)

@@ -137,6 +137,8 @@ def annotate(path):
     with h5py.File(path, "r+") as file:
         file.attrs["note"] = f"Of the kind {file.attrs['kind']}"
         file["mine/fit"] = [1.5, 2.5]
+        file["traces/mine/raw"] = [3]
+        file["runs/notes"] = [4]
         file["latest"] = h5py.SoftLink("/mine/fit")
         file["experiment" if "experiment" in file else "study"].attrs["by"] = "me"
 
@@ -191,8 +193,19 @@ def test_a_sweep_that_resumes_keeps_what_was_added_to_it(tmp_path, sealed):
         assert (file.attrs["note"], file["experiment"].attrs["by"]) == ("Of the kind sweep", "me")
         assert file["latest"][()].tolist() == [1.5, 2.5]
         assert file["runs"][name].attrs["odd"]
+        assert (file["traces/mine/raw"][0], file["runs/notes"][0]) == (3, 4)
         file["mine/fit"][0] = 0
     assert len(list(dt.load(path))) == 5
+
+
+def test_a_sweep_that_is_saved_again_keeps_what_was_added_to_a_run(tmp_path):
+    sweep = dt.sweep(NOISY, {}, seeds=2)
+    sweep.save(path := tmp_path / "a.h5")
+    with h5py.File(path, "r+") as file:
+        file[name := f"runs/{min(file['runs'])}/mine"] = [5]
+    sweep.save(path)
+    with h5py.File(path) as file:
+        assert file[name][0] == 5
 
 
 def test_a_file_of_version_1_with_checksums_and_inputs_opens(tmp_path):

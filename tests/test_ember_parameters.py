@@ -14,6 +14,7 @@ from detour._ember.platforms import PLATFORMS
         (("nic.txdelay_NS", "010"), ("nic.txDelay_ns", "10")),
         (("nic.txDelay_ns", "1e3"), ("nic.txDelay_ns", "1000")),
         (("nic.packetSize", "2048"), ("nic.packetSize", "2048B")),
+        (("os.ctrl.txSetupModParams.base", "0.5ps"), ("os.ctrl.txSetupModParams.base", "0.5ps")),
         (("nic.dmaBW_GBs", "100Gb/s"), ("nic.dmaBW_GBs", "12.5")),
         (("os.ctrl.shortMsgLength", "64KiB"), ("os.ctrl.shortMsgLength", "65536")),
         (
@@ -53,6 +54,7 @@ def test_a_value_is_converted_to_the_unit_that_sst_assumes(given, expected):
         ("nic.txDelay_ns", "1.5", "nic.txDelay_ns: .*whole number of nanoseconds"),
         ("nic.txDelay_ns", "3s", "whole number of nanoseconds from 0 to 2,147,483,647"),
         ("nic.txDelay_ns", "64KiB", "unknown unit"),
+        ("nic.packetSize", "112kb", "is bits to SST"),
         ("nic.nic2host_lat", "150", "has no unit"),
         ("nic.maxPendingRecvPkts", "1k", "without a unit"),
         ("os.ctrl.txSetupModParams.range.0", "130ns", "no range with a time"),

@@ -13,7 +13,7 @@ from support.schedules import binary
 from support.studies import study
 
 import detour as dt
-from detour import _embedded, _goal_file, _native
+from detour import _copies, _embedded, _goal_file, _native
 from detour._mpi import read
 from detour._sweep import driver
 
@@ -98,11 +98,16 @@ def test_a_trace_keeps_the_checksums_of_the_calls_that_it_holds(tmp_path):
 
 def test_explain_keeps_to_the_results_content(given, monkeypatch, tmp_path):
     dt.run(given.study().replace(noise=NOISE * 2), tmp_path / "run.h5")
+    with monkeypatch.context() as patch:
+        patch.setattr(_copies, "MOST_BYTES", 0)
+        dt.load(tmp_path / "run.h5").save(tmp_path / "bare.h5")
     expected = dt.analysis.explain(dt.load(tmp_path / "run.h5")).causes
     after_each(monkeypatch, _embedded, "simulate", lambda: given.write(3))
     assert dt.analysis.explain(dt.load(tmp_path / "run.h5")).causes == expected
+    # Now only the copy in the result's file has that content.
+    assert dt.analysis.explain(dt.load(tmp_path / "run.h5")).causes == expected
     with pytest.raises(dt.DetourError, match="has changed since this result was made"):
-        dt.analysis.explain(dt.load(tmp_path / "run.h5"))
+        dt.analysis.explain(dt.load(tmp_path / "bare.h5"))
 
 
 VARY = {"noise[0].duration": ["2us", "5us"]}

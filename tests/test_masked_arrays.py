@@ -66,6 +66,13 @@ def test_a_files_fill_values_are_masked(tmp_path):
     assert analysis.read_intervals(tmp_path / "times.nc").times.tolist() == [1, 3]
 
 
+def test_what_was_never_written_to_a_dataset_is_masked(tmp_path):
+    with h5py.File(tmp_path / "times.h5", "w") as file:
+        file.create_dataset("times", (4,), float, fillvalue=999)[:2] = [1, 3]
+        file["times"].attrs.update(units="s", ranks=4)
+    assert analysis.read_intervals(tmp_path / "times.h5").times.tolist() == [1, 3]
+
+
 def test_a_sweep_does_not_take_a_masked_value_for_none():
     study = dt.Experiment(
         dt.Machine(2, network=dt.LogGOPS(0, 0, 0, 0)), dt.BSP("1ms", 1), noise=[dt.Periodic(1, 0)]

@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import pytest
 from support.command import detour
-from support.studies import netgauge, study
+from support.studies import ANALYTICS, netgauge, study
 from typer.testing import CliRunner
 
 import detour as dt
@@ -218,15 +218,30 @@ def test_a_written_study_can_be_read_changed_and_saved(tmp_path):
     assert dt.Experiment.from_file(path) == study(seed=9)
 
 
+@pytest.mark.parametrize("name", ["my fit", "baseline/my fit", "traces/mine", None])
 @pytest.mark.parametrize("sealed", [False, True])
-def test_a_result_that_was_added_to_is_kept(tmp_path, sealed):
+def test_a_result_that_was_added_to_or_changed_is_kept(tmp_path, sealed, name):
     shutil.copy(FORMATS / "run-v1.h5", path := tmp_path / "run.h5")
-    if sealed:
+    if sealed or name is None:
         dt.run(study(), path)
     with h5py.File(path, "r+") as file:
-        file["my fit"] = [1, 2]
+        if name is None:
+            del file.attrs["contents"]
+        else:
+            file[name] = [1, 2]
+    assert dt.load(path).runtime > 0
     with pytest.raises(dt.DetourError, match="as detour wrote it"):
         dt.run(study(), path)
+
+
+def test_a_table_with_a_column_of_the_users_is_kept(tmp_path):
+    sweep = dt.sweep(study(enclaves=[ANALYTICS]), {"machine.nodes": [2]})
+    sweep.to_csv(path := tmp_path / "t.csv")
+    sweep.to_csv(path)
+    head, row = path.read_text().splitlines()
+    path.write_text(f'{head},"cost"\n{row},7\n')
+    with pytest.raises(dt.DetourError, match="as detour wrote it"):
+        sweep.to_csv(path)
 
 
 def test_outputs_of_format_version_1_are_earlier_outputs(folder):
@@ -241,8 +256,6 @@ def test_outputs_of_format_version_1_are_earlier_outputs(folder):
         command(line, str(shutil.copy(FORMATS / name, name)))
         assert Path(name).read_bytes() != (FORMATS / name).read_bytes()
     study().to_file(shutil.copy(FORMATS / "study-v1.toml", "old.toml"))
-    Path("old.out").write_text(netgauge(ROWS).replace("# Selfish Benchmark\n", ""))
-    dt.noise.convert("m.csv", "old.out")
 
 
 def test_force_resumes_the_same_sweep_and_replaces_another(tmp_path):

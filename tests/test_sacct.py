@@ -99,6 +99,7 @@ def test_two_tables_share_one_clock(tmp_path):
         (starting("2024-03-01T10:00:00", "2024-03-01T10:00:00Z"), "only some of the dates"),
         (starting("Ystday 10:00"), "is no time"),
         (starting("Unknown"), "none of its jobs has started"),
+        ([HEAD, "1|1|9s|1M|1|0", "1.1|1|9s|2M|1|0"], ":3: column 'JobID': it may be a step of"),
         ([HEAD, "1|1|09:30|1M|1|0"], "may start with hours or minutes"),
         ([HEAD, "1|1|00:09:30||1|0"], "column 'volume': it is empty"),
         ([HEAD.replace("JobID", "name"), "1|1|00:09:30|1M|1|0"], "'M' is no unit of size"),

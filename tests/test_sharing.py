@@ -57,6 +57,9 @@ def test_the_printed_study_runs_on_the_traces_in_the_result(author):
     result = dt.run(noisy(author), "run.h5")
     shutil.rmtree(author)
     Path("s.toml").write_text(printed := detour("show", "run.h5", "--experiment").stdout)
+    Path("studies").mkdir()
+    Path("studies/s.toml").write_text(printed)
+    assert dt.Experiment.from_file("studies/s.toml") == dt.Experiment.from_file("s.toml")
     assert "author" not in printed + command("show", "run.h5", "--experiment", "--json")
     detour("run", "s.toml")
     assert same(dt.load("s.h5"), result)
@@ -89,12 +92,23 @@ def test_a_result_reruns_and_unpacks_without_any_of_its_files(author, name):
 
 def test_a_rerun_takes_the_copy_if_the_schedule_has_changed(author):
     result = dt.run(study(2, app=dt.Goal(author / "a.goal")), "run.h5")
-    assert '"../author/a.goal"' in command("show", "run.h5", "--experiment")
+    assert f'"{author}/a.goal"' in command("show", "run.h5", "--experiment")
     study(iterations=1).app.to_goal(author / "a.goal", 2)
     with pytest.warns(dt.DetourWarning, match="detour unpack"):
         assert 'path = "a.goal"' in command("show", "run.h5", "--experiment")
     command("run", "run.h5")
     assert same(dt.load("run-rerun.h5"), result)
+
+
+@pytest.mark.parametrize("name", ["a.goal", "mpi"])
+def test_a_colleague_can_explain_a_result_and_its_rerun(author, name):
+    kind = dt.Goal if name == "a.goal" else dt.MPITrace
+    expected = dt.analysis.explain(dt.run(noisy(author, kind(author / name)), "run.h5")).causes
+    shutil.rmtree(author)
+    detour("run", "run.h5")
+    for file in ("run.h5", "run-rerun.h5"):
+        assert dt.analysis.explain(dt.load(file)).causes == expected
+        detour("timeline", file)
 
 
 def test_a_schedule_that_is_too_large_to_copy_is_asked_for(author, monkeypatch):
@@ -132,9 +146,11 @@ def test_a_sweep_unpacks_with_its_grid(author, monkeypatch, vary):
 @pytest.mark.parametrize("name", ["run-v1.h5", "tasks-v1.h5", "storage-v1.h5"])
 def test_results_of_version_1_rerun_and_unpack(author, name):
     stored = dt.load(shutil.copy(FORMATS / name, "old.h5"))
-    command("unpack", "old.h5", "here")
+    with pytest.warns(dt.DetourWarning, match="as release 0.1.0 read them"):
+        command("unpack", "old.h5", "here")
     for source in ("old.h5", "here/study.toml"):
-        command("run", source, "-o", "new.h5")
+        said = detour("run", source, "-o", "new.h5").stderr
+        assert ("0.1.0" in said) == (source == "old.h5")
         assert dt.load("new.h5").finish_times.tolist() == stored.finish_times.tolist()
 
 

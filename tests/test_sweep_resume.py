@@ -11,7 +11,9 @@ from support.studies import netgauge, same
 from test_sweep import BASE, simulated  # noqa: F401
 
 import detour as dt
+from detour._sweep.corrections import revised
 from detour._sweep.experiments import Experiments
+from detour._sweep.kinds import Fingerprints, Task
 from detour._sweep.store import FileStore
 
 # ruff: noqa: F811
@@ -136,6 +138,23 @@ def test_an_input_counts_by_its_content(tmp_path, simulated):
     assert [sweep("a", 50), sweep("moved", 50)] == [2, 0]
     with pytest.raises(dt.DetourError, match="another sweep"):
         sweep("a", 51)
+
+
+def test_excluding_nothing_keeps_the_stored_points(tmp_path, simulated):
+    (path := tmp_path / "n.out").write_text(netgauge([(0, 50), (1000, 60)]))
+    for trace in (dt.Trace(path), dt.Trace(path, exclude=[])):
+        dt.sweep(BASE.replace(noise=[trace]), {}, tmp_path / "s.h5")
+    assert len(simulated) == 2
+
+
+def test_a_platform_counts_only_where_ember_reads_it():
+    def name(app, platform):
+        network = dt.Merlin(dt.Torus((2, 2)), platform=platform)
+        study = dt.Experiment(dt.Machine(4, network=network), app)
+        return Fingerprints(Experiments()).of_task(revised(Task(study)))
+
+    assert name(BASE.app, "bgq") == name(BASE.app, None)
+    assert name(dt.Ember("Barrier"), "bgq") != name(dt.Ember("Barrier"), None)
 
 
 @pytest.mark.filterwarnings("ignore:.*ends a collective, too seldom")

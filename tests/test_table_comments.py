@@ -45,7 +45,10 @@ def test_a_complete_row_is_no_comment(names, written, read):
     assert names(*written) == read
 
 
-@pytest.mark.parametrize("written", [["ocean", "#old"], ["101", "#102"], ["ocean", "%a"]])
+@pytest.mark.parametrize(
+    "written",
+    [["101", "#102"], *(["ocean", name] for name in ("#old", "%a", "#3dfft", "#2 is broken"))],
+)
 def test_a_row_that_may_be_either_is_refused(names, written):
     with pytest.raises(dt.DetourError, match=r"t\.csv:4: .* may be a row's name"):
         names(*written)

@@ -22,6 +22,12 @@ def checksum(path: Path) -> str:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def are_unchanged(checksums: Checksums) -> bool:
+    with contextlib.suppress(OSError):
+        return all(Path(n).is_file() and checksum(Path(n)) == c for n, c in checksums.items())
+    return False
+
+
 def changed_while_read(path: Path) -> DetourError:
     return DetourError(f"{path}: it changed while it was read. Wait until it is written.")
 

@@ -3,6 +3,8 @@
 import contextlib
 import gzip
 import hashlib
+import os
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +12,9 @@ from typing import TYPE_CHECKING
 import h5py
 import numpy as np
 
-from detour._checksums import Checksums
+from detour._checksums import Checksums, are_unchanged
 from detour._errors import DetourError
+from detour._fields import absolute_path
 from detour._hdf5 import opening, put
 
 if TYPE_CHECKING:
@@ -71,6 +74,27 @@ def write_inputs(
         put(file, _key(checksum), np.frombuffer(data, np.uint8), "B")
 
 
+def top_of(path: str | Path, checksums: Checksums) -> Path:
+    """The file or folder that holds all of a schedule or an MPI trace."""
+    return Path(os.path.commonpath([absolute_path(name) for name in (path, *checksums)]))
+
+
+def restore(checksums: Checksums, top: Path, target: Path, earlier: Sequence[Path]) -> bool:
+    """Writes the files as they were read, with `target` for their `top`, if they can be had."""
+    copies = packed_inputs([checksums], earlier)
+    held = copies.keys() >= set(checksums.values())
+    if not held and not are_unchanged(checksums):
+        return False
+    for name, known in checksums.items():
+        file = target / absolute_path(name).relative_to(top)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if held:
+            file.write_bytes(gzip.decompress(copies[known]))
+        else:
+            shutil.copyfile(name, file)
+    return True
+
+
 def _short_digest(rows: "Rows") -> str:
     return hashlib.sha256(repr(rows.shape).encode() + rows.tobytes()).hexdigest()[:12]
 
@@ -83,6 +107,8 @@ def address(file: Path, rows: "Rows", name: str) -> Path:
 def samples_at(path: Path, file: Path, dimensions: int) -> "Rows":
     with opening(file) as opened:
         for dataset in opened.get("traces", {}).values():
+            if not isinstance(dataset, h5py.Dataset):
+                continue
             rows: Rows = dataset[()]
             if rows.ndim == dimensions and _short_digest(rows) == path.parent.name:
                 return rows

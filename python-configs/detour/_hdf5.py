@@ -1,6 +1,7 @@
 """Result files. docs/formats.md describes the layout; every released version must stay readable."""
 
 import contextlib
+import io
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -14,25 +15,19 @@ from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._fields import absolute_path
 from detour._files import replacing
-from detour._hdf5_checks import has_additions, is_sealed, require_sound_heaps, seal, verified
+from detour._hdf5_checks import is_sealed, listed_in, names_in, require_sound_heaps, seal, verified
 from detour._hdf5_writing import NewFile, new_file
 from detour._output_kinds import RESULT
 from detour._outputs import checked_output
 from detour._result import EnclaveResult, Job, Measured, Result, Summary, Timeline
 from detour._stored import stored_samples
+from detour._version import FIRST_RELEASE
 from detour.tasks._result import TaskResult
 
 FORMAT_VERSION = 1
 _SUMMARIES = ("latency", "delay", "backlog", "application_wait")
 _TIMES = ("finish_times", "stolen_time", "intervals")
 UNREADABLE = (OSError, LookupError, ValueError, TypeError, RuntimeError, StopIteration)
-# The attributes and members that a result's file can have if it has no list of its contents.
-_OWN_NAMES = """
-    format format_version kind versions experiment traces checksums runtime slowdown finish_times
-    stolen_time intervals enclaves jobs timeline storage tasks warnings baseline policy study
-    platform efficiency dilation upper_limit names nodes releases work ideal volumes slowdowns
-    grants buffer recorded_until drained schedule
-"""
 
 
 def put(group: h5py.Group, name: str, values: Any, units: str) -> None:
@@ -47,7 +42,8 @@ def put_text(group: h5py.Group, name: str, text: str | Sequence[str]) -> None:
 
 def numbered(parent: h5py.Group, name: str) -> list[Any]:
     """The members "0", "1", ... of a group. Users' names cannot be keys: they may hold slashes."""
-    return [parent[name][str(i)] for i in range(len(parent.get(name, ())))]
+    count = sum(key.isdigit() for key in parent.get(name, ()))
+    return [parent[name][str(i)] for i in range(count)]
 
 
 def _write_enclave(group: h5py.Group, name: str, enclave: EnclaveResult) -> None:
@@ -175,11 +171,15 @@ def read_result(group: h5py.Group) -> Result:
     return Result(read_experiment(group), _read_measured(group), alone, versions, checksums)
 
 
+def _label(file: h5py.File, kind: str) -> None:
+    file.attrs.update(format="detour", format_version=FORMAT_VERSION, kind=kind)
+
+
 @contextlib.contextmanager
 def creating(path: Path, kind: str) -> Iterator[NewFile]:
     """A file that takes that name once it is whole. The caller has checked the output."""
     with replacing(path) as temporary, new_file(temporary) as file:
-        file.attrs.update(format="detour", format_version=FORMAT_VERSION, kind=kind)
+        _label(file, kind)
         yield file
         if not is_sealed(file):
             seal(file)
@@ -219,14 +219,32 @@ def kind_in(path: Path) -> str:
         return str(file.attrs["kind"])
 
 
+def release_of(group: h5py.Group) -> str:
+    """The release that simulated a result, or a sweep's run."""
+    return str(json.loads(group.attrs["versions"])["detour"])
+
+
+def _own_names(file: h5py.File) -> set[str]:
+    """Those that detour wrote into a result's file. The first release kept no list of them."""
+    from detour.storage._hdf5 import read_file, write_file
+
+    if is_sealed(file):
+        return set(listed_in(file))
+    if release_of(file) != FIRST_RELEASE:
+        return set()
+    with h5py.File(io.BytesIO(), "w") as twin:
+        _label(twin, file.attrs["kind"])
+        if file.attrs["kind"] == "run":
+            write_result(twin, read_result(file))
+        else:
+            write_file(twin, read_file(file))
+        return names_in(twin)
+
+
 def holds_only(path: Path, kind: str) -> bool:
-    """Whether the file is a result of that kind, to which nobody has added anything."""
+    """Whether the file is a result of that kind, which nobody has added to or changed."""
     with opening(path) as file:
-        if file.attrs["kind"] != kind:
-            return False
-        if is_sealed(file):
-            return not has_additions(file)
-        return {*file, *file.attrs} <= set(_OWN_NAMES.split())
+        return bool(file.attrs["kind"] == kind) and names_in(file) <= _own_names(file)
 
 
 def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:

@@ -57,12 +57,17 @@ def is_sealed(group: h5py.Group) -> bool:
     return CONTENTS in group.attrs
 
 
+def listed_in(group: h5py.Group) -> dict[str, int]:
+    listed: dict[str, int] = json.loads(group.attrs[CONTENTS])
+    return listed
+
+
 def verified(group: h5py.Group) -> h5py.Group:
     """The group, if it still holds what it was sealed with."""
     if not is_sealed(group):
         return group
     items = {"": group}
-    for name, checksum in json.loads(group.attrs[CONTENTS]).items():
+    for name, checksum in listed_in(group).items():
         path, _, attribute = name.partition("@")
         if path not in items:
             items[path] = group.get(path)
@@ -78,9 +83,8 @@ def verified(group: h5py.Group) -> h5py.Group:
     return group
 
 
-def has_additions(group: h5py.Group) -> bool:
-    listed = json.loads(group.attrs[CONTENTS])
-    return any(name not in listed for name, _ in _values(group, "", ()))
+def names_in(group: h5py.Group) -> set[str]:
+    return {name for name, _ in _values(group, "", ())}
 
 
 def copy_additions(old: Any, new: Any, leaving: Collection[str] = ()) -> None:

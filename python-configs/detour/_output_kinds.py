@@ -5,7 +5,6 @@ written by people and other tools, so ours end with a signature: a comment with 
 all that is above it. It no longer fits once the file has been edited.
 """
 
-import collections
 import contextlib
 import dataclasses
 import functools
@@ -24,6 +23,11 @@ from detour._errors import DetourError
 PLOT_MARK = "Drawn by detour noise"
 _HEAD = 2**16
 _WHOLE = 2**26
+# How the further columns of a sweep's table end.
+_FIGURES = b"""
+    cpu_share mean max overloaded runtime baseline slowdown efficiency dilation upper_limit count
+    utilization
+"""
 _DEFAULTS = ({"noise", "enclaves", "scheduler", "seed"}, {"jobs", "policy", "seed"})
 
 
@@ -124,11 +128,6 @@ def _is_converted(path: Path) -> bool:
     start = next(_pieces(path), b"")
     if re.match(rb'"start \[(\w+)\]",duration \[\1\]\n', start):
         return True
-    if start.startswith(b"# Benchmark Method: selfish\n# Time [ns]"):
-        # Netgauge itself has more lines between these two, so the layout needs no signature.
-        end = b"".join(collections.deque(_pieces(path), maxlen=2))
-        if re.search(rb"\n# Measurement period: \S+ s\n\Z", end):
-            return True
     return start.startswith(b"# ") and TRACE_SIGNATURE.fits(path)
 
 
@@ -160,7 +159,8 @@ QUANTA = _starting("a table of quanta", rb"sample,clock_ns,elapsed_ns,work\n")
 TABLE = _starting(
     "a sweep's table",
     rb'(?:"(?:[^"]|"")*+",)*"seed"'
-    rb'(?:,"ranks","runtime","baseline","slowdown"|,"efficiency","dilation","upper_limit"\n|\n\Z)',
+    rb'(?:,"ranks","runtime","baseline","slowdown"(?:,"(?:[^"]|"")*\.(?:%b)")*\n'
+    rb'|,"efficiency","dilation","upper_limit"\n|\n\Z)' % b"|".join(_FIGURES.split()),
 )
 REPORT = _starting(
     "a report",

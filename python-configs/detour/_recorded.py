@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Recorded(App, family=True):
-    """An application that is read from files, of which a result keeps only checksums."""
+    """An application that is read from files. A result keeps their checksums and a copy."""
 
     path: File
 

@@ -1,45 +1,43 @@
 """A stored study, made fit to run for someone who has only the HDF5 file."""
 
-import contextlib
-import gzip
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import tomli_w
 
-from detour._checksums import Checksums, checksum
-from detour._copies import address, packed_inputs
+from detour._checksums import Checksums, are_unchanged
+from detour._copies import address, restore, top_of
 from detour._document import Document, tables_with_paths
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._fields import absolute_path
-from detour._hdf5 import load
+from detour._hdf5 import load, opening, release_of
 from detour._inputs import with_same_inputs
 from detour._outputs import filling
+from detour._recorded import Recorded
 from detour._result import Result
 from detour._run import warn
 from detour._stored import NOT_FOR_READING
 from detour._sweep.outcome import Sweep
 from detour._sweep.paths import located, steps_of
+from detour._version import FIRST_RELEASE
 from detour.noise._convert import trace_text
 
 if TYPE_CHECKING:
     from detour._stored import Rows
 
 
-def _is_here(checksums: Checksums) -> bool:
-    with contextlib.suppress(OSError):
-        return all(Path(n).is_file() and checksum(Path(n)) == c for n, c in checksums.items())
-    return False
-
-
-def _top(path: str, checksums: Checksums) -> Path:
-    """The file or folder that holds all of a schedule or an MPI trace."""
-    return Path(os.path.commonpath([absolute_path(name) for name in (path, *checksums)]))
+def _warn_of_misread_inputs(file: Path) -> None:
+    with opening(file) as opened:
+        runs = opened["runs"].values() if opened.attrs["kind"] == "sweep" else [opened]
+        if any("versions" in run.attrs and release_of(run) == FIRST_RELEASE for run in runs):
+            remark = (
+                f"{file}: it holds its inputs as release {FIRST_RELEASE} read them. If the "
+                "changelog lists one of them as misread, run the study from the original files."
+            )
+            warn([remark])
 
 
 class _Stored:
@@ -58,6 +56,7 @@ class _Stored:
         if study is None:
             raise DetourError(f"{file}: it holds a run's file system alone. Show that run.")
         self.study: Document = study
+        _warn_of_misread_inputs(file)
         if isinstance(self.loaded, Sweep):
             held = [(point.experiment, point.checksums) for point in self.loaded._grid.points]
         else:
@@ -88,14 +87,14 @@ class _Stored:
 
 
 class _Printed(_Stored):
-    """Its paths count from the current folder, and those of samples lead into the file."""
+    """Its paths hold wherever it is saved, and those of samples lead into the file."""
 
     def _place_samples(self, name: str, rows: "Rows") -> dict[str, Any]:
-        return {"path": str(address(Path(os.path.relpath(self.file)), rows, name))}
+        return {"path": str(address(self.file, rows, name))}
 
     def _place_app(self, path: str, checksums: Checksums) -> str:
-        if checksums and _is_here(checksums):
-            return os.path.relpath(path)
+        if checksums and are_unchanged(checksums):
+            return path
         self.lacking.append(Path(path).name)
         return Path(path).name
 
@@ -129,21 +128,11 @@ class _Unpacked(_Stored):
 
     def _place_app(self, path: str, checksums: Checksums) -> str:
         if path not in self._placed:
-            top = _top(path, checksums)
+            top = top_of(path, checksums)
             new = Path(self._new_name(top.name or "app"))
             self._placed[path] = str(new / absolute_path(path).relative_to(top))
-            copies = packed_inputs([checksums], [self.file])
-            held = copies.keys() >= set(checksums.values())
-            if not held and not _is_here(checksums):
+            if not restore(checksums, top, self._folder / new, [self.file]):
                 self.lacking.append(str(new))
-                return self._placed[path]
-            for name, known in checksums.items():
-                target = self._folder / new / absolute_path(name).relative_to(top)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if held:
-                    target.write_bytes(gzip.decompress(copies[known]))
-                else:
-                    shutil.copyfile(name, target)
         return self._placed[path]
 
     def _values(self, study: Document, fields: Sequence[str]) -> dict[str, Any]:
@@ -179,7 +168,7 @@ def _lacks(file: Path, name: str) -> str:
 
 
 def printable_study(file: Path) -> dict[str, Any]:
-    """The data of a stored study, for a file in the current folder."""
+    """The data of a stored study, with paths that lead to its inputs on this computer."""
     stored = _Printed(absolute_path(file))
     data = stored.data(stored.study)
     remedy = f"To get it too, use: detour unpack {file} FOLDER"
@@ -187,23 +176,17 @@ def printable_study(file: Path) -> dict[str, Any]:
     return data
 
 
-@contextlib.contextmanager
-def runnable_study(file: Path) -> Iterator[Document]:
+def runnable_study(file: Path) -> Document:
     """A stored study, with temporary copies of those of its files that are not here."""
-    with tempfile.TemporaryDirectory(prefix="detour-") as folder:
-        stored = _Unpacked(absolute_path(file), Path(folder))
-        result, study = stored.loaded, stored.study
-        if isinstance(result, Sweep):
-            raise DetourError(f"{file}: it holds a sweep. Write its study out with detour unpack.")
-        if isinstance(result, Result) and _is_here(result.checksums):
-            study = with_same_inputs(result).experiment
-        elif isinstance(result, Result):
-            app = result.experiment.app
-            path = stored._place_app(str(vars(app)["path"]), result.checksums)
-            if stored.lacking:
-                raise DetourError(f"{_lacks(file, stored.lacking[0])} Then use detour unpack.")
-            study = study.replace(app=app.replace(path=Path(folder, path)))
-        yield study._read_from(stored.file)
+    stored = _Stored(absolute_path(file))
+    result, study = stored.loaded, stored.study
+    if isinstance(result, Sweep):
+        raise DetourError(f"{file}: it holds a sweep. Write its study out with detour unpack.")
+    if isinstance(result, Result):
+        study = with_same_inputs(result).experiment
+        if isinstance(app := study.app, Recorded) and not app.path.exists():
+            raise DetourError(f"{_lacks(file, app.path.name)} Then use detour unpack.")
+    return study._read_from(stored.file)
 
 
 def unpack(file: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Path:

@@ -11,7 +11,7 @@ from detour._table_layout import Layout, cells_of, filled
 # A spreadsheet's #N/A or #DIV/0! is a value that went wrong, not a comment.
 _NO_ROW = re.compile(r"""[\s,;|"=+:-]*$|\s*"?(?:#(?!N/A|[A-Z/0]+[!?])|//|%)""")
 _MAYBE_NAME = re.compile(r'\s*(?:"(?:#|//|%)|(?:#+|//+|%+)[^\s#/%,;|])')
-_NUMBERED = re.compile(r'\s*"?#\d')
+_NUMBERED = re.compile(r"\s*#\d+\s*")
 _NUMERIC = re.compile(r"[-+]?[.,]?\d")
 _ID = re.compile(r"\d+([_+.]\S+)?")
 _NAMING = re.compile(r".*name|(job|task)?id(raw)?|job|task|app|application")
@@ -52,7 +52,8 @@ def rows_among(path: Path, lines: Sequence[str], plain: list[int], layout: Layou
         complete = filled(cells) <= layout.width <= len(cells) and 2 * _numbers(cells) > usual
         if not complete or lines[i] == header or (header is not None and i < layout.start):
             continue
-        if not (lines[i].lstrip().startswith('"') or (_NUMBERED.match(lines[i]) and not numbered)):
+        is_quoted = lines[i].lstrip().startswith('"')
+        if not is_quoted and (numbered or not _NUMBERED.fullmatch(cells[0])):
             raise DetourError(
                 f"{path}:{i + 1}: {cells[0]!r:.60} may be a row's name, or start a comment. Put "
                 "the name in double quotes to keep the row, or start the line with # and a space."

@@ -1,6 +1,5 @@
 """The commands that run a study and read its result."""
 
-import contextlib
 import json
 import os
 import shlex
@@ -65,14 +64,14 @@ def present(result: "Result | StorageResult", as_json: bool, written: Path | Non
         print(f"\nWrote {written}")
 
 
-def _opened(path: Path) -> "contextlib.AbstractContextManager[Document]":
+def _study_in(path: Path) -> "Document":
     import h5py
 
     if os.access(path, os.R_OK) and path.is_file() and h5py.is_hdf5(path):
         from detour._sharing import runnable_study
 
         return runnable_study(path)
-    return contextlib.nullcontext(read_study(path))
+    return read_study(path)
 
 
 def run(
@@ -98,22 +97,22 @@ def run(
     if out is None:
         out = Path(f"{study.stem}-rerun.h5" if study.suffix == ".h5" else f"{study.stem}.h5")
     result: Result | StorageResult
-    with _opened(study) as experiment:
-        if isinstance(experiment, dt.Experiment):
-            result = dt.run(
-                experiment,
-                out,
-                workers=workers,
-                baseline=baseline,
-                launcher=launcher,
-                timeline=timeline,
-                force=force,
-            )
-        elif launcher is not None or timeline:
-            option = "--timeline" if timeline else "--launcher"
-            raise dt.DetourError(f"{option}: a study of the file system has no ranks. Remove it.")
-        else:
-            result = dt.storage.run(cast(dt.storage.Study, experiment), out, force=force)
+    experiment = _study_in(study)
+    if isinstance(experiment, dt.Experiment):
+        result = dt.run(
+            experiment,
+            out,
+            workers=workers,
+            baseline=baseline,
+            launcher=launcher,
+            timeline=timeline,
+            force=force,
+        )
+    elif launcher is not None or timeline:
+        option = "--timeline" if timeline else "--launcher"
+        raise dt.DetourError(f"{option}: a study of the file system has no ranks. Remove it.")
+    else:
+        result = dt.storage.run(cast(dt.storage.Study, experiment), out, force=force)
     present(result, as_json, out)
 
 

@@ -88,7 +88,7 @@ _CTRL = {
 }
 _STEP = {
     "Mod": _modules("firefly.", "LatencyMod ScaleLatMod"),
-    "ModParams.base": values.time,
+    "ModParams.base": values.fine_time,
     "ModParams.op": values.one_of("None", "Mult", "Linear"),
     "ModParams.range.#": values.size_range,
 }

@@ -73,6 +73,11 @@ def time(text: str) -> str:
     return in_ps(parse_time(text))
 
 
+def fine_time(text: str) -> str:
+    """Where Firefly keeps parts of a picosecond, as in a time for each byte."""
+    return f"{exact_picoseconds(parse_time(text)).normalize():f}ps"
+
+
 def time_in_nanoseconds(text: str) -> str:
     """With its unit, where SST drops what is below a nanosecond."""
     return nanoseconds(time(text)) + "ns"
@@ -80,6 +85,8 @@ def time_in_nanoseconds(text: str) -> str:
 
 def size(text: str) -> str:
     """With its unit. As in SST, a lone b stands for bits."""
+    if re.search(r"[kKMGT]i?b$", text):
+        raise DetourError(f"{text!r:.60} is bits to SST. Give bytes, with a capital B.")
     bits = re.fullmatch(r"(\d{1,12})\s*b", text)
     return f"{bits[1]}b" if bits else f"{parse_size(text)}B"
 
@@ -123,5 +130,5 @@ def size_range(text: str) -> str:
     first, dash, last, *times = found.groups()
     # Firefly ends a lone size's range at 0, so that only the size 0 would ever be in it.
     end = byte_count(last) if last else ("" if dash else byte_count(first))
-    exact = (f"{exact_picoseconds(parse_time(one)).normalize():f}ps" for one in times if one)
+    exact = (fine_time(one) for one in times if one)
     return f"{byte_count(first)}-{end}:{'-'.join(exact)}"

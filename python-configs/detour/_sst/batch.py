@@ -26,7 +26,7 @@ from detour._run import (
     warn,
 )
 from detour._sst import installation, launch, plan, records
-from detour._version import __version__
+from detour._version import FIRST_RELEASE, __version__
 
 _STUDY = "experiment.h5"
 _NODES_PER_TASK = 1024
@@ -87,7 +87,7 @@ def export(
             plan.write_plan(study, study._node_model(), layout, target, name)
         with _hdf5.creating(target / _STUDY, "export") as file:
             _hdf5.write_experiment(file, experiment)
-            file.attrs["sst_version"] = installation.library_version()
+            file.attrs.update(version=__version__, sst_version=installation.library_version())
             _hdf5.put_text(file, "checksums", json.dumps(checksums_of(experiment)))
             remarks = experiment.app._warnings(experiment.machine.network)
             _hdf5.put_text(file, "warnings", json.dumps(remarks))
@@ -136,7 +136,9 @@ def collect(
         raise DetourError(f"{source}: it has no {_STUDY}. Give a folder that export wrote.")
     with _hdf5.opening(source / _STUDY) as file:
         experiment = _hdf5.read_experiment(file)
-        versions = {"detour": __version__, "sst": str(file.attrs["sst_version"])}
+        # The folder holds the library of the release that exported it, and that one simulated.
+        versions = {"detour": str(file.attrs.get("version", FIRST_RELEASE))}
+        versions["sst"] = str(file.attrs["sst_version"])
         checksums, remarks = (json.loads(file[key][()]) for key in ("checksums", "warnings"))
     inputs = itertools.chain(_exported_files(source), experiment._input_files())
     path = None if out is None else checked_output(out, RESULT, inputs, force=force)

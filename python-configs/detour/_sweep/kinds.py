@@ -11,7 +11,7 @@ import h5py
 
 from detour._checksums import Checksums
 from detour._description import Description
-from detour._document import with_paths
+from detour._document import tables_with_paths, with_paths
 from detour._progress import Report
 from detour._readings import Reading
 from detour._sweep.cells import Row
@@ -111,6 +111,9 @@ class Fingerprints:
             task.study.to_dict(),
             lambda name: "" if any(path.is_relative_to(name) for path in known) else name,
         )
+        for table in tables_with_paths(data):
+            # The samples already tell what it left out.
+            table.pop("exclude", None)
         parts = [data, repr(task.setting), self.of_samples(task.study), list(inputs.values())]
         if task.revision:
             parts.append(task.revision)

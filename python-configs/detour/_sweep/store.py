@@ -10,8 +10,9 @@ import functools
 import glob
 import json
 import os
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,14 @@ from detour._hdf5 import UNREADABLE, creating, opening, put, put_text
 from detour._hdf5_checks import copy_additions, is_sealed, seal, verified
 from detour._sweep.grid import Grid, Point
 from detour._sweep.kinds import Kind, all_kinds
+
+_DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}")
+_BY_DIGEST = ("runs", "traces", "inputs")
+
+
+def _digests(group: Iterable[str]) -> set[str]:
+    """The members that detour wrote. A user may have put others beside them."""
+    return set(filter(_DIGEST.fullmatch, group))
 
 
 class Store:
@@ -56,8 +65,8 @@ class Store:
             stop_if_failed()
             self._write(runs.create_group(name), outcome)
 
-    def copy_additions(self, file: h5py.File) -> None:
-        """Hands on what users have added to the sweep's file."""
+    def copy_additions(self, file: h5py.File, *, within_runs: bool) -> None:
+        """Hands on what users have added to the sweep's file. A copied run already holds it."""
 
 
 class FileStore(Store):
@@ -102,7 +111,7 @@ class FileStore(Store):
         if not self._has_file():
             return parts
         with self._opening() as file:
-            return parts | set(file["runs"]) - self._damaged
+            return parts | _digests(file["runs"]) - self._damaged
 
     def add(self, name: str, outcome: Any) -> None:
         with creating(self.part(name), "part of a sweep") as file:
@@ -139,7 +148,7 @@ class FileStore(Store):
         if self._has_file():
             with self._opening() as file:
                 earlier = file["runs"]
-                for name in sorted(set(earlier) - self._damaged):
+                for name in sorted(_digests(earlier) - self._damaged):
                     stop_if_failed()
                     self._copy(earlier[name], runs, name)
         for name in sorted(self.parts() - set(runs)):
@@ -147,10 +156,16 @@ class FileStore(Store):
             with opening(self.part(name)) as part:
                 self._copy(part["run"], runs, name)
 
-    def copy_additions(self, file: h5py.File) -> None:
-        if self._has_file():
-            with self._opening() as earlier:
-                copy_additions(earlier, file, leaving=["runs", "traces", "inputs"])
+    def copy_additions(self, file: h5py.File, *, within_runs: bool) -> None:
+        if not self._has_file():
+            return
+        with self._opening() as earlier:
+            copy_additions(earlier, file, leaving=_BY_DIGEST)
+            for key in filter(earlier.__contains__, _BY_DIGEST):
+                left = _digests(earlier[key])
+                if within_runs or key != "runs":
+                    left -= set(file.get(key, ()))
+                copy_additions(earlier[key], file.require_group(key), leaving=left)
 
     def commit(self, grid: Grid) -> None:
         """Moves the parts into the file."""
@@ -173,7 +188,7 @@ class FileStore(Store):
         """The same for those in the file. Returns their names."""
         with self._opening() as file:
             runs = file["runs"]
-            for name in runs:
+            for name in _digests(runs):
                 try:
                     verified(runs[name])
                 except (DetourError, *UNREADABLE):
@@ -239,8 +254,9 @@ def write_file(path: Path, grid: Grid, store: Store, earlier: Store | None = Non
         write_inputs(file, (point.checksums for point in grid.points), store.files())
         seal(file)
         store.copy_to(file.create_group("runs"), file.stop_if_failed)
-        for each in filter(None, (store, earlier)):
-            each.copy_additions(file)
+        store.copy_additions(file, within_runs=False)
+        if earlier is not None:
+            earlier.copy_additions(file, within_runs=True)
 
 
 def read_grid(path: Path) -> Grid:
@@ -256,5 +272,5 @@ def read_grid(path: Path) -> Grid:
             json.loads(file["experiment"].attrs["traces"]),
             json.loads(file["fields"][()]),
             [Point(**json.loads(text)) for text in file["points"][()]],
-            {key: rows[()] for key, rows in file.get("traces", {}).items()},
+            {key: file["traces"][key][()] for key in sorted(_digests(file.get("traces", ())))},
         )

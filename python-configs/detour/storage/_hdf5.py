@@ -67,10 +67,14 @@ def read_file(file: h5py.File) -> Result:
     return result
 
 
+def write_file(file: h5py.File, result: Result) -> None:
+    file.attrs["versions"] = json.dumps({"detour": __version__})
+    if result.study is not None:
+        put_text(file, "study", result.study.to_json())
+    write_storage(file, result)
+
+
 def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:
     target = checked_output(path, STORAGE_RESULT, [result.study], force=force)
     with creating(target, "storage") as file:
-        file.attrs["versions"] = json.dumps({"detour": __version__})
-        if result.study is not None:
-            put_text(file, "study", result.study.to_json())
-        write_storage(file, result)
+        write_file(file, result)

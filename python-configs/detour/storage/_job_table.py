@@ -151,6 +151,7 @@ def _volumes(table: Table, column: int, steps: Table | None) -> list[float]:
     texts = _sacct.sizes_in(table, column)
     if steps is None:
         return _amounts(table, column, "volume", texts)
+    _sacct.require_true_steps(table, steps, column)
     parts = _amounts(steps, column, "volume", [t or "0" for t in _sacct.sizes_in(steps, column)])
     totals: dict[str, float] = {}
     for job, part in zip(_sacct.job_ids(steps), parts, strict=True):

@@ -17,10 +17,13 @@ def _id_column(table: Table) -> int | None:
     return next((column for column, key in enumerate(table.keys) if key in IDS), None)
 
 
+def _own_ids(table: Table) -> list[str]:
+    return [] if (column := _id_column(table)) is None else table.text(column)
+
+
 def job_ids(table: Table) -> list[str]:
     """Of each row's job, which for a step is the one that it belongs to."""
-    ids = [] if (column := _id_column(table)) is None else table.text(column)
-    return [step[1] if (step := _STEP.fullmatch(each)) else each for each in ids]
+    return [step[1] if (step := _STEP.fullmatch(each)) else each for each in _own_ids(table)]
 
 
 def jobs_and_steps(table: Table, start: int | None) -> tuple[Table, Table | None]:
@@ -40,6 +43,20 @@ def jobs_and_steps(table: Table, start: int | None) -> tuple[Table, Table | None
         said = f"{table.path}: {waiting:,} of its jobs never started, and are left out."
         warnings.warn(said, DetourWarning, stacklevel=3)
     return table.only(started), table.only(steps) if steps else None
+
+
+def require_true_steps(jobs: Table, steps: Table, volume: int) -> None:
+    """People number their jobs 1, 1.1 and 1.2 too, and give each a volume of its own."""
+    if not all(own.partition(".")[2].isdigit() for own in _own_ids(steps)):
+        return
+    with_volume = {job for job, text in zip(job_ids(jobs), jobs.text(volume), strict=True) if text}
+    for row, (job, text) in enumerate(zip(job_ids(steps), steps.text(volume), strict=True)):
+        if text and job in with_volume:
+            raise DetourError(
+                f"{steps.place(row, _id_column(steps))}: it may be a step of job {job}, or a job, "
+                "since both have a volume. For a job, call this column name. For a step, empty "
+                "one of the two volumes."
+            )
 
 
 def sizes_in(table: Table, column: int) -> list[str]:
