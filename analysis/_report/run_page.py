@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from detour._errors import DetourError, DetourWarning
+from detour._inputs import with_same_inputs
 from detour._networks import LogGOPS
 from detour._recorded import Goal
 from detour._result import Result, ratio
@@ -120,6 +121,7 @@ def _can_afford_causes(result: Result) -> bool:
 def _causes(result: Result) -> list[Block]:
     if not _cause_count(result):
         return []
+    result = with_same_inputs(result)
     if not _can_afford_causes(result):
         return [
             Text("Finding the causes takes further runs, which are long. Use “detour explain”.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from detour._checksums import Checksums, are_unchanged, checksum
 from detour._experiment import Experiment
+from detour._fields import absolute_path
 from detour._readings import changed_since
 from detour._recorded import Recorded
 from detour._result import Result
@@ -27,32 +28,29 @@ def checksums_of(held: Experiment) -> Checksums:
     return held.app._reading.checksums() if isinstance(held.app, Recorded) else {}
 
 
-def _on_stored_copy(app: Recorded, result: Result) -> Recorded | None:
+def _with(result: Result, app: Recorded, checksums: Checksums) -> Result:
+    twin = copy.copy(result)
+    twin.experiment, twin.checksums = result.experiment.replace(app=app), checksums
+    return twin
+
+
+def _on_stored_copy(app: Recorded, result: Result) -> Result | None:
     """It reads temporary files, which last as long as its reading does."""
     from detour._copies import restore, top_of
 
     folder = Path(tempfile.mkdtemp(prefix="detour-"))
     top = top_of(app.path, result.checksums)
     target = folder / (top.name or "app")
-    reading = type(app._reading)(target / app.path.absolute().relative_to(top))
+
+    def moved(name: str | Path) -> Path:
+        return target / absolute_path(name).relative_to(top)
+
+    reading = type(app._reading)(moved(app.path))
     weakref.finalize(reading, shutil.rmtree, folder, ignore_errors=True)
     if not restore(result.checksums, top, target, result._loaded_from):
         return None
-    return app.replace(path=reading.path)._with(reading)
-
-
-def _on_same_files(app: Recorded, result: Result) -> Recorded:
-    if not are_unchanged(result.checksums):
-        if result._loaded_from and (copied := _on_stored_copy(app, result)):
-            return copied
-        for name, known in result.checksums.items():
-            if Path(name).is_file() and checksum(Path(name)) != known:
-                raise changed_since(name, _MADE)
-    reading = app._reading
-    if not reading.is_read():
-        reading = type(reading)(app.path)
-    reading.expect(result.checksums, _MADE)
-    return app._with(reading)
+    checksums = {str(moved(name)): known for name, known in result.checksums.items()}
+    return _with(result, app.replace(path=reading.path)._with(reading), checksums)
 
 
 def with_same_inputs(result: Result) -> Result:
@@ -63,6 +61,12 @@ def with_same_inputs(result: Result) -> Result:
     """
     if not isinstance(app := result.experiment.app, Recorded):
         return result
-    twin = copy.copy(result)
-    twin.experiment = result.experiment.replace(app=_on_same_files(app, result))
-    return twin
+    if not are_unchanged(result.checksums):
+        if result._loaded_from and (copied := _on_stored_copy(app, result)):
+            return copied
+        for name, known in result.checksums.items():
+            if Path(name).is_file() and checksum(Path(name)) != known:
+                raise changed_since(name, _MADE)
+    reading = app._reading if app._reading.is_read() else type(app._reading)(app.path)
+    reading.expect(result.checksums, _MADE)
+    return _with(result, app._with(reading), result.checksums)
