@@ -130,7 +130,7 @@ def _is_slanted(result: Result, timeline: Timeline) -> bool:
 
 def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
     """The same run again, recorded on that many ranks."""
-    study, finish = with_same_inputs(result).experiment, result._measured.finish_times
+    study, finish = result.experiment, result._measured.finish_times
     # Evenly spread ranks are often the same core of their nodes, which stands for no other.
     loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
     differ = result.tasks is not None or any(load.cores is not None for load in loads)

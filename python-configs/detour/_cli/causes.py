@@ -55,12 +55,13 @@ def timeline(
     force: Force = False,
 ) -> None:
     """Write some ranks' work and detours to a file that Perfetto opens."""
+    from detour._inputs import with_same_inputs
     from detour.analysis._explain import with_timeline
 
     loaded = _loaded(result)
     out = out or Path(result.stem + ".perfetto.json")
     checked_output(out, TIMELINE, [loaded], force=force)
     if loaded.timeline is None or ranks is not None:
-        loaded = with_timeline(loaded, ranks or _RANKS, workers)
+        loaded = with_timeline(with_same_inputs(loaded), ranks or _RANKS, workers)
     dt.analysis.write_perfetto(loaded, out, force=force)
     print(f"Wrote {out}. Open it at ui.perfetto.dev.")
