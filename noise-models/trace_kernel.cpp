@@ -137,7 +137,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
              .from = tasks->first.pid,
              .to = tasks->second.pid,
              .line = lines.place(),
-             .account = selection.tasks.takes(tasks->first)});
+             .account = selection.account_of(tasks->first)});
     }
     selection.check(lines);
     if (switches.size() < 2) {
@@ -198,7 +198,7 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
         slices.push_back({.end = end,
                           .length = row->second,
                           .line = lines.place(),
-                          .account = selection.tasks.takes(row->first)});
+                          .account = selection.account_of(row->first)});
     }
     selection.check(lines);
     if (slices.empty()) lines.fail_file("it has no rows. Give the output of perf sched timehist.");

@@ -46,6 +46,13 @@ struct Selection {
         return true;
     }
 
+    /// Null if the task makes no detour. To the kernel, pid 0 is the idle task.
+    TaskFilter::Account* account_of(const Task& task) {
+        if (task.pid != 0) return tasks.takes(task);
+        tasks.excludes(task);
+        return nullptr;
+    }
+
     void check(const Lines& lines) const {
         cpus.require_one(lines);
         losses.require_none(lines, cpu, first_line);

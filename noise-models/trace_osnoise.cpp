@@ -86,7 +86,13 @@ void cut_sleeps(std::vector<Noise>& noises, Span& watched, std::vector<Period> p
         if (noise == noises.end() || noise->start >= awake - margin) cut += awake - asleep;
     }
     for (; noise != noises.end(); ++noise) noise->start -= cut;
-    watched.end -= cut;
+    if (cut == 0) return;
+    // Beyond the outer periods, nothing tells a sleep from quiet.
+    watched.begin = std::max(watched.begin, periods.front().begin);
+    watched.end = periods.back().end - cut;
+    std::erase_if(noises, [&](const Noise& one) {
+        return one.start < watched.begin || one.start > watched.end;
+    });
     put_in_order(noises, &Noise::start);
 }
 
@@ -156,7 +162,7 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& /*options*/,
         if (is_thread) {
             const auto task = thread_in(*event);
             if (!task) fail_event(lines, "osnoise event");
-            TaskFilter::Account* account = tasks.takes(*task);
+            TaskFilter::Account* account = selection.account_of(*task);
             taken = account != nullptr;
             if (taken) *account += noise->length;
             if (!taken && tasks.excludes(*task))

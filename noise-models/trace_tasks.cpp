@@ -48,7 +48,6 @@ bool TaskFilter::excludes(const Task& task) {
 
 TaskFilter::Account* TaskFilter::takes(const Task& task) {
     const bool excluded = excludes(task);
-    if (task.pid == 0) return nullptr;
     const bool is_wanted = !wanted_ || wanted_->is(task);
     if (wanted_ && is_wanted) wanted_->seen = true;
     auto account = accounts_.find(task.name);

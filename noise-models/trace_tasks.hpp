@@ -12,8 +12,8 @@ struct Task {
     std::optional<std::int64_t> group;
 };
 
-/// Tells the tasks that count as detours: all but idle, or the one that was asked for, less those
-/// that were excluded.
+/// Tells the tasks that count as detours: all, or the one that was asked for, less those that were
+/// excluded.
 class TaskFilter {
   public:
     /// The time that all tasks of one name had the CPU.

@@ -22,7 +22,8 @@ Picoseconds widened(Picoseconds span, const Enclave& enclave, const Scheduler& s
     return (longest + cycle - 1) / cycle * cycle;
 }
 
-/// The enclaves' indices, from the most frequent work to the rarest, and then those without any.
+/// The enclaves' indices, from the most frequent work to the rarest, and then those whose source is
+/// empty. One that communicates has no source, and comes first so that no idle one can move it.
 std::vector<std::size_t> by_rarity(const std::vector<Enclave>& enclaves) {
     std::vector<std::size_t> order(enclaves.size());
     std::iota(order.begin(), order.end(), 0);

@@ -135,6 +135,13 @@ def test_a_sweep_may_vary_what_is_excluded(read, tmp_path):
     assert shares == pytest.approx([65 / 900, 10 / 900])
 
 
+def test_a_row_of_a_table_is_a_detour_even_with_pid_0(read):
+    rows = ["0,100,irq,0", "200,500,solver,77", "900,10,cron,5", "990,10,irq,0"]
+    text = "\n".join(["start_us,duration_us,comm,pid", *rows])
+    assert read(text, exclude="solver").cpu_share == pytest.approx(0.12)
+    assert read(text, process="irq").cpu_share == pytest.approx(0.11)
+
+
 def test_the_commands_take_exclude(read, tmp_path):
     path = read(switches("ftrace", UNDER_APP), exclude="solver").path
     options = ["--exclude", "solver", "--exclude", "700", "--json"]

@@ -107,11 +107,12 @@ def test_osnoise_in_raw_fields_and_in_the_latency_format(read, lines):
     assert read(lines).cpu_share == pytest.approx(11e-6 / (1 if "=" in lines else 0.200009))
 
 
-def test_the_time_in_which_osnoise_sleeps_is_not_quiet(read):
+@pytest.mark.parametrize("unsummed", [[], [4], [8], [4, 8]])
+def test_the_time_in_which_osnoise_sleeps_is_not_quiet(read, unsummed):
     event = "a-1 [002] {0}.1: irq_noise: timer:236 start {0}.1 duration 1000000 ns\n"
     summary = "a-1 [002] {0}.250000: 250000  1000 99.6  1000  0 0 1 0 0\n"
     lines = [line.format(second) for second in (5, 6, 7) for line in (event, summary)]
-    trace = read("".join(lines))
+    trace = read("".join(sorted(lines + [event.format(second) for second in unsummed])))
     assert trace.starts == pytest.approx([0, 0.25, 0.5])
     assert trace.cpu_share == pytest.approx(1 / 250)
 
