@@ -90,14 +90,50 @@ def test_a_result_reruns_and_unpacks_without_any_of_its_files(author, name):
         command("unpack", "run.h5", "there")
 
 
-def test_a_rerun_takes_the_copy_if_the_schedule_has_changed(author):
-    result = dt.run(study(2, app=dt.Goal(author / "a.goal")), "run.h5")
-    assert f'"{author}/a.goal"' in command("show", "run.h5", "--experiment")
+def change(author):
     study(iterations=1).app.to_goal(author / "a.goal", 2)
-    with pytest.warns(dt.DetourWarning, match="detour unpack"):
-        assert 'path = "a.goal"' in command("show", "run.h5", "--experiment")
-    command("run", "run.h5")
-    assert same(dt.load("run-rerun.h5"), result)
+    first = author / "mpi/rank-0.txt"
+    first.write_text(first.read_text() + "# again\n")
+
+
+@pytest.mark.parametrize("spoil", [change, shutil.rmtree])
+@pytest.mark.parametrize("name", ["a.goal", "mpi", "mpi/rank-1.txt"])
+def test_a_stored_study_keeps_to_the_application_that_it_ran(author, name, spoil):
+    kind = dt.Goal if name == "a.goal" else dt.MPITrace
+    result = dt.run(noisy(author, kind(author / name)), "run.h5")
+    Path("printed.toml").write_text(printed := command("show", "run.h5", "--experiment"))
+    assert "author" not in printed
+    spoil(author)
+    study(iterations=2).app.to_goal("a.goal", 2)
+    command("run", "run.h5", "-o", "rerun.h5")
+    command("run", "printed.toml")
+    with pytest.raises(dt.DetourError, match="replaces an input"):
+        command("run", "printed.toml", "-o", "run.h5")
+    dt.run(dt.load("run.h5").experiment, "loaded.h5")
+    dt.sweep(dt.load("run.h5").experiment, {"scheduler": [dt.BestEffort()]}, "sweep.h5")
+    Path("run.h5").unlink()
+    for file in ("rerun.h5", "printed.h5", "loaded.h5", "sweep.h5"):
+        found = dt.load(file)[0] if file == "sweep.h5" else dt.load(file)
+        assert same(found, result)
+        assert same(dt.run(found.experiment), result)
+        Path("next.toml").write_text(command("show", file, "--experiment"))
+        for again in ("next.toml", dt.unpack(file, f"from-{file}")):
+            rerun = dt.run(dt.Experiment.from_file(again))
+            assert [*rerun.checksums.values()] == [*result.checksums.values()]
+
+
+@pytest.mark.parametrize("name", ["a.goal", "mpi"])
+def test_stored_studies_of_two_contents_at_one_path_differ(author, name):
+    kind = dt.Goal if name == "a.goal" else dt.MPITrace
+    first = dt.run(study(2, app=kind(author / name)), "first.h5")
+    assert dt.load("first.h5").experiment == study(2, app=kind(author / name))
+    change(author)
+    second = dt.run(study(2, app=kind(author / name)), "second.h5")
+    old, new = (dt.load(file).experiment for file in ("first.h5", "second.h5"))
+    assert old != new
+    assert old != study(2, app=kind(author / name)) == new
+    both = dt.sweep(old, {"app": [old.app, new.app]})
+    assert [point.checksums for point in both] == [first.checksums, second.checksums]
 
 
 @pytest.mark.parametrize("name", ["a.goal", "mpi"])
@@ -115,9 +151,16 @@ def test_a_schedule_that_is_too_large_to_copy_is_asked_for(author, monkeypatch):
     monkeypatch.setattr(_copies, "MOST_BYTES", 100)
     dt.run(study(2, app=dt.Goal(author / "a.goal")), "run.h5")
     assert dt.unpack("run.h5", "own").with_name("a.goal").is_file()
+    assert f'"{author}/a.goal"' in command("show", "run.h5", "--experiment")
+    change(author)
+    with pytest.raises(dt.DetourError, match="changed since this result was made"):
+        dt.run(dt.load("run.h5").experiment)
     shutil.rmtree(author)
-    with pytest.raises(dt.DetourError, match=r"no copy of a\.goal"):
-        command("run", "run.h5")
+    with pytest.warns(dt.DetourWarning, match=r"no copy of a\.goal"):
+        Path("s.toml").write_text(command("show", "run.h5", "--experiment"))
+    for source in ("run.h5", "s.toml"):
+        with pytest.raises(dt.DetourError, match=r"no copy of a\.goal"):
+            command("run", source)
     with pytest.warns(dt.DetourWarning, match=r"no copy of a\.goal"):
         dt.unpack("run.h5", "here")
 

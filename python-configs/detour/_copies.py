@@ -3,11 +3,12 @@
 import contextlib
 import gzip
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
@@ -27,10 +28,7 @@ def _key(checksum: str) -> str:
     return "inputs/" + checksum.partition(":")[2]
 
 
-def _packed(name: str, checksum: str, earlier: h5py.File | None) -> bytes | None:
-    """The file as it was read, from an earlier copy or else from where it lies."""
-    if earlier is not None and _key(checksum) in earlier:
-        return bytes(earlier[_key(checksum)][()])
+def _from_disk(name: str, checksum: str) -> bytes | None:
     with contextlib.suppress(OSError):
         if Path(name).is_file():
             data = Path(name).read_bytes()
@@ -45,32 +43,37 @@ def _size(name: str) -> int:
     return 0
 
 
-def packed_inputs(applications: Iterable[Checksums], earlier: Sequence[Path]) -> dict[str, bytes]:
-    """The gzipped files, by checksum, of as many schedules or MPI traces as fit the limit.
-
-    Args:
-        earlier: The HDF5 file that they may be copied from, if there is one.
-    """
-    distinct = {tuple(each.items()): each for each in applications if each}
+def stored_inputs(applications: Iterable[Checksums], holders: Sequence[Path]) -> dict[str, bytes]:
+    """The gzipped files, by checksum, that these HDF5 files hold of the applications."""
+    wanted = {known for checksums in applications for known in checksums.values()}
     found: dict[str, bytes] = {}
-    with contextlib.ExitStack() as stack:
-        file = None
-        if distinct and earlier:
-            with contextlib.suppress(DetourError):
-                file = stack.enter_context(opening(earlier[0]))
-        room = MOST_BYTES
-        for checksums in distinct.values():
-            if (size := sum(map(_size, checksums))) <= room:
-                room -= size
-                packed = {known: _packed(name, known, file) for name, known in checksums.items()}
-                found |= {known: data for known, data in packed.items() if data is not None}
+    for holder in holders:
+        if left := wanted - found.keys():
+            with contextlib.suppress(DetourError), opening(holder) as file:
+                found |= {c: bytes(file[_key(c)][()]) for c in left if _key(c) in file}
+    return found
+
+
+def _packed_inputs(applications: Iterable[Checksums], holders: Sequence[Path]) -> dict[str, bytes]:
+    """Those, or else the files themselves, of as many schedules or MPI traces as fit the limit."""
+    distinct = {tuple(each.items()): each for each in applications}.values()
+    stored = stored_inputs(distinct, holders)
+    # A gzip file ends with the size of its content.
+    sizes = {known: int.from_bytes(data[-4:], "little") for known, data in stored.items()}
+    found: dict[str, bytes] = {}
+    room = MOST_BYTES
+    for checksums in distinct:
+        if (size := sum(sizes.get(c) or _size(name) for name, c in checksums.items())) <= room:
+            room -= size
+            packed = {c: stored.get(c) or _from_disk(name, c) for name, c in checksums.items()}
+            found |= {known: data for known, data in packed.items() if data is not None}
     return found
 
 
 def write_inputs(
-    file: h5py.File, applications: Iterable[Checksums], earlier: Sequence[Path]
+    file: h5py.File, applications: Iterable[Checksums], holders: Sequence[Path]
 ) -> None:
-    for checksum, data in packed_inputs(applications, earlier).items():
+    for checksum, data in sorted(_packed_inputs(applications, holders).items()):
         put(file, _key(checksum), np.frombuffer(data, np.uint8), "B")
 
 
@@ -79,9 +82,9 @@ def top_of(path: str | Path, checksums: Checksums) -> Path:
     return Path(os.path.commonpath([absolute_path(name) for name in (path, *checksums)]))
 
 
-def restore(checksums: Checksums, top: Path, target: Path, earlier: Sequence[Path]) -> bool:
+def restore(checksums: Checksums, top: Path, target: Path, holders: Sequence[Path]) -> bool:
     """Writes the files as they were read, with `target` for their `top`, if they can be had."""
-    copies = packed_inputs([checksums], earlier)
+    copies = stored_inputs([checksums], holders)
     held = copies.keys() >= set(checksums.values())
     if not held and not are_unchanged(checksums):
         return False
@@ -112,6 +115,35 @@ def samples_at(path: Path, file: Path, dimensions: int) -> "Rows":
             rows: Rows = dataset[()]
             if rows.ndim == dimensions and _short_digest(rows) == path.parent.name:
                 return rows
+        raise DetourError(
+            f"it holds no such copy of {path.name}. Give the result that the study came from."
+        )
+
+
+def app_address(file: Path, path: str, checksums: Checksums) -> Path:
+    """A path for the schedule or the MPI trace of a result, or of a sweep's point."""
+    digest = hashlib.sha256("".join(checksums.values()).encode()).hexdigest()
+    return file / digest[:12] / Path(path).name
+
+
+def _applications(file: h5py.File) -> Iterable[tuple[dict[str, Any], Checksums]]:
+    """Each stored study's data, with its checksums."""
+    if "checksums" in file:
+        yield json.loads(file["experiment"][()]), json.loads(file["checksums"][()])
+    for point in map(json.loads, file["points"][()] if "points" in file else ()):
+        yield point["experiment"], point["checksums"]
+
+
+def checksums_at(path: Path, file: Path) -> Checksums:
+    """Those of the files that an `app_address` stands for, by names that lie beside it."""
+    with opening(file) as opened:
+        for data, checksums in _applications(opened):
+            if checksums and app_address(file, old := data["app"]["path"], checksums) == path:
+                folder = absolute_path(old).parent
+                return {
+                    str(path.parent / os.path.relpath(absolute_path(name), folder)): known
+                    for name, known in checksums.items()
+                }
         raise DetourError(
             f"it holds no such copy of {path.name}. Give the result that the study came from."
         )

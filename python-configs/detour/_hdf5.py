@@ -17,6 +17,7 @@ from detour._fields import absolute_path
 from detour._files import replacing
 from detour._hdf5_checks import is_sealed, listed_in, names_in, require_sound_heaps, seal, verified
 from detour._hdf5_writing import NewFile, new_file
+from detour._inputs import holders_of
 from detour._output_kinds import RESULT
 from detour._outputs import checked_output
 from detour._result import EnclaveResult, Job, Measured, Result, Summary, Timeline
@@ -252,7 +253,7 @@ def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:
 
     with creating(checked_output(path, RESULT, [result.experiment], force=force), "run") as file:
         write_result(file, result)
-        write_inputs(file, [result.checksums], result._loaded_from)
+        write_inputs(file, [result.checksums], holders_of(result.experiment))
 
 
 def _result_in(file: h5py.File) -> Result:
@@ -260,9 +261,7 @@ def _result_in(file: h5py.File) -> Result:
         raise DetourError("it is a study of the file system alone. Give an experiment's run.")
     if kind != "run":
         raise DetourError(f"it is of the kind {kind!r}, not a result. Give what run wrote.")
-    result = read_result(file)
-    result._loaded_from = (Path(file.filename),)
-    return result
+    return read_result(file)._stored_in((Path(file.filename),))
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:

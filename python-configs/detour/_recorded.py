@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 from detour import _native
 from detour._apps import App
+from detour._checksums import Checksums
 from detour._collectives import Algorithms
 from detour._errors import DetourError
 from detour._fields import File, default
 from detour._goal_file import stated_ranks
 from detour._networks import Network
-from detour._readings import Reading, ScheduleReading, TraceReading
+from detour._readings import MADE, Reading, ScheduleReading, TraceReading
 from detour._resources import usable_cores
+from detour._stored import holder_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -32,6 +34,17 @@ class Recorded(App, family=True):
     def _reading(self) -> Reading[Any]:
         raise NotImplementedError
 
+    def _is_same_as(self, other: object) -> bool:
+        if not isinstance(other, Recorded) or self.to_dict() != other.to_dict():
+            return False
+        return not self._reading.differs_from(other._reading)
+
+    def _stored_in(self, holders: tuple[Path, ...], checksums: Checksums) -> Self:
+        """An application that keeps to the content that a stored result was made from."""
+        reading = type(self._reading)(self.path)
+        reading.expect(checksums, MADE, holders)
+        return self._with(reading)
+
     def _with(self, reading: Reading[Any]) -> Self:
         """An equal application that takes its content from that reading."""
         twin = copy.copy(self)
@@ -46,6 +59,9 @@ class Goal(Recorded):
     """
 
     path: File
+
+    def __eq__(self, other: object) -> bool:
+        return self._is_same_as(other)
 
     @property
     def _reading(self) -> ScheduleReading:
@@ -64,10 +80,10 @@ class Goal(Recorded):
     @functools.cached_property
     def ranks(self) -> int:
         """The number of ranks that the schedule is for."""
-        return stated_ranks(self.path) or self._read(workers=usable_cores()).ranks
+        return stated_ranks(self._reading.source()) or self._read(workers=usable_cores()).ranks
 
     def _inputs(self) -> list[Path]:
-        return [self.path]
+        return [holder_of(self.path) or self.path]
 
 
 class MPITrace(Recorded):
@@ -98,9 +114,7 @@ class MPITrace(Recorded):
         self._set("_kept", TraceReading(self.path))
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, MPITrace) or self.to_dict() != other.to_dict():
-            return False
-        return not self._reading.differs_from(other._reading)
+        return self._is_same_as(other)
 
     def replace(self, /, **changes: Any) -> Self:
         changed = super().replace(**changes)
@@ -154,7 +168,7 @@ class MPITrace(Recorded):
         return _native.replay(self._packed(), files, ranks, *switches, dict(self.algorithms))
 
     def _inputs(self) -> list[Path]:
-        return list(self._calls.inputs)
+        return [holder] if (holder := holder_of(self.path)) else list(self._calls.inputs)
 
     def _warnings(self, network: Network) -> list[str]:
         listed = ", ".join(f"{name} ({count:,})" for name, count in self.unmodelled.items())

@@ -1,5 +1,6 @@
 """What a run gives."""
 
+import copy
 import dataclasses
 import functools
 import math
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detour._experiment import Experiment
+from detour._recorded import Recorded
 from detour._units import readable_time
 from detour.storage._result import Result as StorageResult
 from detour.tasks._result import TaskResult
@@ -205,6 +207,15 @@ class Result:
             )
             for number, job in self._measured.jobs.items()
         }
+
+    def _stored_in(self, files: tuple[Path, ...]) -> Self:
+        """Notes where it was loaded from. Its experiment then keeps to the inputs that it had."""
+        self._loaded_from = files
+        if files and self.checksums and isinstance(app := self.experiment.app, Recorded):
+            # Unlike `replace`, this reads none of the study's files.
+            self.experiment = copy.copy(self.experiment)
+            self.experiment._set("app", app._stored_in(files, self.checksums))
+        return self
 
     def _input_files(self) -> Iterator[Path]:
         yield from self._loaded_from

@@ -175,7 +175,7 @@ def run(
     alone = None
     if baseline:
         quiet = held._alone()
-        alone = _without_timeline(measured) if quiet == experiment else simulate(quiet, "Baseline")
+        alone = _without_timeline(measured) if quiet == held else simulate(quiet, "Baseline")
     result = Result(experiment, measured, alone, versions, checksums_of(held))
     if path is not None:
         result.save(path, force=force)

@@ -8,16 +8,13 @@ from typing import TYPE_CHECKING, Any, cast
 import tomli_w
 
 from detour._checksums import Checksums, are_unchanged
-from detour._copies import address, restore, top_of
+from detour._copies import address, app_address, restore, stored_inputs, top_of
 from detour._document import Document, tables_with_paths
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._fields import absolute_path
 from detour._hdf5 import load, opening, release_of
-from detour._inputs import with_same_inputs
 from detour._outputs import filling
-from detour._recorded import Recorded
-from detour._result import Result
 from detour._run import warn
 from detour._stored import NOT_FOR_READING
 from detour._sweep.outcome import Sweep
@@ -87,16 +84,17 @@ class _Stored:
 
 
 class _Printed(_Stored):
-    """Its paths hold wherever it is saved, and those of samples lead into the file."""
+    """Its paths hold wherever it is saved, and lead into the file where that has a copy."""
 
     def _place_samples(self, name: str, rows: "Rows") -> dict[str, Any]:
         return {"path": str(address(self.file, rows, name))}
 
     def _place_app(self, path: str, checksums: Checksums) -> str:
-        if checksums and are_unchanged(checksums):
-            return path
-        self.lacking.append(Path(path).name)
-        return Path(path).name
+        if len(stored_inputs([checksums], [self.file])) < len(set(checksums.values())):
+            if are_unchanged(checksums):
+                return path
+            self.lacking.append(Path(path).name)
+        return str(app_address(self.file, path, checksums)) if checksums else path
 
 
 class _Unpacked(_Stored):
@@ -171,22 +169,15 @@ def printable_study(file: Path) -> dict[str, Any]:
     """The data of a stored study, with paths that lead to its inputs on this computer."""
     stored = _Printed(absolute_path(file))
     data = stored.data(stored.study)
-    remedy = f"To get it too, use: detour unpack {file} FOLDER"
-    warn([f"the study reads {name}, which is not here. {remedy}" for name in stored.lacking])
+    warn([f"{_lacks(file, name)} Give its path as the app's." for name in stored.lacking])
     return data
 
 
 def runnable_study(file: Path) -> Document:
-    """A stored study, with temporary copies of those of its files that are not here."""
     stored = _Stored(absolute_path(file))
-    result, study = stored.loaded, stored.study
-    if isinstance(result, Sweep):
+    if isinstance(stored.loaded, Sweep):
         raise DetourError(f"{file}: it holds a sweep. Write its study out with detour unpack.")
-    if isinstance(result, Result):
-        study = with_same_inputs(result).experiment
-        if isinstance(app := study.app, Recorded) and not app.path.exists():
-            raise DetourError(f"{_lacks(file, app.path.name)} Then use detour unpack.")
-    return study._read_from(stored.file)
+    return stored.study._read_from(stored.file)
 
 
 def unpack(file: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Path:

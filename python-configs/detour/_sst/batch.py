@@ -15,7 +15,7 @@ from detour._copies import write_inputs
 from detour._errors import DetourError, argument
 from detour._experiment import Experiment
 from detour._fields import absolute_path
-from detour._inputs import checksums_of, holding_inputs
+from detour._inputs import checksums_of, holders_of, holding_inputs
 from detour._output_kinds import RESULT
 from detour._outputs import checked_output, filling
 from detour._result import Measured, Result
@@ -91,7 +91,7 @@ def export(
             _hdf5.put_text(file, "checksums", json.dumps(checksums_of(experiment)))
             remarks = experiment.app._warnings(experiment.machine.network)
             _hdf5.put_text(file, "warnings", json.dumps(remarks))
-            write_inputs(file, [checksums_of(experiment)], ())
+            write_inputs(file, [checksums_of(experiment)], holders_of(experiment))
         for source in (installation.SCRIPT, installation.LIBRARY):
             shutil.copy(source, target)
         (target / "job.sh").write_text(script)
@@ -146,7 +146,7 @@ def collect(
     with_baseline = (source / "baseline.json").exists()
     alone = _collect_part(experiment._alone(), source, "baseline") if with_baseline else None
     result = Result(experiment, measured, alone, versions, checksums)
-    result._loaded_from = (source / _STUDY,)
+    result._stored_in((source / _STUDY,))
     if path is not None:
         result.save(path, force=force)
     warn(result.warnings)

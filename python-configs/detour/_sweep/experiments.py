@@ -85,7 +85,7 @@ class Experiments:
     ) -> tuple[Experiment, Checksums]:
         if not isinstance(app := study.app, Recorded):
             return study, {}
-        if (key := (type(app), app.path)) not in readings:
+        if (key := (type(app), app.path, app._reading.settled())) not in readings:
             readings[key] = app._reading
             readings[key].fix("the sweep began")
         return study.replace(app=app._with(readings[key])), readings[key].checksums()

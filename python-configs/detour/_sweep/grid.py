@@ -56,6 +56,7 @@ class Grid:
     Attributes:
         units: One entry for each varied field.
         outdated: The names that its tasks had before their models were corrected.
+        holders: Other HDF5 files that hold copies of its schedules or MPI traces.
     """
 
     kind: Kind
@@ -65,6 +66,7 @@ class Grid:
     points: list[Point]
     samples: dict[str, "Rows"]
     outdated: set[str] = dataclasses.field(default_factory=set)
+    holders: tuple[Path, ...] = ()
 
     def study(self, data: Mapping[str, Any], traces: Sequence[str]) -> Description:
         with stored_samples([self.samples[key] for key in traces]):
@@ -188,4 +190,5 @@ def plan(
         except DetourError as error:
             shown = ", ".join(f"{change.field} = {change.value!r:.80}" for change in changes)
             raise DetourError(f"with {shown}: {error}" if shown else str(error)) from None
+    grid.holders = tuple({file for reading in readings.values() for file in reading.holders})
     return grid, tasks, inputs

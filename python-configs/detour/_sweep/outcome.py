@@ -62,7 +62,7 @@ class Sweep:
         with self._store.reading() as read:
             results = [result_of(self._grid, point, read) for point in points]
         for result in results:
-            vars(result)["_loaded_from"] = self._store.files()
+            result._stored_in(self._store.files())
         return results if isinstance(chosen, list) else results[0]
 
     def __iter__(self) -> "Iterator[Result]":

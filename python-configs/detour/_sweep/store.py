@@ -251,7 +251,8 @@ def write_file(path: Path, grid: Grid, store: Store, earlier: Store | None = Non
         put_text(file, "points", [json.dumps(vars(point)) for point in grid.points])
         for name, rows in grid.samples.items():
             put(file, f"traces/{name}", rows, "ps")
-        write_inputs(file, (point.checksums for point in grid.points), store.files())
+        holders = (*store.files(), *grid.holders)
+        write_inputs(file, (point.checksums for point in grid.points), holders)
         seal(file)
         store.copy_to(file.create_group("runs"), file.stop_if_failed)
         store.copy_additions(file, within_runs=False)

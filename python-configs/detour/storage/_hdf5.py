@@ -63,7 +63,7 @@ def read_storage(group: h5py.Group) -> Result:
 def read_file(file: h5py.File) -> Result:
     study = Study.from_json(file["study"].asstr()[()]) if "study" in file else None
     result = dataclasses.replace(read_storage(file), study=study)
-    vars(result)["_loaded_from"] = (Path(file.filename),)
+    result._stored_in((Path(file.filename),))
     return result
 
 

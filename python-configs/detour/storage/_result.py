@@ -133,6 +133,9 @@ class Result:
         """The largest slowdown."""
         return float(self.slowdowns.max())
 
+    def _stored_in(self, files: tuple[Path, ...]) -> None:
+        vars(self)["_loaded_from"] = files
+
     def _input_files(self) -> Iterator[Path]:
         yield from vars(self).get("_loaded_from", ())
         yield from self.study._input_files() if self.study else []
