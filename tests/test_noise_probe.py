@@ -209,6 +209,16 @@ def test_a_failing_command_keeps_its_trace_and_leaves_no_process(tmp_path):
     assert not alive(int((tmp_path / "pid").read_text()))
 
 
+def test_a_failed_measurement_goes_beside_an_earlier_one(tmp_path):
+    dt.noise.measure(tmp_path / "n.txt", duration="20ms")
+    earlier = (tmp_path / "n.txt").read_text()
+    for name in ("n-partial1.txt", "n-partial2.txt"):
+        with pytest.raises(dt.DetourError, match=f"status 3.* is in .*{name}"):
+            dt.noise.measure(tmp_path / "n.txt", command=["sh", "-c", "sleep 0.05; exit 3"])
+        assert facts(tmp_path / name)["program"] == "sh"
+    assert (tmp_path / "n.txt").read_text() == earlier
+
+
 def test_a_command_that_cannot_start_leaves_an_earlier_trace_alone(tmp_path):
     (tmp_path / "n.txt").write_text("earlier")
     (tmp_path / "app").write_text("#!/no/such/interpreter\n")

@@ -212,6 +212,51 @@ def test_an_output_that_was_edited_is_kept(tmp_path, name, write, old, new):
     assert path.read_text() == edited
 
 
+@pytest.mark.parametrize(
+    ("line", "added"),
+    [
+        ("noise fit n.out --ranks 64 --max-sources 1 -o out.toml", "# Tuned by hand\n"),
+        ("noise convert n.out out.csv", "#0,20\n"),
+        ("sweep s.toml --vary machine.nodes=2,4 --csv out.csv", '"rerun these",1\n'),
+    ],
+)
+def test_an_output_with_a_line_of_the_users_is_kept(tmp_path, line, added):
+    shutil.copy(FORMATS / "noise-v1.out", tmp_path / "n.out")
+    study().to_file(tmp_path / "s.toml")
+    detour(*line.split(), cwd=tmp_path)
+    path = tmp_path / line.split()[-1]
+    path.write_text(edited := path.read_text() + added)
+    assert "as detour wrote it" in detour(*line.split(), cwd=tmp_path, status=2).stderr
+    assert path.read_text() == edited
+
+
+def test_an_output_keeps_the_permissions_of_the_earlier_one(tmp_path):
+    result = dt.run(study(), path := tmp_path / "run.h5")
+    for mode in (0o600, 0o664):
+        path.chmod(mode)
+        result.save(path)
+        assert path.stat().st_mode & 0o777 == mode
+    path.chmod(0o444)
+    with pytest.raises(dt.DetourError, match="write-protected"):
+        result.save(path)
+    result.save(path, force=True)
+    assert path.stat().st_mode & 0o777 == 0o444
+
+
+@pytest.mark.parametrize("name", ["n.txt", "a.goal"])
+def test_a_sweep_names_the_input_that_keeps_it_from_resuming(tmp_path, name):
+    def sweep():
+        both = study(2, app=dt.Goal(tmp_path / "a.goal"), noise=[dt.Trace(tmp_path / "n.txt")])
+        dt.sweep(both, {"machine.network.L": ["1us", "2us"]}, tmp_path / "s.h5")
+
+    (tmp_path / "n.txt").write_text("start_ns duration_ns\n0 100\n90000 100\n")
+    study().app.to_goal(tmp_path / "a.goal", 2)
+    sweep()
+    (tmp_path / name).write_text((tmp_path / name).read_text().replace(" 100", " 200"))
+    with pytest.raises(dt.DetourError, match=f"made from .*{name} before that changed"):
+        sweep()
+
+
 def test_a_written_study_can_be_read_changed_and_saved(tmp_path):
     study().to_file(path := tmp_path / "s.toml")
     dt.Experiment.from_file(path).replace(seed=9).to_file(path)

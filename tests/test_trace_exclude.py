@@ -34,6 +34,8 @@ def test_without_the_application_a_trace_is_that_of_the_idle_node(read, layout):
         read(text, exclude="my daemon")
     with pytest.raises(dt.DetourError, match=r"no process 'solve' to exclude.*'solver'"):
         read(text, exclude="solve")
+    with pytest.raises(dt.DetourError, match="exclude: it names the one process to take"):
+        read(text, process="solver", exclude="solver")
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

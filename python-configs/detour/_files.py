@@ -49,6 +49,11 @@ def read_utf8(path: Path, limit: int) -> bytes:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     if encoding is not None:
         data = data.decode(encoding, errors="replace").encode()
+    if data.startswith(b"\x89HDF"):
+        raise DetourError(
+            f"{path}: it is HDF5, not a text file. For a result's study and inputs, use: detour "
+            f"unpack {path} FOLDER"
+        )
     if b"\0" in data:
         raise DetourError(f"{path}: it is not a text file. Check the name, or unpack it first.")
     data = data.removeprefix(codecs.BOM_UTF8)
@@ -94,9 +99,17 @@ def replacing(path: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     temporary = _beside(target)
     try:
+        earlier = target.stat() if target.exists() else None
+        if earlier:
+            temporary.touch(0o600)
         yield temporary
         with temporary.open("rb") as written:
             os.fsync(written.fileno())
+        if earlier:
+            # The mode is only safe to pass on together with the group that it was meant for.
+            with contextlib.suppress(OSError):
+                os.chown(temporary, -1, earlier.st_gid)
+                temporary.chmod(earlier.st_mode & 0o777)
         temporary.replace(target)
     except OSError as error:
         raise _cannot_write(path, error) from None

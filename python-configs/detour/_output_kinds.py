@@ -1,14 +1,16 @@
 """The kinds of output, and how an earlier one is told from a file that someone else made.
 
-A kind that only detour writes is told by how it starts. Studies, traces and GOAL text are also
-written by people and other tools, so ours end with a signature: a comment with the checksum of
-all that is above it. It no longer fits once the file has been edited.
+A kind that only detour writes is told by how it starts. Studies, fits, traces and GOAL text are
+also written by people and other tools, so ours end with a signature: a comment with the checksum
+of all that is above it. It no longer fits once the file has been edited.
 """
 
 import contextlib
+import csv
 import dataclasses
 import functools
 import gzip
+import itertools
 import json
 import re
 import tomllib
@@ -28,6 +30,11 @@ _FIGURES = b"""
     cpu_share mean max overloaded runtime baseline slowdown efficiency dilation upper_limit count
     utilization
 """
+_TABLE_HEAD = (
+    rb'(?:"(?:[^"]|"")*+",)*"seed"'
+    rb'(?:,"ranks","runtime","baseline","slowdown"(?:,"(?:[^"]|"")*\.(?:%b)")*\n'
+    rb'|,"efficiency","dilation","upper_limit"\n|\n\Z)' % b"|".join(_FIGURES.split())
+)
 _DEFAULTS = ({"noise", "enclaves", "scheduler", "seed"}, {"jobs", "policy", "seed"})
 
 
@@ -37,8 +44,8 @@ class Kind:
     _recognises: Callable[[Path], bool]
 
     def is_in(self, path: Path) -> bool:
-        unreadable = (OSError, EOFError, ValueError, RecursionError, zlib.error, DetourError)
-        with contextlib.suppress(*unreadable):
+        unreadable = (OSError, EOFError, ValueError, RecursionError, zlib.error, csv.Error)
+        with contextlib.suppress(*unreadable, DetourError):
             return self._recognises(path)
         return False
 
@@ -77,6 +84,7 @@ class Signature:
 
 STUDY_SIGNATURE = Signature("# A study written by detour")
 TRACE_SIGNATURE = Signature("# A trace converted by detour")
+FIT_SIGNATURE = Signature("# A fit written by detour")
 GOAL_SIGNATURE = Signature("// A schedule exported by detour")
 
 
@@ -125,9 +133,10 @@ def _is_study(path: Path) -> bool:
 
 def _is_converted(path: Path) -> bool:
     """A comment would upset programs that read CSV, so there the mark is a pair of quotes."""
-    start = next(_pieces(path), b"")
-    if re.match(rb'"start \[(\w+)\]",duration \[\1\]\n', start):
-        return True
+    start = next(pieces := _pieces(path), b"")
+    if head := re.match(rb'"start \[(\w+)\]",duration \[\1\]\n', start):
+        rows = itertools.chain([start[head.end() :]], pieces)
+        return not any(piece.translate(None, b"0123456789.,\n") for piece in rows)
     return start.startswith(b"# ") and TRACE_SIGNATURE.fits(path)
 
 
@@ -136,9 +145,15 @@ def _is_goal(path: Path) -> bool:
 
 
 def _is_fit(path: Path) -> bool:
-    if not _starts(rb"# Synthetic noise that takes ", path):
+    return _starts(rb"# Synthetic noise that takes ", path) and FIT_SIGNATURE.fits(path)
+
+
+def _is_table(path: Path) -> bool:
+    """A row that someone has added rarely has a cell for each column."""
+    if not _starts(_TABLE_HEAD, path):
         return False
-    return tomllib.loads(_start(path, _WHOLE).decode()).keys() <= {"noise"}
+    with path.open(encoding="utf-8", newline="") as file:
+        return len({len(row) for row in csv.reader(file)}) == 1
 
 
 def _is_plot(path: Path) -> bool:
@@ -156,12 +171,7 @@ FIT = Kind("a fit", _is_fit)
 PLOT = Kind("a plot of noise", _is_plot)
 MEASURED = _starting("a measured trace", rb"# written by: detour .*\n# method: ")
 QUANTA = _starting("a table of quanta", rb"sample,clock_ns,elapsed_ns,work\n")
-TABLE = _starting(
-    "a sweep's table",
-    rb'(?:"(?:[^"]|"")*+",)*"seed"'
-    rb'(?:,"ranks","runtime","baseline","slowdown"(?:,"(?:[^"]|"")*\.(?:%b)")*\n'
-    rb'|,"efficiency","dilation","upper_limit"\n|\n\Z)' % b"|".join(_FIGURES.split()),
-)
+TABLE = Kind("a sweep's table", _is_table)
 REPORT = _starting(
     "a report",
     rb"<!doctype html>\n(?:.*\n){4}<meta http-equiv=\"Content-Security-Policy\" content=\""

@@ -57,6 +57,8 @@ def checked_output(
             f"{path}: the work reads this file, and no output ever replaces an input. Give the "
             "output its own file, under another name."
         )
+    if not force and not path.stat().st_mode & 0o222:
+        raise not_replaced(path, "it is write-protected.")
     if not force and path.stat().st_size and not kind.is_in(path):
         held = next((f"holds {each.name}" for each in KINDS if each.is_in(path)), "exists")
         raise not_replaced(path, f"it {held}, and is not {kind.name} as detour wrote it.")
@@ -86,6 +88,8 @@ def writing(
 def filling(folder: Path) -> Iterator[None]:
     """For an output that is a folder. It must be new or empty, and a failure leaves it empty."""
     try:
+        if folder.is_file():
+            raise DetourError(f"{folder}: it is a file. Give a new folder.")
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise DetourError(f"{folder}: it is not empty. Give a new folder.")

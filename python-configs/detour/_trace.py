@@ -54,6 +54,8 @@ class Trace(Source):
     frequency: _Hertz | None = dataclasses.field(default=None, kw_only=True)
 
     def _check(self) -> None:
+        if self.process in (self.exclude or ()):
+            self._fail(("exclude",), "it names the one process to take. Remove it from either.")
         self._set("_held", samples(self, self._read, 2))
         super()._check()
 

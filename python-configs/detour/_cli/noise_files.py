@@ -9,7 +9,7 @@ import typer
 import detour as dt
 from detour._cli.output import print_json, print_table
 from detour._cli.studies import AsJson, Force
-from detour._output_kinds import CONVERTED, FIT, PLOT
+from detour._output_kinds import CONVERTED, FIT, FIT_SIGNATURE, PLOT
 from detour._outputs import checked_output, require_apart, writing
 from detour._trace_formats.reading import files_of
 from detour._units import readable_time
@@ -173,7 +173,8 @@ def _toml(found: "Fit") -> str:
         f"That puts the runtime within {worst:.1%}.",
     ]
     tables = (f"\n[[noise]]\n{tomli_w.dumps(source.to_dict())}" for source in found)
-    return "".join((*(f"# {line}\n" for line in comments), *tables))
+    lines = (*(f"# {line}\n" for line in comments), *tables, "\n")
+    return b"".join(FIT_SIGNATURE.after(map(str.encode, lines))).decode()
 
 
 def fit(

@@ -2,23 +2,40 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
 from detour._description import Description
-from detour._document import Document
+from detour._document import Document, tables_with_paths
 from detour._errors import DetourError
 from detour._output_kinds import SWEEP, TABLE
 from detour._outputs import checked_output, not_replaced
 from detour._progress import progress_bar
 from detour._run import checked_workers, warn
-from detour._sweep.grid import Grid, plan
+from detour._sweep.grid import Grid, Point, plan
 from detour._sweep.kinds import Task
 from detour._sweep.local import run_here
 from detour._sweep.outcome import Sweep
 from detour._sweep.slurm import Submitter, run_on_slurm
 from detour._sweep.store import FileStore, Store, fill_in, read_grid
+
+
+def _inputs_of(point: Point) -> Iterator[tuple[str, str]]:
+    """The name and the checksum of each."""
+    app = point.experiment.get("app")
+    sampled = (table["path"] for table in tables_with_paths(point.experiment) if table is not app)
+    yield from zip(sampled, point.traces, strict=False)
+    yield from point.checksums.items()
+
+
+def _changed_input(earlier: Grid, grid: Grid) -> str | None:
+    """A file that two sweeps of the same study found with different contents."""
+    old, new = earlier.points[0], grid.points[0]
+    if old.experiment != new.experiment:
+        return None
+    held = set(_inputs_of(old))
+    return next((name for name, known in _inputs_of(new) if (name, known) not in held), None)
 
 
 def _take_over(grid: Grid, store: FileStore, force: bool) -> list[str]:
@@ -35,6 +52,8 @@ def _take_over(grid: Grid, store: FileStore, force: bool) -> list[str]:
     if finished and not wanted & done:
         if not force:
             cause = f"it holds {len(finished):,} finished points of another sweep."
+            if changed := _changed_input(earlier, grid):
+                cause += f" They were made from {changed} before that changed."
             raise not_replaced(store.path, cause)
         store.start_over()
         return []

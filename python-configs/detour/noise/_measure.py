@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import itertools
 import os
 import platform
 import urllib.parse
@@ -74,6 +75,16 @@ def _one_word(name: str) -> str:
 
 def _raw_path(path: Path) -> Path:
     return path.with_name(f"{path.stem}-samples.csv")
+
+
+def _beside_earlier(path: Path) -> Path:
+    """A name for a measurement that was cut short. It must not replace one that may be whole."""
+    others = (path.with_stem(f"{path.stem}-partial{n}") for n in itertools.count(1))
+    return next(
+        name
+        for name in itertools.chain([path], others)
+        if not any(file.exists() and file.stat().st_size for file in (name, _raw_path(name)))
+    )
 
 
 class Recording:
@@ -192,6 +203,8 @@ class Recording:
 
     def _save(self, core: int, probe: Probe, began: datetime.datetime, at_once: int) -> Measurement:
         samples, span, path = probe.rows[: probe["count"]], probe["span"], self._paths[core]
+        if self.session.shortcoming() is not None:
+            path = _beside_earlier(path)
         detours, threshold = self._detours(probe, samples)
         facts: dict[str, object] = {
             "written by": f"detour {__version__}",
@@ -246,6 +259,7 @@ def measure(
     """Measures this machine's noise, and writes a trace for each core.
 
     After Ctrl-C or a failing command, the traces so far are written before the error is raised.
+    They then go beside an earlier trace, as noise-partial1.txt, and not in its place.
 
     Args:
         out: The trace's file. With several cores, noise.txt becomes noise-core0.txt and so on.

@@ -190,8 +190,8 @@ class Session:
             self._running.append(Probe(mode, cores, list(words), rows, **header))
         except OSError as error:
             raise DetourError(
-                f"{PROGRAM}: it cannot be started ({error.strerror}). Choose fewer cores, or "
-                "install detour again."
+                f"{PROGRAM}: it cannot be started ({error.strerror}). Check the limits that ulimit "
+                "-a shows, choose fewer cores, or install detour again."
             ) from None
         return self._running[-1]
 
@@ -225,10 +225,15 @@ class Session:
 
     def raise_if_cut_short(self, kept: str = "") -> None:
         """`kept` is a sentence on what was saved nonetheless, with a space after it."""
+        if (cause := self.shortcoming(kept)) is not None:
+            raise cause
+
+    def shortcoming(self, kept: str = "") -> BaseException | None:
+        """Why the probes did not see all that they were meant to, if they did not."""
         if self.interrupted:
-            raise KeyboardInterrupt
+            return KeyboardInterrupt()
         if self._failure:
-            raise DetourError(
+            return DetourError(
                 f"the probe failed: {self._failure}. {kept}Check the job's limits on cores and "
                 "memory."
             )
@@ -236,10 +241,11 @@ class Session:
             error, status = self.command["error"], self.command["status"]
             ending = f"status {status}" if status > 0 else f"signal {-status}"
             cause = f"cannot be run ({os.strerror(error)})" if error else f"ended with {ending}"
-            raise DetourError(f"{self._program}: it {cause}. {kept}Check that it runs on its own.")
+            return DetourError(f"{self._program}: it {cause}. {kept}Check that it runs on its own.")
         if self.command and self.command["strayed"] > max(_MOMENT, self.command["cpu_time"] / 10):
-            raise DetourError(
+            return DetourError(
                 f"{self._program}: it kept binding itself to other cores than "
                 f"{', '.join(map(str, self._cores))}, so much of it ran out of reach. {kept}Turn "
                 "its binding off, or choose the cores that it binds itself to."
             )
+        return None
