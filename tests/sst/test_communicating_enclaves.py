@@ -26,12 +26,14 @@ def ms(value):
 @both
 def test_in_situ_work_takes_the_core_from_the_next_iteration(app):
     result, analytics = run(app, dt.Analytics("2ms", data="1KiB", sync=dt.Allreduce()))
-    assert result.runtime == ms(100 + 9 * 2)
+    # Ember still has to get through Fini after the last batch.
+    batches = 10 if app is STOCK else 9
+    assert result.runtime == ms(100 + batches * 2)
     assert analytics.runtime == ms(100 + 10 * 2)
     assert analytics.application_wait.max == 0
     assert len(analytics.intervals) == 10
     assert analytics.cpu_share == pytest.approx(20 / 120, rel=0.01)
-    assert result.stolen_time.mean() == ms(18)
+    assert result.stolen_time.mean() == ms(batches * 2)
 
 
 @both

@@ -41,7 +41,8 @@ def test_a_study_costs_the_same_on_merlin_as_on_its_calibration(name, daint):
         for network in networks
     )
     assert on_sst == pytest.approx(embedded, rel=0.01)
-    assert on_sst[1] > daint.cpu_share
+    # It can be far below the trace's share: a run ends no earlier than its last piece of analytics.
+    assert on_sst[1] > 0
 
 
 def test_embers_halo_costs_what_the_embedded_engines_does(daint):
@@ -50,8 +51,8 @@ def test_embers_halo_costs_what_the_embedded_engines_does(daint):
     halo = dt.Halo(3200, periodic=False, staged=True)
     twin = study.replace(
         machine=dt.Machine(NODES, network=dt.calibrate(study.machine.network, nodes=NODES)),
-        app=dt.Loop([dt.Compute("20ms"), halo], iterations=30),
+        app=dt.Loop([dt.Compute("20ms"), halo, dt.Allreduce()], iterations=30),
     )
     on_sst = cost_of(daint, study)
-    assert on_sst == pytest.approx(cost_of(daint, twin), rel=0.05)
+    assert on_sst == pytest.approx(cost_of(daint, twin), rel=0.02)
     assert on_sst[1] > daint.cpu_share

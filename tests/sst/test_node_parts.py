@@ -48,4 +48,7 @@ def test_work_runs_while_an_ember_rank_waits():
     busy = dt.Enclave("busy", dt.Busy())
     result = dt.run(merlin(2, app=app, enclaves=[busy], scheduler=dt.WhileWaiting()))
     assert result.slowdown == 1
-    assert result.enclaves["busy"].cpu_share > 0.9
+    # It gets all but Firefly's time, which is mostly to pin or unpin each message three times.
+    pinning = 3e-6 + 1_000_000 // 4096 * 100e-9
+    left = (1 - result.enclaves["busy"].cpu_share) * result.runtime
+    assert 2 * left == pytest.approx(100 * 3 * pinning, rel=0.01)

@@ -95,8 +95,18 @@ def test_the_motifs_that_are_refused_stall_in_plain_ember_too(tmp_path, line):
     assert plain_ember_end(tmp_path, "Torus", plain, 16) == 2**64 - 1
 
 
-@pytest.mark.parametrize("motif", ["Allreduce compute", f"Halo3D {SMALL} computetime"])
-def test_gang_beats_best_effort_and_both_match_the_embedded_engine(motif):
+@pytest.mark.parametrize(
+    ("motif", "exchanges"),
+    [
+        ("Allreduce compute", []),
+        (f"Halo3D {SMALL} computetime", [dt.Halo(512, periodic=False, staged=True)]),
+    ],
+    ids=["allreduce", "halo"],
+)
+def test_gang_beats_best_effort_and_both_match_the_embedded_engine(motif, exchanges):
+    # The twin's messages have to take CPU time too, or they would pass through a taken core.
+    machine = dt.Machine(16, network=dt.calibrate(dt.Merlin(), nodes=16))
+    twin = dt.Loop([dt.Compute("20ms"), *exchanges, dt.Allreduce()], iterations=45)
     slowdowns = []
     for scheduler in (dt.BestEffort(), dt.Gang(), dt.EDF("10ms", 0.04), dt.SpaceShared(1, 16)):
         on_sst = merlin(
@@ -104,10 +114,7 @@ def test_gang_beats_best_effort_and_both_match_the_embedded_engine(motif):
             enclaves=[SHORT_ANALYTICS],
             scheduler=scheduler,
         )
-        embedded = on_sst.replace(
-            machine=dt.Machine(16, network=dt.LogGOPS(0, 0, 0, 0)), app=dt.BSP("20ms", 45)
-        )
-        result, expected = dt.run(on_sst), dt.run(embedded)
+        result, expected = dt.run(on_sst), dt.run(on_sst.replace(machine=machine, app=twin))
         assert result.slowdown == pytest.approx(expected.slowdown, rel=0.02)
         assert len(result.intervals) == 45
         slowdowns.append(result.slowdown)
