@@ -43,15 +43,22 @@ def test_a_packet_too_large_for_its_buffer_names_the_ranks_and_the_call(parallel
     assert Path(re.search(r"kept in (.*)", message)[1]).is_file()
 
 
-def test_an_incast_that_freezes_is_caught_and_higher_limits_free_it():
+def test_an_incast_that_freezes_fireflys_queues_gets_wider_ones():
     incast = dt.Ember("Incast messageSize=100000")
-    assert "rank 0 in waitall" in failure(merlin(200, app=incast))
-    limits = {
-        "nic.maxActiveRecvStreams": 1024,
-        "nic.maxPendingRecvPkts": 100_000,
-        "os.ctrl.pqs.maxUnexpectedMsg": 1024,
-    }
-    assert dt.run(merlin(200, app=incast.replace(parameters=limits))).runtime > 199 * 1e5 / 12.5e9
+    with pytest.warns(dt.DetourWarning, match="again with wider ones.*maxPendingRecvPkts"):
+        assert dt.run(merlin(200, app=incast), workers=1).runtime > 199 * 1e5 / 12.5e9
+    assert not list(Path().iterdir())
+
+
+def test_a_rank_may_run_far_ahead_of_one_whose_core_is_taken():
+    half = [dt.Periodic("2ms", "1ms")]
+    study = merlin(3, app=dt.Ember("Reduce iterations=200"), noise=half)
+    with pytest.warns(dt.DetourWarning, match="again with wider ones.*maxUnexpectedMsg"):
+        result = dt.run(study)
+    roomy = study.app.replace(parameters={"os.ctrl.pqs.maxUnexpectedMsg": 400})
+    assert result.runtime == dt.run(study.replace(app=roomy)).runtime
+    narrow = study.app.replace(parameters={"os.ctrl.pqs.maxUnexpectedMsg": 32})
+    assert "rank 0 in reduce" in failure(study.replace(app=narrow))
 
 
 def test_long_silences_are_no_stall():

@@ -18,7 +18,7 @@ from detour._ember.motifs import (
     parse_motif,
 )
 from detour._ember.parameters import combined, mistaken_delays
-from detour._ember.platforms import PLATFORMS
+from detour._ember.platforms import PLATFORMS, WIDE_QUEUES
 from detour._errors import DetourError, argument, suggestion
 from detour._fields import Count, Index, Pairs, default, pairs_of, read_with
 from detour._merlin import Merlin
@@ -176,6 +176,14 @@ class Ember(App):
         """All that Firefly, Ember and the routers are told for a job with those parameters."""
         platform = PLATFORMS[network.platform or "default"]
         return argument("app.parameters", combined, platform, (*self.parameters, *of_job))
+
+    def _after_stalls(self) -> list["Ember"]:
+        """What to try in turn, each with wider queues. Limits that the user has set stay."""
+        apps = [self]
+        for queues in WIDE_QUEUES:
+            if not queues.keys() <= (given := dict(apps[-1].parameters)).keys():
+                apps.append(self.replace(parameters={**queues, **given}))
+        return apps[1:]
 
     def _warnings(self, network: Network) -> list[str]:
         each = [job.parameters for job in self.jobs] or [()]

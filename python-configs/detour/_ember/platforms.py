@@ -81,3 +81,11 @@ PLATFORMS: dict[str, Settings] = {
     },
     "exa": {**_PSM, "nic.nic2host_lat": "1ns"},
 }
+
+# Firefly deadlocks once messages that nobody awaits yet fill a queue. A sender that runs ahead
+# while another's core is taken does that soon. The library's queue, which a real MPI would let
+# grow, is widened first, and only then those of the network card.
+WIDE_QUEUES: tuple[Settings, ...] = (
+    {"os.ctrl.pqs.maxUnexpectedMsg": 10**6},
+    {"nic.maxActiveRecvStreams": 10**6, "nic.maxPendingRecvPkts": 10**8},
+)

@@ -1,6 +1,8 @@
 """Starts SST, watches it, and makes sure that it does not outlive the caller."""
 
 import contextlib
+import dataclasses
+import json
 import os
 import re
 import shlex
@@ -13,6 +15,7 @@ from pathlib import Path
 
 from detour import _native
 from detour._apps import App
+from detour._ember.app import Ember
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._files import _cannot_write
@@ -170,6 +173,39 @@ def simulate(
     report: Report,
     recorded: Sequence[int],
 ) -> Measured:
+    """Firefly's queues start at emberLoad.py's sizes, which its times depend on."""
+    setting = (model, layout, threads, launcher, report, recorded)
+    app = experiment.app
+    wider = app._after_stalls() if isinstance(app, Ember) else []
+    *earlier, last = [experiment, *(experiment.replace(app=each) for each in wider)]
+    for study in earlier:
+        with contextlib.suppress(records.StallError):
+            return _noting_queues(_simulate_once(study, *setting, is_last=False), app, study.app)
+    return _noting_queues(_simulate_once(last, *setting, is_last=True), app, last.app)
+
+
+def _noting_queues(found: Measured, given: App, simulated: App) -> Measured:
+    if not isinstance(given, Ember) or not isinstance(simulated, Ember) or simulated is given:
+        return found
+    added = {k: v for k, v in simulated.parameters if k not in dict(given.parameters)}
+    remark = (
+        "app: the run stalled with Firefly's usual queues, so it was simulated again with wider "
+        f"ones. To save that time, give Ember the parameters {json.dumps(added)}."
+    )
+    return dataclasses.replace(found, warnings=(*found.warnings, remark))
+
+
+def _simulate_once(
+    experiment: Experiment,
+    model: _native.NodeModel,
+    layout: Layout,
+    threads: int,
+    launcher: str | Sequence[str] | None,
+    report: Report,
+    recorded: Sequence[int],
+    *,
+    is_last: bool,
+) -> Measured:
     sst = installation.find()
     prefix = launcher_words(launcher)
     if prefix and shutil.which(prefix[0]) is None:
@@ -210,6 +246,8 @@ def simulate(
                 raise DetourError(_failure(status, log, app, bool(prefix)))
             return records.collect(experiment, model, folder / "run")
         except DetourError as error:
+            if isinstance(error, records.StallError) and not is_last:
+                raise
             keep = True
             raise DetourError(f"{error}\nSST's log is kept in {log}") from None
     finally:

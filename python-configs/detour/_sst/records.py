@@ -62,6 +62,10 @@ def _read(folder: Path) -> tuple[dict[int, Record], dict[tuple[int, str], _Serie
     return ranks, series
 
 
+class StallError(DetourError):
+    """Some ranks never finished."""
+
+
 def _listed(ranks: Sequence[int]) -> str:
     spans = []
     for _, run in itertools.groupby(enumerate(ranks), lambda pair: pair[1] - pair[0]):
@@ -91,7 +95,7 @@ def _require_finished(records: Iterable[Record]) -> None:
             "The schedule deadlocks on this network: a recv with a wildcard may have taken the "
             "message that another needs. Give it a source and a tag."
         )
-    raise DetourError(
+    raise StallError(
         "app: the run stalled, so it has no result. These ranks never finished:\n"
         + "\n".join([*lines, remedy])
     )
