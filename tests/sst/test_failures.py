@@ -44,9 +44,9 @@ def test_a_packet_too_large_for_its_buffer_names_the_ranks_and_the_call(parallel
 
 
 def test_an_incast_that_freezes_fireflys_queues_gets_wider_ones():
-    incast = dt.Ember("Incast messageSize=100000")
+    incast = dt.Ember("Incast messageSize=10000")
     with pytest.warns(dt.DetourWarning, match="again with wider ones.*maxPendingRecvPkts"):
-        assert dt.run(merlin(200, app=incast), workers=1).runtime > 199 * 1e5 / 12.5e9
+        assert dt.run(merlin(100, app=incast), workers=1).runtime > 99 * 1e4 / 12.5e9
     assert not list(Path().iterdir())
 
 
