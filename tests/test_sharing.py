@@ -1,5 +1,6 @@
 """A colleague who has only the HDF5 file, and studies whose files had the same path."""
 
+import copy
 import shutil
 from pathlib import Path
 
@@ -132,8 +133,36 @@ def test_stored_studies_of_two_contents_at_one_path_differ(author, name):
     old, new = (dt.load(file).experiment for file in ("first.h5", "second.h5"))
     assert old != new
     assert old != study(2, app=kind(author / name)) == new
-    both = dt.sweep(old, {"app": [old.app, new.app]})
-    assert [point.checksums for point in both] == [first.checksums, second.checksums]
+    both = dt.sweep(old, {"app": [old.app, new.app]}, "both.h5")
+    command(*command("unpack", "both.h5", "here").partition("detour ")[2].split())
+    expected = [[*result.checksums.values()] for result in (first, second)]
+    for found in (both, dt.load("study-sweep.h5")):
+        assert [[*point.checksums.values()] for point in found] == expected
+    assert dt.run(dt.load("both.h5").experiment).checksums == first.checksums
+    [unsaved] = dt.sweep(old, {})
+    assert dt.run(unsaved.experiment).checksums == first.checksums
+
+
+def test_a_loaded_study_outlasts_a_sweep_on_slurm_and_its_own_copies(author):
+    pytest.importorskip("submitit")
+    result = dt.run(study(2, app=dt.Goal(author / "a.goal")), "run.h5")
+    change(author)
+    loaded = dt.load("run.h5").experiment
+    [point] = dt.sweep(loaded, {}, "s.h5", slurm={"cluster": "local"})
+    assert same(point, result)
+    assert same(dt.run(loaded), result)
+    twin = copy.deepcopy(loaded)
+    del loaded
+    assert same(dt.run(twin), result)
+
+
+def test_a_printed_study_finds_an_archive_by_one_of_its_parts(author, data):
+    shutil.copytree(data("faults/otf2/made-ompsingle"), author / "t")
+    part = next((author / "t").rglob("0.evt"))
+    result = dt.run(study(dt.MPITrace(part).ranks, app=dt.MPITrace(part)), "run.h5")
+    shutil.rmtree(author)
+    Path("s.toml").write_text(command("show", "run.h5", "--experiment"))
+    assert same(dt.run(dt.Experiment.from_file("s.toml")), result)
 
 
 @pytest.mark.parametrize("name", ["a.goal", "mpi"])

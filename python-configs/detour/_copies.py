@@ -120,10 +120,15 @@ def samples_at(path: Path, file: Path, dimensions: int) -> "Rows":
         )
 
 
+def _within(file: Path, path: str, checksums: Checksums, name: str) -> Path:
+    """The files keep their layout, since a reader may look beside and above the one named."""
+    digest = hashlib.sha256("".join(checksums.values()).encode()).hexdigest()
+    return file / digest[:12] / absolute_path(name).relative_to(top_of(path, checksums).parent)
+
+
 def app_address(file: Path, path: str, checksums: Checksums) -> Path:
     """A path for the schedule or the MPI trace of a result, or of a sweep's point."""
-    digest = hashlib.sha256("".join(checksums.values()).encode()).hexdigest()
-    return file / digest[:12] / Path(path).name
+    return _within(file, path, checksums, path)
 
 
 def _applications(file: h5py.File) -> Iterable[tuple[dict[str, Any], Checksums]]:
@@ -139,11 +144,7 @@ def checksums_at(path: Path, file: Path) -> Checksums:
     with opening(file) as opened:
         for data, checksums in _applications(opened):
             if checksums and app_address(file, old := data["app"]["path"], checksums) == path:
-                folder = absolute_path(old).parent
-                return {
-                    str(path.parent / os.path.relpath(absolute_path(name), folder)): known
-                    for name, known in checksums.items()
-                }
+                return {str(_within(file, old, checksums, n)): c for n, c in checksums.items()}
         raise DetourError(
             f"it holds no such copy of {path.name}. Give the result that the study came from."
         )

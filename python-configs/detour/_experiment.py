@@ -1,6 +1,7 @@
 """A machine and a whole experiment, and their files."""
 
 import contextlib
+import copy
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Annotated, Self, TypeVar
 
 from detour import _native
 from detour._apps import App
+from detour._checksums import Checksums
 from detour._description import Description
 from detour._document import Document, Seed
 from detour._enclaves import Enclave
 from detour._errors import DetourError, suggestion
 from detour._fields import read_with, whole_number
 from detour._networks import LatencyNoise, LogGOPS, Network
+from detour._recorded import Recorded
 from detour._schedulers import EDF, BestEffort, Scheduler, native_skew
 from detour._sources import Busy, NoiseSource, Source
 from detour._trace import Trace
@@ -167,6 +170,15 @@ class Experiment(Document):
         with contextlib.suppress(DetourError):
             files += self.app._inputs()
         return files
+
+    def _stored_in(self, files: tuple[Path, ...], checksums: Checksums) -> Self:
+        """One that keeps to the schedule or MPI trace of which these files may hold a copy."""
+        if not (files and checksums and isinstance(self.app, Recorded)):
+            return self
+        # Unlike `replace`, this reads none of the study's files.
+        twin = copy.copy(self)
+        twin._set("app", self.app._stored_in(files, checksums))
+        return twin
 
     def _alone(self) -> Self:
         """The baseline: the same run with the cores and the file system to itself."""

@@ -92,6 +92,17 @@ def require_writable(path: Path) -> None:
         raise _cannot_write(path, error) from None
 
 
+def _pass_on_permissions(earlier: os.stat_result, path: Path) -> None:
+    mode = earlier.st_mode & 0o777
+    # Some file systems have no owners or modes, and a user may not be in the earlier group.
+    with contextlib.suppress(OSError):
+        os.chown(path, -1, earlier.st_gid)
+    if path.stat().st_gid != earlier.st_gid:
+        mode = mode & ~0o070 | (mode & 0o007) << 3
+    with contextlib.suppress(OSError):
+        path.chmod(mode)
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields another name to write to, which becomes `path` only if all goes well."""
@@ -106,10 +117,7 @@ def replacing(path: Path) -> Iterator[Path]:
         with temporary.open("rb") as written:
             os.fsync(written.fileno())
         if earlier:
-            # The mode is only safe to pass on together with the group that it was meant for.
-            with contextlib.suppress(OSError):
-                os.chown(temporary, -1, earlier.st_gid)
-                temporary.chmod(earlier.st_mode & 0o777)
+            _pass_on_permissions(earlier, temporary)
         temporary.replace(target)
     except OSError as error:
         raise _cannot_write(path, error) from None

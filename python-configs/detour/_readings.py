@@ -131,7 +131,7 @@ class Reading(Generic[_Content]):
         """Frees what is large, once nothing is waiting for it."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_lock": None}
+        return vars(self) | {"_lock": None, "_copy": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
@@ -146,6 +146,8 @@ class TraceReading(Reading["Calls"]):
 
 class ScheduleReading(Reading[_native.Goal]):
     """Schedules can be so large that a sweep holds only those that it is simulating."""
+
+    _for_jobs: Path | None = None
 
     def _read(self, workers: int) -> tuple[_native.Goal, Checksums]:
         goal, found = read_schedule(self.source(), str(self.path), workers)
@@ -170,10 +172,10 @@ class ScheduleReading(Reading[_native.Goal]):
                     with opened(source) as file, temporary.open("wb") as copy:
                         shutil.copyfileobj(file, copy)
                     self._require(noted)
-            self._copy = target
+            self._for_jobs = target
 
     def rest(self) -> None:
         self._content = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_content": None}
+        return super().__getstate__() | {"_content": None, "_copy": self._for_jobs}

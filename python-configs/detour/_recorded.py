@@ -60,6 +60,10 @@ class Goal(Recorded):
 
     path: File
 
+    def _check(self) -> None:
+        if holder_of(self.path):
+            self._set("_kept", ScheduleReading(self.path))
+
     def __eq__(self, other: object) -> bool:
         return self._is_same_as(other)
 

@@ -1,6 +1,5 @@
 """What a run gives."""
 
-import copy
 import dataclasses
 import functools
 import math
@@ -13,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detour._experiment import Experiment
-from detour._recorded import Recorded
 from detour._units import readable_time
 from detour.storage._result import Result as StorageResult
 from detour.tasks._result import TaskResult
@@ -169,7 +167,9 @@ class Result:
         self.baseline = None if alone is None else alone.runtime()
         self.slowdown = ratio(self.runtime, self.baseline)
         self.enclaves = dict(measured.enclaves)
-        self.warnings = tuple(measured.warnings)
+        self.warnings = tuple(
+            dict.fromkeys((*measured.warnings, *(alone.warnings if alone else ())))
+        )
         self.timeline = measured.timeline
         self.storage = measured.storage
         self.tasks = measured.tasks
@@ -211,10 +211,7 @@ class Result:
     def _stored_in(self, files: tuple[Path, ...]) -> Self:
         """Notes where it was loaded from. Its experiment then keeps to the inputs that it had."""
         self._loaded_from = files
-        if files and self.checksums and isinstance(app := self.experiment.app, Recorded):
-            # Unlike `replace`, this reads none of the study's files.
-            self.experiment = copy.copy(self.experiment)
-            self.experiment._set("app", app._stored_in(files, self.checksums))
+        self.experiment = self.experiment._stored_in(files, self.checksums)
         return self
 
     def _input_files(self) -> Iterator[Path]:

@@ -48,19 +48,16 @@ class _Stored:
         self.file = file
         self.loaded = loaded = cast(Any, load(file))
         self.lacking: list[str] = []
-        self._checksums: dict[str, Checksums] = {}
         study = getattr(loaded, "experiment", None) or loaded.study
         if study is None:
             raise DetourError(f"{file}: it holds a run's file system alone. Show that run.")
         self.study: Document = study
         _warn_of_misread_inputs(file)
-        if isinstance(self.loaded, Sweep):
-            held = [(point.experiment, point.checksums) for point in self.loaded._grid.points]
-        else:
-            held = [(study.to_dict(), getattr(self.loaded, "checksums", {}))]
-        for data, checksums in held:
-            if "path" in data.get("app", {}):
-                self._checksums[data["app"]["path"]] = checksums
+        self.checksums: Checksums = (
+            loaded._grid.checksums()
+            if isinstance(loaded, Sweep)
+            else vars(loaded).get("checksums", {})
+        )
 
     def _place_samples(self, name: str, rows: "Rows") -> dict[str, Any]:
         raise NotImplementedError
@@ -68,14 +65,13 @@ class _Stored:
     def _place_app(self, path: str, checksums: Checksums) -> str:
         raise NotImplementedError
 
-    def data(self, study: Document) -> dict[str, Any]:
+    def data(self, study: Document, checksums: Checksums) -> dict[str, Any]:
         """The study's data with the new paths. The samples are already chosen and converted."""
         data = study.to_dict()
         parts = iter(study._sampled() if isinstance(study, Experiment) else ())
         for table in tables_with_paths(data):
             if table is data["app"]:
-                path = table["path"]
-                table["path"] = self._place_app(path, self._checksums.get(path, {}))
+                table["path"] = self._place_app(table["path"], checksums)
                 continue
             for option in table.keys() - {"kind", *NOT_FOR_READING}:
                 del table[option]
@@ -125,17 +121,19 @@ class _Unpacked(_Stored):
         return {"path": self._placed[key]} | ({"exclude": []} if is_dense else {})
 
     def _place_app(self, path: str, checksums: Checksums) -> str:
-        if path not in self._placed:
+        if (key := (path, *checksums.values())) not in self._placed:
             top = top_of(path, checksums)
             new = Path(self._new_name(top.name or "app"))
-            self._placed[path] = str(new / absolute_path(path).relative_to(top))
+            self._placed[key] = str(new / absolute_path(path).relative_to(top))
             if not restore(checksums, top, self._folder / new, [self.file]):
                 self.lacking.append(str(new))
-        return self._placed[path]
+        return self._placed[key]
 
-    def _values(self, study: Document, fields: Sequence[str]) -> dict[str, Any]:
+    def _values(
+        self, study: Document, checksums: Checksums, fields: Sequence[str]
+    ) -> dict[str, Any]:
         """A point's varied fields. What chose among a trace's detours now chooses the file."""
-        whole, values = self.data(study), {}
+        whole, values = self.data(study, checksums), {}
         for field in fields:
             *way, last = located(study, steps_of(field))
             parent: Any = whole
@@ -153,7 +151,11 @@ class _Unpacked(_Stored):
         grid = sweep._grid
         seeds = list(dict.fromkeys(point.values["seed"] for point in grid.points))
         rows = [
-            self._values(cast(Document, grid.study(point.experiment, point.traces)), sweep.fields)
+            self._values(
+                cast(Document, grid.study(point.experiment, point.traces)),
+                point.checksums,
+                sweep.fields,
+            )
             for point in grid.points
             if point.values["seed"] == seeds[0]
         ]
@@ -168,7 +170,7 @@ def _lacks(file: Path, name: str) -> str:
 def printable_study(file: Path) -> dict[str, Any]:
     """The data of a stored study, with paths that lead to its inputs on this computer."""
     stored = _Printed(absolute_path(file))
-    data = stored.data(stored.study)
+    data = stored.data(stored.study, stored.checksums)
     warn([f"{_lacks(file, name)} Give its path as the app's." for name in stored.lacking])
     return data
 
@@ -191,7 +193,7 @@ def unpack(file: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Path
     target = absolute_path(folder)
     stored = _Unpacked(absolute_path(file), target)
     with filling(target):
-        texts = {"study.toml": stored.data(stored.study)}
+        texts = {"study.toml": stored.data(stored.study, stored.checksums)}
         if isinstance(stored.loaded, Sweep):
             texts["grid.toml"] = stored.grid(stored.loaded)
         for name, data in texts.items():

@@ -43,9 +43,11 @@ def opening_stored() -> bool:
 
 def holder_of(path: Path) -> Path | None:
     """The result that a path such as run.h5/0123456789ab/noise.txt leads into."""
-    file = path.parent.parent
-    fits = re.fullmatch("[0-9a-f]{12}", path.parent.name) and os.access(file, os.F_OK)
-    return file if fits and file.is_file() else None
+    for inner in path.parents:
+        file = inner.parent
+        if re.fullmatch("[0-9a-f]{12}", inner.name) and os.access(file, os.F_OK) and file.is_file():
+            return file
+    return None
 
 
 def _from_result(part: Description, file: Path, dimensions: int) -> "Rows":

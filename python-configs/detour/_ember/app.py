@@ -17,7 +17,7 @@ from detour._ember.motifs import (
     ZEROED_MEMORY,
     parse_motif,
 )
-from detour._ember.parameters import combined, mistaken_delays
+from detour._ember.parameters import combined, converted, mistaken_delays
 from detour._ember.platforms import PLATFORMS, WIDE_QUEUES
 from detour._errors import DetourError, argument, suggestion
 from detour._fields import Count, Index, Pairs, default, pairs_of, read_with
@@ -179,10 +179,11 @@ class Ember(App):
 
     def _after_stalls(self) -> list["Ember"]:
         """What to try in turn, each with wider queues. Limits that the user has set stay."""
+        own = {converted(name, value)[0] for name, value in self.parameters}
         apps = [self]
         for queues in WIDE_QUEUES:
-            if not queues.keys() <= (given := dict(apps[-1].parameters)).keys():
-                apps.append(self.replace(parameters={**queues, **given}))
+            if added := {name: value for name, value in queues.items() if name not in own}:
+                apps.append(self.replace(parameters={**added, **dict(apps[-1].parameters)}))
         return apps[1:]
 
     def _warnings(self, network: Network) -> list[str]:

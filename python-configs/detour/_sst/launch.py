@@ -189,8 +189,9 @@ def _noting_queues(found: Measured, given: App, simulated: App) -> Measured:
         return found
     added = {k: v for k, v in simulated.parameters if k not in dict(given.parameters)}
     remark = (
-        "app: the run stalled with Firefly's usual queues, so it was simulated again with wider "
-        f"ones. To save that time, give Ember the parameters {json.dumps(added)}."
+        "app: a simulation stalled with Firefly's usual queues, so it ran again with wider ones. "
+        "To save that time, and to be sure that the run and its baseline have the same queues, "
+        f"give Ember the parameters {json.dumps(added)}."
     )
     return dataclasses.replace(found, warnings=(*found.warnings, remark))
 

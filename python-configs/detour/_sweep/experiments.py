@@ -1,5 +1,6 @@
 """How an `Experiment` is swept."""
 
+import copy
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -86,7 +87,8 @@ class Experiments:
         if not isinstance(app := study.app, Recorded):
             return study, {}
         if (key := (type(app), app.path, app._reading.settled())) not in readings:
-            readings[key] = app._reading
+            # The sweep frees its schedules, and points them to copies that end with it.
+            readings[key] = copy.copy(app._reading) if isinstance(app, Goal) else app._reading
             readings[key].fix("the sweep began")
         return study.replace(app=app._with(readings[key])), readings[key].checksums()
 

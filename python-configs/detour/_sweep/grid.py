@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from detour._checksums import noting_checksums
+from detour._checksums import Checksums, noting_checksums
 from detour._description import Description, Location
 from detour._errors import DetourError
 from detour._fields import whole_number
@@ -71,6 +71,12 @@ class Grid:
     def study(self, data: Mapping[str, Any], traces: Sequence[str]) -> Description:
         with stored_samples([self.samples[key] for key in traces]):
             return self.kind.study_type.from_dict(data)
+
+    def checksums(self) -> Checksums:
+        """Of the schedule or the MPI trace of `experiment`, if a point has that."""
+        path = self.experiment.get("app", {}).get("path")
+        same = (p for p in self.points if p.checksums and p.experiment["app"]["path"] == path)
+        return next((point.checksums for point in same), {})
 
     def name(self, point: Point) -> str:
         shown = [f"{key} = {label(point.values[key], unit)}" for key, unit in self.units.items()]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from detour._document import tables_with_paths
+from detour._experiment import Experiment
 from detour._output_kinds import SWEEP, TABLE
 from detour._outputs import checked_output, not_replaced
 from detour._sweep.cells import Row, label, write_csv
@@ -47,7 +48,13 @@ class Sweep:
     @functools.cached_property
     def experiment(self) -> Any:
         """The study that the points are changes of."""
-        return self._grid.study(self._grid.experiment, self._grid.traces)
+        study = self._grid.study(self._grid.experiment, self._grid.traces)
+        if not isinstance(study, Experiment):
+            return study
+        return study._stored_in(self._holders(), self._grid.checksums())
+
+    def _holders(self) -> tuple[Path, ...]:
+        return (*self._store.files(), *self._grid.holders)
 
     def __len__(self) -> int:
         return len(self._points)
@@ -62,7 +69,7 @@ class Sweep:
         with self._store.reading() as read:
             results = [result_of(self._grid, point, read) for point in points]
         for result in results:
-            result._stored_in(self._store.files())
+            result._stored_in(self._holders())
         return results if isinstance(chosen, list) else results[0]
 
     def __iter__(self) -> "Iterator[Result]":
