@@ -6,6 +6,7 @@ from collections import Counter
 
 from detour import _native
 from detour._apps import Motif
+from detour._ember.app import Ember
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._networks import LogGOPS
@@ -29,6 +30,8 @@ _FEW_OFFSETS = 32
 
 def obstacle(study: Experiment) -> str | None:
     """Why the bounds do not hold for a study."""
+    if isinstance(study.app, Ember):
+        return "detour does not know what Ember's motifs do in an iteration"
     if not isinstance(study.app, Motif) or not is_one_maximum(study.app):
         return "an iteration is not one computation and then a wait for all ranks"
     if fixed_compute(study.app) is None:

@@ -4,6 +4,7 @@ import contextlib
 
 from detour._errors import DetourError
 from detour._experiment import Experiment
+from detour._networks import LogGOPS
 from detour.analysis._bounds import from_bounds, obstacle
 from detour.analysis._extrapolate import extrapolate
 from detour.analysis._observed import OTHER_SHAPE, Observed
@@ -14,6 +15,8 @@ from detour.analysis._structure import is_one_maximum
 _MAXIMA = "the intervals are maxima over the ranks"
 # Bounds further apart than this mark detours so rare that one run differs much from the next.
 _WIDEST_BOUNDS = 2
+# The precision to which the method "simulate" works.
+_MOST_OWN_ERROR = 0.02
 
 
 def _first_doubt(prediction: Prediction) -> str:
@@ -30,6 +33,17 @@ def _with_detours(seen: Observed, study: Experiment, ranks: int) -> tuple[Predic
             return found, _first_doubt(found).split(",")[0]
         return found, "the bounds are far apart" if found.high > _WIDEST_BOUNDS * found.low else ""
     return None, "there are too many detours for the bounds"
+
+
+def _require_own_size(seen: Observed) -> None:
+    """A few long detours among short ones look like a heavy tail, whose mean is far too high."""
+    error = extrapolate(seen, seen.ranks, _MAXIMA).runtime / seen.runtime - 1
+    if abs(error) > _MOST_OWN_ERROR:
+        raise DetourError(
+            f"result: only a fit could predict from it, and that is {error:+.1%} off even for the "
+            f'run\'s own {seen.ranks:,} ranks. Use the method "simulate", on a network that has '
+            "room for the target."
+        )
 
 
 def choose(seen: Observed, ranks: int, workers: int | None) -> Prediction:
@@ -52,7 +66,13 @@ def choose(seen: Observed, ranks: int, workers: int | None) -> Prediction:
         return simulate(study, ranks, why, workers, share)
     if found is not None:
         return found
-    fitted = extrapolate(seen, ranks, "nothing else applies, and the target is too large to run")
+    embedded = isinstance(study.machine.network, LogGOPS)
+    barred = "the target is too large to run" if embedded else "SST runs only if it is asked to"
+    fitted = extrapolate(seen, ranks, f"nothing else applies, and {barred}")
     if not seen.disturbed:
         return fitted
-    return fitted._doubting("a fit does not know where the detours' lengths end")
+    _require_own_size(seen)
+    return fitted._doubting(
+        "a fit does not know where the detours' lengths end, and can be many times too high. "
+        'Use the method "simulate" before you rely on it'
+    )

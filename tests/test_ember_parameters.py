@@ -59,6 +59,7 @@ def test_a_value_is_converted_to_the_unit_that_sst_assumes(given, expected):
         ("nic.maxPendingRecvPkts", "1k", "without a unit"),
         ("os.ctrl.txSetupModParams.range.0", "130ns", "no range with a time"),
         ("os.ctrl.txSetupModParams.range.0", "0-9:1ns-2ns", "only firefly.ScaleLatMod"),
+        ("nic.txDelay_ns", "64KiB", r'Write a time like "100ms", "2.5us"\.$'),
         ("os.ctrl.txMemcpyModParams.op", "times", "Use one of: None, Mult, Linear"),
         ("os.ctrl.rxPostModParams.base", "1ns", "Also set os.ctrl.rxPostMod"),
         ("nic.simpleMemoryModel.memNumSlots", "4", "Also set nic.useSimpleMemoryModel"),

@@ -90,6 +90,7 @@ def test_a_run_that_a_signal_ended_is_not_finished(command):
     assert Path("run/part-0-0.jsonl").exists()
     with pytest.raises(dt.DetourError, match="stopped by a signal"):
         dt.collect(".")
+    assert "no-such-launcher is not on the PATH" in job(1, LAUNCHER="no-such-launcher")
     assert "Starting run" in job(1, LAUNCHER="false")
 
 

@@ -205,4 +205,5 @@ class Ember(App):
         for name in self._names():
             if name not in ARGUMENTS and "." not in name:
                 return f"{name!r} is no stock motif. {suggestion(name, ARGUMENTS)}"
-        return "Check the motifs' arguments, and that they fit the number of ranks."
+        also = " Then check the parameters." if self.parameters else ""
+        return f"Check the motifs' arguments, and that they fit the number of ranks.{also}"

@@ -145,7 +145,9 @@ def converted(name: str, value: str) -> tuple[str, str]:
     try:
         text = _KINDS[known](value.strip())
     except DetourError as error:
-        raise DetourError(f"{name}: {error}") from None
+        # A study's advice to give a bare number does not hold here.
+        said = re.sub(r" or a number of (seconds|bytes a second)", "", str(error))
+        raise DetourError(f"{name}: {said}") from None
     return known.replace("#", numbered[0]) if numbered else known, text
 
 

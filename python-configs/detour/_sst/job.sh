@@ -70,6 +70,9 @@ simulate() {
         echo "Keeping $1, which has finished. Delete that folder to run it again."
         return
     fi
+    command -v "${launcher[0]:-sst}" > /dev/null ||
+        fail "${launcher[0]:-sst} is not on the PATH. Load its module, or set LAUNCHER to" \
+            "another launcher. An empty LAUNCHER runs SST as one process."
     if [[ "/${launcher[0]:-}" = */srun ]]; then
         attempt_with_srun "$1" && started=yes || started=no
     else

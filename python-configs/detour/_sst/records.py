@@ -200,7 +200,7 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
     if missing := sorted(expected_ranks(experiment) - records.keys()):
         raise DetourError(
             f"{folder}: there is no record of {_listed(missing)}, so SST has not run to its end. "
-            "Wait for it, or look in its log for why it stopped."
+            "Wait for it, or look in its log for why it stopped, and start it again."
         )
     _require_finished(records.values())
 
