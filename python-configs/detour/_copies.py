@@ -120,15 +120,16 @@ def samples_at(path: Path, file: Path, dimensions: int) -> "Rows":
         )
 
 
-def _within(file: Path, path: str, checksums: Checksums, name: str) -> Path:
+def _addresses(file: Path, path: str, checksums: Checksums) -> dict[str, Path]:
     """The files keep their layout, since a reader may look beside and above the one named."""
-    digest = hashlib.sha256("".join(checksums.values()).encode()).hexdigest()
-    return file / digest[:12] / absolute_path(name).relative_to(top_of(path, checksums).parent)
+    digest = hashlib.sha256("".join(checksums.values()).encode()).hexdigest()[:12]
+    above = top_of(path, checksums).parent
+    return {n: file / digest / absolute_path(n).relative_to(above) for n in (path, *checksums)}
 
 
 def app_address(file: Path, path: str, checksums: Checksums) -> Path:
     """A path for the schedule or the MPI trace of a result, or of a sweep's point."""
-    return _within(file, path, checksums, path)
+    return _addresses(file, path, checksums)[path]
 
 
 def _applications(file: h5py.File) -> Iterable[tuple[dict[str, Any], Checksums]]:
@@ -144,7 +145,8 @@ def checksums_at(path: Path, file: Path) -> Checksums:
     with opening(file) as opened:
         for data, checksums in _applications(opened):
             if checksums and app_address(file, old := data["app"]["path"], checksums) == path:
-                return {str(_within(file, old, checksums, n)): c for n, c in checksums.items()}
+                new = _addresses(file, old, checksums)
+                return {str(new[name]): known for name, known in checksums.items()}
         raise DetourError(
             f"it holds no such copy of {path.name}. Give the result that the study came from."
         )

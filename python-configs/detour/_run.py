@@ -125,10 +125,15 @@ def measure(
             study, network, model, min(threads, max(usable_cores(), 2)), report, recorded
         )
     else:
-        from detour._sst import launch
+        from detour._sst import launch, stalls
 
         assert layout is not None
-        found = launch.simulate(study, model, layout, threads, launcher, report, recorded)
+        found = stalls.widening_queues(
+            study,
+            lambda each, is_last: launch.simulate(
+                each, model, layout, threads, launcher, report, recorded, is_last=is_last
+            ),
+        )
     return completed(study, model, found, study.app._warnings(network))
 
 

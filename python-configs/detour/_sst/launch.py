@@ -1,8 +1,6 @@
 """Starts SST, watches it, and makes sure that it does not outlive the caller."""
 
 import contextlib
-import dataclasses
-import json
 import os
 import re
 import shlex
@@ -15,7 +13,6 @@ from pathlib import Path
 
 from detour import _native
 from detour._apps import App
-from detour._ember.app import Ember
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._files import _cannot_write
@@ -172,41 +169,10 @@ def simulate(
     launcher: str | Sequence[str] | None,
     report: Report,
     recorded: Sequence[int],
-) -> Measured:
-    """Firefly's queues start at emberLoad.py's sizes, which its times depend on."""
-    setting = (model, layout, threads, launcher, report, recorded)
-    app = experiment.app
-    wider = app._after_stalls() if isinstance(app, Ember) else []
-    *earlier, last = [experiment, *(experiment.replace(app=each) for each in wider)]
-    for study in earlier:
-        with contextlib.suppress(records.StallError):
-            return _noting_queues(_simulate_once(study, *setting, is_last=False), app, study.app)
-    return _noting_queues(_simulate_once(last, *setting, is_last=True), app, last.app)
-
-
-def _noting_queues(found: Measured, given: App, simulated: App) -> Measured:
-    if not isinstance(given, Ember) or not isinstance(simulated, Ember) or simulated is given:
-        return found
-    added = {k: v for k, v in simulated.parameters if k not in dict(given.parameters)}
-    remark = (
-        "app: a simulation stalled with Firefly's usual queues, so it ran again with wider ones. "
-        "To save that time, and to be sure that the run and its baseline have the same queues, "
-        f"give Ember the parameters {json.dumps(added)}."
-    )
-    return dataclasses.replace(found, warnings=(*found.warnings, remark))
-
-
-def _simulate_once(
-    experiment: Experiment,
-    model: _native.NodeModel,
-    layout: Layout,
-    threads: int,
-    launcher: str | Sequence[str] | None,
-    report: Report,
-    recorded: Sequence[int],
     *,
     is_last: bool,
 ) -> Measured:
+    """Unless it `is_last`, a run that stalls raises a `StallError` and leaves no log."""
     sst = installation.find()
     prefix = launcher_words(launcher)
     if prefix and shutil.which(prefix[0]) is None:
