@@ -25,8 +25,13 @@ def test_policies_are_compared_on_a_case_worked_by_hand():
         "max-sys-eff": pytest.approx((29 / 56, 7 / 6)),
         "min-dilation": pytest.approx((1 / 2, 9 / 8)),
     }
+    # X and Y compute for 8 s each, and the last ends at 16 s or at 18 s.
+    assert [(r["makespan"], r["compute_share"]) for r in results.values()] == [
+        pytest.approx((16, 8 / 16)),
+        pytest.approx((18, 8 / 18)),
+    ]
     rows = [line.split() for line in detour("io", *BY_HAND, "--policy", "all").stdout.splitlines()]
-    assert ["fair", "0.5029", "1.1667"] in rows
+    assert ["fair", "0.5029", "1.1667", "16.667", "s", "0.4800"] in rows
     assert rows[-1][:6] == ["Y", "10", "1.167", "1.000", "1.000", "1.167"]
 
 

@@ -78,15 +78,20 @@ def test_a_damaged_file_is_named(tmp_path):
 def test_the_commands_run_show_and_sweep_a_study(tmp_path):
     STUDY.to_file(tmp_path / "io.toml")
     printed = detour("run", "io.toml", cwd=tmp_path).stdout
-    assert printed.startswith("efficiency  50.00%, of at most 66.67%\ndilation    1.3333\n")
+    assert printed.splitlines()[:4] == [
+        "efficiency     50.00%, of at most 66.67%",
+        "dilation       1.3333",
+        "makespan       4 s",
+        "compute share  50.00% of the platform",
+    ]
     assert NAME in printed
     assert printed.startswith(detour("show", "io.h5", cwd=tmp_path).stdout)
     toml = detour("show", "io.h5", "--experiment", cwd=tmp_path).stdout
     assert storage.Study.from_toml(toml) == STUDY
     swept = detour("sweep", "io.toml", "--vary", "platform.bandwidth=2GB/s,8GB/s", cwd=tmp_path)
     assert [line.split() for line in swept.stdout.splitlines()[1:3]] == [
-        ["2", "GB/s", "1", "33.33%", "1.5000", "50.00%"],
-        ["8", "GB/s", "1", "66.67%", "1.0000", "66.67%"],
+        ["2", "GB/s", "1", "33.33%", "1.5000", "50.00%", "6", "s", "33.33%"],
+        ["8", "GB/s", "1", "66.67%", "1.0000", "66.67%", "3", "s", "66.67%"],
     ]
 
 
@@ -97,12 +102,13 @@ def test_each_point_of_a_sweep_is_what_run_gives(tmp_path):
     dt.sweep(study, vary, tmp_path / "sweep.h5", seeds=2, workers=1)
     found = dt.load(tmp_path / "sweep.h5")
     table = found.to_pandas()
-    assert list(table) == [*vary, "seed", "efficiency", "dilation", "upper_limit"]
+    names = ["efficiency", "dilation", "upper_limit", "makespan", "compute_share"]
+    assert list(table) == [*vary, "seed", *names]
     assert (found.experiment, table.efficiency.nunique()) == (study, 8)
     for point, (policy, ratio, seed, *figures) in zip(found, table.values, strict=True):
         alone = study.replace(policy=policy, mix=study.mix.replace(io_ratio=ratio), seed=seed)
         assert_same(point, result := storage.run(alone))
-        assert figures == [result.efficiency, result.dilation, result.upper_limit]
+        assert figures == [getattr(result, name) for name in names]
     with pytest.raises(dt.DetourError, match="holds a sweep"):
         found[0].save(tmp_path / "sweep.h5")
     with pytest.raises(dt.DetourError, match="another sweep"):
@@ -123,4 +129,5 @@ def test_a_sweep_of_experiments_has_the_file_systems_columns(tmp_path):
     table = dt.load(tmp_path / "sweep.h5").to_pandas()
     assert table["storage.efficiency"].tolist() == pytest.approx([1 / 2, 2 / 3], 1e-5)
     assert table["storage.dilation"].tolist() == pytest.approx([4 / 3, 1], 1e-5)
+    assert table["storage.makespan"].tolist() == pytest.approx([4, 3], 1e-5)
     assert_same(found[0].storage, dt.run(WRITING).storage)

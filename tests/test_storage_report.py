@@ -78,8 +78,8 @@ def test_policies_lie_at_their_dilation_and_efficiency():
     for data in (storage.compare(STUDY, policies), dt.sweep(STUDY, {"policy": policies}, seeds=2)):
         ax = drawn(analysis.plot_policies, data)
         assert points(ax) == {
-            "fair": pytest.approx([4 / 3, 1 / 2]),
-            "round-robin": pytest.approx([4 / 3, (2 / 3 + 1 / 2) / 2]),
+            "fair: 4 s, 50.00%": pytest.approx([4 / 3, 1 / 2]),
+            "round-robin: 4 s, 50.00%": pytest.approx([4 / 3, (2 / 3 + 1 / 2) / 2]),
         }
         assert ax.lines[-1].get_ydata()[0] == pytest.approx(2 / 3)
 
@@ -91,7 +91,7 @@ def test_an_infinite_dilation_has_a_tick_of_its_own(others):
     )
     ax = drawn(analysis.plot_policies, {"starved": starved} | others)
     last = ax.get_xticklabels()[-1]
-    assert (last.get_text(), last.get_position()[0]) == ("∞", points(ax)["starved"][0])
+    assert (last.get_text(), last.get_position()[0]) == ("∞", ax.lines[0].get_xdata()[0])
     assert last.get_position()[0] < ax.get_xlim()[1]
 
 
@@ -116,9 +116,12 @@ def test_a_page_starts_with_the_answer_and_ends_with_the_study(tmp_path):
     answer, headings, page = page_of(tmp_path, storage.run(STUDY))
     assert answer == (
         "Under fair the efficiency is 50.00%, of at most 66.67%, and the dilation is 1.333, that "
-        f"of “{NAME}”. Instead, round-robin reaches 58.33%."
+        f"of “{NAME}”. Instead, round-robin reaches 58.33%. The makespan is 4 s, in which 50.00% "
+        "of the platform computes. It is the same under round-robin."
     )
     assert headings == ["File system", "Jobs", "Bandwidth", "Policies", "Study"]
+    cells = " ".join(re.findall("<td.*?>(.*?)</td>", page))
+    assert "round-robin 58.33% 1.333 4 s 50.00%" in cells
     assert storage.Study.from_toml(re.search("<pre>(.*)</pre>", page, re.DOTALL)[1]) == STUDY
 
 
@@ -141,7 +144,10 @@ def test_a_sweep_names_its_best_points(tmp_path):
     answer, headings, page = page_of(tmp_path, dt.sweep(STUDY, vary, workers=1))
     assert answer == (
         "The efficiency is highest with policy = round-robin, bandwidth = 4 GB/s, at 58.33%. The "
-        "dilation is least with policy = fair, bandwidth = 4 GB/s and 1 other point, at 1.333."
+        "dilation is least with policy = fair, bandwidth = 4 GB/s and 1 other point, at 1.333. "
+        "The makespan is shortest with policy = fair, bandwidth = 4 GB/s and 1 other point, at "
+        "4 s. The compute share is highest with policy = fair, bandwidth = 4 GB/s and 1 other "
+        "point, at 50.00%."
     )
     assert (headings, page.count("<img")) == (["Plots", "Table", "Study"], 3)
 
@@ -160,4 +166,6 @@ def test_a_notebook_shows_the_figures():
         markup = shown._repr_html_()
         cells = [html.unescape(cell) for cell in re.findall("<td.*?>(.*?)</td>", markup)]
         assert {"50.00%", "66.67%", "1.333", NAME} <= set(cells)
+        assert "Makespan" in markup
+        assert "Compute share" in markup
         assert "<script" not in markup

@@ -11,6 +11,7 @@ from detour._errors import DetourError
 from detour._result import Result as RunResult
 from detour._sweep.outcome import Sweep
 from detour._sweep.storage_studies import FIGURES
+from detour._units import readable_time
 from detour.analysis._plots.axes import axes_for, grid, legend, log_axis, marker, plain, share_ticks
 from detour.analysis._plots.bandwidth import storage_of
 from detour.analysis._points import Points
@@ -26,13 +27,14 @@ def policy_field(points: Points) -> str | None:
 
 
 def _figures(results: object) -> dict[str, Floats]:
-    """Efficiency, dilation and upper limit, by label."""
+    """Efficiency, dilation, upper limit, makespan and compute share, by label."""
     if isinstance(results, Sweep):
         points = Points(results)
         if (field := policy_field(points)) is None:
             raise DetourError('results: the sweep does not vary "policy". Give one that does.')
         prefix = field.lower().removesuffix("policy")
-        table = np.column_stack([points.column(prefix + name) for name in FIGURES])
+        columns = [prefix + name for name in FIGURES]
+        table = points.table.reindex(columns=columns).to_numpy(np.float64, na_value=np.nan)
         return {name: table[rows].mean(axis=0) for (name,), rows in points.groups([field]).items()}
     if not isinstance(results, Mapping) or not results:
         raise DetourError(
@@ -75,34 +77,44 @@ def plot_policies(
 ) -> Axes:
     """Efficiency against dilation, below the upper limit. The best place is the top left.
 
+    The legend has each policy's makespan and compute share.
+
     Args:
         results: What `storage.compare` returns, or any such mapping from labels. A sweep over
             "policy" or "storage.policy" gives means over its seeds and its other fields.
     """
     figures = _figures(results)
     ax = axes_for(ax)
-    _, dilations, limits = np.array(list(figures.values())).T
+    efficiencies, dilations, limits, _, _ = np.array(list(figures.values())).T
     far = _dilation_axis(ax, dilations)
     one_limit = np.ptp(limits) < 1e-9
     # A Priority variant often lies on its plain policy, so it is a ring around that one's marker.
     families = list(dict.fromkeys(name.removeprefix("priority-") for name in figures))
-    for name, (efficiency, dilation, limit) in figures.items():
+    for name, (efficiency, dilation, limit, makespan, computing) in figures.items():
         family = families.index(name.removeprefix("priority-"))
         x, colour = dilation if math.isfinite(dilation) else far, f"C{family % 10}"
         size, face = (11, "none") if name.startswith("priority-") else (6, colour)
-        ax.plot(
-            x, efficiency, marker(family), color=colour, ms=size, mfc=face, label=plain(name, 24)
-        )
+        label = f"{plain(name, 24)}: {readable_time(makespan, 4)}, {computing:.2%}"
+        ax.plot(x, efficiency, marker(family), color=colour, ms=size, mfc=face, label=label)
         if not one_limit:
             ax.plot([x, x], [efficiency, limit], ":_", color=colour, lw=0.7, ms=12, markevery=[1])
     if one_limit:
         ax.axhline(limits[0], color="black", ls="--", lw=1, label="upper limit")
     else:
         ax.plot([], [], "_", color="black", ms=12, label="its upper limit")
-    low = min(efficiency for efficiency, _, _ in figures.values())
+    low = efficiencies.min()
     margin = 0.08 * max(limits.max() - low, 0.01)
     ax.set(xlabel="Dilation", ylabel="Efficiency", ylim=(low - margin, limits.max() + margin))
     share_ticks(ax.yaxis)
     grid(ax)
-    legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, labelspacing=0.6)
+    legend(
+        ax,
+        title="Makespan, compute share",
+        title_fontsize="x-small",
+        fontsize="x-small",
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        labelspacing=0.6,
+    )
     return ax

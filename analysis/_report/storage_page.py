@@ -43,7 +43,29 @@ def _answer(result: Result, compared: Mapping[str, Result]) -> str:
     if fairest is not result:
         who = "" if fairest is best else f"{fairest.policy} {'' if gains else 'reaches '}"
         gains.append(f"{who}a dilation of {factor(fairest.dilation)}")
-    return f"{answer} Instead, {' and '.join(gains)}." if gains else answer
+    if gains:
+        answer += f" Instead, {' and '.join(gains)}."
+    return answer + _whole_study(result, compared, best)
+
+
+def _whole_study(result: Result, compared: Mapping[str, Result], most_efficient: Result) -> str:
+    """A higher efficiency need not end the study sooner, so that policy's makespan is told too."""
+    if math.isinf(result.makespan):
+        return ""
+    said = (
+        f" The makespan is {time(result.makespan)}, in which {share(result.compute_share)} of the "
+        "platform computes."
+    )
+    policies = [most_efficient, result, *compared.values()]
+    least = time(min(each.makespan for each in policies))
+    fastest = next(each for each in policies if time(each.makespan) == least)
+    own = time(result.makespan)
+    others = [
+        f"{'the same' if time(each.makespan) == own else time(each.makespan)} under {each.policy}"
+        for each in dict.fromkeys((most_efficient, fastest))
+        if each is not result
+    ]
+    return f"{said} It is {' and '.join(others)}." if others else said
 
 
 def _bandwidth(result: Result) -> list[Block]:
@@ -92,20 +114,26 @@ def _policies(result: Result, compared: Mapping[str, Result]) -> list[Block]:
         return []
     if not compared:
         return [Text("Comparing the policies takes further runs, which are long. Sweep “policy”.")]
-    rows = [(name, share(r.efficiency), factor(r.dilation)) for name, r in compared.items()]
+    rows = [
+        (name, share(r.efficiency), factor(r.dilation), time(r.makespan), share(r.compute_share))
+        for name, r in compared.items()
+    ]
     blocks: list[Block] = [
         figure(
             functools.partial(_plots.plot_policies, compared),
             "Efficiency against dilation for each policy. The table below has the figures.",
             POLICIES_CAPTION,
         ),
-        Table(("Policy", "Efficiency", "Dilation"), rows),
+        Table(("Policy", "Efficiency", "Dilation", "Makespan", "Compute share"), rows),
     ]
     if failed := [policy for policy in ONLINE if policy not in compared]:
         blocks.append(Text(f"The study cannot run under {', '.join(failed)}."))
     if result.schedule is not None:
         blocks.append(
-            Text("The schedule repeats for ever; the online policies run the jobs to their end.")
+            Text(
+                "The schedule's efficiency and dilation are those of one period. All other figures "
+                "run the jobs to their end."
+            )
         )
     return blocks
 
@@ -127,7 +155,10 @@ def storage_page(result: Result) -> Page:
     terms = Text(
         "Efficiency is the share of its time that a job computes, as a mean over the jobs' nodes. "
         "It would reach the upper limit if each job had the file system to itself. Dilation is "
-        "the largest slowdown."
+        "the largest slowdown. Each job counts over its own life, so a policy can raise the "
+        "efficiency by making some jobs wait until others have left. The makespan, from the first "
+        "release to the last end, has no such bias. Nor has the compute share, which is the share "
+        "of all the platform's nodes that compute during it."
     )
     return Page(
         f"detour: {counted(len(result.names), 'job')} on one file system",

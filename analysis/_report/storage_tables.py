@@ -5,7 +5,7 @@ import math
 from detour.analysis._report.page import Block, Facts, Table, Text
 from detour.analysis._report.tables import time
 from detour.storage._result import Result
-from detour.storage._shown import readable_size, slowest_jobs
+from detour.storage._shown import draining, readable_size, slowest_jobs
 
 
 def share(value: float) -> str:
@@ -22,6 +22,8 @@ def storage_facts(result: Result) -> Facts:
         ("Efficiency", share(result.efficiency)),
         ("Upper limit", share(result.upper_limit)),
         ("Dilation", factor(result.dilation)),
+        ("Makespan", time(result.makespan)),
+        ("Compute share", share(result.compute_share)),
         ("Policy", result.policy),
         ("Nodes", f"{platform.nodes:,}, of {readable_size(platform.node_bandwidth)}/s each"),
         ("File system", f"{readable_size(platform.bandwidth)}/s"),
@@ -29,6 +31,8 @@ def storage_facts(result: Result) -> Facts:
     if (buffer := platform.burst_buffer) is not None:
         intake = f", at {readable_size(buffer.bandwidth)}/s" if buffer.bandwidth else ""
         rows.append(("Burst buffer", readable_size(buffer.capacity) + intake))
+    if more := draining(result):
+        rows.append(("Drained", f"{time(more)} after the last job ends"))
     if result.schedule is not None:
         rows.append(("Period", time(result.schedule.period)))
     return Facts(rows)

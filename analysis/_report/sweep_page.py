@@ -65,10 +65,14 @@ def _storage_answer(points: Points) -> str:
     for value, show, word, sign in (
         ("efficiency", share, "highest", -1),
         ("dilation", factor, "least", 1),
+        ("makespan", time, "shortest", 1),
+        ("compute share", share, "highest", -1),
     ):
-        values = points.column(value)
-        means = np.array([values[rows].mean() for rows in groups.values()])
-        best = int((sign * means).argmin())
+        if (column := value.replace(" ", "_")) not in points.table:
+            continue
+        values = points.column(column)
+        means = np.array([Mean.of(values[rows]).value for rows in groups.values()])
+        best = int(np.nanargmin(sign * means))
         ties = list(map(show, means)).count(shown := show(means[best])) - 1
         if ties == len(means) - 1:
             parts.append(f"The {value} is {shown}{' at every point' if ties else ''}.")

@@ -29,6 +29,8 @@ def _storage_columns(prefix: str, intervals: bool) -> list[_Column]:
         ("Efficiency", f"{prefix}efficiency", shown(share)),
         ("Dilation", f"{prefix}dilation", shown(factor)),
         ("Upper limit", f"{prefix}upper_limit", lambda mean: share(mean.value)),
+        ("Makespan", f"{prefix}makespan", shown(time)),
+        ("Compute share", f"{prefix}compute_share", shown(share)),
     ]
 
 
@@ -66,7 +68,8 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
     kept = [
         (title, values, show)
         for title, name, show in columns
-        if not np.isnan(values := points.table[name].to_numpy(float, na_value=np.nan)).all()
+        if name in points.table
+        and not np.isnan(values := points.table[name].to_numpy(float, na_value=np.nan)).all()
     ]
     table = Table(
         [*map(points.short, points.fields), *(title for title, _, _ in kept)],

@@ -28,12 +28,13 @@ _WHOLE = 2**26
 # How the further columns of a sweep's table end.
 _FIGURES = b"""
     cpu_share mean max overloaded runtime baseline slowdown efficiency dilation upper_limit count
-    utilization
+    utilization makespan compute_share
 """
 _TABLE_HEAD = (
     rb'(?:"(?:[^"]|"")*+",)*"seed"'
     rb'(?:,"ranks","runtime","baseline","slowdown"(?:,"(?:[^"]|"")*\.(?:%b)")*\n'
-    rb'|,"efficiency","dilation","upper_limit"\n|\n\Z)' % b"|".join(_FIGURES.split())
+    rb'|,"efficiency","dilation","upper_limit"(?:,"makespan","compute_share")?\n|\n\Z)'
+    % b"|".join(_FIGURES.split())
 )
 _DEFAULTS = ({"noise", "enclaves", "scheduler", "seed"}, {"jobs", "policy", "seed"})
 

@@ -13,6 +13,7 @@ from detour._cli.studies import AsJson, Force
 from detour._description import FieldError
 from detour._output_kinds import SCHEDULE, STORAGE_RESULT
 from detour._outputs import checked_output, require_apart
+from detour._units import readable_time
 
 if TYPE_CHECKING:
     from detour.storage import Result, Study
@@ -87,12 +88,19 @@ def _require_outputs(
 
 def _print_comparison(results: Mapping[str, "Result"]) -> None:
     first = next(iter(results.values()))
+    rows = [
+        (
+            name,
+            f"{result.efficiency:.4f}",
+            f"{result.dilation:.4f}",
+            readable_time(result.makespan),
+            f"{result.compute_share:.4f}",
+        )
+        for name, result in results.items()
+    ]
     print_table(
-        [
-            *((name, f"{r.efficiency:.4f}", f"{r.dilation:.4f}") for name, r in results.items()),
-            ("upper limit", f"{first.upper_limit:.4f}", ""),
-        ],
-        ("policy", "efficiency", "dilation"),
+        [*rows, ("upper limit", f"{first.upper_limit:.4f}")],
+        ("policy", "efficiency", "dilation", "makespan", "compute share"),
     )
     slowdowns = [result.slowdowns for result in results.values()]
     print("\nEach job's slowdown")

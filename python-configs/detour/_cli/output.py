@@ -63,7 +63,7 @@ def _factor(value: float) -> str:
 
 
 def storage_data(result: "StorageResult") -> dict[str, Any]:
-    """In JSON an infinite slowdown or dilation is null."""
+    """In JSON an infinite slowdown, dilation or makespan is null."""
     columns = {
         "name": result.names,
         "nodes": result.nodes.tolist(),
@@ -79,6 +79,8 @@ def storage_data(result: "StorageResult") -> dict[str, Any]:
         "efficiency": result.efficiency,
         "dilation": result.dilation,
         "upper_limit": result.upper_limit,
+        "makespan": result.makespan,
+        "compute_share": result.compute_share,
         "period": None if result.schedule is None else result.schedule.period,
         "drained": result.drained,
         "jobs": [
@@ -89,11 +91,16 @@ def storage_data(result: "StorageResult") -> dict[str, Any]:
 
 
 def print_storage(result: "StorageResult") -> None:
-    from detour.storage._shown import readable_size, slowest_jobs
+    from detour.storage._shown import draining, readable_size, slowest_jobs
 
+    makespan = readable_time(result.makespan)
+    if more := draining(result):
+        makespan += f", and the burst buffer drains for {readable_time(more)} more"
     rows = [
         ("efficiency", f"{result.efficiency:.2%}, of at most {result.upper_limit:.2%}"),
         ("dilation", _factor(result.dilation)),
+        ("makespan", makespan),
+        ("compute share", f"{result.compute_share:.2%} of the platform"),
         ("policy", result.policy),
     ]
     if result.schedule is not None:

@@ -131,9 +131,12 @@ class Experiments:
                 row[f"tasks.{thread}.utilization"] = own["mean"]
         return row
 
+    def lacks_figures(self, row: Row) -> bool:
+        return "storage.efficiency" in row and any(f"storage.{key}" not in row for key in FIGURES)
+
     def headline(self, columns: Sequence[str]) -> dict[str, str]:
         delays = {column: "s" for column in columns if column.endswith(".delay.mean")}
-        others = {"storage.efficiency": "percent", "storage.dilation": "factor"}
+        others = {f"storage.{key}": unit for key, unit in FIGURES.items() if key != "upper_limit"}
         others["tasks.application.utilization"] = "percent"
         shared = {column: unit for column, unit in others.items() if column in columns}
         return {"slowdown": "ratio", "runtime": "s"} | delays | shared

@@ -75,6 +75,9 @@ class Kind(Protocol):
     def figures(self, result: Any) -> Row:
         """Its columns of the table."""
 
+    def lacks_figures(self, row: Row) -> bool:
+        """Whether an earlier release stored the row, and `figures` now gives more."""
+
     def headline(self, columns: Sequence[str]) -> dict[str, str]:
         """Those of the columns that a summary shows, with their units."""
 

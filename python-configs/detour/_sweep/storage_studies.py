@@ -24,7 +24,13 @@ if TYPE_CHECKING:
 
 # Enough to plot how a point begins, in 128 KiB. No figure depends on it.
 _MOST_GRANTS = 2**12
-FIGURES = ("efficiency", "dilation", "upper_limit")
+FIGURES = {
+    "efficiency": "percent",
+    "dilation": "factor",
+    "upper_limit": "percent",
+    "makespan": "s",
+    "compute_share": "percent",
+}
 
 
 class StorageStudies:
@@ -63,5 +69,8 @@ class StorageStudies:
     def figures(self, result: Result) -> Row:
         return {name: getattr(result, name) for name in FIGURES}
 
+    def lacks_figures(self, row: Row) -> bool:
+        return any(name not in row for name in FIGURES)
+
     def headline(self, columns: Sequence[str]) -> dict[str, str]:
-        return {"efficiency": "percent", "dilation": "factor", "upper_limit": "percent"}
+        return dict(FIGURES)

@@ -222,8 +222,23 @@ class FileStore(Store):
                     shutil.rmtree(self.folder, ignore_errors=True)
 
 
+def _add_figures(grid: Grid, store: Store) -> None:
+    """Derives from their runs the figures that an earlier release did not give its points."""
+    lacking = [p for p in grid.points if p.figures and grid.kind.lacks_figures(p.figures)]
+    if not lacking:
+        return
+    with store.reading() as read:
+        recent = functools.lru_cache(maxsize=2)(read)
+        for point in lacking:
+            # A damaged run is reported when its point is asked for. The table must still open.
+            with contextlib.suppress(DetourError, *UNREADABLE):
+                figures = grid.kind.figures(result_of(grid, point, recent))
+                point.figures = figures | (point.figures or {})
+
+
 def fill_in(grid: Grid, store: Store) -> None:
     """Gives figures to the points whose tasks are done."""
+    _add_figures(grid, store)
     names = store.names()
     ready = [p for p in grid.points if p.figures is None and names.issuperset(p.runs)]
     if ready:

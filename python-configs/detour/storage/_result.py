@@ -1,6 +1,7 @@
 """What jobs achieve on a shared file system."""
 
 import dataclasses
+import functools
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from detour._errors import DetourError
 from detour._units import readable_time
-from detour.storage._model import Platform
+from detour.storage._model import Platform, _listed
 
 if TYPE_CHECKING:
     from detour.storage._schedule import Schedule
@@ -25,7 +26,8 @@ Floats = NDArray[np.float64]
 class Result:
     """The outcome of `simulate`. Times are seconds, and arrays have one value for each job.
 
-    Under a periodic policy the figures are those of one period, which repeats for ever.
+    Under a periodic policy the figures are those of one period, which repeats for ever. Only
+    `makespan` and `compute_share` follow the jobs through the pattern to their ends.
 
     Attributes:
         study: What ran, or None for the file system of an experiment, whose first job is the
@@ -133,6 +135,27 @@ class Result:
         """The largest slowdown."""
         return float(self.slowdowns.max())
 
+    @functools.cached_property
+    def makespan(self) -> float:
+        """From the first release until the last job ends, though a burst buffer may still drain.
+
+        It is infinite if a schedule leaves a job out.
+        """
+        if self.schedule is not None:
+            from detour.storage._replay import makespan_of
+
+            return makespan_of(self.schedule)
+        return float((self.releases - self.releases.min() + self._lives).max())
+
+    @property
+    def compute_share(self) -> float:
+        """The share of the platform's nodes that compute, as a mean over the makespan."""
+        work = self.work
+        if self.schedule is not None:
+            work = np.array([job._count * _listed(job.compute)[0] for job in self.schedule.jobs])
+        computed = float(self.nodes @ work)
+        return computed and computed / (self.platform.nodes * self.makespan)
+
     def _stored_in(self, files: tuple[Path, ...]) -> None:
         vars(self)["_loaded_from"] = files
 
@@ -151,7 +174,10 @@ class Result:
         save(self, path, force)
 
     def __repr__(self) -> str:
-        figures = f"efficiency {self.efficiency:.4f}, dilation {self.dilation:.4f}"
+        figures = (
+            f"efficiency {self.efficiency:.4f}, dilation {self.dilation:.4f}, "
+            f"makespan {readable_time(self.makespan)}, compute share {self.compute_share:.4f}"
+        )
         return f"<storage.Result: {len(self.names):,} jobs under {self.policy}, {figures}>"
 
     def _repr_html_(self) -> str:
