@@ -15,6 +15,7 @@ from detour._errors import DetourError, DetourWarning
 from detour._experiment import Experiment
 from detour._inputs import with_same_inputs
 from detour._networks import LogGOPS
+from detour._progress import Report, progress_bar
 from detour._recorded import Goal
 from detour._result import Result, Timeline
 from detour._run import checked_workers, recorded_ranks, run, warn
@@ -206,11 +207,21 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
         workers: The most threads for those runs; left out, all cores.
     """
     require_result(result)
+    notes: list[str] = []
+    with progress_bar("Explaining") as report:
+        found = _explain(result, workers, report, notes)
+    warn(notes)
+    return found
+
+
+def _explain(result: Result, workers: int | None, report: Report, notes: list[str]) -> Explanation:
     threads = checked_workers(workers)
     result = with_same_inputs(result)
     experiment = result.experiment
     if isinstance(experiment.app, Goal) and experiment.app._read(workers=threads).cpus > 1:
-        warn(["a timeline holds a rank's cpu 0 alone, so work on its others counts as waiting."])
+        notes.append(
+            "a timeline holds a rank's cpu 0 alone, so work on its others counts as waiting."
+        )
     names = cause_names(experiment)
     kinds: list[Literal["noise", "enclave", "scheduler"]] = ["noise"] * len(experiment.noise)
     kinds += ["enclave"] * len(experiment.enclaves)
@@ -233,16 +244,22 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
         assert timeline is not None
     stolen, delayed, agrees = on_the_cores(result, timeline, len(names))
     if not agrees:
-        warn(["the causes do not add up to the run's stolen time. Has a trace changed since?"])
+        notes.append(
+            "the causes do not add up to the run's stolen time. Has a trace changed since?"
+        )
+
+    # The timeline is one step, and each set of causes that has to be run is another.
+    sets = 2 ** len(acting) if len(acting) <= _MOST_FOR_SHAPLEY else 2 * len(acting) + 2
+    steps, done = max(sets - (result._alone is not None), 1), itertools.count(1)
+    report(next(done) / steps)
 
     @functools.cache
     def runtime(causes: frozenset[int]) -> int:
-        if causes == acting:
-            measured = result._measured
-        elif causes:
-            measured = _rerun(_with_only(experiment, causes), workers)._measured
-        else:
-            measured = result._alone or _rerun(experiment._alone(), workers)._measured
+        measured = result._measured if causes == acting else None if causes else result._alone
+        if measured is None:
+            study = _with_only(experiment, causes) if causes else experiment._alone()
+            measured = _rerun(study, workers)._measured
+            report(next(done) / steps)
         return int(measured.finish_times.max())
 
     reached = _split(acting, runtime)

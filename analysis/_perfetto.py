@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from detour._errors import DetourError
 from detour._output_kinds import TIMELINE
 from detour._outputs import writing
+from detour._progress import Report, each_of, progress_bar
 from detour._result import Result, Timeline
 from detour.analysis import _tasks
 from detour.analysis._detours import Detours, cause_names
@@ -42,13 +43,14 @@ def _detours(result: Result, model: Detours, rank: int, process: int, thread: in
         yield _slice(names[cause], process, thread, start, end)
 
 
-def _task_events(result: Result, timeline: Timeline) -> Iterator[str]:
+def _task_events(result: Result, timeline: Timeline, report: Report) -> Iterator[str]:
     """A process for each node."""
     detours = Detours(result.experiment)
     tasks, lanes = _tasks.tasks_of(result), _tasks.lanes_of(result)
     names = [json.dumps(name) for name in tasks.names]
     cores = len(tasks.threads)
-    for index, node in enumerate(sorted({rank // cores for rank in timeline.ranks})):
+    nodes = sorted({rank // cores for rank in timeline.ranks})
+    for index, node in enumerate(each_of(nodes, report)):
         process = 2 + 2 * len(lanes) * index
         yield _metadata("process_name", process, process, name=f"node {node}")
         yield _metadata("process_sort_index", process, process, sort_index=index)
@@ -68,9 +70,9 @@ def _task_events(result: Result, timeline: Timeline) -> Iterator[str]:
                 yield from _detours(result, detours, rank, process, track + 1)
 
 
-def _rank_events(result: Result, timeline: Timeline) -> Iterator[str]:
+def _rank_events(result: Result, timeline: Timeline, report: Report) -> Iterator[str]:
     detours = Detours(result.experiment)
-    for process, rank in enumerate(timeline.ranks, 1):
+    for process, rank in enumerate(each_of(timeline.ranks, report), 1):
         work_track, detour_track = 2 * process, 2 * process + 1
         for kind, thread, arguments in (
             ("process_name", work_track, {"name": f"rank {rank}"}),
@@ -93,11 +95,12 @@ def write_perfetto(result: Result, path: str | os.PathLike[str], *, force: bool 
     if result.timeline is None:
         raise DetourError("result: it has no timeline. Record one with run(study, timeline=8).")
     with (
+        progress_bar("Writing the timeline") as report,
         writing(path, TIMELINE, [result], force=force) as temporary,
         temporary.open("w", encoding="ascii") as file,
     ):
         file.write('{"displayTimeUnit":"ns","traceEvents":[')
         events = _rank_events if result.tasks is None else _task_events
-        for index, event in enumerate(events(result, result.timeline)):
+        for index, event in enumerate(events(result, result.timeline, report)):
             file.write(f",\n{event}" if index else f"\n{event}")
         file.write("\n]}\n")

@@ -3,12 +3,14 @@
 import contextlib
 import io
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from detour import _native
 from detour._checksums import noting_checksums, opened
 from detour._errors import DetourError
 from detour._files import read_utf8
+from detour._progress import Report, progress_bar
 
 # LogGOPSim's --save-mem changes the first to the second, and spoils nothing that is read here.
 _BINARY_MARKS = tuple(mark.to_bytes(8, "little") for mark in (4223, 2342))
@@ -40,17 +42,31 @@ def _has_no_break_space(path: Path) -> bool:
         return any(b"\xa0" in chunk for chunk in iter(lambda: file.read(1 << 24), b""))
 
 
+def _reporting(file: io.BufferedIOBase, size: int, report: Report) -> Callable[[int], bytes]:
+    done = 0
+
+    def read(most: int) -> bytes:
+        nonlocal done
+        chunk = file.read(most)
+        done += len(chunk)
+        report(done / max(size, 1))
+        return chunk
+
+    return read
+
+
 def _one_pass(path: Path, name: str, form: str, workers: int) -> tuple[_native.Goal, str]:
-    with noting_checksums() as noted:
+    with progress_bar(f"Reading {path.name}") as report, noting_checksums() as noted:
         if form == "other text":
             text = read_utf8(path, _LARGEST_TO_CONVERT).replace("\xa0".encode(), b" ")
-            goal = _native.read_goal(io.BytesIO(text).read, name, workers)
+            goal = _native.read_goal(_reporting(io.BytesIO(text), len(text), report), name, workers)
         else:
             with opened(path) as file:
+                read = _reporting(file, path.stat().st_size, report)
                 if form == "binary":
-                    goal = _native.read_binary_goal(file.read, name)
+                    goal = _native.read_binary_goal(read, name)
                 else:
-                    goal = _native.read_goal(file.read, name, workers)
+                    goal = _native.read_goal(read, name, workers)
     return goal, noted[str(path)]
 
 

@@ -20,6 +20,7 @@ from detour._hdf5_writing import NewFile, new_file
 from detour._inputs import holders_of
 from detour._output_kinds import RESULT
 from detour._outputs import checked_output
+from detour._progress import progress_bar
 from detour._result import EnclaveResult, Job, Measured, Result, Summary, Timeline
 from detour._stored import stored_samples
 from detour._version import FIRST_RELEASE
@@ -266,20 +267,21 @@ def _result_in(file: h5py.File) -> Result:
 
 def load_result(path: str | os.PathLike[str]) -> Result:
     """For whatever needs a single run."""
-    with opening(absolute_path(path)) as file:
+    with progress_bar("Loading"), opening(absolute_path(path)) as file:
         return _result_in(file)
 
 
 # Any stands for the others, so that a caller who knows what the file holds need not narrow it.
 def load(path: str | os.PathLike[str]) -> Result | Any:
     """Reads the `Result` or `storage.Result` in an HDF5 file, or the `Sweep`."""
-    with opening(absolute_path(path)) as file:
-        if (kind := file.attrs["kind"]) == "storage":
-            from detour.storage._hdf5 import read_file
+    with progress_bar("Loading"):
+        with opening(absolute_path(path)) as file:
+            if (kind := file.attrs["kind"]) == "storage":
+                from detour.storage._hdf5 import read_file
 
-            return read_file(file)
-        if kind != "sweep":
-            return _result_in(file)
-    from detour._sweep.outcome import load_sweep
+                return read_file(file)
+            if kind != "sweep":
+                return _result_in(file)
+        from detour._sweep.outcome import load_sweep
 
-    return load_sweep(absolute_path(path))
+        return load_sweep(absolute_path(path))

@@ -3,15 +3,37 @@
 import contextlib
 import os
 import resource
+from collections.abc import Iterator
 from pathlib import Path
 
 from detour import _native
 from detour._errors import DetourError
 from detour._units import readable_time
 
+MOST_THREADS = 2**20
+_limits = [MOST_THREADS]
+
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, *_limits)
+
+
+@contextlib.contextmanager
+def limiting_threads(most: int) -> Iterator[None]:
+    """For all that would use every core, and for numpy's and scipy's BLAS if yet to be loaded."""
+    with contextlib.ExitStack() as stack:
+        _limits.append(most)
+        stack.callback(_limits.remove, most)
+        for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+            if (earlier := os.environ.get(name)) is None:
+                stack.callback(os.environ.pop, name, None)
+            elif earlier.isdecimal() and 0 < int(earlier) <= most:
+                continue
+            else:
+                stack.callback(os.environ.update, {name: earlier})
+            os.environ[name] = str(usable_cores())
+        yield
 
 
 def _memory_limit_files() -> list[Path]:

@@ -15,6 +15,7 @@ from detour._experiment import Experiment
 from detour._fields import absolute_path
 from detour._hdf5 import load, opening, release_of
 from detour._outputs import filling
+from detour._progress import progress_bar
 from detour._run import warn
 from detour._stored import NOT_FOR_READING
 from detour._sweep.outcome import Sweep
@@ -110,9 +111,10 @@ class _Unpacked(_Stored):
     def _place_samples(self, name: str, rows: "Rows") -> dict[str, Any]:
         if (key := address(self.file, rows, name)) not in self._placed:
             self._placed[key] = self._new_name(f"{Path(name).stem}.txt")
-            with (self._folder / self._placed[key]).open("wb") as file:
+            path = self._folder / self._placed[key]
+            with progress_bar(f"Writing {path.name}") as report, path.open("wb") as file:
                 if rows.ndim == 2:
-                    file.writelines(trace_text(rows, "text", "ps"))
+                    file.writelines(trace_text(rows, "text", "ps", report))
                 else:
                     file.write(b"# bytes, and the latency in microseconds\n")
                     file.writelines(b"1 %d.%06d\n" % divmod(ps, 10**6) for ps in rows.tolist())

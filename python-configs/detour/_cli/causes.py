@@ -11,6 +11,7 @@ from detour._cli.output import print_json
 from detour._cli.studies import AsJson, Force, Stored, Workers
 from detour._output_kinds import TIMELINE
 from detour._outputs import checked_output
+from detour._progress import working
 from detour._units import readable_time
 
 _RANKS = 8
@@ -22,6 +23,7 @@ def _loaded(path: Path) -> "dt.Result":
     return load_result(path)
 
 
+@working("Running")
 def explain(result: Stored, workers: Workers = None, as_json: AsJson = False) -> None:
     """Split a slowdown among the noise sources, the enclaves and the scheduler."""
     loaded = _loaded(result)
@@ -37,6 +39,7 @@ def explain(result: Stored, workers: Workers = None, as_json: AsJson = False) ->
     )
 
 
+@working("Making the timeline")
 def timeline(
     result: Stored,
     out: Annotated[

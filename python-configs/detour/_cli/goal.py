@@ -7,16 +7,19 @@ from typing import Annotated
 import typer
 
 import detour as dt
-from detour._cli.studies import Force, Study
+from detour._cli.studies import Force, Study, Workers
 from detour._output_kinds import GOAL
 from detour._outputs import checked_output
+from detour._progress import working
 
 _MOST_HOSTS_LISTED = 16
 
 
+@working("Writing the schedule")
 def goal(
     study: Study,
     out: Annotated[Path, typer.Argument(help="The GOAL file to write.")],
+    workers: Workers = None,
     force: Force = False,
 ) -> None:
     """Write a study's motif or trace as a GOAL schedule."""
@@ -25,6 +28,7 @@ def goal(
     experiment.app.to_goal(out, experiment.machine.ranks, seed=experiment.seed, force=force)
 
 
+@working("Running")
 def loggopsim(
     filename: Annotated[
         Path, typer.Option("--filename", "-f", help="The GOAL text, or txt2bin's binary.")
@@ -44,7 +48,7 @@ def loggopsim(
     batchmode: Annotated[
         bool, typer.Option("--batchmode", "-b", help="Never list the hosts.")
     ] = False,
-    progress: Annotated[bool, typer.Option("--progress", help="Show a progress bar.")] = False,
+    progress: Annotated[bool, typer.Option("--progress", help="Accepted, and not needed.")] = False,
     network_type: Annotated[
         str, typer.Option("--network-type", "-n", help="Only LogGP.")
     ] = "LogGP",
@@ -54,6 +58,7 @@ def loggopsim(
     ] = False,
     seed: Annotated[int, typer.Option(help="Seeds the noise's offsets.")] = 0,
     out: Annotated[Path | None, typer.Option(help="Also write a result file.")] = None,
+    workers: Workers = None,
     force: Force = False,
 ) -> None:
     """Simulate a GOAL schedule, with LogGOPSim's flags and its lines of times."""
@@ -64,7 +69,7 @@ def loggopsim(
     if network_type != "LogGP":
         raise dt.DetourError("--network-type: only LogGP is known. For congestion, use dt.Merlin.")
     # numpy's idle threads would spin on the cores that read the schedule.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     app = dt.Goal(filename)
     app = app._with(app._reading)
     network = dt.LogGOPS(L=f"{L}ns", o=f"{o}ns", g=f"{g}ns", G=f"{G}ns", O=f"{O}ns", S=S)
@@ -72,7 +77,7 @@ def loggopsim(
         [dt.Trace(noise_trace, unit="ns", skew=0 if noise_cosched else None)] if noise_trace else []
     )
     study = dt.Experiment(dt.Machine(app.ranks, network=network), app, noise=noise, seed=seed)
-    result = dt.run(study, out, baseline=out is not None, progress=progress, force=force)
+    result = dt.run(study, out, workers=workers, baseline=out is not None, force=force)
     times = (result._measured.finish_times + 500) // 1000
     if len(times) <= _MOST_HOSTS_LISTED and not batchmode:
         print("Times: ", *(f"Host {host}: {time}" for host, time in enumerate(times)), sep="\n")

@@ -8,9 +8,10 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_table
-from detour._cli.studies import AsJson, Force
+from detour._cli.studies import AsJson, Force, Workers
 from detour._output_kinds import CONVERTED, FIT, FIT_SIGNATURE, PLOT
 from detour._outputs import checked_output, require_apart, writing
+from detour._progress import working
 from detour._trace_formats.reading import files_of
 from detour._units import readable_time
 
@@ -85,9 +86,11 @@ def _print_info(found: "Info", format: str | None) -> None:
     )
 
 
+@working("Examining")
 def info(
     trace: TraceFile,
     plot: Plot = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,
     run: Run = None,
@@ -121,6 +124,7 @@ def info(
         _print_info(found, read._format)
 
 
+@working("Converting")
 def convert(
     trace: TraceFile,
     out: Annotated[Path, typer.Argument(help="The file to write.", readable=False)],
@@ -128,6 +132,7 @@ def convert(
         str | None, typer.Option(help="The format to write.", show_default="by the name of OUT")
     ] = None,
     to_unit: Annotated[str, typer.Option(help="The unit to write.")] = "ns",
+    workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,
     run: Run = None,
@@ -177,6 +182,7 @@ def _toml(found: "Fit") -> str:
     return b"".join(FIT_SIGNATURE.after(map(str.encode, lines))).decode()
 
 
+@working("Fitting")
 def fit(
     trace: TraceFile,
     out: Annotated[
@@ -191,6 +197,7 @@ def fit(
     ] = None,
     max_sources: Annotated[int, typer.Option(help="The most sources to use.")] = 6,
     plot: Plot = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,
     run: Run = None,

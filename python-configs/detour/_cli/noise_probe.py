@@ -9,7 +9,8 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_table
-from detour._cli.studies import AsJson, Force
+from detour._cli.studies import AsJson, Force, OwnWorkers
+from detour._progress import progress_bar
 from detour._sources import Source, read_noise
 from detour._units import readable_time
 
@@ -72,6 +73,7 @@ def measure(
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Keep the quanta of fwq or ftq too.")] = False,
     limit: Annotated[int, typer.Option(help="The most detours or quanta a core.")] = 2_000_000,
+    workers: OwnWorkers = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
@@ -134,6 +136,7 @@ def inject(
     ] = None,
     realtime: Annotated[bool, typer.Option(help="Use real-time priority if permitted.")] = True,
     pin: Annotated[bool, typer.Option(help="Hold the command on these cores.")] = True,
+    workers: OwnWorkers = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay noise on this machine's cores, for a time or while a program runs."""
@@ -141,12 +144,13 @@ def inject(
 
     if exclude and not trace:
         raise dt.DetourError("--exclude: it is for --trace. Give one, or leave it out.")
-    experiment = dt.Experiment.from_file(study) if study else None
-    noise = [
-        *(_noise_of(experiment) if experiment else ()),
-        *(dt.Trace(path, exclude=exclude or None) for path in trace or ()),
-        *map(parse_source, source or ()),
-    ]
+    with progress_bar("Reading the noise"):
+        experiment = dt.Experiment.from_file(study) if study else None
+        noise = [
+            *(_noise_of(experiment) if experiment else ()),
+            *(dt.Trace(path, exclude=exclude or None) for path in trace or ()),
+            *map(parse_source, source or ()),
+        ]
     if not noise:
         raise dt.DetourError(
             "there is no noise to replay. Give --trace FILE, --source TEXT, or --study with noise."

@@ -6,16 +6,19 @@ from typing import Annotated
 import typer
 
 import detour as dt
-from detour._cli.studies import AsJson, Baseline, Force, Study, present
+from detour._cli.studies import AsJson, Baseline, Force, Study, Workers, present
+from detour._progress import working
 from detour._sst import installation
 
 
+@working("Exporting")
 def export(
     study: Study,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     tasks: Annotated[int | None, typer.Option(help="MPI processes to ask Slurm for.")] = None,
     threads: Annotated[int, typer.Option(help="Threads in each process.")] = 1,
     launcher: Annotated[str, typer.Option(help="Starts the processes.")] = "srun",
+    workers: Workers = None,
     baseline: Baseline = True,
 ) -> None:
     """Write a self-contained SST configuration and a Slurm script."""
@@ -28,12 +31,14 @@ def export(
     )
 
 
+@working("Collecting")
 def collect(
     folder: Annotated[Path, typer.Argument(help="An exported folder whose job has finished.")],
     out: Annotated[
         Path | None,
         typer.Option("--out", "-o", help="The result file.", show_default="FOLDER/result.h5"),
     ] = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:

@@ -1,9 +1,11 @@
 """The commands that run a study and read its result."""
 
+import importlib
 import json
 import os
 import shlex
 import warnings
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -21,14 +23,50 @@ from detour._cli.output import (
     sweep_data,
 )
 from detour._document import Document
+from detour._errors import argument
+from detour._fields import whole_number
+from detour._progress import working
+from detour._resources import MOST_THREADS, limiting_threads
 
 if TYPE_CHECKING:
     from detour._result import Result
     from detour.storage._result import Result as StorageResult
 
+
+def _limit(workers: int) -> AbstractContextManager[None]:
+    return limiting_threads(argument("--workers", whole_number, workers, 1, MOST_THREADS))
+
+
+def _limit_command(context: typer.Context, workers: int | None) -> int | None:
+    if workers is not None:
+        context.with_resource(_limit(workers))
+    return workers
+
+
+def _limit_numpy(workers: int | None) -> int | None:
+    """The limit lies in the environment, which the user's program must get as it was."""
+    if workers is not None:
+        with _limit(workers):
+            importlib.import_module("numpy")
+    return workers
+
+
 Study = Annotated[Path, typer.Argument(help="The experiment, in TOML or JSON.", readable=False)]
 Stored = Annotated[Path, typer.Argument(help="A result file.", readable=False)]
-Workers = Annotated[int | None, typer.Option(help="Threads to use.", show_default="all cores")]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        help="The most threads to use.", show_default="all cores", callback=_limit_command
+    ),
+]
+OwnWorkers = Annotated[
+    int | None,
+    typer.Option(
+        help="The most threads for detour's own work. It limits no probe and no program.",
+        show_default="all cores",
+        callback=_limit_numpy,
+    ),
+]
 Baseline = Annotated[
     bool, typer.Option(help="Also run with the cores to itself, for the slowdown.")
 ]
@@ -74,6 +112,7 @@ def _study_in(path: Path) -> "Document":
     return read_study(path)
 
 
+@working("Running")
 def run(
     study: Annotated[
         Path,
@@ -121,34 +160,41 @@ def show(
     experiment: Annotated[
         bool, typer.Option("--experiment", help="Print the experiment as TOML instead.")
     ] = False,
+    workers: Workers = None,
     as_json: AsJson = False,
     csv: Csv = None,
     force: Force = False,
 ) -> None:
     """Print a stored result or sweep."""
-    loaded: Result | StorageResult | dt.Sweep = dt.load(result)
-    if csv is not None:
-        if not isinstance(loaded, dt.Sweep):
-            raise dt.DetourError(f"{result}: it is no sweep, and has no table. Leave out --csv.")
-        loaded.to_csv(csv, force=force)
-    if experiment:
-        from detour._sharing import printable_study
+    with working("Reading"):
+        loaded: Result | StorageResult | dt.Sweep = dt.load(result)
+        if csv is not None:
+            if not isinstance(loaded, dt.Sweep):
+                raise dt.DetourError(
+                    f"{result}: it is no sweep, and has no table. Leave out --csv."
+                )
+            loaded.to_csv(csv, force=force)
+        if experiment:
+            from detour._sharing import printable_study
 
-        data = printable_study(result)
-        print(json.dumps(data, indent=2) if as_json else tomli_w.dumps(data).rstrip())
-        return
-    if not isinstance(loaded, dt.Sweep):
-        present(loaded, as_json)
-    elif as_json:
-        print_json(sweep_data(loaded))
-    else:
-        print_sweep(loaded)
+            data = printable_study(result)
+            print(json.dumps(data, indent=2) if as_json else tomli_w.dumps(data).rstrip())
+            return
+        if not isinstance(loaded, dt.Sweep):
+            present(loaded, as_json)
+        elif as_json:
+            print_json(sweep_data(loaded))
+        else:
+            print_sweep(loaded)
     for message in loaded._notes() if isinstance(loaded, dt.Sweep) else loaded.warnings:
         warnings.warn(message, dt.DetourWarning, stacklevel=1)
 
 
+@working("Unpacking")
 def unpack(
-    result: Stored, folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]
+    result: Stored,
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    workers: Workers = None,
 ) -> None:
     """Write a stored study, with its traces and other inputs, into a folder."""
     study = folder / dt.unpack(result, folder).name

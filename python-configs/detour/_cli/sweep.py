@@ -7,12 +7,14 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_sweep, sweep_data
-from detour._cli.studies import AsJson, Baseline, Csv, Force, Study, read_study
+from detour._cli.studies import AsJson, Baseline, Csv, Force, Study, Workers, read_study
 from detour._fields import absolute_path
 from detour._outputs import require_apart
+from detour._progress import working
 from detour._sweep.text import parse_slurm, parse_vary, read_grid_file
 
 
+@working("Running")
 def sweep(
     study: Study,
     vary: Annotated[
@@ -33,9 +35,7 @@ def sweep(
         typer.Option("--out", "-o", help="The file of results.", show_default="STUDY-sweep.h5"),
     ] = None,
     csv: Csv = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Cores to use.", show_default="all cores")
-    ] = None,
+    workers: Workers = None,
     baseline: Baseline = True,
     slurm: Annotated[
         list[str] | None,

@@ -10,7 +10,9 @@ from typing import Annotated
 import typer
 
 from detour import _native
+from detour._cli.studies import OwnWorkers
 from detour._errors import DetourError
+from detour._progress import progress_bar
 
 _LAUNCHERS = ("mpirun", "mpiexec", "orterun")
 
@@ -78,6 +80,7 @@ def trace(
         Path, typer.Option("--out", "-o", help="A new or empty folder that every node can reach.")
     ] = Path("mpi-trace"),
     mpicc: Annotated[str, typer.Option(help="The C compiler of the program's MPI.")] = "mpicc",
+    workers: OwnWorkers = None,
 ) -> None:
     """Record the MPI calls of an unmodified program."""
     if shutil.which(command[0]) is None:
@@ -86,7 +89,8 @@ def trace(
     _prepare(folder)
     library = folder / "libdetour-tracer.so"
     try:
-        _compile(mpicc, library)
+        with progress_bar("Building the tracer"):
+            _compile(mpicc, library)
         status = _launch(command, library)
     except OSError as error:
         raise DetourError(

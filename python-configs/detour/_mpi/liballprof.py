@@ -9,6 +9,7 @@ from detour._mpi.liballprof_calls import Reader
 from detour._mpi.liballprof_communicators import Pausing, Shared
 from detour._mpi.lines import lines
 from detour._mpi.table import Calls
+from detour._progress import Report
 
 
 def _read(rank: RankBuilder, shared: Shared) -> Pausing[None]:
@@ -18,7 +19,7 @@ def _read(rank: RankBuilder, shared: Shared) -> Pausing[None]:
     yield from reader(rank, shared, itertools.chain(first, rest)).read()
 
 
-def read_liballprof(files: list[Path]) -> Calls:
+def read_liballprof(files: list[Path], report: Report) -> Calls:
     trace, shared = TraceBuilder(files), Shared()
     readers = {rank: _read(rank, shared) for rank in trace.ranks}
     while readers:
@@ -30,6 +31,7 @@ def read_liballprof(files: list[Path]) -> Calls:
             except StopIteration:
                 del readers[rank]
                 rank.require_finished()
+                report(1 - len(readers) / len(files))
         if not moving and before == (shared.arrivals, [rank.line for rank in readers]):
             raise next(iter(readers)).error(
                 "other ranks never join this MPI_Comm_split. "

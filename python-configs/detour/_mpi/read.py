@@ -11,6 +11,7 @@ from detour._mpi.liballprof import read_liballprof
 from detour._mpi.lines import LIMIT, OPENING
 from detour._mpi.recorded import MARK, read_recorded
 from detour._mpi.table import Calls
+from detour._progress import progress_bar
 
 # The rank is the last number in the name.
 _NAME = re.compile(r"(.*?)([0-9]+)([^0-9]*?)(?:\.gz)?")
@@ -113,12 +114,13 @@ def count_ranks(path: Path) -> int:
 def read_calls(path: Path) -> Calls:
     """Reads the trace that a folder, any rank's file or an .otf2 anchor belongs to."""
     found = _locate(path)
-    if isinstance(found, list):
-        recorded = _opening(found[0]).startswith(MARK)
-        return read_recorded(found) if recorded else read_liballprof(found)
-    from detour._mpi.otf2_archive import read_otf2
+    with progress_bar("Reading the MPI trace") as report:
+        if isinstance(found, list):
+            recorded = _opening(found[0]).startswith(MARK)
+            return (read_recorded if recorded else read_liballprof)(found, report)
+        from detour._mpi.otf2_archive import read_otf2
 
-    return read_otf2(found)
+        return read_otf2(found)
 
 
 def _archive_checksums(anchor: Path) -> Checksums:

@@ -8,6 +8,7 @@ from detour._mpi import names
 from detour._mpi.builder import Communicator, Mistake, RankBuilder, TraceBuilder
 from detour._mpi.lines import damaged, lines
 from detour._mpi.table import Calls
+from detour._progress import Report, each_of
 
 MARK = "detour-trace"
 _HEADER = re.compile(rf"{MARK} (\d+) rank (\d+) of (\d+)")
@@ -139,9 +140,9 @@ class _Reader:
             done.append(row)
 
 
-def read_recorded(files: list[Path]) -> Calls:
+def read_recorded(files: list[Path], report: Report) -> Calls:
     trace = TraceBuilder(files)
-    for rank in trace.ranks:
+    for rank in each_of(trace.ranks, report):
         try:
             _Reader(rank).read()
         except Mistake as mistake:

@@ -15,6 +15,7 @@ from detour._ember.app import Ember
 from detour._enclaves import Analytics
 from detour._errors import DetourError
 from detour._experiment import Experiment
+from detour._progress import Report, progress_bar
 from detour._replay import replay_enclaves
 from detour._result import EnclaveResult, Job, Measured, Summary, Timeline, Times, seconds
 from detour._sst.plan import all_nodes
@@ -41,11 +42,14 @@ class _Series:
         self.ranks = padded(self.ranks) + padded(part["ranks"])
 
 
-def _read(folder: Path) -> tuple[dict[int, Record], dict[tuple[int, str], _Series]]:
+def _read(folder: Path, report: Report) -> tuple[dict[int, Record], dict[tuple[int, str], _Series]]:
     ranks: dict[int, Record] = {}
     series: dict[tuple[int, str], _Series] = collections.defaultdict(_Series)
-    for path in sorted(folder.glob("part-*.jsonl")):
-        for number, line in enumerate(path.read_text().splitlines(), 1):
+    parts = sorted(folder.glob("part-*.jsonl"))
+    for done, path in enumerate(parts):
+        lines = path.read_text().splitlines()
+        for number, line in enumerate(lines, 1):
+            report((done + number / len(lines)) / len(parts))
             try:
                 record = json.loads(line)
                 if "series" in record:
@@ -102,7 +106,7 @@ def _require_finished(records: Iterable[Record]) -> None:
 
 
 def require_no_stall(folder: Path) -> None:
-    _require_finished(_read(folder)[0].values())
+    _require_finished(_read(folder, lambda _: None)[0].values())
 
 
 def _intervals(
@@ -188,7 +192,8 @@ def expected_ranks(experiment: Experiment) -> set[int]:
 
 
 def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> Measured:
-    records, series = _read(folder)
+    with progress_bar("Reading SST's records") as report:
+        records, series = _read(folder, report)
     machine, app = experiment.machine, experiment.app
     members: dict[int, Sequence[int]] = {0: range(machine.ranks)}
     counts: dict[int, int | None] = {0: None}

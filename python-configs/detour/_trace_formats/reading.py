@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from detour import _native
 from detour._errors import DetourError
 from detour._files import read_utf8
+from detour._progress import progress_bar
 from detour._stored import holder_of
 
 if TYPE_CHECKING:
@@ -66,6 +67,11 @@ def _require_gaps(path: Path, rows: "Rows") -> None:
 
 def read(trace: "Trace") -> tuple[str, "Rows"]:
     """The file's format, and its starts and durations in picoseconds."""
+    with progress_bar(f"Reading {trace.path.name}"):
+        return _read(trace)
+
+
+def _read(trace: "Trace") -> tuple[str, "Rows"]:
     path = trace.path
     text = read_utf8(path, _LARGEST_FILE)
     found = _native.trace_format(text)

@@ -11,6 +11,7 @@ from detour._errors import DetourError
 from detour._fields import absolute_path
 from detour._output_kinds import CONVERTED, TRACE_SIGNATURE
 from detour._outputs import checked_output, writing
+from detour._progress import Report, each_of, progress_bar
 from detour._trace import Trace
 from detour._trace_formats.options import TABLES, format_name
 from detour._trace_formats.reading import files_of
@@ -28,9 +29,9 @@ _HEADS = {
 _ROWS_AT_ONCE = 2**16
 
 
-def trace_text(rows: "Rows", layout: str, unit: str) -> Iterator[bytes]:
+def trace_text(rows: "Rows", layout: str, unit: str, report: Report) -> Iterator[bytes]:
     yield _HEADS[layout].format(unit).encode()
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
+    for first in each_of(range(0, len(rows), _ROWS_AT_ONCE), report):
         some = rows[first : first + _ROWS_AT_ONCE]
         yield _native.trace_rows(some, _PICOSECONDS[unit], "," if layout == "csv" else "\t")
     if layout == "netgauge":
@@ -74,10 +75,14 @@ def convert(
     inputs = files_of(trace.path if isinstance(trace, Trace) else absolute_path(trace))
     checked_output(target, CONVERTED, inputs, force=force)
     source = trace if isinstance(trace, Trace) else Trace(trace)
-    pieces = trace_text(source._rows, layout, unit)
-    if layout != "csv":
-        pieces = TRACE_SIGNATURE.after(pieces)
-    with writing(target, CONVERTED, inputs, force=force) as temporary, temporary.open("wb") as raw:
+    with (
+        progress_bar(f"Writing {target.name}") as report,
+        writing(target, CONVERTED, inputs, force=force) as temporary,
+        temporary.open("wb") as raw,
+    ):
+        pieces = trace_text(source._rows, layout, unit, report)
+        if layout != "csv":
+            pieces = TRACE_SIGNATURE.after(pieces)
         if name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=raw, mtime=0) as packed:
                 packed.writelines(pieces)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from detour._errors import DetourError
+from detour._progress import Report, each_of, progress_bar
 from detour._sources import Bursts, Periodic, Source
 from detour._trace import Trace
 from detour._units import picoseconds
@@ -79,7 +80,9 @@ class _Search:
         _, durations, self._span = detours_of(trace)
         self._durations = np.sort(durations)[::-1]
         self._share, self._lengths = trace.cpu_share, lengths
-        waits, spreads = zip(*(_measured(trace, length, ranks) for length in lengths), strict=True)
+        with progress_bar("Profiling the trace") as report:
+            measured = [_measured(trace, length, ranks) for length in each_of(lengths, report)]
+        waits, spreads = zip(*measured, strict=True)
         self.target = np.stack(waits, axis=-1).clip(1e-15)
         self._model = Waits(lengths, ranks, 1.5 * np.array(spreads), self._share, 256)
         self._fine = Waits(lengths, ranks, 4 * np.array(spreads), self._share, 2**15)
@@ -141,14 +144,14 @@ class _Search:
         room = largest.duration * max(1 - new.share / largest.share, 0.05)
         return [*(s._replace(duration=room) if s is largest else s for s in shapes), new]
 
-    def best(self, most: int) -> list[Shape]:
+    def best(self, most: int, report: Report) -> list[Shape]:
         period = self._span / len(self._durations)
         even = Shape(1, period, self._share * period)
         tries = [_with_share([shape], self._share) for shape in (even, *self._additions())]
         shapes: list[Shape] = []
         misfit = math.inf
         # A source that gains little can still open the way for the next, so the search goes on.
-        for _ in range(most):
+        for _ in each_of(range(most), report):
             tries.sort(key=self._misfit)
             lone = [tried for tried in tries if tried[-1].pieces == 1][:_TRIED]
             bursts = [tried for tried in tries if tried[-1].pieces > 1][:_TRIED]
@@ -223,7 +226,8 @@ def fit(
     if len(lengths) == 0:
         raise DetourError(f"{trace.path}: its detours are under 1 ns apart. Check their unit.")
     search = _Search(trace.replace(skew=None, cores=None), lengths, scales)
-    shapes = _with_share(search.best(max_sources), trace.cpu_share)
+    with progress_bar("Choosing sources") as report:
+        shapes = _with_share(search.best(max_sources, report), trace.cpu_share)
     found = Fit(_source(shape).replace(skew=trace.skew, cores=trace.cores) for shape in shapes)
     found.ranks, found.intervals = scales, lengths
     found.target = 1 + search.target[2] / lengths

@@ -6,6 +6,7 @@ import os
 import numpy as np
 
 from detour._errors import DetourError
+from detour._progress import progress_bar
 from detour._trace import Trace
 from detour.noise._ticks import Floats, find_trains
 
@@ -73,6 +74,8 @@ def info(trace: Trace | str | os.PathLike[str]) -> Info:
     """A trace's share of the core, the distribution of its detours, and its periodic components."""
     trace = as_trace(trace)
     starts, durations, span = detours_of(trace)
+    with progress_bar("Looking for periods") as report:
+        trains = find_trains(starts, durations, report) if len(starts) else []
     periodic = [
         Component(
             frequency=1 / train.period,
@@ -80,7 +83,7 @@ def info(trace: Trace | str | os.PathLike[str]) -> Info:
             count=len(train.members),
             cpu_share=float(durations[train.members].sum() / span),
         )
-        for train in (find_trains(starts, durations) if len(starts) else [])
+        for train in trains
     ]
     return Info(
         count=len(starts),

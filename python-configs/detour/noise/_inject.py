@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from detour._errors import DetourError, DetourWarning
+from detour._progress import progress_bar
 from detour._sources import Source
 from detour._trace import Trace
 from detour.noise import _probe
@@ -95,7 +96,10 @@ def replay(
     if duration is None and not words:
         raise DetourError("duration: it is missing. Give one, such as 10s, or a command.")
     span = _probe.LONGEST if duration is None else nanoseconds("duration", duration, "1ms", "29d")
-    plans, period = plan(_sources(noise), len(chosen), span, seed)
+    with progress_bar("Planning the detours"):
+        plans, period = plan(_sources(noise), len(chosen), span, seed)
+    if not words:
+        _probe.announce_start("The replay", span)
     header = {"duration": span, "quantum": period, "realtime": bool(realtime)}
     with Session() as session:
         probes = [

@@ -17,6 +17,7 @@ from detour._fields import absolute_path, whole_number
 from detour._files import replacing, require_writable
 from detour._output_kinds import MEASURED, QUANTA
 from detour._outputs import checked_output
+from detour._progress import each_of, progress_bar
 from detour._resources import require_memory
 from detour._trace import Trace
 from detour._units import readable_time
@@ -168,20 +169,25 @@ class Recording:
         room = np.broadcast_to(np.int64(0), (self._limit, 2))
         full = []
         with self.session as session:
-            for cores in self._groups:
+            for turn, cores in enumerate(self._groups, 1):
                 if session.interrupted:
                     break
+                if not self._words:
+                    _probe.announce_start(
+                        f"Measurement {turn} of {len(self._groups)}", self._duration
+                    )
                 probes = [session.add(self._method, [core], room, (), **header) for core in cores]
                 session.prepare(self._words, cores, self._duration)
                 began = datetime.datetime.now(datetime.UTC)
                 session.play()
                 if session.command and session.command["error"]:
                     break
-                for core, probe in zip(cores, probes, strict=True):
-                    if probe["span"] > 0:
-                        self.results.append(self._save(core, probe, began, len(cores)))
-                        if probe["count"] == self._limit and probe["span"] < self._duration:
-                            full.append(self.results[-1])
+                with progress_bar("Writing the traces") as report:
+                    for core, probe in each_of([*zip(cores, probes, strict=True)], report):
+                        if probe["span"] > 0:
+                            self.results.append(self._save(core, probe, began, len(cores)))
+                            if probe["count"] == self._limit and probe["span"] < self._duration:
+                                full.append(self.results[-1])
         # Warnings may be errors, so they wait until all is saved.
         for result in full:
             warnings.warn(

@@ -21,7 +21,8 @@ from numpy.typing import NDArray
 from detour import _native
 from detour._errors import DetourError, argument
 from detour._fields import whole_number
-from detour._units import parse_time
+from detour._progress import announce
+from detour._units import parse_time, readable_time
 
 PROGRAM = Path(_native.__file__).parent / "_probe/detour-probe"
 LONGEST = 29 * 86_400 * 10**9
@@ -46,6 +47,13 @@ def nanoseconds(name: str, value: object, least: str, most: str) -> int:
     if not parse_time(least) <= seconds <= parse_time(most):
         raise DetourError(f"{name}: {value!r} is out of range. Give from {least} to {most}.")
     return round(seconds * 1e9)
+
+
+def announce_start(what: str, duration: int) -> None:
+    """A bar's redrawing would be noise itself, so a long wait gets one line beforehand."""
+    if duration > 10**9:
+        end = time.strftime("%X", time.localtime(time.time() + duration / 1e9))
+        announce(f"{what} takes {readable_time(duration / 1e9, 3)}, until about {end}.")
 
 
 def _listed(text: str) -> Iterator[int]:

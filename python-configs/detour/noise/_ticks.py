@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
+from detour._progress import Report, each_of
+
 Floats = NDArray[np.float64]
 Places = NDArray[np.intp]
 
@@ -147,11 +149,11 @@ def _classes(durations: Floats) -> Iterator[tuple[float, float]]:
     yield from ((usual * 2**k, usual * 2 ** (k + 2)) for k in range(top - 1, -9, -1))
 
 
-def find_trains(starts: Floats, durations: Floats) -> list[Train]:
+def find_trains(starts: Floats, durations: Floats, report: Report) -> list[Train]:
     """No detour is a member of two."""
     free = np.ones(len(starts), bool)
     trains: list[Train] = []
-    for low, high in _classes(durations):
+    for low, high in each_of([*_classes(durations)], report):
         while len(trains) < _MOST_TRAINS:
             chosen = np.flatnonzero(free & (durations >= low) & (durations < high))
             if (train := _strongest(starts[chosen])) is None:
