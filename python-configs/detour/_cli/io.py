@@ -9,10 +9,11 @@ import typer
 
 import detour as dt
 from detour._cli.output import print_json, print_storage, print_table, storage_data
-from detour._cli.studies import AsJson, Force
+from detour._cli.studies import AsJson, Force, Workers
 from detour._description import FieldError
 from detour._output_kinds import SCHEDULE, STORAGE_RESULT
 from detour._outputs import checked_output, require_apart
+from detour._progress import each_of, progress_bar, working
 from detour._units import readable_time
 
 if TYPE_CHECKING:
@@ -129,6 +130,7 @@ def _option(text: str, default: str | bool = False) -> Any:
     return typer.Option(help=text, show_default=default)
 
 
+@working("Running")
 def io(
     files: Annotated[
         list[Path] | None,
@@ -156,6 +158,7 @@ def io(
     validate: Annotated[
         Path | None, _option("Only check this schedule, and exit with 1 if it breaks a rule.")
     ] = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
@@ -181,7 +184,11 @@ def io(
     policies = _policies(policy or [], study)
     _require_outputs(outputs, policies, study, force)
     if len(policies) > 1:
-        results = dt.storage.compare(study, policies)
+        studies = [study.replace(policy=name) for name in policies]
+        results: dict[str, Result] = {}
+        with progress_bar("Comparing policies") as report:
+            for each in each_of(studies, report):
+                results |= dt.storage.compare(each, each.policy)
         if as_json:
             print_json({name: storage_data(result) for name, result in results.items()})
         else:
