@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import detour as dt
-from detour._cli.studies import Force
+from detour._cli.studies import Force, Workers
 
 
 def report(
@@ -18,6 +18,7 @@ def report(
         list[int] | None,
         typer.Option(help="Also predict a run on this many ranks. It may be repeated.", min=1),
     ] = None,
+    workers: Workers = None,
     force: Force = False,
 ) -> None:
     """Write one self-contained HTML page: the answer, the evidence and the experiment."""
