@@ -91,20 +91,22 @@ class Filling {
     }
 
     bool fit_first(const PeriodicJob& job) {
-        if (problem_->policy == PatternPolicy::persched) return fit_shortest(job);
+        const Seconds from = job.volume > 0 ? profile_.first_free() : 0;
+        if (from >= pattern_.period) return false;
+        if (problem_->policy == PatternPolicy::persched) return fit_shortest(job, from);
         // A transfer that fits where no more is free than just before also fits earlier.
-        for (std::optional<Seconds> at = 0; at && may_go_on();
+        for (std::optional<Seconds> at = from; at && may_go_on();
              at = profile_.next_rise(*at, pattern_.period)) {
             if (profile_.fit_steadily(need_of(job, *at, *at), fit_)) return true;
         }
         return false;
     }
 
-    bool fit_shortest(const PeriodicJob& job) {
+    bool fit_shortest(const PeriodicJob& job, Seconds from) {
         const Seconds slack = profile_.slack();
         Seconds shortest = unbounded;
         IoFit tried;
-        Seconds at = 0;
+        Seconds at = from;
         while (at < pattern_.period && shortest > job.transfer + slack && may_go_on()) {
             IoNeed need = need_of(job, at, at);
             need.deadline = std::min(need.deadline, at + shortest);

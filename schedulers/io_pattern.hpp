@@ -57,7 +57,7 @@ struct PatternSearch {
     std::optional<Seconds> gave_up_at;  ///< The first period that was too much.
 };
 
-/// The most efficient of the patterns that leave out the fewest jobs.
+/// The most efficient of the patterns that leave out the fewest jobs, or a fairer one close to it.
 PatternSearch search_periods(const PatternProblem& problem, const PeriodRange& range,
                              std::int64_t most_steps);
 

@@ -50,6 +50,14 @@ void IoProfile::advance(Cursor& cursor) {
     cursor.at = cursor.stretch->first;
 }
 
+void IoProfile::advance_over_full(Cursor& cursor) {
+    if (cursor.at < first_free_) {
+        steps_ += steps_of_a_search;
+        cursor.stretch = std::prev(free_.lower_bound(first_free_));
+    }
+    advance(cursor);
+}
+
 std::optional<Seconds> IoProfile::end_within(const Cursor& cursor, Seconds length) const {
     const Seconds end = cursor.at + length;
     const Seconds limit = end_of(cursor);
@@ -65,7 +73,8 @@ bool IoProfile::fit_greedily(const IoNeed& need, IoFit& fit) {
         fit.pieces.push_back({.start = cursor.at, .end = cursor.at, .bandwidth = 0});
         return fit.end <= need.deadline + slack_;
     }
-    for (double left = need.volume; cursor.time() <= need.deadline + slack_; advance(cursor)) {
+    for (double left = need.volume; cursor.time() <= need.deadline + slack_;
+         advance_over_full(cursor)) {
         const double bandwidth = std::min(need.cap, cursor.free());
         if (bandwidth == 0) continue;
         if (fit.pieces.empty()) fit.start = cursor.time();
@@ -118,12 +127,16 @@ void IoProfile::take(const IoPiece& piece) {
         const double left = stretch->second - piece.bandwidth;
         stretch->second = left > negligible_ ? left : 0;
     }
+    if (piece.start > first_free_) return;
+    auto open = free_.lower_bound(first_free_);
+    for (; open != free_.end() && open->second == 0; ++steps_) ++open;
+    first_free_ = open == free_.end() ? period_ : open->first;
 }
 
 std::optional<Seconds> IoProfile::next_rise(Seconds after, Seconds limit) {
     for (Cursor cursor = seek(after);;) {
         const double before = cursor.free();
-        advance(cursor);
+        advance_over_full(cursor);
         if (cursor.time() >= limit) return std::nullopt;
         if (cursor.free() > before) return cursor.time();
     }

@@ -42,6 +42,8 @@ class IoProfile {
     bool fit_steadily(const IoNeed& need, IoFit& fit);
     void take(const IoPiece& piece);
 
+    /// The first moment at which anything is free, or else the end of the period.
+    [[nodiscard]] Seconds first_free() const { return first_free_; }
     /// The next moment at which more is free than just before, if one comes before `limit`.
     std::optional<Seconds> next_rise(Seconds after, Seconds limit);
     /// The next at which a piece starts or ends, or else the end of the period.
@@ -66,6 +68,8 @@ class IoProfile {
 
     Cursor seek(Seconds time);
     void advance(Cursor& cursor);
+    /// The same, but in one step over all that lies before `first_free`.
+    void advance_over_full(Cursor& cursor);
     [[nodiscard]] Seconds end_of(const Cursor& cursor) const;
     [[nodiscard]] std::optional<Seconds> end_within(const Cursor& cursor, Seconds length) const;
     Stretches::iterator split(Seconds at);
@@ -74,6 +78,7 @@ class IoProfile {
     Seconds slack_;
     double negligible_;
     Stretches free_;
+    Seconds first_free_ = 0;
     std::int64_t steps_ = 0;
 };
 

@@ -3,32 +3,63 @@
 
 #include "core/error.hpp"
 #include "schedulers/io_pattern.hpp"
+#include "schedulers/io_pattern_tuning.hpp"
 
 namespace detour {
 namespace {
 
-constexpr double period_rounding = 1e-12;
+/// The tuning may always do this much work, and otherwise a quarter of what came before it.
+constexpr std::int64_t least_tuning_steps = 1'000'000;
 
-double computing_nodes(const PatternProblem& problem, const IoPattern& pattern) {
-    double work = 0;
-    for (std::size_t index = 0; index < problem.jobs.size(); ++index) {
-        const PeriodicJob& job = problem.jobs[index];
-        work += job.nodes * job.compute * static_cast<double>(pattern.instances[index]);
-    }
-    return work / pattern.period;
+bool is_more_efficient(const PatternFigures& figures, const PatternFigures& best) {
+    if (figures.left_out != best.left_out) return figures.left_out < best.left_out;
+    return figures.computing > best.computing * (1 + period_rounding);
 }
 
-bool is_better(const PatternProblem& problem, const IoPattern& pattern, const IoPattern& best) {
-    const auto left_out = std::ranges::count(pattern.instances, 0);
-    if (const auto least = std::ranges::count(best.instances, 0); left_out != least) {
-        return left_out < least;
+/// The papers' search: periods that grow by a fixed share, of which the most efficient is kept.
+class Scan {
+  public:
+    Scan(const PatternProblem& problem, const PeriodRange& range, std::int64_t most_steps)
+        : problem_(&problem), range_(range), steps_(most_steps) {}
+
+    /// Those of the range's periods that are at least `from`, and below `until`.
+    void run(Seconds from, Seconds until) {
+        for (std::int64_t index = 0; !search.gave_up_at; ++index) {
+            const Seconds period = range_.shortest * std::pow(1 + range_.step, index);
+            if (period >= until || period > range_.longest * (1 + period_rounding)) return;
+            if (period >= from) attempt(period);
+        }
     }
-    return computing_nodes(problem, pattern) >
-           computing_nodes(problem, best) * (1 + period_rounding);
-}
+
+    [[nodiscard]] bool holds_every_job() const { return search.best && best_.left_out == 0; }
+    [[nodiscard]] std::int64_t steps_left() const { return steps_; }
+
+    void attempt(Seconds period) {
+        auto pattern = fill_period(*problem_, period, steps_);
+        if (!pattern) {
+            search.gave_up_at = period;
+            return;
+        }
+        const PatternFigures figures = figures_of(*problem_, *pattern);
+        tried.push_back(figures);
+        if (!search.best || is_more_efficient(figures, best_)) {
+            search.best = std::move(pattern);
+            best_ = figures;
+        }
+    }
+
+    PatternSearch search;
+    std::vector<PatternFigures> tried;
+
+  private:
+    const PatternProblem* problem_;
+    PeriodRange range_;
+    std::int64_t steps_;
+    PatternFigures best_;
+};
 
 /// PerSched's last stage: the same instances in a shorter period, even one below the range.
-void shrink(const PatternProblem& problem, const PeriodRange& range, std::int64_t steps,
+void shrink(const PatternProblem& problem, const PeriodRange& range, std::int64_t& steps,
             IoPattern& best) {
     const Seconds found = best.period;
     // There are 1 / step of these down to the period that was tried before.
@@ -48,23 +79,27 @@ PatternSearch search_periods(const PatternProblem& problem, const PeriodRange& r
                              std::int64_t most_steps) {
     require(range.shortest > 0 && std::isfinite(range.longest) && 1 + range.step > 1,
             "periods: the shortest or the step is 0, or the longest is infinite. Correct it.");
-    PatternSearch search;
-    std::int64_t steps = most_steps;
-    for (std::int64_t tried = 0;; ++tried) {
-        const Seconds period = range.shortest * std::pow(1 + range.step, tried);
-        if (period > range.longest * (1 + period_rounding)) break;
-        auto pattern = fill_period(problem, period, steps);
-        if (!pattern) {
-            search.gave_up_at = period;
-            break;
-        }
-        if (!search.best || is_better(problem, *pattern, *search.best)) {
-            search.best = std::move(pattern);
-        }
+    const Seconds roomy = least_period(problem, std::vector<std::int64_t>(problem.jobs.size(), 1));
+    const Seconds from = roomy * (1 - period_rounding);
+    Scan scan(problem, range, most_steps);
+    scan.run(from, 2 * range.longest);
+    // Wide steps may pass over all periods that hold every job.
+    if (!scan.holds_every_job() && !scan.search.gave_up_at && range.longest > range.shortest) {
+        scan.attempt(range.longest);
     }
-    if (search.best && problem.policy == PatternPolicy::persched) {
-        shrink(problem, range, most_steps, *search.best);
+    // The shorter periods must leave a job out, so they count only if all do.
+    if (!scan.holds_every_job()) scan.run(0, from);
+    PatternSearch search = std::move(scan.search);
+    if (!search.best) return search;
+
+    std::int64_t spent = most_steps - scan.steps_left();
+    if (problem.policy == PatternPolicy::persched) {
+        std::int64_t steps = most_steps;
+        shrink(problem, range, steps, *search.best);
+        spent += most_steps - steps;
     }
+    const std::int64_t steps = std::min(std::max(spent / 4, least_tuning_steps), most_steps);
+    search.best = tuned(problem, range, std::move(scan.tried), std::move(*search.best), steps);
     return search;
 }
 

@@ -55,6 +55,12 @@ def test_the_published_sets(data, number):
     schedule = periodic_schedule(platform, jobs, shortest_period=shortest)
     assert schedule.upper_limit == pytest.approx(limit, abs=0.0005)
     assert schedule.efficiency == pytest.approx(efficiency, abs=0.001)
+    assert schedule.efficiency >= efficiency - 0.00005
+    if number == 1:
+        # The authors' pattern is the one at this period. No schedule gets below the load, 1.7653.
+        theirs = at_period(platform, jobs, "persched", 8441.56)
+        assert theirs.dilation == pytest.approx(dilation, abs=0.005)
+        dilation = 1.77
     assert schedule.dilation == pytest.approx(dilation, abs=0.005)
     assert validate(schedule) == []
     for policy in POLICIES[:2]:
@@ -218,9 +224,10 @@ def test_a_study_warns_of_a_job_left_out_and_of_releases():
         result = storage.simulate(Platform(20, 1, 10), jobs, "persched")
     assert min(result.schedule.instances) > 0
     assert ["releases differ" in said for said in result.warnings] == [True]
-    with pytest.warns(dt.DetourWarning, match="leaves out 'job 9', 'job 10', 'job 11' and 3 more"):
-        result = storage.simulate(Platform(150, 1, 10), jobs[:1] * 15, "insert-congestion")
-    assert result.dilation == math.inf
+    # This policy gives the first job, which never computes, the whole period.
+    with pytest.warns(dt.DetourWarning, match="leaves out 'job 1', 'job 2', 'job 3' and 11 more"):
+        result = storage.simulate(Platform(150, 1, 10), jobs[:1] * 15, "insert-throughput")
+    assert (result.dilation, result.makespan, result.compute_share) == (math.inf, math.inf, 0)
 
 
 def rows(*changed):

@@ -12,6 +12,8 @@ from detour._experiment import Experiment
 from detour._merlin import Merlin
 from detour._schedulers import EDF, AfterCollective, WhileWaiting
 from detour._sweep.kinds import Task
+from detour.storage._policies import PERIODIC
+from detour.storage._study import Study
 from detour.tasks._app import Tasks
 
 
@@ -43,3 +45,9 @@ def revised(task: Task) -> Task:
         return first
     current = task if isinstance(study.app, Ember) else first
     return dataclasses.replace(current, revision=1, outdates=(first,))
+
+
+def revised_storage(study: Study) -> Task:
+    """The same for a study of the file system, whose periodic schedules were searched less well."""
+    first = Task(study)
+    return Task(study, revision=1, outdates=(first,)) if study.policy in PERIODIC else first

@@ -12,6 +12,7 @@ from detour._checksums import Checksums
 from detour._description import Description
 from detour._progress import Report
 from detour._sweep.cells import Row
+from detour._sweep.corrections import revised_storage
 from detour._sweep.kinds import Task
 from detour._version import __version__
 from detour.storage._hdf5 import read_storage, write_storage
@@ -38,7 +39,7 @@ class StorageStudies:
     study_type: type[Description] = Study
 
     def tasks(self, study: Study, baseline: bool) -> list[Task]:
-        return [Task(study)]
+        return [revised_storage(study)]
 
     def samples(self, study: Study) -> list[tuple[Path, "Rows"]]:
         return []

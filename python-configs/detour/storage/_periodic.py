@@ -30,7 +30,9 @@ def _argument(name: str, parse: Callable[[object], float], value: object) -> flo
         raise FieldError("", (name,), str(error)) from None
 
 
-def _periods(least: float, shortest: object, longest: object) -> tuple[float, float]:
+def _periods(least: float, busy: float, shortest: object, longest: object) -> tuple[float, float]:
+    """`busy` is how long the file system needs for one instance of every job."""
+
     def checked(name: str, value: object, floor: float, what: str) -> float:
         period = _argument(name, parse_time, value)
         if period < floor * (1 - 1e-12):
@@ -42,7 +44,8 @@ def _periods(least: float, shortest: object, longest: object) -> tuple[float, fl
     if shortest is not None:
         first = checked("shortest_period", shortest, least, "the longest instance of a job")
     if longest is None:
-        return first, 10 * first
+        # PerSched holds every job in any period from busy + least on.
+        return first, max(10 * first, 2 * busy)
     return first, checked("longest_period", longest, first, "the shortest period")
 
 
@@ -70,7 +73,8 @@ def _search(
             "policy."
         )
     ideals = [ideal_of(platform, job) for job in jobs]
-    first, last = _periods(max(ideals), shortest, longest)
+    busy = math.fsum(phase_of(job)[1] for job in jobs) / platform.bandwidth
+    first, last = _periods(max(ideals), busy, shortest, longest)
     found = _native.search_periods(
         platform._native_platform(),
         [(job.nodes, *phase_of(job)) for job in jobs],
@@ -82,9 +86,10 @@ def _search(
         _MOST_STEPS,
     )
     if "period" not in found:
-        count = math.fsum(first // ideal for ideal in ideals)
+        period = found["gave_up_at"]
+        count = math.fsum(period // ideal for ideal in ideals)
         raise DetourError(
-            f"jobs: even a period of {readable_time(first)} has room for {count:,.0f} instances, "
+            f"jobs: even a period of {readable_time(period)} has room for {count:,.0f} instances, "
             f"and its pattern takes over {_MOST_TRANSFERS:,} transfers or too long to find. Give "
             "fewer jobs, join the instances of the shortest ones, or use an online policy."
         )
@@ -122,11 +127,14 @@ def periodic_schedule(
 ) -> Schedule:
     """The most efficient of the policy's patterns that leave out the fewest jobs.
 
+    Among patterns that are all but equally efficient, it is the one with the least dilation.
+
     Args:
         policy: "persched", "insert-congestion" or "insert-throughput".
         shortest_period: The first to try. Left out, the longest instance of a job that runs alone.
             PerSched shrinks its best period, and so may end a little below this one.
-        longest_period: Left out, ten times the shortest.
+        longest_period: Left out, ten times the shortest, or twice the time that the file system
+            needs for one instance of every job if that is more.
         step: The share by which each period is longer than the one before.
     """
     try:
