@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from detour.analysis._report import write_report as write_report
     from detour.analysis._samples import block_maxima as block_maxima
     from detour.analysis._samples import smooth as smooth
+    from detour.analysis._trace_sample import TraceSample as TraceSample
 else:
     __all__, __getattr__, __dir__ = lazy_names(
         __name__,
@@ -66,5 +67,6 @@ else:
             "_profile": ("NoiseProfile", "noise_profile"),
             "_report": ("write_report",),
             "_samples": ("block_maxima", "smooth"),
+            "_trace_sample": ("TraceSample",),
         },
     )

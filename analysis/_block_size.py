@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._result import Result
-from detour._run import run
+from detour._run import run_silently
 from detour.analysis._checks import LEAST_BLOCKS
 from detour.analysis._gev import fit_gev
 from detour.analysis._measured import Intervals
@@ -54,7 +54,7 @@ def _p_value(maxima: Floats, factor: float, resamples: int, random: np.random.Ge
 def _simulated(study: Experiment) -> Callable[[int], Floats]:
     def maxima(size: int) -> Floats:
         machine = study.machine.replace(nodes=size // study.machine.ranks_per_node)
-        return run(study.replace(machine=machine), baseline=False).intervals
+        return run_silently(study.replace(machine=machine), None, baseline=False).intervals
 
     return maxima
 

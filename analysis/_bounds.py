@@ -9,6 +9,7 @@ from detour._apps import Motif
 from detour._ember.app import Ember
 from detour._errors import DetourError
 from detour._experiment import Experiment
+from detour._loads import loads_of
 from detour._networks import LogGOPS
 from detour._result import Result
 from detour._schedulers import AfterCollective, SpaceShared, WhileWaiting
@@ -142,6 +143,17 @@ def _collective(study: Experiment, ranks: int, run: Result | None) -> tuple[floa
     return max(length, 0) * 1e12, overheads
 
 
+def _without_overlap(study: Experiment, ranks: int, quiet: float) -> float:
+    """The mean iteration if every detour held up all ranks, which is tight for long, rare ones."""
+    loads, more = loads_of(study), math.ceil(ranks / study.machine.ranks_per_node)
+    shares = [load.hosts * more / study.machine.nodes * load.source.cpu_share for load in loads]
+    if (held := sum(shares)) >= 1:
+        return math.inf
+    # A run can begin within a detour, and end with one that is not its share yet.
+    ends = 1e12 * sum(share * load.span for share, load in zip(shares, loads, strict=True))
+    return (quiet + ends / (study.app._iterations() or 1)) / (1 - held)
+
+
 def from_bounds(study: Experiment, ranks: int, run: Result | None, reason: str) -> Prediction:
     """`run`, on another number of ranks, shows what the detours inside the collective cost."""
     if (problem := obstacle(study)) is not None:
@@ -166,6 +178,7 @@ def from_bounds(study: Experiment, ranks: int, run: Result | None, reason: str) 
     in_step = wait.chained / offsets if 1 < offsets <= _FEW_OFFSETS else 0
     margin = _MARGIN * wait.chained + in_step
     low, high = low - margin, high + margin
+    high = min(high, max(_without_overlap(study, ranks, barrier.work + quiet), interval) + margin)
     doubts = []
     if at_worst + hidden > NEGLIGIBLE * interval:
         doubts.append("detours inside the collective matter, which the bounds only estimate")

@@ -1,6 +1,7 @@
 """Picks the method of prediction that suits the data."""
 
 import contextlib
+import dataclasses
 
 from detour._errors import DetourError
 from detour._experiment import Experiment
@@ -9,14 +10,12 @@ from detour.analysis._bounds import from_bounds, obstacle
 from detour.analysis._extrapolate import extrapolate
 from detour.analysis._observed import OTHER_SHAPE, Observed
 from detour.analysis._prediction import Prediction
-from detour.analysis._simulate import affordable_iterations, simulate
+from detour.analysis._simulate import PRECISION, affordable_iterations, simulate
 from detour.analysis._structure import is_one_maximum
 
 _MAXIMA = "the intervals are maxima over the ranks"
 # Bounds further apart than this mark detours so rare that one run differs much from the next.
 _WIDEST_BOUNDS = 2
-# The precision to which the method "simulate" works.
-_MOST_OWN_ERROR = 0.02
 
 
 def _first_doubt(prediction: Prediction) -> str:
@@ -35,15 +34,16 @@ def _with_detours(seen: Observed, study: Experiment, ranks: int) -> tuple[Predic
     return None, "there are too many detours for the bounds"
 
 
-def _require_own_size(seen: Observed) -> None:
-    """A few long detours among short ones look like a heavy tail, whose mean is far too high."""
-    error = extrapolate(seen, seen.ranks, _MAXIMA).runtime / seen.runtime - 1
-    if abs(error) > _MOST_OWN_ERROR:
-        raise DetourError(
-            f"result: only a fit could predict from it, and that is {error:+.1%} off even for the "
-            f'run\'s own {seen.ranks:,} ranks. Use the method "simulate", on a network that has '
-            "room for the target."
-        )
+def _without_detours(seen: Observed, ranks: int) -> tuple[Prediction | None, str]:
+    """The fit if there is one, and why to simulate if it does not suffice."""
+    try:
+        found = extrapolate(seen, ranks, _MAXIMA)
+    except DetourError:
+        return None, "no extreme value law describes the intervals"
+    if found.warnings:
+        return found, _first_doubt(found)
+    rough = found.high - found.low > 2 * PRECISION * found.runtime
+    return found, f"a fit leaves more than {PRECISION:.0%} open" if rough else ""
 
 
 def choose(seen: Observed, ranks: int, workers: int | None) -> Prediction:
@@ -57,21 +57,24 @@ def choose(seen: Observed, ranks: int, workers: int | None) -> Prediction:
     elif seen.disturbed:
         found, why = _with_detours(seen, study, ranks)
     else:
-        try:
-            found = extrapolate(seen, ranks, _MAXIMA)
-            why = _first_doubt(found) if found.warnings else ""
-        except DetourError:
-            why = "no extreme value law describes the intervals"
-    if why and share > 0:
-        return simulate(study, ranks, why, workers, share)
+        found, why = _without_detours(seen, ranks)
+    fills_nodes = ranks % study.machine.ranks_per_node == 0
+    if why and share > 0 and (fills_nodes or found is None or found.warnings):
+        simulated = simulate(study, ranks, why, workers, share)
+        return dataclasses.replace(simulated, fit=found.fit if found else None)
     if found is not None:
         return found
     embedded = isinstance(study.machine.network, LogGOPS)
     barred = "the target is too large to run" if embedded else "SST runs only if it is asked to"
+    if seen.has_aligned_loads:
+        raise DetourError(
+            "result: only a fit could predict from it, and that takes work which all nodes do at "
+            'once for a heavy tail. Use the method "simulate", on a network that has room for the '
+            "target."
+        )
     fitted = extrapolate(seen, ranks, f"nothing else applies, and {barred}")
     if not seen.disturbed:
         return fitted
-    _require_own_size(seen)
     return fitted._doubting(
         "a fit does not know where the detours' lengths end, and can be many times too high. "
         'Use the method "simulate" before you rely on it'

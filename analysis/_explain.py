@@ -4,21 +4,20 @@ import dataclasses
 import functools
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 
 from detour._enclaves import Enclave
-from detour._errors import DetourError, DetourWarning
+from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._inputs import with_same_inputs
 from detour._networks import LogGOPS
 from detour._progress import Report, progress_bar
 from detour._recorded import Goal
 from detour._result import Result, Timeline
-from detour._run import checked_workers, recorded_ranks, run, warn
+from detour._run import checked_workers, recorded_ranks, run_silently, warn
 from detour._schedulers import EDF, BestEffort, SpaceShared
 from detour._sources import Busy, PerNode, Source
 from detour._units import readable_time
@@ -99,10 +98,8 @@ def require_result(result: object) -> None:
 
 
 def _rerun(experiment: Experiment, workers: int | None, timeline: Sequence[int] = ()) -> Result:
-    with warnings.catch_warnings():
-        # The first run gave whatever warnings concern the user's own experiment.
-        warnings.simplefilter("ignore", DetourWarning)
-        return run(experiment, workers=workers, baseline=False, timeline=timeline)
+    # The first run gave whatever warnings concern the user's own experiment.
+    return run_silently(experiment, workers, baseline=False, timeline=timeline)
 
 
 def _among_all_kinds(study: Experiment, ranks: list[int]) -> list[int]:

@@ -61,9 +61,8 @@ def hybrid(
     lengths = lengths[lengths + growth > 0]
     fitted = Estimate(0, 0, 0)
     if direct.any():
-        never = np.zeros(int(direct.sum()))
         factor = ranks / seen.ranks
-        fitted = sum_of_maxima(seen.times[:, direct], seen.pooled, factor, False, never, False)
+        fitted = sum_of_maxima(seen.times[:, direct], seen.pooled, factor, settled=False)
     baseline = (seen.baseline or seen.runtime) + seen.growth(ranks)
     rest = baseline - float(quiet.sum(axis=1).mean()) - growth * int((~direct).sum())
     totals = [fitted.mean + rest, fitted.low + rest, fitted.high + rest]

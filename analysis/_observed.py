@@ -1,6 +1,7 @@
 """The intervals that a prediction starts from, whether simulated or measured."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,9 +11,11 @@ from detour._apps import BSP, Loop
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._inputs import with_same_inputs
+from detour._loads import loads_of
 from detour._networks import LogGOPS
 from detour._recorded import MPITrace
 from detour._result import Result
+from detour._units import readable_time
 from detour.analysis._bounds import NEGLIGIBLE
 from detour.analysis._measured import Intervals
 from detour.analysis._samples import Floats
@@ -30,6 +33,8 @@ class Observed:
         quiet: The same for their baselines.
         pooled: Whether all intervals are taken to have one law.
         result: The first run, if they are simulated.
+        per_rank: Iterations by ranks, if each rank's times were measured.
+        warnings: Those of the runs that hold for any run of their study.
     """
 
     ranks: int
@@ -39,6 +44,8 @@ class Observed:
     quiet: Floats | None = None
     baseline: float | None = None
     result: Result | None = None
+    per_rank: Floats | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def study(self) -> Experiment | None:
@@ -54,6 +61,10 @@ class Observed:
         """Whether the computation's length is drawn, so that even quiet intervals grow."""
         app = None if self.study is None else self.study.app
         return isinstance(app, BSP | Loop) and fixed_compute(app) is None
+
+    @property
+    def has_aligned_loads(self) -> bool:
+        return self.study is not None and any(x.skew is not None for x in loads_of(self.study))
 
     @property
     def are_maxima(self) -> bool:
@@ -81,6 +92,19 @@ class Observed:
             if abs(each) * len(self.times[0]) > NEGLIGIBLE * self.runtime:
                 return ["it leaves out how the trace's collectives change with the ranks"]
         return []
+
+    def unseen(self, ranks: int, runtime: float) -> list[str]:
+        """What holds for a method that knows of no detours but those in these intervals."""
+        measured = self.ranks * self.runtime * len(self.times)
+        if self.study is not None or ranks <= self.ranks * len(self.times):
+            return []
+        if not math.isfinite(spent := ranks * runtime):
+            return []
+        return [
+            f"the intervals cover {readable_time(measured, 2)} of rank-time and the target spends "
+            f"{readable_time(spent, 2)}, so they cannot hold its rarest detours, and the interval "
+            "leaves those out. Measure the noise for longer, and give it as a profile"
+        ]
 
 
 def _replicates(given: object) -> list[Result]:
@@ -110,7 +134,8 @@ def _replicates(given: object) -> list[Result]:
 def observed(given: object) -> Observed:
     if isinstance(given, Intervals):
         times = np.atleast_2d(given.times)
-        return Observed(given.ranks, times, float(times.sum(axis=1).mean()), len(times) == 1)
+        runtime = float(times.sum(axis=1).mean())
+        return Observed(given.ranks, times, runtime, len(times) == 1, per_rank=given.per_rank)
     results = _replicates(given)
     first = results[0]
     if len(first.intervals) == 0:
@@ -129,4 +154,5 @@ def observed(given: object) -> Observed:
         if quiet
         else None,
         result=first,
+        warnings=tuple(dict.fromkeys(said for r in results for said in r._lasting_warnings)),
     )

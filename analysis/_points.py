@@ -1,37 +1,17 @@
 """A sweep's runs, gathered into points whose seeds are replicates."""
 
-import dataclasses
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from detour._errors import DetourError, suggestion
 from detour._sweep.outcome import Sweep
+from detour.analysis._mean import Mean
+from detour.analysis._replicates import replicated
 from detour.analysis._samples import Floats
 
 Key = tuple[str, ...]
-_TIMES = ("runtime", "baseline", ".mean", ".max")
-
-
-@dataclasses.dataclass(frozen=True)
-class Mean:
-    """A mean with its 95% confidence interval, which is NaN for a single value."""
-
-    value: float
-    low: float = math.nan
-    high: float = math.nan
-
-    @classmethod
-    def of(cls, values: Iterable[float] | Floats) -> "Mean":
-        from scipy.special import stdtrit
-
-        known = np.array([value for value in values if not math.isnan(value)])
-        if len(known) < 2 or not np.isfinite(known).all():
-            return cls(float(known.mean()) if len(known) else math.nan)
-        mean = float(known.mean())
-        error = float(stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / math.sqrt(len(known)))
-        return cls(mean, mean - error, mean + error)
+_TIMES = ("runtime", "baseline", "makespan", ".mean", ".max")
 
 
 def is_time(column: str) -> bool:
@@ -39,7 +19,7 @@ def is_time(column: str) -> bool:
 
 
 def is_share(column: str) -> bool:
-    return column.endswith(("efficiency", "upper_limit"))
+    return column.endswith(("efficiency", "upper_limit", "compute_share"))
 
 
 class Points:
@@ -57,6 +37,7 @@ class Points:
             raise DetourError(f"sweep: {sweep!r:.60} is no Sweep. Give what sweep or load returns.")
         if len(sweep) == 0:
             raise DetourError("sweep: none of its runs has finished. Run it again to resume it.")
+        self._sweep = sweep
         self.table = sweep.to_pandas()
         self.fields = list(sweep.fields)
         self.labels = {
@@ -102,6 +83,16 @@ class Points:
         """The end of a path, if that tells it from the others."""
         last = field.rsplit(".", 1)[-1]
         return last if sum(other.endswith(last) for other in self.fields) == 1 else field
+
+    def mean(self, name: str, rows: Sequence[int], *, paired: bool = False) -> Mean:
+        """Of a column, over the seeds of one point.
+
+        Args:
+            paired: Whether it is to be compared with other points, which share its traces.
+        """
+        if name not in ("slowdown", "runtime") or self.of_storage or (len(rows) < 2 and not paired):
+            return Mean.of(self.table[name].to_numpy(np.float64, na_value=np.nan)[rows])
+        return replicated(self._sweep, rows, name, paired)
 
     def column(self, name: str) -> Floats:
         known = [str(column) for column in self.table.columns if column not in self.fields]

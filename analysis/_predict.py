@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from detour._errors import DetourError, argument
 from detour._experiment import Experiment
+from detour._progress import progress_bar
 from detour._result import Result
 from detour._run import warn
 from detour._units import parse_time
@@ -23,6 +24,8 @@ from detour.analysis._simulate import affordable_iterations, simulate
 
 Method = Literal["auto", "gev", "emma", "bounds", "hybrid", "simulate"]
 _ASKED = "it was asked for"
+# An estimate this far off a simulation is worth a warning, however wide its interval is.
+_FAR = 0.1
 
 
 def _study(seen: Observed, field: str) -> Experiment:
@@ -55,9 +58,17 @@ def _checked(prediction: Prediction, study: Experiment, workers: int | None) -> 
         check = simulate(study, prediction.ranks, "it is a check", workers, share)
     found = dataclasses.replace(prediction, check=check)
     apart = found.low > check.high or found.high < check.low
-    if apart and abs(found.error or 0) > NEGLIGIBLE:
+    off = abs(found.error or 0)
+    if (apart and off > NEGLIGIBLE) or (off > _FAR and not check.low < found.runtime < check.high):
         return found._doubting(f"it is {found.error:+.1%} off a simulation of that many ranks")
     return found
+
+
+def _with_runs_warnings(found: Prediction, seen: Observed) -> Prediction:
+    """That a run met its loads by chance matters only to a method that goes by its times."""
+    fitted = seen.result is not None and found.method in ("gev", "emma")
+    of_runs = (*seen.warnings, *(seen.result.warnings if seen.result and fitted else ()))
+    return dataclasses.replace(found, warnings=tuple(dict.fromkeys((*of_runs, *found.warnings))))
 
 
 def predict(
@@ -104,17 +115,21 @@ def predict(
             "check: it would simulate the experiment's noise, and not the profile's. Put that "
             "noise in the experiment, or leave one of them out."
         )
-    if name == "auto":
-        found = choose(seen, ranks, workers)
-    elif name == "hybrid":
-        found = hybrid(seen, ranks, profile, longest, workers)
-    elif name == "bounds":
-        found = from_bounds(_study(seen, "method"), ranks, seen.result, _ASKED)
-    elif name == "simulate":
-        found = simulate(_study(seen, "method"), ranks, _ASKED, workers)
-    else:
-        found = extrapolate(seen, ranks, _ASKED, paper, smoothing)
-    if study is not None:
-        found = _checked(found, study, workers)
+    with progress_bar(f"Predicting {ranks:,} ranks"):
+        if name == "auto":
+            found = choose(seen, ranks, workers)
+        elif name == "hybrid":
+            found = hybrid(seen, ranks, profile, longest, workers)
+        elif name == "bounds":
+            found = from_bounds(_study(seen, "method"), ranks, seen.result, _ASKED)
+        elif name == "simulate":
+            found = simulate(_study(seen, "method"), ranks, _ASKED, workers)
+        else:
+            found = extrapolate(seen, ranks, _ASKED, paper, smoothing)
+        if study is not None:
+            found = _checked(found, study, workers)
+    if seen.study is not None and name != "hybrid":
+        found = found._with_traces(seen.study, seen.times.shape[1])
+    found = _with_runs_warnings(found, seen)
     warn(found.warnings)
     return found

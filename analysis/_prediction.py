@@ -2,8 +2,11 @@
 
 import dataclasses
 
+from detour._experiment import Experiment
 from detour._result import ratio
 from detour.analysis._gev import GEV
+from detour.analysis._mean import Mean
+from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -15,8 +18,10 @@ class Prediction:
         baseline: The runtime there with the cores to itself; None if that is not known.
         method: "gev", "emma", "bounds" or "hybrid"; or "simulate" if it ran that many ranks.
         reason: Why it took that method.
-        warnings: The assumptions that do not hold.
-        fit: The law of the intervals, if one was used for all of them.
+        warnings: Those of the runs behind it, and the errors that the interval cannot hold.
+        traces: For each measured trace, the part of the interval that its finite length makes.
+        fit: The maximum likelihood law of the intervals, if they were fitted as one.
+        block: For "gev": the ranks from which on it took a maximum to have an extreme value law.
         bounds: For "bounds": the harmonic and the independent runtime.
         check: The simulation of that many ranks, if one was asked for.
     """
@@ -29,6 +34,8 @@ class Prediction:
     method: str
     reason: str = ""
     warnings: tuple[str, ...] = ()
+    traces: tuple[TraceSample, ...] = dataclasses.field(default=(), repr=False)
+    block: int | None = dataclasses.field(default=None, repr=False)
     fit: GEV | None = dataclasses.field(default=None, repr=False)
     bounds: tuple[float, float] | None = dataclasses.field(default=None, repr=False)
     check: "Prediction | None" = dataclasses.field(default=None, repr=False)
@@ -46,6 +53,18 @@ class Prediction:
     def _doubting(self, *doubts: str) -> "Prediction":
         said = (f"predict: {doubt}." for doubt in doubts)
         return dataclasses.replace(self, warnings=(*self.warnings, *said))
+
+    def _with_traces(self, study: Experiment, iterations: int) -> "Prediction":
+        """Widened by what the finite length of the study's traces leaves open."""
+        nodes = -(-self.ranks // study.machine.ranks_per_node)
+        iteration = self.runtime / iterations
+        traces = trace_samples(study, nodes, iteration, self.slowdown or 1)
+        if not traces:
+            return self
+        below, above = (share * self.runtime for share in left_open(traces))
+        found = Mean(self.runtime, self.low, self.high).widened(below, above)
+        widened = dataclasses.replace(self, low=found.low, high=found.high, traces=traces)
+        return widened._doubting(*(trace._sentence() for trace in traces if trace._matters))
 
     def _repr_html_(self) -> str:
         from detour.analysis._notebook import to_html

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from detour._apps import BSP
 from detour._collectives import Barrier
-from detour._errors import DetourError, DetourWarning
+from detour._errors import DetourError
 from detour._experiment import Experiment, Machine
 from detour._networks import LogGOPS
-from detour._run import run, warn
+from detour._progress import each_of, progress_bar
+from detour._run import run_silently, warn
 from detour._sources import Source
 from detour._trace import Trace
 from detour._units import parse_time, readable_time
@@ -24,6 +24,7 @@ from detour.analysis._observed import observed
 from detour.analysis._prediction import Prediction
 from detour.analysis._samples import Floats, checked, counted, masked_like, one_of
 from detour.analysis._simulate import simulate
+from detour.analysis._trace_sample import TraceSample
 
 _FREE = LogGOPS(L=0, o=0, g=0, G=0)
 _LENGTHS = tuple(float(f"{first}e{power}") for power in range(-4, 1) for first in (1, 2, 5))
@@ -122,10 +123,22 @@ def _lengths(intervals: Sequence[float | str] | None) -> list[float]:
 def _predicted(study: Experiment, ranks: int, method: str, workers: int | None) -> Prediction:
     if method == "simulate":
         return simulate(study, ranks, "", workers)
-    seen = observed(run(study, workers=workers, progress=False))
+    seen = observed(run_silently(study, workers))
     if method == "auto":
-        return choose(seen, ranks, workers)
-    return extrapolate(seen, ranks, "", method == "emma", SMOOTH_BELOW * (method == "emma"))
+        found = choose(seen, ranks, workers)
+    else:
+        found = extrapolate(seen, ranks, "", method == "emma", SMOOTH_BELOW * (method == "emma"))
+    return dataclasses.replace(found, warnings=(*seen.warnings, *found.warnings))
+
+
+def _of_short_traces(lengths: Sequence[float], found: Sequence[Prediction]) -> list[str]:
+    """One warning for each trace, at the length for which it leaves most open."""
+    worst: dict[str, tuple[float, TraceSample]] = {}
+    for length, prediction in zip(lengths, found, strict=True):
+        for trace in prediction.traces:
+            if trace._matters and trace.above >= worst.get(trace.name, (0, trace))[1].above:
+                worst[trace.name] = length, trace
+    return [f"at {readable_time(length)}, {trace._sentence()}." for length, trace in worst.values()]
 
 
 def profile_of(
@@ -140,16 +153,19 @@ def profile_of(
     found, doubts = [], []
     if isinstance(noise, Experiment) and not isinstance(noise.machine.network, LogGOPS):
         doubts.append("a network that costs nothing stands in for Merlin. Calibrate a LogGOPS one.")
-    for length in lengths:
-        study = small.replace(app=BSP(length, iterations, Barrier()))
-        with warnings.catch_warnings(record=True) as raised:
-            warnings.simplefilter("always", DetourWarning)
+    with progress_bar("Profiling the noise") as report:
+        for length in each_of(lengths, report):
+            study = small.replace(app=BSP(length, iterations, Barrier()))
             try:
-                found.append(_predicted(study, ranks, method, workers))
+                ahead = _predicted(study, ranks, method, workers)
             except DetourError as error:
                 raise DetourError(f"intervals of {readable_time(length)}: {error}") from None
-        doubts += [str(warning.message) for warning in raised]
-        doubts += [f"at {readable_time(length)}, {doubt}" for doubt in found[-1].warnings]
+            doubts += [
+                f"at {readable_time(length)}, {said}" if said.startswith("predict: ") else said
+                for said in ahead.warnings
+            ]
+            found.append(ahead._with_traces(study, iterations))
+    doubts += _of_short_traces(lengths, found)
     baselines = np.array([prediction.baseline for prediction in found], np.float64)
     slowdowns, low, high = (
         np.array([getattr(prediction, key) for prediction in found]) / baselines

@@ -2,80 +2,117 @@
 
 import dataclasses
 import math
+import statistics
+from collections.abc import Sequence
 
-import numpy as np
-
-from detour._apps import BSP, Loop, Motif
+from detour._apps import Motif
 from detour._distributions import Pareto
 from detour._errors import DetourError
 from detour._experiment import Experiment
+from detour._loads import MISSABLE, Load, loads_of
 from detour._networks import LogGOPS
-from detour._run import run
-from detour._schedulers import SpaceShared
-from detour._sources import Busy, Source
-from detour._trace import Trace
+from detour._progress import progress_bar
+from detour._result import Result
+from detour._run import run_silently
+from detour.analysis._mean import Mean
 from detour.analysis._prediction import Prediction
-from detour.analysis._structure import _phases, cost_of_rank, is_constant
+from detour.analysis._rare import RareCost, without, worked_out, worked_out_text
+from detour.analysis._shortened import Lengthened
+from detour.analysis._structure import cost_of_rank, is_one_maximum, laws_of
 
-# One run of this many iterations of one rank takes the embedded engine about half a minute.
+# Costs are iterations of one rank. The embedded engine takes about half a minute for the first.
 _MOST_COST = 1e9
+_QUICK_COST = 2e7
 _FEWEST_ITERATIONS = 20
 _FEWEST_SEEDS, _MOST_SEEDS = 3, 30
-_WANTED_PRECISION = 0.02
-# On a small machine three seeds often agree by chance, and more cost next to nothing.
-_CHEAP_SEEDS, _CHEAP_COST = 10, 1e6
-# Runs that all miss a rare detour agree, so cheap ones go on until they have met it.
-_FEWEST_MEETINGS = 10
-_MOST_RARE_SEEDS, _RARE_COST = 1000, 1e8
-_HARMLESS = 0.001
+PRECISION = 0.02
+# A few seeds often agree by chance, so cheap runs get more, and go on to a finer precision.
+_LEAST_SEEDS_BY_COST = ((1e6, 10), (_QUICK_COST, 5), (math.inf, _FEWEST_SEEDS))
+_MOST_QUICK_SEEDS, _QUICK_PRECISION = 200, 0.005
+# A load that one run meets less often than this may be better worked out than simulated.
+_SELDOM = 3
 
 
 def affordable_iterations(study: Experiment, ranks: int) -> float:
     """The share of the study's iterations that can be simulated on so many ranks: 0 to 1."""
     if not isinstance(study.machine.network, LogGOPS):
         return 0
-    share = min(_MOST_COST / max(ranks * cost_of_rank(study.app), 1), 1)
-    shortens = (
-        isinstance(study.app, Motif)
-        and study.storage is None
-        and share * study.app._iterations() >= _FEWEST_ITERATIONS
-    )
-    return share if share == 1 or shortens else 0
+    cost = max(ranks * cost_of_rank(study.app), 1)
+    share = min(_MOST_COST / cost, 1)
+    if not isinstance(study.app, Motif) or study.storage is not None:
+        return share if share == 1 else 0
+    fewest = min(_FEWEST_ITERATIONS / study.app._iterations(), 1)
+    if is_one_maximum(study.app) and study == study._alone():
+        # Its iterations are alike, so more seeds tell as much as longer runs.
+        share = min(share, max(_QUICK_COST / cost, fewest))
+    return share if share >= fewest else 0
 
 
-def _half_width(runtimes: list[float]) -> float:
-    from scipy.special import stdtrit
-
-    count = len(runtimes)
-    return float(stdtrit(count - 1, 0.975) * np.std(runtimes, ddof=1) / math.sqrt(count))
-
-
-def _unmet(study: Experiment, runtime: float, seeds: int) -> float:
-    """What detours that so many runs seldom meet can add to one run, on average."""
-    machine, scheduler = study.machine, study.scheduler
-    copies = [
-        (source, machine.nodes * len(study._cores_of(source)) if source.skew is None else 1)
-        for source in study.noise
-    ]
-    if not isinstance(scheduler, SpaceShared):
-        nodes = machine.nodes if getattr(scheduler, "skew", None) is None else 1
-        copies += [(e.work, nodes) for e in study.enclaves if isinstance(e.work, Source)]
-    total = 0.0
-    for source, count in copies:
-        if isinstance(source, Busy) or source.cpu_share == 0:
-            continue
-        period = source._native_source().period / 1e12
-        longest = source.durations.max() if isinstance(source, Trace) else source.cpu_share * period
-        meetings = count * (runtime + longest) / period
-        if seeds * meetings < _FEWEST_MEETINGS:
-            total += float(meetings * longest)
-    return total if runtime > 0 and total > _HARMLESS * runtime else 0
+def missable(study: Experiment, loads: Sequence[Load], runtime: float, runs: int) -> float:
+    """What the loads, and the far tail of Pareto times, can add to the mean of runs unseen."""
+    total = sum(load.missable(runtime, runs) for load in loads)
+    for law, count in laws_of(study.app):
+        if isinstance(law, Pareto) and law.shape > 1:
+            draws = max(runs * study.machine.ranks * count / MISSABLE, 1)
+            total += MISSABLE / runs * law.scale * draws ** (1 / law.shape) / (law.shape - 1)
+    return total
 
 
-def _has_no_mean(study: Experiment) -> bool:
-    phases = _phases(study.app) if isinstance(study.app, BSP | Loop) else []
-    laws = (getattr(phase, "time", None) for phase in phases)
-    return any(isinstance(law, Pareto) and law.shape <= 1 for law in laws)
+class _Seeds:
+    """Runs of one study with one seed after another, each lengthened to `whole` iterations."""
+
+    def __init__(self, short: Experiment, whole: int, workers: int | None) -> None:
+        self._short, self._workers, self._loads = short, workers, loads_of(short)
+        self._runs, self._quiet = Lengthened(short, whole), Lengthened(short, whole)
+        self._is_drawn = bool(laws_of(short.app)) or not isinstance(short.app, Motif)
+        self.count, self.shortest = 0, math.inf
+        self.first = self._run()
+        cost = max(short.machine.ranks * cost_of_rank(short.app), 1)
+        embedded = isinstance(short.machine.network, LogGOPS)
+        cost = cost if embedded else math.inf
+        self._least = next(seeds for most, seeds in _LEAST_SEEDS_BY_COST if cost <= most)
+        self._slow = min(_FEWEST_SEEDS * _MOST_COST / cost, _MOST_SEEDS)
+        self._quick = min(_QUICK_COST / cost, _MOST_QUICK_SEEDS)
+        self.most = max(self._least, self._slow, self._quick)
+
+    def _run(self) -> Result:
+        study = self._short.replace(seed=(self._short.seed + self.count) % 2**63)
+        result = run_silently(study, self._workers, baseline=self._is_drawn or not self.count)
+        self._runs.add(result.runtime, result.intervals)
+        if result.baseline is not None and result.baseline_intervals is not None:
+            self._quiet.add(result.baseline, result.baseline_intervals)
+        self.count, self.shortest = self.count + 1, min(self.shortest, result.runtime)
+        return result
+
+    def runtime(self) -> Mean:
+        unseen = missable(self._short, self._loads, self.shortest, self.count)
+        return self._runs.mean(unseen, self._loads).at_least(self._quiet.mean().low)
+
+    def baseline(self) -> float:
+        return self._quiet.mean().value
+
+    def _suffice(self) -> bool:
+        if self.count < self._least:
+            return False
+        found = self.runtime()
+        width = (found.high - found.low) / 2
+        wanted = ((self._slow, PRECISION), (self._quick, _QUICK_PRECISION))
+        return all(self.count >= most or width <= goal * found.value for most, goal in wanted)
+
+    def run_enough(self) -> None:
+        with progress_bar("Simulating seeds") as report:
+            while not self._suffice():
+                report(self.count / self._least if self.count < self._least else None)
+                self._run()
+
+
+def _rare_loads(short: Experiment, seeds: _Seeds) -> list[Load]:
+    """The loads whose cost follows more precisely from their lengths than from all the seeds."""
+    runtime, intervals = seeds.first.runtime, seeds.first.intervals
+    # The median is the same whether or not this run met them.
+    iteration = statistics.median(intervals) if len(intervals) else runtime
+    seldom = [load for load in loads_of(short) if load.meetings(runtime) < _SELDOM]
+    return worked_out(short, seldom, iteration, runtime, seeds.most) if runtime else []
 
 
 def simulate(
@@ -88,50 +125,33 @@ def simulate(
             f"ranks: {ranks:,} do not fill nodes of {study.machine.ranks_per_node}. Give a "
             "multiple."
         )
-    target = study.replace(machine=study.machine.replace(nodes=nodes))
-    scale = 1.0
-    if share < 1 and isinstance(study.app, Motif):
-        whole = study.app._iterations()
-        target = target.replace(app=study.app.replace(iterations=int(share * whole)))
-        scale = whole / int(share * whole)
-        reason += f"; it ran {int(share * whole):,} of the {whole:,} iterations"
-    cost = max(ranks * cost_of_rank(target.app), 1)
-    most = min(
-        _FEWEST_SEEDS * affordable_iterations(target, ranks) * _MOST_COST / cost, _MOST_SEEDS
-    )
-    least = max(min(_CHEAP_COST / cost, _CHEAP_SEEDS, most), _FEWEST_SEEDS)
-    most_for_rare = min(_RARE_COST / cost, _MOST_RARE_SEEDS) if most else 0
-    runtimes: list[float] = []
-    baselines: list[float] = []
-    baseline = True
-
-    def unmet() -> float:
-        return scale * _unmet(target, min(runtimes) / scale, len(runtimes))
-
-    while (
-        len(runtimes) < least
-        or (len(runtimes) < most and _half_width(runtimes) > _WANTED_PRECISION * np.mean(runtimes))
-        or (len(runtimes) < most_for_rare and unmet())
-    ):
-        seed = (study.seed + len(runtimes)) % 2**63
-        result = run(target.replace(seed=seed), workers=workers, baseline=baseline)
-        runtimes.append(scale * result.runtime)
-        if result.baseline is not None and (quiet := result.baseline_intervals) is not None:
-            baselines.append(scale * result.baseline)
-            baseline = len(quiet) < 3 or not is_constant(quiet)
-    mean, error = float(np.mean(runtimes)), _half_width(runtimes)
+    short = study.replace(machine=study.machine.replace(nodes=nodes))
+    whole = study.app._iterations() or 1
+    if share < 1:
+        short = short.replace(app=study.app.replace(iterations=round(share * whole)))
+        reason += f"; it ran {round(share * whole):,} of the {whole:,} iterations"
+    seeds = _Seeds(short, whole, workers)
+    said = seeds.first._lasting_warnings
+    if rare := _rare_loads(short, seeds):
+        seeds = _Seeds(without(short, rare), whole, workers)
+        reason += f"; {worked_out_text(rare)}"
+    seeds.run_enough()
+    runtime = seeds.runtime()
+    if rare:
+        iterations = max(whole, len(seeds.first.intervals))
+        cost = RareCost(short, rare, runtime.value / iterations, max(runtime.value, 1e-12))
+        runtime = cost.added_to(runtime)
     found = Prediction(
         ranks=ranks,
-        runtime=mean,
-        low=max(mean - error, 0),
-        high=mean + error + unmet(),
-        baseline=float(np.mean(baselines)),
+        runtime=runtime.value,
+        low=max(runtime.low, 0),
+        high=runtime.high,
+        baseline=seeds.baseline(),
         method="simulate",
         reason=reason,
+        warnings=said,
     )
-    if _has_no_mean(study):
+    if any(isinstance(law, Pareto) and law.shape <= 1 for law, _ in laws_of(study.app)):
         doubt = "the computation's law has no finite mean, so neither has the runtime"
         return dataclasses.replace(found, high=math.inf)._doubting(doubt)
-    if unmet():
-        return found._doubting(f"{len(runtimes):,} runs this short seldom meet the rarest detours")
     return found

@@ -1,5 +1,6 @@
 """What the shape of an application means for predicting it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from detour import _native
 from detour._apps import BSP, App, Loop, Motif
 from detour._collectives import Allgather, Allreduce, Alltoall, Barrier, Phase
+from detour._distributions import Distribution
 from detour._experiment import Experiment
 from detour._networks import LogGOPS
 from detour._phases import Compute, Repeat, Wavefront
@@ -32,13 +34,36 @@ def _phases(app: BSP | Loop) -> list[Phase]:
     return [Compute(app.compute), app.sync, *([app.output] if app.output else [])]
 
 
+def _joins_all(phase: Phase) -> bool:
+    return isinstance(phase, Barrier | Allreduce | Allgather | Alltoall) and phase.groups is None
+
+
 def is_one_maximum(app: App) -> bool:
     """Whether an iteration is a computation and then a wait for all ranks, as far as is known."""
     if not isinstance(app, BSP | Loop):
         return not isinstance(app, MPITrace | Tasks)
     *before, last = _phases(app)
-    joins_all = isinstance(last, Barrier | Allreduce | Allgather | Alltoall) and last.groups is None
-    return joins_all and all(isinstance(phase, Compute) for phase in before)
+    return _joins_all(last) and all(isinstance(phase, Compute) for phase in before)
+
+
+def joins_all(app: App) -> bool:
+    """Whether it is known that each rank waits for all others at least once in an iteration."""
+    return isinstance(app, BSP | Loop) and any(map(_joins_all, _phases(app)))
+
+
+def communicates(app: App) -> bool:
+    return not (isinstance(app, Loop) and all(isinstance(p, Compute) for p in _phases(app)))
+
+
+def laws_of(app: App) -> list[tuple[Distribution, int]]:
+    """The laws of a motif's computations, each with how often a rank draws from it in a run."""
+    if not isinstance(app, BSP | Loop):
+        return []
+    draws: Counter[Distribution] = Counter()
+    for phase in _phases(app):
+        if isinstance(law := getattr(phase, "time", getattr(phase, "compute", 0)), Distribution):
+            draws[law] += phase.blocks * phase.octants if isinstance(phase, Wavefront) else 1
+    return [(law, count * app.iterations) for law, count in draws.items()]
 
 
 def cost_of_rank(app: App) -> float:

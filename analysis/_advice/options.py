@@ -10,6 +10,7 @@ from detour._experiment import Experiment
 from detour._fields import whole_number
 from detour._inputs import holding_inputs, with_same_inputs
 from detour._networks import LogGOPS
+from detour._progress import progress_bar
 from detour._replay import replay_enclaves
 from detour._result import Result
 from detour._run import checked_workers, require_experiment, warn
@@ -18,7 +19,8 @@ from detour._sources import Bursts, Busy, Periodic, Source
 from detour._units import parse_share, parse_time, picoseconds
 from detour.analysis._advice.answer import Advice, Option, described
 from detour.analysis._advice.search import ladder, last_within, rounded_up
-from detour.analysis._advice.trials import Trials, loads_of, period_of, spread_of
+from detour.analysis._advice.trials import Trials, spread_of, works_of
+from detour.analysis._trace_sample import left_open
 from detour.tasks._app import Tasks
 
 # The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms, on nodes of 32 cores.
@@ -36,12 +38,15 @@ class _Adviser:
         self.limit = 1 + tolerance
         self.trials = Trials(study, self.limit, workers)
         self.doubts: dict[Scheduler, tuple[str, ...]] = {}
-        self.loads = loads_of(study)
+        self.loads = works_of(study)
         self.load = self._busiest([load.cpu_share for load in self.loads])
-        self.period = max(map(period_of, self.loads))
+        self.period = max(load._period for load in self.loads)
         quiet = study.replace(enclaves=())
         noise = self.trials.confirmed(quiet, 1)
         self.noise, self.noise_doubts = noise.slowdown, noise.doubts
+        self.traces = {trace.name: trace for trace in noise.traces}
+        # A setting must leave room for what the noise's traces leave open.
+        self.goal = self.limit / (1 + left_open(noise.traces)[1])
 
     def _busiest(self, shares: Sequence[float]) -> float:
         pairs = list(zip(self.study.enclaves, shares, strict=True))
@@ -59,6 +64,7 @@ class _Adviser:
         study = self.study.replace(scheduler=scheduler)
         found = self.trials.confirmed(study, self._rough(scheduler, expected or self.limit))
         self.doubts[scheduler] = found.doubts
+        self.traces = {t.name: t for t in found.traces if t._matters} | self.traces
         # The enclaves' figures do not depend on the application, and need many whole pieces.
         few = study.replace(machine=study.machine.replace(nodes=min(study.machine.nodes, 16)))
         end = picoseconds(min(1000 * self.period, 90 * 86_400))
@@ -75,8 +81,8 @@ class _Adviser:
 
     def loosest(self, family: Family, settings: Sequence[float], guess: float) -> Option:
         """The last setting that suffices, or else the first."""
-        goal = self.limit
-        for attempt in range(_ATTEMPTS if self.noise <= self.limit else 0):
+        goal = self.goal
+        for attempt in range(_ATTEMPTS if self.noise <= self.goal else 0):
 
             def holds(setting: float, goal: float = goal) -> bool:
                 return self._rough(family(setting), self.limit) <= goal
@@ -88,7 +94,7 @@ class _Adviser:
             if option.suffices or option.high == math.inf:
                 return option
             # The search was too hopeful by this much.
-            goal = self.limit - max(option.low - self._rough(scheduler, self.limit), 0)
+            goal = self.goal - max(option.low - self._rough(scheduler, self.limit), 0)
             # Each miss doubles the step back, so that a few attempts reach safe ground.
             settings = settings[: max(index + 1 - 2**attempt, 1)]
             guess = settings[-1]
@@ -193,7 +199,7 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
                 f"enclaves: {enclave.name!r} has no fixed load to keep up with. Give it a source "
                 "such as Periodic or Trace."
             )
-    if not any(load.cpu_share for load in loads_of(study)):
+    if not any(load.cpu_share for load in works_of(study)):
         raise DetourError("enclaves: there is no work to schedule. Add the analytics as one.")
     machine = study.machine
     ranks = machine.ranks if ranks is None else argument("ranks", whole_number, ranks, 1, 2**40)
@@ -239,14 +245,22 @@ def advise(
         cores_per_node = own if own > 1 else _USUAL_CORES
     of = argument("cores_per_node", whole_number, cores_per_node, 2, 2**16)
     study = _at_scale(holding_inputs(experiment), ranks)
-    adviser = _Adviser(study, share, checked_workers(workers))
-
-    edf, space = adviser.edf(shortest), adviser.space_shared(of)
+    with progress_bar("Trying schedulers") as report:
+        adviser = _Adviser(study, share, checked_workers(workers))
+        report(0.1)
+        edf = adviser.edf(shortest)
+        report(0.4)
+        space, best_effort = adviser.space_shared(of), adviser.option(BestEffort())
+        report(0.55)
+        gang = adviser.gang()
+        report(0.8)
+        from_skew = adviser.skew_beaten_by(space.slowdown) if space else None
+        from_load = adviser.load_beaten_by(space, edf["edf"]) if space and edf else None
     found = {
-        "best_effort": adviser.option(BestEffort()),
+        "best_effort": best_effort,
         "edf": edf.get("edf"),
         "space_shared": space,
-        "gang": adviser.gang(),
+        "gang": gang,
         "aligned_edf": edf.get("aligned_edf"),
     }
     options = {name: option for name, option in found.items() if option is not None}
@@ -259,11 +273,12 @@ def advise(
         load=adviser.load,
         noise_slowdown=adviser.noise,
         options=options,
-        space_wins_from_skew=adviser.skew_beaten_by(space.slowdown) if space else None,
-        space_wins_from_load=adviser.load_beaten_by(space, edf["edf"]) if space and edf else None,
+        space_wins_from_skew=from_skew,
+        space_wins_from_load=from_load,
         warnings=(
             *study.app._warnings(study.machine.network),
             *(f"advise: for {what}, {doubt.rstrip('.')}." for what, doubt in doubts),
+            *(f"advise: {t._sentence()}." for t in adviser.traces.values() if t._matters),
         ),
     )
     warn(advice.warnings)

@@ -3,24 +3,27 @@
 import dataclasses
 import math
 import statistics
-import warnings
 from typing import cast
-
-from scipy.special import stdtrit
 
 from detour import _embedded
 from detour._apps import BSP, Loop
-from detour._errors import DetourError, DetourWarning
+from detour._errors import DetourError
 from detour._experiment import Experiment
+from detour._loads import Load, loads_of
 from detour._networks import LogGOPS
 from detour._resources import usable_cores
-from detour._run import run
+from detour._run import run, run_silently
 from detour._schedulers import EDF, BestEffort, Gang, SpaceShared
 from detour._sources import Bursts, Gaussian, Periodic, Poisson, Source
 from detour._trace import Trace
 from detour._units import readable_time
-from detour.analysis._predict import predict
+from detour.analysis._choice import choose
+from detour.analysis._mean import Mean
+from detour.analysis._observed import observed
+from detour.analysis._rare import RareCost, without, worked_out, worked_out_text
+from detour.analysis._simulate import missable
 from detour.analysis._structure import cost_of_rank
+from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
 from detour.tasks._app import Tasks
 
 # Budgets for one run, in iterations of one rank of a plain BSP. The engine does 20 to 50 million a
@@ -34,6 +37,7 @@ _MOST_RANKS = 2**23
 _MOST_ITERATIONS = 10**6
 _FEWEST_NODES = 64
 _MEETINGS = 100
+_USUAL_SEEDS = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,13 +48,10 @@ class Estimate:
     method: str
     evidence: str
     doubts: tuple[str, ...] = ()
+    traces: tuple[TraceSample, ...] = ()
 
 
-def period_of(source: Source) -> float:
-    return source._native_source().period / 1e12
-
-
-def loads_of(study: Experiment) -> list[Source]:
+def works_of(study: Experiment) -> list[Source]:
     return [enclave.work for enclave in study.enclaves if isinstance(enclave.work, Source)]
 
 
@@ -72,6 +73,12 @@ def _is_aligned(study: Experiment) -> bool:
     return isinstance(scheduler, Gang | EDF) and scheduler.skew is not None
 
 
+def _comes_and_goes(load: Load) -> bool:
+    """Whether the machine is often free of it, so that a short run may be too."""
+    at_once = load.copies * load.span / load.period
+    return at_once < (3 if load.skew is None else 0.25) and not isinstance(load.source, Trace)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Pace:
     """How a study's run relates to the periods of its sources.
@@ -83,7 +90,7 @@ class _Pace:
             has a phase of its own, a large machine holds all phases at once and a short run will
             do. Shared phases have to be sat through.
         random: Whether periods differ, so that it takes many to find the mean.
-        rare: The iterations in which the machine meets the rarest noise that matters often enough.
+        rare: The iterations in which the machine meets the rarest load that matters often enough.
     """
 
     iterations: float
@@ -169,7 +176,7 @@ class Trials:
 
     def _pace(self, study: Experiment, slowdown: float) -> _Pace:
         scheduler, step = study.scheduler, self.iteration * slowdown
-        loads = [] if isinstance(scheduler, SpaceShared) else loads_of(study)
+        loads = [] if isinstance(scheduler, SpaceShared) else works_of(study)
         shared = [source for source in study.noise if source.skew is not None]
         shared += loads if _is_aligned(study) else []
         cost = cost_of_rank(study.app) / (study.app._iterations() or 1)
@@ -177,24 +184,51 @@ class Trials:
             # Each core then steps through its own slices.
             stepped = any(isinstance(load, Poisson | Gaussian) for load in loads)
             cost += 2 * step / scheduler.period * stepped
-        negligible = (self._limit - 1) / 10 / study.machine.ranks
-        mattering = [
-            period_of(source)
-            for source in study.noise
-            if source.skew is None
-            and source.cpu_share > negligible
-            and not isinstance(source, Trace)
+        rare = [
+            min(_MEETINGS / load.copies, 1) * load.period
+            for load in loads_of(study)
+            if _comes_and_goes(load) and load.skew is None
+            if load.copies * load.source.cpu_share > (self._limit - 1) / 10
         ]
         return _Pace(
-            max(map(period_of, loads), default=0) / step,
+            max((load._period for load in loads), default=0) / step,
             max(cost, 1) * study.machine.ranks_per_node,
-            max(map(period_of, shared), default=0) / step,
+            max((source._period for source in shared), default=0) / step,
             not all(isinstance(source, Periodic | Bursts) for source in shared),
-            min(_MEETINGS / study.machine.ranks, 1) * max(mattering, default=0) / self.iteration,
+            max(rare, default=0) / step,
         )
+
+    def _too_rare(self, study: Experiment) -> list[Load]:
+        """The loads whose cost is better worked out than taken from the longest affordable runs."""
+        count = study.app._iterations() or 1
+        if not self._fixed:
+            each = study.machine.ranks * max(cost_of_rank(study.app) / count, 1)
+            count = min(math.ceil(_LONG / each), _MOST_ITERATIONS)
+        runtime = count * self.iteration
+        # Aligned work is sat through for whole periods, if the iterations allow three.
+        longest = runtime if self._fixed else _MOST_ITERATIONS * self.iteration
+        seldom = [
+            load
+            for load in loads_of(study)
+            if _comes_and_goes(load)
+            if (
+                load.meetings(runtime) < _MEETINGS
+                if load.skew is None
+                else longest < 3 * load.period
+            )
+        ]
+        return worked_out(study, seldom, self.iteration, runtime, _USUAL_SEEDS)
+
+    def _with_rare(self, study: Experiment, rare: list[Load], rest: Mean) -> Mean:
+        iteration = self.iteration * rest.value
+        runtime = iteration * (study.app._iterations() or 1) if self._fixed else math.inf
+        return RareCost(study, rare, iteration, runtime).added_to(rest)
 
     def rough(self, study: Experiment, expected: float) -> float:
         """From one short run, on a smaller machine if need be. It is best near `expected`."""
+        if rare := self._too_rare(study):
+            rest = self.rough(without(study, rare), expected)
+            return self._with_rare(study, rare, Mean(rest)).value
         pace, target = self._pace(study, expected), study.machine.nodes
         if self._fixed:
             return statistics.fmean(self._slowdown(self._resized(study, 0, 0, i)) for i in range(3))
@@ -211,7 +245,20 @@ class Trials:
         return self._slowdown(self._resized(study, nodes, count))
 
     def confirmed(self, study: Experiment, expected: float) -> Estimate:
-        """With seeds that the search has not seen."""
+        """With seeds that the search has not seen, and all that is known of its error."""
+        rare = self._too_rare(study)
+        found = self._measured(without(study, rare), expected)
+        mean, evidence = Mean(found.slowdown, found.low, found.high), found.evidence
+        if rare:
+            mean = self._with_rare(study, rare, mean)
+            evidence += f"; {worked_out_text(rare)}"
+        traces = trace_samples(study, study.machine.nodes, self.iteration * mean.value, mean.value)
+        if traces:
+            mean = mean.widened(*(share * mean.value for share in left_open(traces))).at_least(1)
+        figures = (mean.value, mean.low, mean.high)
+        return Estimate(*figures, found.method, evidence, found.doubts, traces)
+
+    def _measured(self, study: Experiment, expected: float) -> Estimate:
         pace, nodes = self._pace(study, expected), study.machine.nodes
         budget = _LONG if pace.random else _CONFIRM
         count = pace.length(nodes, budget, 3, 30)
@@ -228,14 +275,11 @@ class Trials:
         if count < pace.together and not self._fixed:
             doubt = f"{count:,} iterations do not span one period of the load"
             return dataclasses.replace(estimate, low=1, high=math.inf, doubts=(doubt,))
-        if count < pace.rare / 4 and not self._fixed:
-            doubt = f"{count:,} iterations seldom meet the rarest detours, so it may be far off"
-            return dataclasses.replace(estimate, doubts=(*estimate.doubts, doubt))
         return estimate
 
     def _condensed(self, study: Experiment, expected: float) -> Estimate | None:
         """Runs the target scale under aligned, periodic work with a shorter period."""
-        scheduler, loads = study.scheduler, loads_of(study)
+        scheduler, loads = study.scheduler, works_of(study)
         if len(loads) != 1 or not isinstance(load := loads[0], Periodic) or not _is_aligned(study):
             return None
         skew = scheduler.skew if isinstance(scheduler, Gang) else 0
@@ -257,7 +301,7 @@ class Trials:
 
         enclave = study.enclaves[0].replace(work=Periodic(period, duration))
         other = Trials(study, stretched(self._limit, 1 / kept), self._workers)
-        found = other.confirmed(study.replace(enclaves=[enclave]), stretched(expected, 1 / kept))
+        found = other._measured(study.replace(enclaves=[enclave]), stretched(expected, 1 / kept))
         mean, low, high = (stretched(x, kept) for x in (found.slowdown, found.low, found.high))
         evidence = f"{found.evidence}, with the load's period cut to {readable_time(period, 2)}"
         high = high if found.high < math.inf else math.inf
@@ -267,28 +311,30 @@ class Trials:
         """Adds seeds, as far as they are affordable, while the interval straddles the limit."""
         least = 10 if work <= _SEARCH / 4 else 5 if pace.together and work <= _LONG else 3
         most = max(least, min(int(10 * _CONFIRM / max(work, 1)), 20))
-        slowdowns = []
+        # A run of whole periods meets aligned work as often as it should.
+        loads = [load for load in loads_of(study) if self._fixed or load.skew is None]
+        slowdowns: list[float] = []
         for seeds in range(1, most + 1):
             each = self._resized(study, study.machine.nodes, count, 100 + seeds)
             slowdowns.append(self._slowdown(each))
             if seeds >= least:
-                mean = statistics.fmean(slowdowns)
-                error = float(stdtrit(seeds - 1, 0.975)) * statistics.stdev(slowdowns) / seeds**0.5
-                hopeless = mean + error * math.sqrt(seeds / most) / 2 > self._limit
-                if hopeless or mean + error <= self._limit:
+                quiet = self.iteration * (each.app._iterations() or 1)
+                unseen = missable(each, loads, quiet * min(slowdowns), seeds) if loads else 0
+                mean = Mean.of(slowdowns, unseen / quiet)
+                nearest = mean.value + (mean.high - mean.value) * math.sqrt(seeds / most) / 2
+                if nearest > self._limit or mean.high <= self._limit:
                     break
         evidence = f"{seeds} runs" + ("" if self._fixed else f" of {count:,} iterations")
-        return Estimate(mean, max(mean - error, 1), mean + error, "simulate", evidence)
+        return Estimate(mean.value, max(mean.low, 1), mean.high, "simulate", evidence)
 
     def _predicted(self, study: Experiment, count: int, pace: _Pace) -> Estimate:
         if study == study._alone():
             return Estimate(1, 1, 1, "simulate", "nothing slows it")
         nodes = min(max(int(_LONG / (count * pace.cost)), _FEWEST_NODES), study.machine.nodes)
-        small = run(self._resized(study, nodes, count, 100), workers=self._workers)
+        small = run_silently(self._resized(study, nodes, count, 100), self._workers)
         evidence = f"predicted from {small.experiment.machine.ranks:,} ranks"
         try:
-            with warnings.catch_warnings(action="ignore", category=DetourWarning):
-                ahead = predict(small, study.machine.ranks, workers=self._workers)
+            ahead = choose(observed(small), study.machine.ranks, self._workers)
         except DetourError as error:
             seen = f"run on {small.experiment.machine.ranks:,} ranks only"
             return Estimate(small.slowdown or 1, 1, math.inf, "none", seen, (str(error),))

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from detour._errors import DetourError
 from detour._result import Result
 from detour._sweep.outcome import Sweep
+from detour.analysis._mean import Mean
 from detour.analysis._plots.axes import (
     axes_for,
     band,
@@ -20,8 +21,9 @@ from detour.analysis._plots.axes import (
     plain,
     slowdown_axis,
 )
-from detour.analysis._points import Mean, Points
+from detour.analysis._points import Points
 from detour.analysis._prediction import Prediction
+from detour.analysis._replicates import over_seeds
 
 Series = Sweep | Result | Prediction | Iterable[Result | Prediction]
 # Ranks, slowdown, and whether that was extrapolated.
@@ -31,18 +33,20 @@ _MOST_TICKS = 6
 
 def _of_sweep(sweep: Sweep) -> list[tuple[str, list[_Point]]]:
     points = Points(sweep)
-    slowdowns = points.column("slowdown")
+    points.column("slowdown")
     lines = []
     for key, rows in points.groups(points.others).items():
-        ranks = points.ranks[rows]
-        line = [(int(n), Mean.of(slowdowns[rows][ranks == n]), False) for n in np.unique(ranks)]
+        line = [
+            (int(n), points.mean("slowdown", [r for r in rows if points.ranks[r] == n]), False)
+            for n in np.unique(points.ranks[rows])
+        ]
         lines.append((points.name(points.others, key), line))
     return lines
 
 
 def _of_runs(runs: object) -> list[_Point]:
     line: list[_Point] = []
-    replicates: dict[int, list[float]] = {}
+    replicates: dict[int, list[Result]] = {}
     for run in runs if isinstance(runs, Iterable) else [runs]:
         if not isinstance(run, Result | Prediction):
             raise DetourError(
@@ -51,13 +55,15 @@ def _of_runs(runs: object) -> list[_Point]:
         if run.slowdown is None or run.baseline is None:
             raise DetourError("data: a run has no baseline, and so no slowdown. Run it with one.")
         if isinstance(run, Result):
-            replicates.setdefault(len(run._measured.finish_times), []).append(run.slowdown)
+            replicates.setdefault(len(run._measured.finish_times), []).append(run)
         else:
             low, high = (
                 t / run.baseline if run.baseline else math.nan for t in (run.low, run.high)
             )
             line.append((run.ranks, Mean(run.slowdown, low, high), run.method != "simulate"))
-    line += [(ranks, Mean.of(values), False) for ranks, values in replicates.items()]
+    for ranks, same in replicates.items():
+        runtimes, baselines = np.array([(run.runtime, run.baseline) for run in same], float).T
+        line.append((ranks, over_seeds(same[0].experiment, runtimes, baselines, "slowdown"), False))
     if not line:
         raise DetourError("data: there is nothing to plot. Give at least one run.")
     return sorted(line, key=lambda point: point[0])

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from detour._errors import DetourError
 from detour._output_kinds import REPORT
 from detour._outputs import writing
+from detour._progress import progress_bar
 from detour._result import Result
+from detour._run import checked_workers
 from detour.analysis._report.page import page_html
 from detour.analysis._samples import counted
 from detour.storage._result import Result as StorageResult
@@ -21,12 +23,14 @@ def write_report(
     path: str | os.PathLike[str],
     *,
     ranks: int | Iterable[int] | None = None,
+    workers: int | None = None,
     force: bool = False,
 ) -> None:
     """Writes a page about a run, a file system or a sweep. It loads nothing, and has no script.
 
     Args:
         ranks: For a run: sizes to predict too.
+        workers: The most threads for the runs that predictions and causes take.
         force: Whether to replace a file that is no earlier report.
     """
     from detour._sweep.outcome import Sweep
@@ -44,9 +48,14 @@ def write_report(
     if sizes and not isinstance(result, Result):
         given = "a sweep" if isinstance(result, Sweep) else "a file system"
         raise DetourError(f"ranks: a prediction starts from one run, not {given}. Leave it out.")
-    with writing(path, REPORT, [result], force=force) as temporary:
+    threads = checked_workers(workers)
+    with progress_bar("Reporting"), writing(path, REPORT, [result], force=force) as temporary:
         if isinstance(result, StorageResult):
             page = storage_page(result)
         else:
-            page = run_page(result, sizes) if isinstance(result, Result) else sweep_page(result)
+            page = (
+                run_page(result, sizes, threads)
+                if isinstance(result, Result)
+                else sweep_page(result)
+            )
         temporary.write_text(page_html(page), encoding="utf-8", errors="replace")

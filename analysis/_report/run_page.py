@@ -31,6 +31,7 @@ from detour.analysis._report.storage_page import file_system_blocks
 from detour.analysis._report.tables import counted, excess, percent, time
 from detour.analysis._report.task_page import task_blocks
 from detour.analysis._structure import cost_of_rank, is_one_maximum
+from detour.analysis._trace_sample import TraceSample, trace_samples
 
 # Each is worth some ten seconds of finding the causes.
 _MOST_RANK_ITERATIONS = 2e8
@@ -58,6 +59,8 @@ def _answer(result: Result, predictions: Sequence[Prediction]) -> str:
         )
     else:
         answer = f"{where} runs {_slower(result.slowdown)} with the {shared} to itself."
+    if _short_traces(result):
+        answer += " Its traces are too short to say that of the real machine to within 1%."
     if not predictions:
         return answer
     last = predictions[-1]
@@ -118,7 +121,7 @@ def _can_afford_causes(result: Result) -> bool:
     return runs * cost <= 1 and detours + 1000 * len(recorded) <= _MOST_DETOURS
 
 
-def _causes(result: Result) -> list[Block]:
+def _causes(result: Result, workers: int) -> list[Block]:
     if not _cause_count(result):
         return []
     result = with_same_inputs(result)
@@ -126,7 +129,7 @@ def _causes(result: Result) -> list[Block]:
         return [
             Text("Finding the causes takes further runs, which are long. Use “detour explain”.")
         ]
-    found = explain(result)
+    found = explain(result, workers=workers)
     blocks = tables.cause_blocks(found)
     largest = max(found.causes, key=lambda cause: cause.reached)
     if len(found.causes) > 1 and (lost := found.runtime - found.baseline) > 0:
@@ -210,6 +213,12 @@ def _fit(result: Result) -> list[Block]:
     ]
 
 
+def _short_traces(result: Result) -> list[TraceSample]:
+    study, iteration = result.experiment, result.runtime / max(len(result.intervals), 1)
+    traces = trace_samples(study, study.machine.nodes, iteration, result.slowdown or 1)
+    return [trace for trace in traces if trace._matters]
+
+
 def _noise(result: Result) -> list[Block]:
     named = list(zip(cause_names(result.experiment), result.experiment.noise, strict=False))
     if not named:
@@ -219,6 +228,7 @@ def _noise(result: Result) -> list[Block]:
         for i, (_, s) in enumerate(named)
     ]
     blocks: list[Block] = [Table(("Source", "What", "CPU share"), rows, names=2)]
+    blocks += [Text(f"{trace._sentence()}.") for trace in _short_traces(result)]
     # The table says all there is to say of a source whose detours are equally long.
     varied = [(name, s) for name, s in named if isinstance(s, Trace) or hasattr(s, "duration_sd")]
     blocks += [
@@ -260,11 +270,11 @@ def _optional(build: Callable[[Result], list[Block]], result: Result) -> list[Bl
         return [Text(f"This part is left out: {error}")]
 
 
-def run_page(result: Result, ranks: Sequence[int]) -> Page:
+def run_page(result: Result, ranks: Sequence[int], workers: int) -> Page:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", DetourWarning)
-        predictions = [predict(result, count) for count in ranks]
-        causes = _optional(_causes, result)
+        predictions = [predict(result, count, workers=workers) for count in ranks]
+        causes = _optional(functools.partial(_causes, workers=workers), result)
     doubts = [str(w.message) for w in caught if issubclass(w.category, DetourWarning)]
     sums = [f"{checksum}  {Path(name).name}" for name, checksum in result.checksums.items()]
     checksums = [Code("\n".join(sums))] if sums else []

@@ -1,5 +1,6 @@
 """The page of a sweep."""
 
+import dataclasses
 import functools
 import math
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from detour._sweep.outcome import Sweep
 from detour.analysis import _plots
+from detour.analysis._mean import Mean
 from detour.analysis._plots.policies import policy_field
-from detour.analysis._points import Mean, Points
+from detour.analysis._points import Points
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Facts, Page, Section, figure
 from detour.analysis._report.storage_page import POLICIES_CAPTION, study_blocks
@@ -29,31 +31,46 @@ def _answer(points: Points, value: str) -> str:
     values = points.column(value)
     least, most = int(points.ranks.min()), int(points.ranks.max())
     where = f"On {counted(most, 'rank')} the {value}"
-    means = [
-        (points.name(points.others, key), Mean.of(values[at_most]))
+    groups = {
+        points.name(points.others, key): at_most
         for key, rows in points.groups(points.others).items()
         if (at_most := [row for row in rows if points.ranks[row] == most])
-    ]
-    means.sort(key=lambda named: named[1].value)
-    (best_name, best), (worst_name, worst) = means[0], means[-1]
-    if len(means) == 1:
-        answer = f"{where} is {show(best.value)}" + (f" with {best_name}" if best_name else "")
-        if not math.isnan(best.low):
-            answer += f" (95% interval: {show(best.low)} to {show(best.high)})"
+    }
+    means = {name: points.mean(value, rows, paired=True) for name, rows in groups.items()}
+    names = sorted(means, key=lambda name: means[name].value)
+    best, worst = means[names[0]], means[names[-1]]
+
+    def within(name: str) -> str:
+        mean = points.mean(value, groups[name])
+        return (
+            ""
+            if math.isnan(mean.low)
+            else f" (95% interval: {show(mean.low)} to {show(mean.high)})"
+        )
+
+    if len(names) == 1:
+        answer = f"{where} is {show(best.value)}" + (f" with {names[0]}" if names[0] else "")
+        answer += within(names[0])
         if least < most and not points.others:
             small = Mean.of(values[points.ranks == least]).value
             answer += f", against {show(small)} on {least:,}"
         return answer + "."
-    if show(best.value) == show(worst.value):
+    if len({show(x) for mean in (best, worst) for x in dataclasses.astuple(mean)}) == 1:
         return f"{where} is {show(best.value)} at every point."
+    close = [name for name in names[1:] if not means[name].low > best.high]
+    if not close:
+        return (
+            f"{where} is least with {names[0]}, at {show(best.value)}, and largest with "
+            f"{names[-1]}, at {show(worst.value)}."
+        )
+    told = [f"{show(means[name].value)}{within(name)} with {name}" for name in (names[0], close[0])]
+    more = f", and {counted(len(close) - 1, 'other point')} may be as low" * (len(close) > 1)
     answer = (
-        f"{where} is least with {best_name}, at {show(best.value)}, and largest with "
-        f"{worst_name}, at {show(worst.value)}."
+        f"On {counted(most, 'rank')} these runs cannot tell where the {value} is least. It is "
+        f"{told[0]} and {told[1]}{more}."
     )
-    close = [name for name, m in means[1:] if m.low <= best.high or m.value == best.value]
-    if close:
-        others = close[0] if len(close) == 1 else f"{len(close):,} others"
-        answer += f" These runs cannot tell the least from {others}."
+    if names[-1] not in close:
+        answer += f" It is largest with {names[-1]}, at {show(worst.value)}."
     return answer
 
 

@@ -1,12 +1,14 @@
 """A sweep as a table of its points, each a mean over its seeds."""
 
+import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
 from detour._sweep.outcome import Sweep
-from detour.analysis._points import Mean, Points
+from detour.analysis._mean import Mean
+from detour.analysis._points import Points
 from detour.analysis._report.page import Block, Table, Text
 from detour.analysis._report.storage_tables import factor, share
 from detour.analysis._report.tables import counted, excess, excess_range, time
@@ -66,17 +68,19 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
     seeds = max(len(rows) for _, rows in groups)
     columns = _storage_columns("", True) if points.of_storage else _run_columns(points, seeds)
     kept = [
-        (title, values, show)
+        (title, name, show)
         for title, name, show in columns
         if name in points.table
-        and not np.isnan(values := points.table[name].to_numpy(float, na_value=np.nan)).all()
+        and not np.isnan(points.table[name].to_numpy(float, na_value=np.nan)).all()
     ]
+
+    def cells(rows: list[int]) -> list[str]:
+        mean = functools.cache(lambda name: points.mean(name, rows))
+        return [show(mean(name)) for _, name, show in kept]
+
     table = Table(
         [*map(points.short, points.fields), *(title for title, _, _ in kept)],
-        [
-            [*key, *(show(Mean.of(values[rows])) for _, values, show in kept)]
-            for key, rows in groups[:most_rows]
-        ],
+        [[*key, *cells(rows)] for key, rows in groups[:most_rows]],
         names=len(points.fields),
     )
     notes = [f"Each row is a mean over {counted(seeds, 'seed')}."] if seeds > 1 else []

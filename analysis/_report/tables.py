@@ -114,7 +114,7 @@ def prediction_blocks(predictions: "Sequence[Prediction]") -> list[Block]:
     reasons = dict.fromkeys((p.method, p.reason.rstrip(".")) for p in predictions if p.reason)
     said = [f"The method is “{method}”: {reason}." for method, reason in reasons]
     bounds = any(p.method == "bounds" for p in predictions)
-    said.append(f"An interval has 95% confidence{', or is the two bounds' if bounds else ''}.")
+    said.append(f"An interval has 95% confidence{', or spans the two bounds' if bounds else ''}.")
     return [table, Text(" ".join(said))]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detour._experiment import Experiment
+from detour._loads import short_run_warnings
 from detour._units import readable_time
 from detour.storage._result import Result as StorageResult
 from detour.tasks._result import TaskResult
@@ -167,9 +168,11 @@ class Result:
         self.baseline = None if alone is None else alone.runtime()
         self.slowdown = ratio(self.runtime, self.baseline)
         self.enclaves = dict(measured.enclaves)
-        self.warnings = tuple(
+        # These hold for other runs of the study too.
+        self._lasting_warnings = tuple(
             dict.fromkeys((*measured.warnings, *(alone.warnings if alone else ())))
         )
+        self.warnings = (*self._lasting_warnings, *short_run_warnings(experiment, self.runtime))
         self.timeline = measured.timeline
         self.storage = measured.storage
         self.tasks = measured.tasks

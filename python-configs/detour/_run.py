@@ -175,7 +175,8 @@ def run(
 
     machine = experiment.machine
     block = machine.ranks_per_node if isinstance(experiment.app, Tasks) else 1
-    held = holding_inputs(experiment)
+    with progress_bar("Reading", progress):
+        held = holding_inputs(experiment)
     measured = simulate(held, "Simulating", recorded_ranks(timeline, machine.ranks, block))
     alone = None
     if baseline:
@@ -186,3 +187,9 @@ def run(
         result.save(path, force=force)
     warn(result.warnings)
     return result
+
+
+def run_silently(experiment: Experiment, workers: int | None, **options: Any) -> Result:
+    """For runs that detour makes on its own. The caller passes on the warnings that matter."""
+    with warnings.catch_warnings(action="ignore", category=DetourWarning):
+        return run(experiment, workers=workers, **options)

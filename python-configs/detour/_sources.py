@@ -55,6 +55,11 @@ class Source(Description, family=True):
         """The share of a core that it takes in the long run."""
         return self._native_source().share
 
+    @functools.cached_property
+    def _period(self) -> float:
+        """In seconds. That of a random source is its mean, and that of a trace its length."""
+        return self._native_source().period / 1e12
+
 
 class Periodic(Source):
     """`duration` of work at the start of every `period`."""

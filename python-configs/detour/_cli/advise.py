@@ -9,8 +9,10 @@ import typer
 import detour as dt
 from detour._cli.output import print_json, print_table
 from detour._cli.studies import AsJson, Workers
+from detour._progress import working
 
 
+@working("Working")
 def advise(
     study: Annotated[
         Path, typer.Argument(help="An experiment in TOML or JSON, or a result.", readable=False)

@@ -216,6 +216,7 @@ def sweep_data(sweep: "Sweep") -> dict[str, Any]:
     return {
         "fields": sweep.fields,
         "points": sweep._rows(),
+        **({"means": sweep._means()} if "slowdown" in sweep._columns() else {}),
         "missing": sweep.missing,
         "warnings": sweep.warnings,
     }
@@ -237,22 +238,38 @@ def _over_seeds(values: Sequence[Any], unit: str) -> str:
     return f"{text} ± " + (f"{spread:.2%}" if unit in ("ratio", "percent") else label(spread, unit))
 
 
+def _interval_cells(mean: dict[str, Any]) -> list[str]:
+    known = not math.isnan(mean["low"])
+    interval = f"{mean['low'] - 1:+.2%} to {mean['high'] - 1:+.2%}" if known else "-"
+    return [_over_seeds([mean["slowdown"]], "ratio"), interval]
+
+
 def print_sweep(sweep: "Sweep") -> None:
     """One line for each combination of values."""
-    figures = sweep._grid.kind.headline(sweep._columns())
-    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-    for row in sweep._rows():
-        groups.setdefault(tuple(row[field] for field in sweep.fields), []).append(row)
+    figures, table, groups = (
+        sweep._grid.kind.headline(sweep._columns()),
+        sweep._rows(),
+        sweep._groups(),
+    )
+    replicated = len(groups) < len(table)
+    titles: tuple[str, ...] = ()
+    firsts: list[list[str]] = [[] for _ in groups]
+    if replicated and figures.pop("slowdown", ""):
+        titles, firsts = ("slowdown", "95% interval"), [*map(_interval_cells, sweep._means())]
     print_table(
         (
             (
                 *map(sweep._label, sweep.fields, values),
                 len(rows),
-                *(_over_seeds([r.get(name) for r in rows], unit) for name, unit in figures.items()),
+                *first,
+                *(
+                    _over_seeds([table[r].get(n) for r in rows], unit)
+                    for n, unit in figures.items()
+                ),
             )
-            for values, rows in groups.items()
+            for (values, rows), first in zip(groups.items(), firsts, strict=True)
         ),
-        (*sweep.fields, "seeds", *figures),
+        (*sweep.fields, "seeds", *titles, *figures),
     )
-    if any(len(rows) > 1 for rows in groups.values()):
-        print("\nEach figure is the mean over the seeds ± their standard deviation.")
+    if replicated:
+        print("\nEach figure is the mean over the seeds. After ± comes their standard deviation.")

@@ -1,5 +1,6 @@
 """The commands that predict a larger machine."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -8,6 +9,7 @@ import typer
 import detour as dt
 from detour._cli.output import print_json, print_table, slowdown_text
 from detour._cli.studies import AsJson, Workers
+from detour._progress import working
 from detour._units import readable_time
 
 if TYPE_CHECKING:
@@ -39,11 +41,13 @@ def _noise_of(path: Path) -> Any:
 
 def _data(ahead: "Prediction") -> dict[str, Any]:
     data = {key: getattr(ahead, key) for key in _KEYS}
+    data["traces"] = [dataclasses.asdict(trace) for trace in ahead.traces]
     if ahead.check is not None:
         data |= {"check": _data(ahead.check), "error": ahead.error}
     return data
 
 
+@working("Working")
 def predict(
     result: Annotated[
         Path, typer.Argument(help="A result file, or measured intervals.", readable=False)
@@ -83,6 +87,10 @@ def predict(
         ("slowdown", slowdown_text(ahead.slowdown)),
         ("runtime", readable_time(ahead.runtime)),
         ("95% interval", f"{readable_time(ahead.low)} to {readable_time(ahead.high)}"),
+        *(
+            ("", f"of which -{t.below:.2%} to +{t.above:.2%} is from the length of {t.name}")
+            for t in ahead.traces
+        ),
         ("ranks", f"{ahead.ranks:,}"),
         ("method", f"{ahead.method}, because {ahead.reason}"),
     ]
@@ -93,6 +101,7 @@ def predict(
     print_table(rows)
 
 
+@working("Working")
 def profile(
     noise: Annotated[
         Path, typer.Argument(help="A noise trace, a study or a result.", readable=False)

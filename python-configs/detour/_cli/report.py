@@ -7,8 +7,10 @@ import typer
 
 import detour as dt
 from detour._cli.studies import Force, Workers
+from detour._progress import working
 
 
+@working("Working")
 def report(
     result: Annotated[Path, typer.Argument(help="The file of a run or a sweep.", readable=False)],
     out: Annotated[
@@ -23,5 +25,5 @@ def report(
 ) -> None:
     """Write one self-contained HTML page: the answer, the evidence and the experiment."""
     out = out or Path(result.stem + ".html")
-    dt.analysis.write_report(dt.load(result), out, ranks=ranks, force=force)
+    dt.analysis.write_report(dt.load(result), out, ranks=ranks, workers=workers, force=force)
     print(f"Wrote {out}")

@@ -108,6 +108,27 @@ class Sweep:
         empty = [name for name in table if name not in self.fields and table[name].isna().all()]
         return table.astype(dict.fromkeys(empty, float))
 
+    def _groups(self) -> dict[tuple[Any, ...], list[int]]:
+        """The rows that differ in their seed alone, by the fields' values."""
+        groups: dict[tuple[Any, ...], list[int]] = {}
+        for row, point in enumerate(self._points):
+            groups.setdefault(tuple(point.values[field] for field in self.fields), []).append(row)
+        return groups
+
+    def _means(self) -> list[Row]:
+        from detour.analysis._replicates import mean_slowdowns
+
+        return mean_slowdowns(self)
+
+    def means(self) -> "pd.DataFrame":
+        """One row for each point: its mean `slowdown`, with a 95% interval from `low` to `high`.
+
+        That covers the seeds, work that they may have missed, and the finite length of traces.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self._means())
+
     def _study_files(self) -> set[Path]:
         points = self._grid.points
         studies = [self._grid.experiment, *(point.experiment for point in points)]

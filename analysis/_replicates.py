@@ -1,0 +1,70 @@
+"""The mean of runs that a user has made, with all that is known of its error."""
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from detour._errors import DetourError
+from detour._experiment import Experiment
+from detour._loads import loads_of
+from detour._sweep.cells import Row
+from detour._sweep.outcome import Sweep
+from detour.analysis._mean import Mean
+from detour.analysis._samples import Floats
+from detour.analysis._simulate import missable
+from detour.analysis._trace_sample import left_open, trace_samples
+
+
+def over_seeds(
+    study: Experiment, runtimes: Floats, baselines: Floats, name: str, paired: bool = False
+) -> Mean:
+    """The "runtime" or the "slowdown". Baselines that were skipped are NaN.
+
+    Args:
+        paired: Whether it is to be compared with other studies, which share its traces. Then
+            a single run has an interval too, from the loads that it may have missed.
+    """
+    runtime, baseline = float(runtimes.mean()), float(baselines.mean())
+    loads = loads_of(study)
+    unseen = missable(study, loads, float(runtimes.min()), len(runtimes))
+    if name == "runtime":
+        found = Mean.of(runtimes, unseen)
+    elif not baselines.all():
+        return Mean(1 if runtime == 0 else math.inf)
+    else:
+        # Without loads, a run is its own baseline, whatever it drew.
+        found = Mean.of(runtimes / baselines, unseen / baseline if loads else 0).at_least(1)
+    if paired and len(runtimes) == 1:
+        reach = unseen * found.value / runtime if runtime else 0
+        return Mean(found.value, found.value - reach, found.value + reach)
+    if paired or math.isnan(found.low):
+        return found
+    # Without a baseline, all of the runtime may be the noise's.
+    slowdown = runtime / baseline if baseline > 0 else 1e9
+    iteration = runtime / (study.app._iterations() or 1)
+    traces = trace_samples(study, study.machine.nodes, iteration, slowdown)
+    return found.widened(*(share * found.value for share in left_open(traces)))
+
+
+def replicated(sweep: Sweep, rows: Sequence[int], name: str, paired: bool = False) -> Mean:
+    """The same for rows of a sweep's table that differ in their seed alone."""
+    points = [sweep._points[row] for row in rows]
+    study = cast(Experiment, sweep._grid.study(points[0].experiment, points[0].traces))
+    figures = [point.figures or {} for point in points]
+    runtimes, baselines = (
+        np.array([row[key] for row in figures], np.float64) for key in ("runtime", "baseline")
+    )
+    return over_seeds(study, runtimes, baselines, name, paired)
+
+
+def mean_slowdowns(sweep: Sweep) -> list[Row]:
+    if sweep._grid.kind.name != "run":
+        raise DetourError("means: a file system alone has no slowdown. Group to_pandas() instead.")
+    means = []
+    for values, rows in sweep._groups().items():
+        mean = replicated(sweep, rows, "slowdown")
+        figures = {"seeds": len(rows), "slowdown": mean.value, "low": mean.low, "high": mean.high}
+        means.append(dict(zip(sweep.fields, values, strict=True)) | figures)
+    return means
