@@ -90,8 +90,8 @@ class _Sample:
 class _Law:
     """The extreme value law through the means for a block, for twice and for four times that."""
 
-    def __init__(self, sample: _Sample, block: int, steepest: float) -> None:
-        self.block, self._count, self._steepest = block, len(sample.rows), steepest
+    def __init__(self, sample: _Sample, block: int, tame: bool) -> None:
+        self.block, self._count, self._tame = block, len(sample.rows), tame
         (first, of_first), (second, of_second), (self._last, self._of_last) = (
             sample.of_block(block * times) for times in (1, 2, 4)
         )
@@ -107,7 +107,7 @@ class _Law:
     def _rise(self, size: float, steeper: float = 0) -> float:
         shape, seen = min(self.shape + steeper, 1), min(size, self._count)
         within = math.log2(seen / 4 / self.block)
-        beyond = _rise(min(shape, self._steepest), math.log2(size / seen))
+        beyond = _rise(min(shape, 0.5) if self._tame else shape, math.log2(size / seen))
         return _rise(shape, within) + 2 ** (shape * within) * beyond
 
     def mean(self, size: float, steeper: float = 0) -> float:
@@ -129,7 +129,10 @@ class _Law:
             return mean - error, mean + error
         # Errors of the shape multiply the growth.
         factor = math.exp(min(error / growth, 5))
-        return self.first + growth / factor, self.first + growth * factor
+        return (
+            self.first + growth / factor,
+            mean + error if self._tame else self.first + growth * factor,
+        )
 
 
 def _with_one_more(sample: _Sample, law: _Law, columns: float) -> _Sample:
@@ -172,7 +175,7 @@ def means_of_subsets(rows: Floats, size: int) -> Floats:
 
 def _of_less_than_one(sample: _Sample, size: float) -> Largest:
     """The values are maxima themselves, and hide how far below the least of them their parts go."""
-    law, count = _Law(sample, 1, 1), len(sample.rows)
+    law, count = _Law(sample, 1, False), len(sample.rows)
     error = law.interval(1, 0)[1] - law.first
     at_most = mean_of_values(sample.rows, size)
     at_least = at_most - float(sample.rows.min(axis=0).sum()) * (_MORE_SAMPLES / count) ** size
@@ -180,11 +183,12 @@ def _of_less_than_one(sample: _Sample, size: float) -> Largest:
     return Largest(mean, max(at_least - error, 0), at_most + error)
 
 
-def largest_of(rows: Floats, size: float, steepest: float = 1) -> Largest:
+def largest_of(rows: Floats, size: float, tame: bool = False) -> Largest:
     """The mean of the largest of `size` values, summed over the columns of at least five rows.
 
     Args:
-        steepest: The largest shape with which to go on beyond as many values as there are rows.
+        tame: Whether the variance is known to be finite. Then no shape beyond the sample is over a
+            half, and errors add to the mean instead of multiplying its growth.
     """
     sample = _Sample(rows)
     if size < 1:
@@ -192,14 +196,15 @@ def largest_of(rows: Floats, size: float, steepest: float = 1) -> Largest:
     spreads = rows.std(axis=0)
     columns = float(spreads.sum() ** 2 / (spreads @ spreads)) if spreads.any() else 1
     largest = max(len(rows) * min(columns / _FEWEST_BLOCKS, 0.5) / 4, 1)
-    laws = [_Law(sample, 2**power, steepest) for power in range(int(math.log2(largest)) + 1)]
+    laws = [_Law(sample, 2**power, tame) for power in range(int(math.log2(largest)) + 1)]
     useful = [law for law in laws if law.block == 1 or 2 * law.block < size]
     chosen = _least_unbiased(useful, size)
-    ends: list[float] = []
+    # A single long value is too little to reject a small block, but may be the start of a tail.
+    ends = [useful[-1].mean(size)]
     for index in {chosen, min(chosen + _SAFER_BY, len(useful) - 1)}:
         law, drift = useful[index], _drift(useful[: index + 1], size)
         ends += law.interval(size, drift)
-        fuller = _Law(_with_one_more(sample, law, columns), law.block, steepest)
+        fuller = _Law(_with_one_more(sample, law, columns), law.block, tame)
         ends.append(fuller.interval(size, drift)[1])
     best = useful[chosen]
     shapes = tuple(law.shape for law in laws)

@@ -88,13 +88,13 @@ class RareCost:
     def _least_held(self, load: Load) -> float:
         if joins_all(self.study.app):
             # Meetings that reach into the same iteration may cost no more than one.
-            reach = max(load.span, load.cost) + self.iteration
+            reach, cost = load.span + self.iteration, load.cost_between_waits(2 * self.iteration)
             anywhere = 1 - (1 - min(reach / load.period, 1)) ** load.copies
-            return float(anywhere) * load.cost / max(reach, 1e-12) * self._felt(load)
+            return float(anywhere) * cost / reach * self._felt(load)
         # Delays on different ranks need not add up at all.
         once = -math.expm1(-load.meetings(self.runtime)) / (self.runtime + load.span)
         own = load.source.cpu_share
-        return min(max(own, once * own * load.period), _held(load)) * self._felt(load)
+        return min(max(own, once * load.work), _held(load)) * self._felt(load)
 
     def _factor(self, held: Sequence[float], free: float) -> float:
         """A run can also begin within a meeting, and then waits for the rest of it."""
@@ -105,7 +105,10 @@ class RareCost:
         """How many times as long the run is with them."""
         most = [_held(load) for load in self.loads]
         least = [self._least_held(load) for load in self.loads]
-        likely = [1 - (1 - load.cost / load.period) ** load.copies for load in self.loads]
+        likely = [
+            1 - (1 - load.cost_between_waits(self.iteration) / load.period) ** load.copies
+            for load in self.loads
+        ]
         value, low = (
             self._factor(held, math.prod(1 - share for share in held)) for held in (likely, least)
         )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from detour._apps import Motif
 from detour._distributions import Pareto
+from detour._enclaves import Enclave
 from detour._errors import DetourError
 from detour._experiment import Experiment
 from detour._loads import MISSABLE, Load, loads_of
@@ -14,6 +15,7 @@ from detour._networks import LogGOPS
 from detour._progress import progress_bar
 from detour._result import Result
 from detour._run import run_silently
+from detour._schedulers import EDF
 from detour.analysis._mean import Mean
 from detour.analysis._prediction import Prediction
 from detour.analysis._rare import RareCost, without, worked_out, worked_out_text
@@ -23,6 +25,7 @@ from detour.analysis._structure import cost_of_rank, is_one_maximum, laws_of
 # Costs are iterations of one rank. The embedded engine takes about half a minute for the first.
 _MOST_COST = 1e9
 _QUICK_COST = 2e7
+_STEP_COST = 3
 _FEWEST_ITERATIONS = 20
 _FEWEST_SEEDS, _MOST_SEEDS = 3, 30
 PRECISION = 0.02
@@ -58,6 +61,14 @@ def missable(study: Experiment, loads: Sequence[Load], runtime: float, runs: int
     return total
 
 
+def _cost_of_enclaves(study: Experiment, runtime: float) -> float:
+    """Of stepping through their work and their slices on each node, at worst."""
+    works = [load.source for load in loads_of(study) if isinstance(load.owner, Enclave)]
+    steps = sum(work._pieces_a_period() / work._period for work in works)
+    steps += len(works) / study.scheduler.period if isinstance(study.scheduler, EDF) else 0
+    return _STEP_COST * study.machine.nodes * runtime * steps
+
+
 class _Seeds:
     """Runs of one study with one seed after another, each lengthened to `whole` iterations."""
 
@@ -72,6 +83,7 @@ class _Seeds:
         cost = cost if embedded else math.inf
         self._least = next(seeds for most, seeds in _LEAST_SEEDS_BY_COST if cost <= most)
         self._slow = min(_FEWEST_SEEDS * _MOST_COST / cost, _MOST_SEEDS)
+        cost += _cost_of_enclaves(short, self.first.runtime)
         self._quick = min(_QUICK_COST / cost, _MOST_QUICK_SEEDS)
         self.most = max(self._least, self._slow, self._quick)
 

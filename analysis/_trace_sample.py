@@ -16,15 +16,22 @@ from detour._trace import Trace
 from detour._units import readable_time
 from detour.analysis._maxima import largest_of, mean_of_values
 from detour.analysis._samples import Floats
+from detour.analysis._structure import joins_all
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 32, 2048
 _MOST_WINDOWS = 2**21
-# One long detour looks like a tail without a mean. Beyond the trace's length, the variance is taken
-# to be finite.
-_STEEPEST = 0.5
 # Of the runtime: what a longer trace should leave open, and what this one may without a warning.
 _WANTED = 0.01
 _FEW = 10
+_MOST_HIDDEN = 3
+_MOST_FEEDBACK = 0.8
+
+
+def _roughly(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return readable_time(seconds, 2)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,7 +42,7 @@ class TraceSample:
         name: That of its file.
         below: With `above`, how far the real machine's runtime may lie from the replay's, as shares
             of that, with 95% confidence.
-        deciding: How many of its detours make half of what it costs.
+        deciding: How many of its stretches, each as long as an iteration, make half of its cost.
         needed: About how long a trace would leave 1% open.
     """
 
@@ -56,9 +63,9 @@ class TraceSample:
             f"may be {self.below:.1%} shorter or {self.above:.1%} longer"
         )
         if self.deciding <= _FEW:
-            few = "One detour makes" if self.deciding == 1 else f"{self.deciding} detours make"
-            said += f". {few} half of its cost"
-        return f"{said}. To narrow that to 1%, measure for about {readable_time(self.needed, 2)}"
+            few = "one moment" if self.deciding == 1 else f"{self.deciding} moments"
+            said += f". A few detours decide that: half of its cost comes from {few}"
+        return f"{said}. To narrow that to 1%, measure for about {_roughly(self.needed)}"
 
 
 class _Windows:
@@ -67,9 +74,8 @@ class _Windows:
     def __init__(self, trace: Trace, iteration: float) -> None:
         self.count = int(min(max(trace._period / iteration, _FEWEST_BLOCKS), _MOST_WINDOWS))
         self.length = trace._period / self.count
-        self._durations = trace.durations
-        self._places = np.minimum(trace.starts / self.length, self.count - 1).astype(np.intp)
-        self.stolen = np.bincount(self._places, self._durations, self.count)
+        places = np.minimum(trace.starts / self.length, self.count - 1).astype(np.intp)
+        self.stolen = np.bincount(places, trace.durations, self.count)
         self._sorted = np.sort(self.stolen[self.stolen > 0])
 
     def _chances(self, ranks: float) -> Floats:
@@ -81,11 +87,8 @@ class _Windows:
         return float(self._chances(ranks) @ self._sorted)
 
     def deciding(self, ranks: float) -> int:
-        """The fewest detours that make half of `worst`."""
-        weights = np.zeros(self.count)
-        hit = np.flatnonzero(self.stolen > 0)
-        weights[hit[np.argsort(self.stolen[hit])]] = self._chances(ranks)
-        costs = np.cumsum(np.sort(weights[self._places] * self._durations)[::-1])
+        """The fewest windows that make half of `worst`."""
+        costs = np.cumsum((self._chances(ranks) * self._sorted)[::-1])
         return 1 + int(np.searchsorted(costs, costs[-1] / 2))
 
     def blocks(self, ranks: float) -> tuple[Floats, float]:
@@ -99,18 +102,27 @@ class _Windows:
 
 def _open_shares(blocks: Floats, size: float) -> tuple[float, float]:
     """How far the mean of the worst block may lie below and above a replay's, as shares of it."""
-    replayed, real = mean_of_values(blocks, size), largest_of(blocks, size, _STEEPEST)
+    # One long detour looks like a tail without a mean, which no machine has.
+    replayed, real = mean_of_values(blocks, size), largest_of(blocks, size, tame=True)
     return max(1 - real.low / replayed, 0), max(real.high / replayed - 1, 0)
 
 
-def _sample(trace: Trace, ranks: float, iteration: float, lost: float, alone: bool) -> TraceSample:
-    windows = _Windows(trace, iteration)
-    each = iteration / windows.length
-    # Where delays do not reach every rank, fewer of them count: as many as explain what is lost.
-    while ranks >= 2 and each * windows.worst(ranks / 2) > lost * iteration:
+def _reached(windows: _Windows, ranks: float, lost: float) -> float:
+    """Where delays do not reach every rank, fewer of them count: as many as explain the loss."""
+    while ranks >= 2 and windows.worst(ranks / 2) > lost * windows.length:
         ranks /= 2
-    # A collective can meet a second detour after the computation's.
-    cost = lost if alone else min(lost, 2 * windows.worst(ranks) / windows.length)
+    return ranks
+
+
+def _sample(trace: Trace, windows: _Windows, ranks: float, lost: float, alone: bool) -> TraceSample:
+    """`lost` is the share of the runtime that all loads cost together."""
+    worst = windows.worst(ranks) / windows.length
+    # Waits hide the first part of every detour, but not its being longer. And a collective can
+    # meet a second detour after the computation's.
+    cost = max(min(worst, _MOST_HIDDEN * lost), lost if alone else min(lost, 2 * worst))
+    # A longer iteration meets more detours, which makes it longer still.
+    growth = math.log2(windows.worst(2 * ranks) / windows.worst(ranks))
+    cost /= 1 - min(growth * cost, _MOST_FEEDBACK)
     blocks, size = windows.blocks(ranks)
     below, above = _open_shares(blocks, size)
     # Once a trace is as long as all ranks' stretches together, its error falls with the root.
@@ -119,7 +131,7 @@ def _sample(trace: Trace, ranks: float, iteration: float, lost: float, alone: bo
     return TraceSample(
         name=trace.path.name,
         length=trace._period,
-        below=below * cost,
+        below=min(below * cost, lost),
         above=above * cost,
         deciding=windows.deciding(ranks),
         needed=trace._period * max(longer, 2 if max(below, above) * cost > _WANTED else 1),
@@ -140,7 +152,10 @@ def trace_samples(
             at_once = load.owner in study.noise or isinstance(study.scheduler, BestEffort)
             hosts = load.hosts * nodes / study.machine.nodes
             ranks = max(hosts, 1) if at_once and load.skew is None else 1
-            found.append(_sample(load.source, ranks, iteration, 1 - 1 / slowdown, len(loads) == 1))
+            windows, lost = _Windows(load.source, iteration), 1 - 1 / slowdown
+            if not joins_all(study.app):
+                ranks = _reached(windows, ranks, lost)
+            found.append(_sample(load.source, windows, ranks, lost, len(loads) == 1))
     return tuple(found)
 
 

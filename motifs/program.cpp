@@ -59,7 +59,8 @@ Phase phase_from(Arguments& arguments, Rank ranks) {
     }
     if (arguments.name() != "wavefront")
         return Communication{collective_from(arguments, ranks), true, {}};
-    return Wavefront{grid_of(ranks, 2, arguments.integers("shape")), Duration(arguments),
+    // The key "shape" is that of a Pareto law.
+    return Wavefront{grid_of(ranks, 2, arguments.integers("grid")), Duration(arguments),
                      arguments.integer("size", 0), arguments.integer("blocks", 1),
                      arguments.integer("octants", 8)};
 }

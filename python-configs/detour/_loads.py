@@ -63,16 +63,27 @@ class Load:
         """How many times the machine meets it in a period."""
         return self.hosts if self.skew is None else 1
 
+    @property
+    def work(self) -> float:
+        """Of one meeting, on one core. A trace's is its longest detour."""
+        return self.piece if isinstance(self.source, Trace) else self.source.cpu_share * self.period
+
     @functools.cached_property
     def cost(self) -> float:
-        """The time for which one meeting holds some core. A trace's is its longest detour."""
-        work = self.piece if isinstance(self.source, Trace) else self.source.cpu_share * self.period
+        """The time for which one meeting holds some core, which is the most that it can cost."""
         if not self.skew:
-            return work
+            return self.work
         whole = _any_host(self.span, self.skew, self.hosts)
         if not self.piece:
-            return whole * work / self.span
-        return min(_any_host(self.piece, self.skew, self.hosts) * work / self.piece, whole)
+            return whole * self.work / self.span
+        return min(_any_host(self.piece, self.skew, self.hosts) * self.work / self.piece, whole)
+
+    def cost_between_waits(self, iteration: float) -> float:
+        """Less than `cost`, since hosts that are held within one iteration count as one."""
+        if not self.skew:
+            return self.work
+        reach = self.span + iteration
+        return min(_any_host(reach, self.skew, self.hosts) * self.work / reach, self.cost)
 
     def meetings(self, runtime: float) -> float:
         """With each of its periods' work, or with one detour of a trace."""

@@ -11,8 +11,8 @@ from detour._fields import Count, Size, default
 MOST_PHASES = 100_000
 
 
-def _shape(shape: Sequence[int] | None) -> str:
-    return "" if shape is None else f" shape={'x'.join(map(str, shape))}"
+def _shape(shape: Sequence[int] | None, key: str = "shape") -> str:
+    return "" if shape is None else f" {key}={'x'.join(map(str, shape))}"
 
 
 def lines_of(phases: Sequence[Phase]) -> list[str]:
@@ -93,7 +93,8 @@ class Wavefront(Phase):
 
     def _lines(self) -> list[str]:
         numbers = f"size={self.size} blocks={self.blocks} octants={self.octants}"
-        return [f"wavefront {compute_arguments(self.compute)} {numbers}{_shape(self.shape)}"]
+        grid = _shape(self.shape, "grid")
+        return [f"wavefront {compute_arguments(self.compute)} {numbers}{grid}"]
 
 
 class Output(Phase):
