@@ -11,7 +11,7 @@ from detour.analysis._samples import Floats
 
 LEAST_BLOCKS = 30
 # With three fitted parameters, a true law passes this about 999 times in 1000.
-_MOST_ANDERSON_DARLING = 1.4
+MOST_ANDERSON_DARLING = 1.4
 # Any law fails an exact test on enough data; a gap this small does not move the prediction.
 _HARMLESS_GAP = 0.02
 
@@ -74,7 +74,7 @@ def check_fit(fit: GEV, *, smoothed: bool = False) -> FitCheck:
     probabilities = fit.cdf(np.sort(fit.maxima))
     statistic = anderson_darling(probabilities)
     gap = np.abs(probabilities - (np.arange(count) + 0.5) / count).max()
-    if statistic > _MOST_ANDERSON_DARLING and gap > _HARMLESS_GAP:
+    if statistic > MOST_ANDERSON_DARLING and gap > _HARMLESS_GAP:
         found.append(
             f"the law does not fit the maxima: Anderson and Darling's A² is {statistic:.1f}"
         )

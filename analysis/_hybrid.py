@@ -6,12 +6,13 @@ import numpy as np
 
 from detour._apps import BSP, Loop
 from detour._errors import DetourError
-from detour.analysis._extrapolate import Estimate, quiet_total, sum_of_maxima
+from detour.analysis._extrapolate import quiet_total
 from detour.analysis._observed import Observed
 from detour.analysis._prediction import Prediction
 from detour.analysis._profile import NoiseProfile, profile_of
 from detour.analysis._samples import Floats
 from detour.analysis._structure import is_one_maximum
+from detour.analysis._sums import Estimate, sum_of_maxima
 from detour.tasks._app import Tasks
 
 _LENGTHS_A_DECADE = 4

@@ -18,8 +18,9 @@ from detour._schedulers import EDF, BestEffort, Gang, Reservation, Scheduler, Sp
 from detour._sources import Bursts, Busy, Periodic, Source
 from detour._units import parse_share, parse_time, picoseconds
 from detour.analysis._advice.answer import Advice, Option, described
+from detour.analysis._advice.pace import works_of
 from detour.analysis._advice.search import ladder, last_within, rounded_up
-from detour.analysis._advice.trials import Trials, spread_of, works_of
+from detour.analysis._advice.trials import Trials, spread_of
 from detour.analysis._trace_sample import left_open
 from detour.tasks._app import Tasks
 

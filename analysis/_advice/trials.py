@@ -13,14 +13,14 @@ from detour._loads import Load, loads_of
 from detour._networks import LogGOPS
 from detour._resources import usable_cores
 from detour._run import run, run_silently
-from detour._schedulers import EDF, BestEffort, Gang, SpaceShared
-from detour._sources import Bursts, Gaussian, Periodic, Poisson, Source
-from detour._trace import Trace
+from detour._schedulers import EDF, BestEffort, Gang
+from detour._sources import Periodic
 from detour._units import readable_time
+from detour.analysis._advice.pace import LONG, Pace, is_aligned, pace_of, too_rare, works_of
 from detour.analysis._choice import choose
 from detour.analysis._mean import Mean
 from detour.analysis._observed import observed
-from detour.analysis._rare import RareCost, without, worked_out, worked_out_text
+from detour.analysis._rare import RareCost, without, worked_out_text
 from detour.analysis._simulate import missable
 from detour.analysis._structure import cost_of_rank
 from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
@@ -30,14 +30,10 @@ from detour.tasks._app import Tasks
 # second. They count work and not time, so that the advice is the same on every computer.
 _SEARCH = 1e6
 _CONFIRM = 5e6
-_LONG = 2e7
 _CONDENSE = 1e8
 _MOST = 1e9
 _MOST_RANKS = 2**23
-_MOST_ITERATIONS = 10**6
 _FEWEST_NODES = 64
-_MEETINGS = 100
-_USUAL_SEEDS = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,10 +47,6 @@ class Estimate:
     traces: tuple[TraceSample, ...] = ()
 
 
-def works_of(study: Experiment) -> list[Source]:
-    return [enclave.work for enclave in study.enclaves if isinstance(enclave.work, Source)]
-
-
 def spread_of(nodes: int) -> float:
     """The expected range of so many clock errors, in deviations, by Blom's formula."""
     return 2 * statistics.NormalDist().inv_cdf((nodes - 0.375) / (nodes + 0.25))
@@ -66,52 +58,6 @@ def _require_affordable(study: Experiment) -> None:
             "app: tasks, and an application that writes, are run whole for each of some hundred "
             "trials, and this one is too large for that. Give fewer iterations or ranks."
         )
-
-
-def _is_aligned(study: Experiment) -> bool:
-    scheduler = study.scheduler
-    return isinstance(scheduler, Gang | EDF) and scheduler.skew is not None
-
-
-def _comes_and_goes(load: Load) -> bool:
-    """Whether the machine is often free of it, so that a short run may be too."""
-    at_once = load.copies * load.span / load.period
-    return at_once < (3 if load.skew is None else 0.25) and not isinstance(load.source, Trace)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Pace:
-    """How a study's run relates to the periods of its sources.
-
-    Attributes:
-        iterations: Those in the longest period.
-        cost: Of one iteration on one node.
-        together: The iterations in the longest period that all nodes share, or 0. Where each node
-            has a phase of its own, a large machine holds all phases at once and a short run will
-            do. Shared phases have to be sat through.
-        random: Whether periods differ, so that it takes many to find the mean.
-        rare: The iterations in which the machine meets the rarest load that matters often enough.
-    """
-
-    iterations: float
-    cost: float
-    together: float
-    random: bool
-    rare: float
-
-    def length(self, nodes: int, budget: float, periods: int, least: int) -> int:
-        """Whole periods, since a part of one holds a burst in one run and none in the next."""
-        affordable = min(budget / (nodes * self.cost), 20_000)
-        if self.together:
-            most = 1000 if self.random else 40
-            periods = max(periods, min(int(affordable / self.together), most))
-            count = max(periods, math.ceil(least / self.together)) * self.together
-        else:
-            count = max(least, min(affordable / 4, max(20 * self.iterations, 200)))
-            if periods * self.iterations * nodes * self.cost <= budget:
-                count = max(count, periods * self.iterations)
-        count = max(count, min(self.rare, _LONG / (nodes * self.cost)))
-        return min(math.ceil(count), _MOST_ITERATIONS)
 
 
 class Trials:
@@ -174,51 +120,6 @@ class Trials:
             return 1.0
         return self._runtime(study) / self._baseline(study)
 
-    def _pace(self, study: Experiment, slowdown: float) -> _Pace:
-        scheduler, step = study.scheduler, self.iteration * slowdown
-        loads = [] if isinstance(scheduler, SpaceShared) else works_of(study)
-        shared = [source for source in study.noise if source.skew is not None]
-        shared += loads if _is_aligned(study) else []
-        cost = cost_of_rank(study.app) / (study.app._iterations() or 1)
-        if isinstance(scheduler, EDF) and not _is_aligned(study):
-            # Each core then steps through its own slices.
-            stepped = any(isinstance(load, Poisson | Gaussian) for load in loads)
-            cost += 2 * step / scheduler.period * stepped
-        rare = [
-            min(_MEETINGS / load.copies, 1) * load.period
-            for load in loads_of(study)
-            if _comes_and_goes(load) and load.skew is None
-            if load.copies * load.source.cpu_share > (self._limit - 1) / 10
-        ]
-        return _Pace(
-            max((load._period for load in loads), default=0) / step,
-            max(cost, 1) * study.machine.ranks_per_node,
-            max((source._period for source in shared), default=0) / step,
-            not all(isinstance(source, Periodic | Bursts) for source in shared),
-            max(rare, default=0) / step,
-        )
-
-    def _too_rare(self, study: Experiment) -> list[Load]:
-        """The loads whose cost is better worked out than taken from the longest affordable runs."""
-        count = study.app._iterations() or 1
-        if not self._fixed:
-            each = study.machine.ranks * max(cost_of_rank(study.app) / count, 1)
-            count = min(math.ceil(_LONG / each), _MOST_ITERATIONS)
-        runtime = count * self.iteration
-        # Aligned work is sat through for whole periods, if the iterations allow three.
-        longest = runtime if self._fixed else _MOST_ITERATIONS * self.iteration
-        seldom = [
-            load
-            for load in loads_of(study)
-            if _comes_and_goes(load)
-            if (
-                load.meetings(runtime) < _MEETINGS
-                if load.skew is None
-                else longest < 3 * load.period
-            )
-        ]
-        return worked_out(study, seldom, self.iteration, runtime, _USUAL_SEEDS)
-
     def _with_rare(self, study: Experiment, rare: list[Load], rest: Mean) -> Mean:
         iteration = self.iteration * rest.value
         runtime = iteration * (study.app._iterations() or 1) if self._fixed else math.inf
@@ -226,10 +127,10 @@ class Trials:
 
     def rough(self, study: Experiment, expected: float) -> float:
         """From one short run, on a smaller machine if need be. It is best near `expected`."""
-        if rare := self._too_rare(study):
+        if rare := too_rare(study, self.iteration, self._fixed):
             rest = self.rough(without(study, rare), expected)
             return self._with_rare(study, rare, Mean(rest)).value
-        pace, target = self._pace(study, expected), study.machine.nodes
+        pace, target = pace_of(study, self.iteration * expected, self._limit), study.machine.nodes
         if self._fixed:
             return statistics.fmean(self._slowdown(self._resized(study, 0, 0, i)) for i in range(3))
         # One burst costs more than another, so shared periods are worth more than nodes.
@@ -246,7 +147,7 @@ class Trials:
 
     def confirmed(self, study: Experiment, expected: float) -> Estimate:
         """With seeds that the search has not seen, and all that is known of its error."""
-        rare = self._too_rare(study)
+        rare = too_rare(study, self.iteration, self._fixed)
         found = self._measured(without(study, rare), expected)
         mean, evidence = Mean(found.slowdown, found.low, found.high), found.evidence
         if rare:
@@ -259,8 +160,8 @@ class Trials:
         return Estimate(*figures, found.method, evidence, found.doubts, traces)
 
     def _measured(self, study: Experiment, expected: float) -> Estimate:
-        pace, nodes = self._pace(study, expected), study.machine.nodes
-        budget = _LONG if pace.random else _CONFIRM
+        pace, nodes = pace_of(study, self.iteration * expected, self._limit), study.machine.nodes
+        budget = LONG if pace.random else _CONFIRM
         count = pace.length(nodes, budget, 3, 30)
         if expected > 2 * self._limit - 0.9 and not pace.together:
             # Far past the limit, a shorter run says the same.
@@ -280,7 +181,7 @@ class Trials:
     def _condensed(self, study: Experiment, expected: float) -> Estimate | None:
         """Runs the target scale under aligned, periodic work with a shorter period."""
         scheduler, loads = study.scheduler, works_of(study)
-        if len(loads) != 1 or not isinstance(load := loads[0], Periodic) or not _is_aligned(study):
+        if len(loads) != 1 or not isinstance(load := loads[0], Periodic) or not is_aligned(study):
             return None
         skew = scheduler.skew if isinstance(scheduler, Gang) else 0
         if isinstance(scheduler, EDF):
@@ -307,9 +208,9 @@ class Trials:
         high = high if found.high < math.inf else math.inf
         return Estimate(mean, low, high, found.method, evidence, found.doubts)
 
-    def _simulated(self, study: Experiment, count: int, pace: _Pace, work: float) -> Estimate:
+    def _simulated(self, study: Experiment, count: int, pace: Pace, work: float) -> Estimate:
         """Adds seeds, as far as they are affordable, while the interval straddles the limit."""
-        least = 10 if work <= _SEARCH / 4 else 5 if pace.together and work <= _LONG else 3
+        least = 10 if work <= _SEARCH / 4 else 5 if pace.together and work <= LONG else 3
         most = max(least, min(int(10 * _CONFIRM / max(work, 1)), 20))
         # A run of whole periods meets aligned work as often as it should.
         loads = [load for load in loads_of(study) if self._fixed or load.skew is None]
@@ -327,10 +228,10 @@ class Trials:
         evidence = f"{seeds} runs" + ("" if self._fixed else f" of {count:,} iterations")
         return Estimate(mean.value, max(mean.low, 1), mean.high, "simulate", evidence)
 
-    def _predicted(self, study: Experiment, count: int, pace: _Pace) -> Estimate:
+    def _predicted(self, study: Experiment, count: int, pace: Pace) -> Estimate:
         if study == study._alone():
             return Estimate(1, 1, 1, "simulate", "nothing slows it")
-        nodes = min(max(int(_LONG / (count * pace.cost)), _FEWEST_NODES), study.machine.nodes)
+        nodes = min(max(int(LONG / (count * pace.cost)), _FEWEST_NODES), study.machine.nodes)
         small = run_silently(self._resized(study, nodes, count, 100), self._workers)
         evidence = f"predicted from {small.experiment.machine.ranks:,} ranks"
         try:
