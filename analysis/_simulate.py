@@ -158,7 +158,7 @@ def simulate(
         runtime=runtime.value,
         low=max(runtime.low, 0),
         high=runtime.high,
-        baseline=seeds.baseline(),
+        baseline=runtime.value if short == short._alone() else seeds.baseline(),
         method="simulate",
         reason=reason,
         warnings=said,

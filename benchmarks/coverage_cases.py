@@ -8,7 +8,8 @@ import math
 import random
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ NETWORKS = (
 COLLECTIVES = (dt.Barrier(), dt.Allreduce(), dt.Allreduce(algorithm="binomial"))
 # No answer is worked out from these seeds.
 _OTHER_SEEDS = 10**9
+# Scales the number of runs behind each truth.
+EFFORT = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,9 +64,15 @@ def _on(study: dt.Experiment, ranks: int) -> dt.Experiment:
     return study.replace(machine=study.machine.replace(nodes=ranks // study.machine.ranks_per_node))
 
 
+def _iterations(study: dt.Experiment) -> int:
+    assert isinstance(study.app, dt.BSP | dt.Loop)
+    return study.app.iterations
+
+
 def _direct(study: dt.Experiment, most: int, figure: str = "runtime") -> tuple[float, float]:
     """The mean of as many runs as take about a second, and its standard error."""
-    seeds = min(max(int(2e7 / (study.machine.ranks * study.app.iterations)), 6), most)
+    seeds = min(max(int(2e7 / (study.machine.ranks * _iterations(study))), 6), most)
+    seeds = max(int(EFFORT * seeds), 4)
     runs = (
         dt.run(study.replace(seed=_OTHER_SEEDS + study.seed + i), baseline=figure == "slowdown")
         for i in range(seeds)
@@ -72,7 +81,7 @@ def _direct(study: dt.Experiment, most: int, figure: str = "runtime") -> tuple[f
     return float(values.mean()), float(values.std(ddof=1) / math.sqrt(seeds))
 
 
-def _beside(ahead: analysis.Prediction, study: dt.Experiment, most: int = 100) -> Answer:
+def beside(ahead: analysis.Prediction, study: dt.Experiment, most: int = 100) -> Answer:
     target = _on(study, ahead.ranks)
     return Answer(ahead.runtime, ahead.low, ahead.high, *_direct(target, most), target)
 
@@ -144,20 +153,20 @@ def _of_laws(draw: random.Random, **more: Any) -> tuple[dt.Experiment, int]:
 def laws(draw: random.Random) -> Iterator[Answer]:
     """Random computation"""
     study, target = _of_laws(draw)
-    yield _beside(analysis.predict(dt.run(study), target), study)
+    yield beside(analysis.predict(dt.run(study), target), study)
 
 
 def fits(draw: random.Random) -> Iterator[Answer]:
     """The same, forced to `"gev"`"""
     study, target = _of_laws(draw)
-    yield _beside(analysis.predict(dt.run(study), target, method="gev"), study, 20)
+    yield beside(analysis.predict(dt.run(study), target, method="gev"), study, 20)
 
 
 def measured(draw: random.Random) -> Iterator[Answer]:
     """Measured intervals of random computation"""
     study, target = _of_laws(draw, network=FREE)
     times = analysis.Intervals(dt.run(study, baseline=False).intervals, study.machine.ranks)
-    yield _beside(analysis.predict(times, target), study, 20)
+    yield beside(analysis.predict(times, target), study, 20)
 
 
 def measured_rows(draw: random.Random) -> Iterator[Answer]:
@@ -180,7 +189,7 @@ def measured_noise(draw: random.Random) -> Iterator[Answer]:
     noise = [_source(draw, period, min(duration / period, 0.05))]
     study = _study(draw, ranks, dt.Normal("1ms", "10us"), count, network=FREE, noise=noise)
     times = analysis.Intervals(dt.run(study, baseline=False).intervals, ranks)
-    yield _beside(analysis.predict(times, ranks * draw.choice([2, 8, 32])), study, 6)
+    yield beside(analysis.predict(times, ranks * draw.choice([2, 8, 32])), study, 6)
 
 
 def loads(draw: random.Random) -> Iterator[Answer]:
@@ -189,7 +198,7 @@ def loads(draw: random.Random) -> Iterator[Answer]:
     work = compute if draw.random() < 0.7 else _law(draw, compute)
     more = _loaded(draw, compute * _between(draw, 0.5, 100))
     study = _study(draw, draw.choice([8, 128]), work, draw.choice([50, 150]), **more)
-    yield _beside(analysis.predict(dt.run(study), draw.choice([4, 64, 512])), study, 30)
+    yield beside(analysis.predict(dt.run(study), draw.choice([4, 64, 512])), study, 30)
 
 
 def _short(draw: random.Random) -> dt.Experiment:
@@ -202,13 +211,13 @@ def _short(draw: random.Random) -> dt.Experiment:
 def rare(draw: random.Random) -> Iterator[Answer]:
     """Runs shorter than a load's period"""
     study = _short(draw)
-    yield _beside(analysis.predict(dt.run(study), draw.choice([4, 32])), study, 600)
+    yield beside(analysis.predict(dt.run(study), draw.choice([4, 32])), study, 600)
 
 
 def shortened(draw: random.Random) -> Iterator[Answer]:
     """Simulations of a tenth or a fiftieth of the iterations"""
     work = 1e-3 if draw.random() < 0.6 else _law(draw, 1e-3)
-    phases = draw.choice(
+    phases: Any = draw.choice(
         [
             [dt.Compute(work)],
             [dt.Compute(work), dt.Halo(1024, draw.choice([1, 3]))],
@@ -219,14 +228,14 @@ def shortened(draw: random.Random) -> Iterator[Answer]:
     more = _loaded(draw, _between(draw, 0.005, 10)) if draw.random() < 0.8 else {}
     study = _study(draw, 64, 0, 0, app=dt.Loop(phases, 1500), **more)
     # No target that is small enough to check would be shortened unasked.
-    yield _beside(simulate(study, 64, "", None, draw.choice([0.1, 0.02])), study, 60)
+    yield beside(simulate(study, 64, "", None, draw.choice([0.1, 0.02])), study, 60)
 
 
 def sweeps(draw: random.Random) -> Iterator[Answer]:
     """Sweeps of 3 to 30 seeds, whose runs span a period or part of one"""
     study = _short(draw)
     study = study.replace(
-        app=study.app.replace(iterations=study.app.iterations * draw.choice([1, 8]))
+        app=study.app.replace(iterations=_iterations(study) * draw.choice([1, 8]))
     )
     seeds = [study.seed + i for i in range(draw.choice([3, 10, 30]))]
     mean = dt.sweep(study, vary={}, seeds=seeds).means().iloc[0]
@@ -252,7 +261,7 @@ def traces(draw: random.Random) -> Iterator[Answer]:
     app = dt.BSP(draw.choice([1e-4, 1e-3, 1e-2]), 100, draw.choice([*COLLECTIVES, dt.Halo(1024)]))
     study = _study(draw, 16, 0, 0, app=app, noise=[short])
     ahead = analysis.predict(dt.run(study), draw.choice([8, 128, 1024]))
-    yield _beside(ahead, study.replace(noise=[long]), 10)
+    yield beside(ahead, study.replace(noise=[long]), 10)
 
 
 def advice(draw: random.Random) -> Iterator[Answer]:
@@ -285,9 +294,13 @@ FAMILIES: tuple[Family, ...] = (
 )
 
 
-def answers(family: Family, seeds: range) -> list[Answer]:
+def unwarned() -> AbstractContextManager[object]:
     """Warnings excuse nothing, so they are not looked at."""
-    with warnings.catch_warnings(action="ignore", category=dt.DetourWarning):
+    return warnings.catch_warnings(action="ignore", category=dt.DetourWarning)
+
+
+def answers(family: Family, seeds: Iterable[int]) -> list[Answer]:
+    with unwarned():
         return [
             found for seed in seeds for found in family(random.Random(f"{family.__name__} {seed}"))
         ]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import beside_peer
 import closed_loop
+import coverage_study
 import embedded
 import file_system
 import on_sst
@@ -18,6 +19,7 @@ for benchmark in (
     *beside_peer.BENCHMARKS,
     *embedded.BENCHMARKS,
     *prediction.BENCHMARKS,
+    *coverage_study.BENCHMARKS,
     *file_system.BENCHMARKS,
     *task_runtime.BENCHMARKS,
     *traces.BENCHMARKS,

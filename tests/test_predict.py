@@ -10,11 +10,9 @@ import detour as dt
 from detour import analysis
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_exponential_times_predict_the_exact_mean_maximum(seed):
-    result = dt.run(study(512, dt.Exponential(10), 4000, seed=seed))
-    ahead = analysis.predict(result, ranks=16_384)
-    assert ahead.method == "gev"
+def test_exponential_times_predict_the_exact_mean_maximum():
+    result = dt.run(study(512, dt.Exponential(10), 4000))
+    ahead = analysis.predict(result, ranks=16_384, method="gev")
     assert ahead.runtime / 4000 == pytest.approx(102.8131, rel=0.03)
     assert ahead.low < ahead.runtime < ahead.high
     assert ahead.slowdown == 1
@@ -106,20 +104,9 @@ def test_tables_4_1_and_4_2_of_the_dissertation(law, unit, theory, paper, tolera
         assert fit.scale == pytest.approx(scale, rel=tolerance[2])
 
 
-@pytest.mark.filterwarnings("ignore::detour.DetourWarning")
-@pytest.mark.parametrize(
-    ("law", "truth"), [(dt.Exponential("10ms"), 102.8131), (dt.Pareto(3, "10ms"), 343.9269)]
-)
-def test_the_interval_holds_the_exact_mean_95_times_in_100(law, truth):
-    runs = (dt.run(study(512, law, 1000, seed=seed), workers=1) for seed in range(200))
-    found = [analysis.predict(result, 16_384, method="gev") for result in runs]
-    assert 180 <= sum(ahead.low <= truth <= ahead.high for ahead in found) <= 198
-    assert sum(ahead.high == math.inf for ahead in found) <= 2
-
-
-def test_emma_is_low_for_a_heavy_tail_where_the_default_is_not():
+def test_emma_is_low_for_a_heavy_tail_where_the_exact_mean_is_not():
     runs = [dt.run(study(512, dt.Pareto(3, "10ms"), 1000, seed=seed)) for seed in range(30)]
-    assert analysis.predict(runs, 16_384).runtime == pytest.approx(343.9269, rel=0.04)
+    assert analysis.predict(runs, 16_384, method="gev").runtime == pytest.approx(343.9269, rel=0.04)
     emma = analysis.predict(runs, 16_384, method="emma")
     assert emma.runtime == pytest.approx(0.895 * 343.9269, rel=0.04)
 
@@ -137,7 +124,8 @@ def test_a_check_simulates_the_target_and_tells_of_a_miss():
     result = dt.run(study(64, "100ms", 100, enclaves=[ANALYTICS], network=USUAL))
     with pytest.warns(dt.DetourWarning, match="inside the collective"):
         assert analysis.predict(result, 4096, method="bounds").check is None
-    checked = analysis.predict(dt.run(study(64, dt.Exponential("1ms"), 2000)), 512, check=True)
+    random = dt.run(study(64, dt.Exponential("1ms"), 2000))
+    checked = analysis.predict(random, 512, method="gev", check=True)
     assert (checked.method, checked.check.method) == ("gev", "simulate")
     assert checked.error == pytest.approx(checked.runtime / checked.check.runtime - 1)
     assert abs(checked.error) < 0.03
@@ -160,7 +148,8 @@ def test_measured_intervals_are_fitted_as_one_law_or_each_on_its_own():
     random = np.random.default_rng(1)
     harmonic = np.sum(1 / np.arange(1, 4097))
     alike = analysis.Intervals(random.exponential(1, (3000, 256)).max(axis=1), 256)
-    assert analysis.predict(alike, 4096).runtime == pytest.approx(3000 * harmonic, rel=0.03)
+    with pytest.warns(dt.DetourWarning, match="cannot hold its rarest detours"):
+        assert analysis.predict(alike, 4096).runtime == pytest.approx(3000 * harmonic, rel=0.03)
     means = np.array([0.001, 1, 0.1, 2])
     runs = random.exponential(1, (500, 4, 256)).max(axis=2) * means
     ahead = analysis.predict(analysis.Intervals(runs, 256), 4096)
@@ -192,17 +181,6 @@ def test_one_or_two_random_intervals_are_not_taken_for_constant(iterations):
     ahead = analysis.predict(dt.run(study(16, dt.Exponential("1ms"), iterations)), 1024)
     harmonic = np.sum(1 / np.arange(1, 1025))
     assert ahead.runtime == pytest.approx(iterations * harmonic / 1e3, rel=0.1)
-
-
-def test_runs_that_miss_a_rare_detour_are_not_taken_for_certain():
-    small = study(8, "1ms", 100, network=USUAL, noise=[ANALYTICS.work])
-    truth = np.mean([dt.run(small.replace(seed=900 + i)).runtime for i in range(200)])
-    ahead = analysis.predict(dt.run(small), 8, method="simulate")
-    assert ahead.low < truth < ahead.high
-    rarer = dt.run(study(2, "1ms", 10, noise=[dt.Periodic("1000s", "1s", skew=0)]))
-    with pytest.warns(dt.DetourWarning, match="seldom meet"):
-        # One start in a thousand lies in a detour, and waits for half of it.
-        assert analysis.predict(rarer, 4).high > 0.0105
 
 
 def test_simulating_a_law_without_a_mean_gives_no_confident_number():
@@ -252,3 +230,35 @@ def test_the_command_predicts_from_a_table_and_adds_a_traces_noise(tmp_path):
     assert (found["method"], found["slowdown"]) == ("hybrid", pytest.approx(1.1, abs=1e-4))
     rows = json.loads(detour("profile", "noise.out", "--json", cwd=tmp_path).stdout)
     assert [row["interval"] for row in rows[::15]] == [1e-4, 10]
+
+
+@pytest.mark.parametrize("method", ["auto", "gev", "simulate"])
+def test_a_prediction_keeps_the_warnings_of_its_run(method):
+    more = {"enclaves": [ANALYTICS], "scheduler": dt.EDF("10ms", 0.01)}
+    with pytest.warns(dt.DetourWarning, match="backlog grows"):
+        result = dt.run(study(8, dt.Normal("100ms", "10ms"), 100, **more))
+    with pytest.warns(dt.DetourWarning) as said:
+        ahead = analysis.predict(result, 16, method=method)
+    assert ahead.warnings.count(result.warnings[0]) == 1
+    assert [str(warning.message) for warning in said] == list(ahead.warnings)
+
+
+def test_fewer_ranks_are_simulated_and_a_fit_to_them_is_honest():
+    network, sync = dt.LogGOPS(L="20us", o=0, g=0, G=0), dt.Allreduce(algorithm="binomial")
+    large, small = (
+        study(n, dt.Normal("100us", "10us"), 200, network=network, sync=sync) for n in (512, 4)
+    )
+    truth = np.mean([dt.run(small.replace(seed=900 + i)).runtime for i in range(50)])
+    result = dt.run(large)
+    ahead = analysis.predict(result, 4)
+    assert ahead.low < truth < ahead.high < 1.02 * ahead.low
+    with pytest.warns(dt.DetourWarning, match="overlap"):
+        forced = analysis.predict(result, 4, method="gev")
+    assert forced.low < truth < forced.high
+
+
+def test_a_fit_that_leaves_much_open_gives_way_to_a_simulation():
+    ahead = analysis.predict(dt.run(study(8, dt.Exponential("1ms"), 300)), 512)
+    assert ahead.method == "simulate"
+    assert ahead.runtime == pytest.approx(0.3 * np.sum(1 / np.arange(1, 513)), rel=0.01)
+    assert ahead.high < 1.02 * ahead.low

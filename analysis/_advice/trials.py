@@ -33,7 +33,7 @@ _CONFIRM = 5e6
 _CONDENSE = 1e8
 _MOST = 1e9
 _MOST_RANKS = 2**23
-_FEWEST_NODES = 64
+_FEWEST_NODES, _MANY_NODES = 64, 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -210,7 +210,9 @@ class Trials:
 
     def _simulated(self, study: Experiment, count: int, pace: Pace, work: float) -> Estimate:
         """Adds seeds, as far as they are affordable, while the interval straddles the limit."""
-        least = 10 if work <= _SEARCH / 4 else 5 if pace.together and work <= LONG else 3
+        # On few nodes the phases that a seed draws decide much, and a few seeds agree by chance.
+        cheap = 2 * _SEARCH if study.machine.nodes <= _MANY_NODES else _SEARCH / 4
+        least = 10 if work <= cheap else 5 if work <= (LONG if pace.together else 4 * cheap) else 3
         most = max(least, min(int(10 * _CONFIRM / max(work, 1)), 20))
         # A run of whole periods meets aligned work as often as it should.
         loads = [load for load in loads_of(study) if self._fixed or load.skew is None]

@@ -60,5 +60,5 @@ def test_embers_halo_costs_what_the_embedded_engines_does(daint):
 
 def test_a_fit_that_takes_gang_bursts_for_a_heavy_tail_is_refused(daint):
     study = dt.Experiment.from_file(ROOT / "examples/ember.toml").replace(noise=[daint])
-    with pytest.raises(dt.DetourError, match=r"\+\d\d\.\d% off even for the run's own 64 ranks"):
+    with pytest.raises(dt.DetourError, match="all nodes do at once for a heavy tail"):
         dt.analysis.predict(dt.run(study, workers=1), 4096)
