@@ -71,6 +71,7 @@ nav:
       - File systems: storage.md
       - Periodic I/O: periodic-io.md
       - Prediction: analysis.md
+      - Error bars: error-bars.md
   - Inputs:
       - Measuring noise: measuring.md
       - Noise traces: traces.md
