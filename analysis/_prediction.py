@@ -58,11 +58,11 @@ class Prediction:
         """Widened by what the finite length of the study's traces leaves open."""
         nodes = -(-self.ranks // study.machine.ranks_per_node)
         iteration = self.runtime / iterations
-        traces = trace_samples(study, nodes, iteration, self.slowdown or 1)
+        traces = trace_samples(study, nodes, iteration, self.slowdown)
         if not traces:
             return self
         below, above = (share * self.runtime for share in left_open(traces))
-        found = Mean(self.runtime, self.low, self.high).widened(below, above)
+        found = Mean(self.runtime, self.low, self.high).widened(below, above).at_least(0)
         widened = dataclasses.replace(self, low=found.low, high=found.high, traces=traces)
         return widened._doubting(*(trace._sentence() for trace in traces if trace._matters))
 

@@ -8,13 +8,17 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from detour._apps import BSP, App, Loop
 from detour._experiment import Experiment
 from detour._loads import Load
 from detour._schedulers import EDF
-from detour._sources import PerNode
+from detour._sources import Gaussian, PerNode, Poisson
 from detour._trace import Trace
 from detour.analysis._mean import Mean
-from detour.analysis._structure import fixed_compute, joins_all
+from detour.analysis._structure import communicates, fixed_compute, joins_all
+from detour.tasks._app import Tasks
 
 # Of the time. Beyond that, meetings overlap too often for their costs to add up.
 _MOST_HELD = 0.5
@@ -25,14 +29,44 @@ def _held(load: Load) -> float:
     return load.copies * load.cost / load.period
 
 
-def _separable(loads: Sequence[Load]) -> list[Load]:
+def _spread(load: Load) -> float:
+    """The deviation of a meeting's length."""
+    return load.source.duration_sd if isinstance(load.source, Gaussian) else 0
+
+
+def _is_plain(load: Load, app: App) -> bool:
+    """Tasks move away from a core that is held, and work that outlasts its period piles up."""
+    if isinstance(load.source, Trace) or isinstance(load.owner, PerNode) or isinstance(app, Tasks):
+        return False
+    return load.span < load.period and (communicates(app) or not isinstance(load.source, Gaussian))
+
+
+def _separable(loads: Sequence[Load], app: App) -> list[Load]:
     """Those of the loads whose cost can be worked out."""
     found: list[Load] = []
     for load in sorted(loads, key=_held):
-        plain = not isinstance(load.source, Trace) and not isinstance(load.owner, PerNode)
-        if plain and sum(map(_held, [*found, load])) < _MOST_HELD:
+        if _is_plain(load, app) and sum(map(_held, [*found, load])) < _MOST_HELD:
             found.append(load)
     return found
+
+
+def _rest(cost: float, most: float) -> float:
+    """The mean of what is left of `cost` from a random moment on, if no more than `most` counts."""
+    return cost / 2 if most >= cost else most * (1 - most / cost / 2)
+
+
+def _most_meetings(load: Load, runtime: float) -> float:
+    """The mean number of them on the core that has the most."""
+    from scipy.special import pdtr
+
+    each = (runtime / (1 - load.source.cpu_share) + load.span) / load.period
+    if isinstance(load.source, Poisson):
+        counts = np.arange(math.ceil(2 * each + 40))
+        return float(np.sum(1 - pdtr(counts, each) ** load.hosts))
+    whole, part = divmod(each, 1)
+    if load.skew is not None:
+        return whole + min(part + (load.cost - load.work) / load.period, 1)
+    return float(whole + 1 - (1 - part) ** load.hosts)
 
 
 def worked_out(
@@ -40,11 +74,11 @@ def worked_out(
 ) -> list[Load]:
     """Those whose cost follows more precisely from their lengths than from so many runs."""
     found = []
-    for load in filter(lambda load: _separable([load]), loads):
+    for load in filter(lambda load: _separable([load], study.app), loads):
         by = RareCost(study, [load], iteration, runtime).factors()
         scatter = 4 * load.cost * math.sqrt(load.meetings(runtime) / runs)
         found += [load] if (by.high - by.low) * runtime < scatter else []
-    return _separable(found)
+    return _separable(found, study.app)
 
 
 def worked_out_text(loads: Sequence[Load]) -> str:
@@ -80,10 +114,20 @@ class RareCost:
     runtime: float
 
     def _felt(self, load: Load) -> float:
-        """The least share of a meeting that holds up its rank."""
-        computes = fixed_compute(self.study.app) if joins_all(self.study.app) else None
-        slack = max(self.iteration - (computes or 0), 0)
-        return max(1 - slack / load.piece, 0) if load.piece else 0
+        """The least share of a meeting that holds up the application."""
+        app = self.study.app
+        computes = fixed_compute(app)
+        if not load.piece or not isinstance(app, BSP | Loop):
+            return 0
+        if joins_all(app):
+            slack = self.iteration - (computes or 0)
+        elif computes and communicates(app):
+            slack = self.iteration - computes
+        else:
+            # Any rank but the slowest has time to spare, and saves it up over the whole run.
+            even = computes is not None and math.isclose(self.iteration, computes)
+            slack = 0 if even else self.runtime * (1 - (computes or 0) / self.iteration)
+        return min(max(1 - slack / load.piece, 0), 1)
 
     def _least_held(self, load: Load) -> float:
         if joins_all(self.study.app):
@@ -96,24 +140,58 @@ class RareCost:
         own = load.source.cpu_share
         return min(max(own, once * load.work), _held(load)) * self._felt(load)
 
-    def _factor(self, held: Sequence[float], free: float) -> float:
-        """A run can also begin within a meeting, and then waits for the rest of it."""
-        pairs = zip(held, self.loads, strict=True)
-        return 1 / free + sum(share * load.piece / 2 for share, load in pairs) / self.runtime
+    def _at_start(self, load: Load, free: float) -> Mean:
+        """What a run that begins within a meeting loses by that, as a share of its length."""
+        if self.runtime == math.inf:
+            return Mean(0, 0, 0)
+        reach = load.reach(self.runtime)
+        least = max(_rest(load.work, max(reach - load.piece, 0)), load.piece**2 / load.work / 2)
+        most = _rest(load.cost, (reach + load.piece) * load.cost / load.work)
+        # A random moment is more likely to lie in a long meeting.
+        most += _spread(load) ** 2 / load.work / 2
+        # The host that has a periodic meeting now has none for the rest of the period.
+        own = (
+            0 if isinstance(load.source, Poisson) else self.runtime * load.cost / load.period / free
+        )
+        likely = (least + most) / 2 - min(own, load.cost / 2)
+        # The meeting can also run into another.
+        ends = (likely, least - min(own, load.cost), most / free**2)
+        return Mean(*(end / self.runtime for end in ends))
+
+    def _without_messages(self) -> Mean:
+        """Each rank then loses its own meetings, and the run ends with the one that has most."""
+        least = max(map(self._least_held, self.loads))
+        free = 1 - sum(load.source.cpu_share for load in self.loads)
+        if self.runtime == math.inf:
+            return Mean(1 / free, 1 / (1 - least), 1 / free)
+        likely = most = 0.0
+        for load in self.loads:
+            reach = load.reach(self.runtime / free)
+            longest = min(load.work, reach + load.piece)
+            # Only a part of a meeting may fall into the run.
+            part = (self.runtime + _rest(load.work, reach)) / (self.runtime + load.span)
+            likely += min(part * load.work, longest) * _most_meetings(load, self.runtime)
+            most += longest * _most_meetings(load, self.runtime / free)
+        low, high = 1 + least, 1 + most / self.runtime
+        return Mean(max(1 + likely / self.runtime, low), low, high)
 
     def factors(self) -> Mean:
         """How many times as long the run is with them."""
+        if not communicates(self.study.app):
+            return self._without_messages()
         most = [_held(load) for load in self.loads]
         least = [self._least_held(load) for load in self.loads]
         likely = [
             1 - (1 - load.cost_between_waits(self.iteration) / load.period) ** load.copies
             for load in self.loads
         ]
-        value, low = (
-            self._factor(held, math.prod(1 - share for share in held)) for held in (likely, least)
-        )
-        # A meeting that is under way at the start can run into the next.
-        high = self._factor([share / (1 - sum(most)) for share in most], 1 - sum(most))
+        value, low = (1 / math.prod(1 - share for share in held) for held in (likely, least))
+        high = 1 / (free := 1 - sum(most))
+        for index, load in enumerate(self.loads):
+            start = self._at_start(load, free)
+            value += likely[index] * start.value
+            low += least[index] * start.low
+            high += most[index] * start.high
         return Mean(value, min(low, value), high)
 
     def added_to(self, rest: Mean) -> Mean:

@@ -41,11 +41,11 @@ def over_seeds(
         return Mean(found.value, found.value - reach, found.value + reach)
     if paired or math.isnan(found.low):
         return found
-    # Without a baseline, all of the runtime may be the noise's.
-    slowdown = runtime / baseline if baseline > 0 else 1e9
+    slowdown = runtime / baseline if baseline > 0 else None
     iteration = runtime / (study.app._iterations() or 1)
     traces = trace_samples(study, study.machine.nodes, iteration, slowdown)
-    return found.widened(*(share * found.value for share in left_open(traces)))
+    found = found.widened(*(share * found.value for share in left_open(traces)))
+    return found.at_least(1 if name == "slowdown" else 0)
 
 
 def replicated(sweep: Sweep, rows: Sequence[int], name: str, paired: bool = False) -> Mean:

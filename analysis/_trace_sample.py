@@ -139,9 +139,11 @@ def _sample(trace: Trace, windows: _Windows, ranks: float, lost: float, alone: b
 
 
 def trace_samples(
-    study: Experiment, nodes: int, iteration: float, slowdown: float
+    study: Experiment, nodes: int, iteration: float, slowdown: float | None
 ) -> tuple[TraceSample, ...]:
     """For the study's traces on so many nodes, where an iteration under them is so long."""
+    # Without a baseline, all of the runtime may be the noise's.
+    slowdown = 1e9 if slowdown is None else slowdown
     if not (0 < iteration < math.inf and 1 < slowdown < math.inf):
         return ()
     loads = loads_of(study)

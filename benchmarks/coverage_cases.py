@@ -103,13 +103,15 @@ def _law(draw: random.Random, mean: float) -> Any:
 
 
 def _source(draw: random.Random, period: float, share: float, **more: Any) -> Any:
-    work = round(period * share, 9)
+    work, pieces = round(period * share, 9), draw.choice([4, 20])
     return draw.choice(
         [
             dt.Periodic(period, work, **more),
             dt.Poisson(period, work, **more),
-            dt.Gaussian(period, period / 5, work, work / 5, **more),
-            dt.Bursts(period, 4, work / 4, work / 8, **more),
+            dt.Gaussian(period, period / 5, work, work * draw.choice([0.2, 0.8]), **more),
+            dt.Bursts(
+                period, pieces, work / pieces, work / pieces * draw.choice([0.05, 2]), **more
+            ),
         ]
     )
 
@@ -123,7 +125,9 @@ def _scheduler(draw: random.Random, work: Any, period: float) -> Any:
             dt.Gang(work.cpu_share * period / 4),
             dt.EDF(slices, reserved),
             dt.EDF(slices, reserved, skew=0),
+            dt.EDF(slices / 10, 0.8, skew=draw.choice([None, 0])),
             dt.AfterCollective(),
+            dt.WhileWaiting("5us"),
             dt.SpaceShared(1, 8),
         ]
     )
@@ -136,12 +140,18 @@ def _study(draw: random.Random, ranks: int, compute: Any, count: int, **more: An
 
 
 def _loaded(draw: random.Random, period: float) -> dict[str, Any]:
-    """Noise, or an enclave under some scheduler."""
-    share = _between(draw, 0.002, 0.05)
-    if draw.random() < 0.3:
-        return {"noise": [_source(draw, period, share, skew=draw.choice([None, None, 0]))]}
+    """Noise, or an enclave under some scheduler, or both."""
+    share, kind, skew = _between(draw, 0.002, 0.05), draw.random(), draw.choice([None, None, 0])
+    if kind < 0.1:
+        return {"noise": [dt.Throttling(period, 2 * share * period, 0.5, skew=skew)]}
+    if kind < 0.3:
+        return {"noise": [_source(draw, period, share, skew=skew)]}
     work = _source(draw, period, share)
-    return {"enclaves": [dt.Enclave("a", work)], "scheduler": _scheduler(draw, work, period)}
+    return {
+        "noise": [_source(draw, period * _between(draw, 0.1, 3), share / 3)] if kind < 0.5 else [],
+        "enclaves": [dt.Enclave("a", work)],
+        "scheduler": _scheduler(draw, work, period),
+    }
 
 
 def _of_laws(draw: random.Random, **more: Any) -> tuple[dt.Experiment, int]:
@@ -204,8 +214,10 @@ def loads(draw: random.Random) -> Iterator[Answer]:
 def _short(draw: random.Random) -> dt.Experiment:
     compute, count = _between(draw, 1e-3, 1e-1), draw.choice([10, 40])
     more = _loaded(draw, compute * count * _between(draw, 1, 60))
-    sync = draw.choice([*COLLECTIVES, dt.Halo(1024)])
-    return _study(draw, draw.choice([2, 16, 64]), 0, 0, app=dt.BSP(compute, count, sync), **more)
+    apps = [dt.BSP(compute, count, sync) for sync in (*COLLECTIVES, dt.Halo(1024))]
+    app = draw.choice([*apps, dt.Loop([dt.Compute(compute)], count)])
+    study = _study(draw, draw.choice([2, 16, 64]), 0, 0, app=app, **more)
+    return study.replace(machine=study.machine.replace(ranks_per_node=draw.choice([1, 1, 2])))
 
 
 def rare(draw: random.Random) -> Iterator[Answer]:

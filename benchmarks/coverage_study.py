@@ -17,8 +17,9 @@ ADVISED_STUDIES = 25
 
 def _row(name: str | None, found: list[cases.Answer]) -> None:
     held = statistics.fmean(answer.holds for answer in found)
-    width, off = (statistics.median(getattr(a, key) for a in found) for key in ("width", "off"))
-    print(f"| {name} | {len(found)} | {held:.0%} | {width:.2%} | {off:.2%} |", flush=True)
+    figures = ((answer.width, answer.off, answer.error / answer.truth) for answer in found)
+    medians = " | ".join(f"{statistics.median(each):.2%}" for each in zip(*figures, strict=True))
+    print(f"| {name} | {len(found)} | {held:.0%} | {medians} |", flush=True)
 
 
 def _pieces_of_real_traces(folder: Path) -> list[cases.Answer]:
@@ -37,7 +38,7 @@ def _pieces_of_real_traces(folder: Path) -> list[cases.Answer]:
 
 
 def coverage(folder: Path) -> None:
-    """For each family: the answers, how many hold the truth, and their median width and error."""
+    """For each family: the answers, how many hold, their width and error, and the truth's error."""
     for family in cases.FAMILIES:
         count = ADVISED_STUDIES if family is cases.advice else STUDIES
         _row(family.__doc__, cases.answers(family, range(1000, 1000 + count)))

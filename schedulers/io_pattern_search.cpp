@@ -89,6 +89,12 @@ PatternSearch search_periods(const PatternProblem& problem, const PeriodRange& r
     }
     // The shorter periods must leave a job out, so they count only if all do.
     if (!scan.holds_every_job()) scan.run(0, from);
+    // They get steps of their own if the first longer one was too much work.
+    if (const auto too_long = scan.search.gave_up_at; too_long && !scan.search.best) {
+        scan = Scan(problem, range, most_steps);
+        scan.run(0, std::min(from, *too_long));
+        if (!scan.search.gave_up_at) scan.search.gave_up_at = too_long;
+    }
     PatternSearch search = std::move(scan.search);
     if (!search.best) return search;
 

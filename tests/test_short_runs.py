@@ -33,6 +33,13 @@ def test_a_detour_that_each_rank_meets_on_its_own_is_not_multiplied(monkeypatch,
     assert ahead.low - 1e-6 <= truth <= ahead.high + 1e-6 < 1.005 * ahead.low
 
 
+def test_nor_is_one_that_few_ranks_meet(monkeypatch):
+    small = study(1, app=dt.Loop([dt.Compute("100ms")], 10**4), noise=[dt.Periodic("10d", "10s")])
+    ahead = shortened(monkeypatch, small, 8192, 1e6)
+    assert ahead.runtime == pytest.approx(1010, abs=0.2)
+    assert 1009 < ahead.low < ahead.high <= 1010
+
+
 def test_a_wavefront_fills_once(monkeypatch):
     small = study(4, app=dt.Loop([dt.Wavefront("1ms", 8, 1, octants=1)], 200), network=USUAL)
     ahead = shortened(monkeypatch, small, 256, 6e4)
@@ -56,7 +63,7 @@ def test_the_cost_of_work_that_no_run_meets_is_worked_out():
     rare = dt.run(study(2, "1ms", 10, noise=[dt.Periodic("1000s", "1s", skew=0)]))
     ahead = analysis.predict(rare, 4)
     # One start in a thousand lies in a detour, and waits for half of it.
-    assert ahead.runtime == pytest.approx(0.01 / 0.999 + 0.0005)
+    assert ahead.runtime == pytest.approx(0.01 + 0.001 * (0.01 + 0.5))
     assert ahead.low <= ahead.runtime <= ahead.high < 1.001 * ahead.low
     assert ahead.warnings == ()
 
@@ -70,6 +77,48 @@ def test_what_is_worked_out_agrees_with_many_runs(scheduler):
     ahead, error = analysis.predict(dt.run(small), 4), 2.5 * np.std(runs) / 300**0.5
     assert ahead.low - error < np.mean(runs) < ahead.high + error
     assert ahead.high < 1.1 * ahead.low
+
+
+@pytest.mark.parametrize("app", [dt.BSP("10ms", 10), dt.Loop([dt.Compute("10ms")], 10)])
+@pytest.mark.parametrize(
+    ("load", "held", "lost"),
+    [
+        # A start within this loses half of it, and a start just before it loses all.
+        ({"noise": [dt.Bursts("600s", 100, "100ms", "1us", skew=0)]}, 10, 5 + 0.1),
+        # Within these, a run loses 4 s for each second that it computes.
+        ({"noise": [dt.Throttling("600s", "10s", 0.2, skew=0)]}, 10, 0.4),
+        (
+            {
+                "enclaves": [dt.Enclave("a", dt.Periodic("600s", "8s"))],
+                "scheduler": dt.EDF("1ms", 0.8, skew=0),
+            },
+            10,
+            0.4,
+        ),
+    ],
+)
+def test_a_start_within_work_that_comes_in_pieces_is_counted(app, load, held, lost):
+    truth = 0.1 + held / 600 * lost
+    ahead = analysis.predict(dt.run(study(4, app=app, **load)), 4)
+    assert ahead.low - 2e-4 < truth < ahead.high + 2e-4
+    assert ahead.runtime == pytest.approx(truth, rel=0.03)
+
+
+def test_rare_noise_on_a_core_that_no_task_needs_costs_nothing():
+    tasks = dt.Tasks(dt.tasks.ForkJoin(compute="80ms", pieces=64), iterations=10)
+    noise = [dt.Periodic("10s", "1s", cores=[8], skew=0)]
+    result = dt.run(
+        dt.Experiment(dt.Machine(2, ranks_per_node=10, network=FREE), tasks, noise=noise)
+    )
+    assert analysis.predict(result, 20).slowdown == pytest.approx(1)
+
+
+def test_advice_for_ranks_that_never_wait_holds_their_own_share():
+    rare = dt.Enclave("rare", dt.Periodic("600s", "1s"))
+    apart = study(64, app=dt.Loop([dt.Compute("100ms")], 100), enclaves=[rare])
+    for name in ("best_effort", "gang"):
+        option = analysis.advise(apart, tolerance="5%").options[name]
+        assert option.low - 1e-5 <= 600 / 599 <= option.high + 1e-5 < 1.01
 
 
 def test_advice_counts_a_rare_enclave():

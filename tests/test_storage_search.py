@@ -78,3 +78,11 @@ def test_no_single_period_is_better_on_both_counts():
             other = periodic_schedule(platform, jobs, shortest_period=period, longest_period=period)
             gains = other.efficiency / found.efficiency, found.dilation / other.dilation
             assert min(gains) < 1 - 1e-9 or max(gains) < 1 + 1e-6
+
+
+def test_a_shorter_period_stands_in_where_one_for_all_jobs_is_too_much_work():
+    jobs = [Job(1, "10ms", 0, 1)] + [Job(10, "10s", "10TB", 1)] * 9
+    with pytest.warns(dt.DetourWarning):
+        schedule = periodic_schedule(Platform(100, "1GB/s", "10GB/s"), jobs)
+    assert schedule.period < 9000
+    assert 0 in schedule.instances

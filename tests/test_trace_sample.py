@@ -83,3 +83,10 @@ def test_the_halves_of_a_real_trace_no_longer_contradict_each_other(daint, tmp_p
     assert abs(found[0].runtime / found[1].runtime - 1) > 0.03
     for one, other in itertools.permutations(found):
         assert one.low < other.high
+
+
+def test_it_is_counted_without_a_baseline_too(tmp_path):
+    noisy = study(16, "500us", 100, noise=[exponential_noise(tmp_path / "n.out", 300)])
+    ahead = analysis.predict(dt.run(noisy, baseline=False), 1024, method="gev")
+    assert ahead.traces[0].above > 0.01
+    assert ahead.low >= 0

@@ -22,7 +22,7 @@ from detour.analysis._mean import Mean
 from detour.analysis._observed import observed
 from detour.analysis._rare import RareCost, without, worked_out_text
 from detour.analysis._simulate import missable
-from detour.analysis._structure import cost_of_rank
+from detour.analysis._structure import cost_of_rank, joins_all
 from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
 from detour.tasks._app import Tasks
 
@@ -227,6 +227,9 @@ class Trials:
                 nearest = mean.value + (mean.high - mean.value) * math.sqrt(seeds / most) / 2
                 if nearest > self._limit or mean.high <= self._limit:
                     break
+        if not self._fixed and not joins_all(study.app):
+            # The slowest rank's lead is paid once, and so fades in a longer run.
+            mean = mean.widened(sum(load.cost for load in loads) / quiet, 0)
         evidence = f"{seeds} runs" + ("" if self._fixed else f" of {count:,} iterations")
         return Estimate(mean.value, max(mean.low, 1), mean.high, "simulate", evidence)
 

@@ -85,6 +85,11 @@ class Load:
         reach = self.span + iteration
         return min(_any_host(reach, self.skew, self.hosts) * self.work / reach, self.cost)
 
+    def reach(self, runtime: float) -> float:
+        """How long a meeting holds the core while a run gets `runtime` of it, piece by piece."""
+        free = self.span - self.work
+        return runtime * self.work / free if free > 0 else math.inf
+
     def meetings(self, runtime: float) -> float:
         """With each of its periods' work, or with one detour of a trace."""
         return self.copies * (runtime + self.span) / self.period
@@ -102,7 +107,7 @@ class Load:
         if isinstance(self.source, Trace):
             sums = self._longest_first
             return meetings * float(np.interp(unseen / meetings, np.arange(len(sums)), sums))
-        within_run = min((runtime + self.piece) / self.span, 1)
+        within_run = min((self.reach(runtime) + self.piece) / self.work, 1)
         return self.cost * within_run * min(meetings, unseen)
 
 
