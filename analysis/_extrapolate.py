@@ -7,7 +7,8 @@ import numpy as np
 
 from detour._errors import DetourError
 from detour.analysis._bounds import NEGLIGIBLE
-from detour.analysis._maxima import means_of_subsets
+from detour.analysis._gev import LEAST_MAXIMA
+from detour.analysis._maxima import largest_of, means_of_subsets
 from detour.analysis._mean import Mean
 from detour.analysis._observed import OTHER_SHAPE, Observed
 from detour.analysis._prediction import Prediction
@@ -18,6 +19,9 @@ from detour.analysis._sums import Estimate, sum_of_maxima
 SMOOTH_BELOW = 0.6
 # Ranks that share more of their variance than this are not independent.
 _MOST_SHARED_VARIANCE = 0.1
+_MOST_VALUES = 2**21
+# Of the runtime: a wider interval for fewer ranks is worth a word on how to narrow it.
+_VAGUE = 0.1
 
 
 def quiet_total(seen: Observed, ranks: int) -> float | None:
@@ -52,10 +56,31 @@ def _on_some_ranks(per_rank: Floats, ranks: int) -> Estimate:
     return Estimate(count * each.value, count * each.low, count * each.high)
 
 
+def _some_stay_slow(per_rank: Floats) -> bool:
+    """Whether the ranks' means differ by far more than their times' scatter explains."""
+    count, ranks = per_rank.shape
+    if count < 2 or ranks < LEAST_MAXIMA:
+        return False
+    within = float((per_rank - per_rank.mean(axis=1, keepdims=True)).var(axis=0, ddof=1).mean())
+    between = count * float(per_rank.mean(axis=0).var(ddof=1))
+    return bool(between > within * (1 + 4 * math.sqrt(2 / (ranks - 1))))
+
+
+def _of_other_ranks(per_rank: Floats, ranks: int) -> Estimate:
+    """The measured ranks are a sample of ranks, and more iterations make it no larger."""
+    some = per_rank[:: math.ceil(per_rank.size / _MOST_VALUES)]
+    found = largest_of(some.T, ranks, alike=True)
+    scale = float(per_rank.max(axis=1).sum() / some.max(axis=1).sum())
+    return Estimate(scale * found.mean, scale * found.low, scale * found.high)
+
+
 def _of_intervals(seen: Observed, ranks: int, emma: bool, smooth_below: float) -> Estimate:
-    together = seen.per_rank is not None and _rise_together(seen.per_rank)
-    if seen.per_rank is not None and ranks < seen.ranks and not together and not emma:
-        return _on_some_ranks(seen.per_rank, ranks)
+    each = seen.per_rank
+    if each is not None and ranks != seen.ranks and not emma and _some_stay_slow(each):
+        return _of_other_ranks(each, ranks)
+    together = each is not None and _rise_together(each)
+    if each is not None and ranks < seen.ranks and not together and not emma:
+        return _on_some_ranks(each, ranks)
     lengths = (seen.times if seen.quiet is None else seen.quiet).mean(axis=0)
     smoothed = (np.full_like(lengths, lengths.mean()) if seen.pooled else lengths) < smooth_below
     settled = not seen.disturbed and not seen.is_random
@@ -73,7 +98,7 @@ def _of_intervals(seen: Observed, ranks: int, emma: bool, smooth_below: float) -
 def extrapolate(
     seen: Observed, ranks: int, reason: str, emma: bool = False, smooth_below: float = 0
 ) -> Prediction:
-    if seen.study is None and np.ptp(seen.times) == 0:
+    if seen.study is None and seen.times.size >= LEAST_MAXIMA and np.ptp(seen.times) == 0:
         raise DetourError(
             "result: the intervals are constant, so no extreme value law describes them. Measure "
             "with a finer clock, or give a noise profile."
@@ -83,6 +108,12 @@ def extrapolate(
     rest = seen.runtime - own + growth
     runtime, low, high = total.mean + rest, total.low + rest, total.high + rest
     doubts = [*total.doubts, *seen.doubts(ranks), *seen.unseen(ranks, runtime)]
+    blind = seen.study is None and seen.per_rank is None and ranks < seen.ranks
+    if blind and high - low > _VAGUE * high:
+        doubts.append(
+            "the slowest rank's times hide how fast the others were, so any figure in the interval "
+            "is as likely as the estimate. Give each rank's times"
+        )
     if not seen.are_maxima:
         low, high = 0, math.inf
         doubts.append(f"{OTHER_SHAPE}, so the extrapolation may be far off")

@@ -25,6 +25,7 @@ _MORE_SAMPLES = 3
 # The shape of normal or lognormal maxima still moves by about this beyond the largest block.
 _LEAST_DRIFT = 0.02
 _BATCHES = 30
+_DEVIATIONS = 1.96
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,25 +177,30 @@ def means_of_subsets(rows: Floats, size: int) -> Floats:
 def _of_less_than_one(sample: _Sample, size: float) -> Largest:
     """The values are maxima themselves, and hide how far below the least of them their parts go."""
     law, count = _Law(sample, 1, False), len(sample.rows)
-    error = law.interval(1, 0)[1] - law.first
+    ordered = np.sort(sample.rows, axis=0)
+    slopes = size * (np.arange(1, count) / count) ** (size - 1)
+    influence = np.cumsum(slopes[:, None] * np.diff(ordered, axis=0), axis=0)
+    scatter = np.vstack((np.zeros_like(ordered[:1]), influence)).var(axis=0).sum() / count
+    error = max(law.interval(1, 0)[1] - law.first, _DEVIATIONS * math.sqrt(scatter))
     at_most = mean_of_values(sample.rows, size)
-    at_least = at_most - float(sample.rows.min(axis=0).sum()) * (_MORE_SAMPLES / count) ** size
+    at_least = at_most - float(ordered[0].sum()) * (_MORE_SAMPLES / count) ** size
     mean = min(max(law.mean(size), at_least), at_most)
     return Largest(mean, max(at_least - error, 0), at_most + error)
 
 
-def largest_of(rows: Floats, size: float, tame: bool = False) -> Largest:
+def largest_of(rows: Floats, size: float, tame: bool = False, alike: bool = False) -> Largest:
     """The mean of the largest of `size` values, summed over the columns of at least five rows.
 
     Args:
         tame: Whether the variance is known to be finite. Then no shape beyond the sample is over a
             half, and errors add to the mean instead of multiplying its growth.
+        alike: Whether a row's values move together, so that more columns tell no more than one.
     """
     sample = _Sample(rows)
     if size < 1:
         return _of_less_than_one(sample, size)
     spreads = rows.std(axis=0)
-    columns = float(spreads.sum() ** 2 / (spreads @ spreads)) if spreads.any() else 1
+    columns = float(spreads.sum() ** 2 / (spreads @ spreads)) if spreads.any() and not alike else 1
     largest = max(len(rows) * min(columns / _FEWEST_BLOCKS, 0.5) / 4, 1)
     laws = [_Law(sample, 2**power, tame) for power in range(int(math.log2(largest)) + 1)]
     useful = [law for law in laws if law.block == 1 or 2 * law.block < size]

@@ -26,6 +26,7 @@ Method = Literal["auto", "gev", "emma", "bounds", "hybrid", "simulate"]
 _ASKED = "it was asked for"
 # An estimate this far off a simulation is worth a warning, however wide its interval is.
 _FAR = 0.1
+_OTHER_SEEDS = 1000
 
 
 def _study(seen: Observed, field: str) -> Experiment:
@@ -52,10 +53,10 @@ def _time(value: float | str | None, otherwise: float, field: str, used: bool) -
 
 
 def _checked(prediction: Prediction, study: Experiment, workers: int | None) -> Prediction:
-    check = prediction
-    if prediction.method != "simulate":
-        share = affordable_iterations(study, prediction.ranks) or 1
-        check = simulate(study, prediction.ranks, "it is a check", workers, share)
+    share = affordable_iterations(study, prediction.ranks) or 1
+    if prediction.method == "simulate":
+        study = study.replace(seed=(study.seed + _OTHER_SEEDS) % 2**63)
+    check = simulate(study, prediction.ranks, "it is a check", workers, share, work_out=False)
     found = dataclasses.replace(prediction, check=check)
     apart = found.low > check.high or found.high < check.low
     off = abs(found.error or 0)

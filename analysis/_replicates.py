@@ -14,7 +14,13 @@ from detour._sweep.outcome import Sweep
 from detour.analysis._mean import Mean
 from detour.analysis._samples import Floats
 from detour.analysis._simulate import missable
-from detour.analysis._trace_sample import left_open, trace_samples
+from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
+
+
+def _traces(study: Experiment, runtime: float, baseline: float) -> tuple[TraceSample, ...]:
+    slowdown = runtime / baseline if baseline > 0 else None
+    iteration = runtime / (study.app._iterations() or 1)
+    return trace_samples(study, study.machine.nodes, iteration, slowdown)
 
 
 def over_seeds(
@@ -41,22 +47,41 @@ def over_seeds(
         return Mean(found.value, found.value - reach, found.value + reach)
     if paired or math.isnan(found.low):
         return found
-    slowdown = runtime / baseline if baseline > 0 else None
-    iteration = runtime / (study.app._iterations() or 1)
-    traces = trace_samples(study, study.machine.nodes, iteration, slowdown)
+    traces = _traces(study, runtime, baseline)
     found = found.widened(*(share * found.value for share in left_open(traces)))
     return found.at_least(1 if name == "slowdown" else 0)
 
 
-def replicated(sweep: Sweep, rows: Sequence[int], name: str, paired: bool = False) -> Mean:
-    """The same for rows of a sweep's table that differ in their seed alone."""
+def _runs(sweep: Sweep, rows: Sequence[int]) -> tuple[Experiment, Floats, Floats]:
+    """The study, the runtimes and the baselines of rows that differ in their seed alone."""
     points = [sweep._points[row] for row in rows]
     study = cast(Experiment, sweep._grid.study(points[0].experiment, points[0].traces))
     figures = [point.figures or {} for point in points]
     runtimes, baselines = (
         np.array([row[key] for row in figures], np.float64) for key in ("runtime", "baseline")
     )
-    return over_seeds(study, runtimes, baselines, name, paired)
+    return study, runtimes, baselines
+
+
+def replicated(sweep: Sweep, rows: Sequence[int], name: str, paired: bool = False) -> Mean:
+    """`over_seeds` for rows of a sweep's table."""
+    return over_seeds(*_runs(sweep, rows), name, paired)
+
+
+def short_traces(sweep: Sweep) -> list[str]:
+    """The warnings for the points with traces that are slowed most and that have most ranks."""
+    table = sweep._rows()
+    groups = [rows for rows in sweep._groups().values() if sweep._points[rows[0]].traces]
+    said: dict[str, str] = {}
+    for key in ("slowdown", "ranks"):
+        figures = np.array([table[rows[0]].get(key) for rows in groups], np.float64)
+        rows = groups[int(np.nan_to_num(figures).argmax())]
+        study, runtimes, baselines = _runs(sweep, rows)
+        point = sweep._grid.name(sweep._points[rows[0]])
+        for trace in _traces(study, float(runtimes.mean()), float(baselines.mean())):
+            if trace._matters:
+                said.setdefault(trace.name, f"{point}: {trace._sentence()}.")
+    return list(said.values())
 
 
 def mean_slowdowns(sweep: Sweep) -> list[Row]:

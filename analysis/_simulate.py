@@ -128,9 +128,18 @@ def _rare_loads(short: Experiment, seeds: _Seeds) -> list[Load]:
 
 
 def simulate(
-    study: Experiment, ranks: int, reason: str, workers: int | None, share: float = 1
+    study: Experiment,
+    ranks: int,
+    reason: str,
+    workers: int | None,
+    share: float = 1,
+    work_out: bool = True,
 ) -> Prediction:
-    """Takes more seeds until the mean is precise. Runs only that `share` of the iterations."""
+    """Takes more seeds until the mean is precise. Runs only that `share` of the iterations.
+
+    Args:
+        work_out: Whether the cost of rare loads may be worked out instead of simulated.
+    """
     nodes, spare = divmod(ranks, study.machine.ranks_per_node)
     if spare:
         raise DetourError(
@@ -144,7 +153,7 @@ def simulate(
         reason += f"; it ran {round(share * whole):,} of the {whole:,} iterations"
     seeds = _Seeds(short, whole, workers)
     said = seeds.first._lasting_warnings
-    if rare := _rare_loads(short, seeds):
+    if rare := _rare_loads(short, seeds) if work_out else []:
         seeds = _Seeds(without(short, rare), whole, workers)
         reason += f"; {worked_out_text(rare)}"
     seeds.run_enough()

@@ -125,7 +125,7 @@ def sum_of_maxima(
         return Estimate(total, total, total)
     if len(rows) < LEAST_MAXIMA:
         raise DetourError(
-            f"result: {len(rows)} intervals are too few to extrapolate from. Run at least "
+            f"result: there are too few intervals to extrapolate from ({len(rows)}). Run at least "
             f"{LEAST_MAXIMA} iterations, and for a useful fit 50."
             if pooled
             else f"result: {len(rows)} runs are too few to fit each interval. Give at least "

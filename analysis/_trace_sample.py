@@ -43,7 +43,7 @@ class TraceSample:
         below: With `above`, how far the real machine's runtime may lie from the replay's, as shares
             of that, with 95% confidence.
         deciding: How many of its stretches, each as long as an iteration, make half of its cost.
-        needed: About how long a trace would leave 1% open.
+        needed: About how long a trace would leave 1% open, if that held no new kind of detour.
     """
 
     name: str
@@ -63,9 +63,12 @@ class TraceSample:
             f"may be {self.below:.1%} shorter or {self.above:.1%} longer"
         )
         if self.deciding <= _FEW:
-            few = "one moment" if self.deciding == 1 else f"{self.deciding} moments"
-            said += f". A few detours decide that: half of its cost comes from {few}"
-        return f"{said}. To narrow that to 1%, measure for about {_roughly(self.needed)}"
+            few = "moment" if self.deciding == 1 else f"{self.deciding} moments"
+            said += f". A few detours decide this: half of the loss comes from its worst {few}"
+        return (
+            f"{said}. To narrow that to 1%, measure the noise for at least "
+            f"{_roughly(self.needed)}, and then ask again"
+        )
 
 
 class _Windows:
@@ -142,9 +145,7 @@ def trace_samples(
     study: Experiment, nodes: int, iteration: float, slowdown: float | None
 ) -> tuple[TraceSample, ...]:
     """For the study's traces on so many nodes, where an iteration under them is so long."""
-    # Without a baseline, all of the runtime may be the noise's.
-    slowdown = 1e9 if slowdown is None else slowdown
-    if not (0 < iteration < math.inf and 1 < slowdown < math.inf):
+    if not (0 < iteration < math.inf and (slowdown is None or 1 < slowdown < math.inf)):
         return ()
     loads = loads_of(study)
     found = []
@@ -154,7 +155,9 @@ def trace_samples(
             at_once = load.owner in study.noise or isinstance(study.scheduler, BestEffort)
             hosts = load.hosts * nodes / study.machine.nodes
             ranks = max(hosts, 1) if at_once and load.skew is None else 1
-            windows, lost = _Windows(load.source, iteration), 1 - 1 / slowdown
+            windows = _Windows(load.source, iteration)
+            # Without a baseline, the loss is that of an application that waits for all ranks.
+            lost = 1 - 1 / slowdown if slowdown else min(windows.worst(ranks) / windows.length, 1)
             if not joins_all(study.app):
                 ranks = _reached(windows, ranks, lost)
             found.append(_sample(load.source, windows, ranks, lost, len(loads) == 1))

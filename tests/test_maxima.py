@@ -110,8 +110,32 @@ def test_fewer_ranks_follow_from_each_ranks_times():
     truth = 400 * (1 + 1 / 2 + 1 / 3 + 1 / 4)
     ahead = analysis.predict(analysis.Intervals(each.max(axis=1), 128, per_rank=each), 4)
     assert ahead.low < truth < ahead.high < 1.03 * ahead.low
-    blind = analysis.predict(analysis.Intervals(each.max(axis=1), 128), 4)
+    with pytest.warns(dt.DetourWarning, match="Give each rank's times"):
+        blind = analysis.predict(analysis.Intervals(each.max(axis=1), 128), 4)
     assert blind.low < truth < blind.high
+
+
+@pytest.mark.parametrize("target", [1, 8, 128, 4096])
+@pytest.mark.parametrize("scatter", [0.002, 0.05])
+def test_ranks_that_stay_slow_are_a_sample_of_ranks(target, scatter):
+    found = []
+    for random in map(np.random.default_rng, range(100)):
+        each = random.normal(1, 0.05, 64) + random.normal(0, scatter, (20, 64))
+        times = analysis.Intervals(each.max(axis=1), 64, per_rank=each)
+        found.append(analysis.predict(times, target))
+    law = stats.norm(1, math.hypot(0.05, scatter))
+    held, width = held_and_width(found, 20 * (exact(law, target) if target > 1 else 1))
+    assert held >= 0.9
+    assert width < (0.7 if target > 128 else 0.15)
+
+
+@pytest.mark.filterwarnings("ignore:.*hide how fast")
+def test_fewer_ranks_from_maxima_that_nearly_always_hold_a_detour():
+    found = []
+    for random in map(np.random.default_rng, range(40)):
+        each = random.normal(0.1, 1e-5, (500, 64)) + 0.05 * (random.random((500, 64)) < 0.05)
+        found.append(analysis.predict(analysis.Intervals(each.max(axis=1), 64), 16))
+    assert held_and_width(found, 500 * (0.1 + 0.05 * (1 - 0.95**16)))[0] >= 0.9
 
 
 def test_ranks_that_are_slow_together_need_not_be_slower_in_greater_number():

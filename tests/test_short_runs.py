@@ -104,6 +104,14 @@ def test_a_start_within_work_that_comes_in_pieces_is_counted(app, load, held, lo
     assert ahead.runtime == pytest.approx(truth, rel=0.03)
 
 
+def test_a_check_simulates_what_was_worked_out():
+    small = study(8, "50ms", 20, enclaves=[BURST], scheduler=dt.Gang(0))
+    ahead = analysis.predict(dt.run(small), 8, check=True)
+    assert "worked out" in ahead.reason
+    assert "worked out" not in ahead.check.reason
+    assert 0 < abs(ahead.error) < 0.02
+
+
 def test_rare_noise_on_a_core_that_no_task_needs_costs_nothing():
     tasks = dt.Tasks(dt.tasks.ForkJoin(compute="80ms", pieces=64), iterations=10)
     noise = [dt.Periodic("10s", "1s", cores=[8], skew=0)]

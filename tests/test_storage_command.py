@@ -31,7 +31,7 @@ def test_policies_are_compared_on_a_case_worked_by_hand():
         pytest.approx((18, 8 / 18)),
     ]
     rows = [line.split() for line in detour("io", *BY_HAND, "--policy", "all").stdout.splitlines()]
-    assert ["fair", "0.5029", "1.1667", "16.667", "s", "0.4800"] in rows
+    assert ["fair", "0.5029", "1.1667", "16.667", "s", "48.00%"] in rows
     assert rows[-1][:6] == ["Y", "10", "1.167", "1.000", "1.000", "1.167"]
 
 

@@ -36,7 +36,9 @@ def test_short_traces_hold_the_noise_that_they_were_drawn_from(tmp_path):
 
 
 def test_a_trace_as_long_as_is_asked_for_leaves_about_a_percent_open(tmp_path):
-    with pytest.warns(dt.DetourWarning, match="short.out holds only .* measure for about"):
+    with pytest.warns(
+        dt.DetourWarning, match="short.out holds only .* measure the noise for at least"
+    ):
         (short,) = predicted(exponential_noise(tmp_path / "short.out", 1000), 256).traces
     longer = exponential_noise(tmp_path / "long.out", int(1000 * short.needed))
     (long,) = predicted(longer, 256).traces
@@ -47,7 +49,7 @@ def test_a_trace_as_long_as_is_asked_for_leaves_about_a_percent_open(tmp_path):
 def test_it_says_when_one_detour_decides(tmp_path):
     durations = np.where(np.arange(3000) == 1700, 4e5, 2e3)
     trace = trace_of(tmp_path / "n.out", np.arange(3000) * 1e6, durations)
-    with pytest.warns(dt.DetourWarning, match="A few detours decide .* one moment"):
+    with pytest.warns(dt.DetourWarning, match="A few detours decide .* its worst moment"):
         ahead = predicted(trace, 4096)
     assert ahead.traces[0].deciding == 1
     # A machine may have that detour far more seldom than the trace does.
@@ -65,7 +67,10 @@ def test_sweeps_advice_and_reports_count_it(tmp_path):
     trace = exponential_noise(tmp_path / "n.out", 300)
     noisy = study(256, "500us", 300, noise=[trace])
     above = predicted(trace, 256).traces[0].above
-    mean = dt.sweep(noisy, {}, seeds=3).means().iloc[0]
+    with pytest.warns(dt.DetourWarning, match="n.out holds only"):
+        swept = dt.sweep(noisy, {}, seeds=3)
+    assert "n.out holds only" in swept.warnings[0]
+    mean = swept.means().iloc[0]
     assert mean.high / mean.slowdown - 1 == pytest.approx(above, rel=0.3)
     analysis.write_report(dt.run(noisy), tmp_path / "run.html")
     assert "n.out holds only" in (tmp_path / "run.html").read_text()
@@ -90,3 +95,5 @@ def test_it_is_counted_without_a_baseline_too(tmp_path):
     ahead = analysis.predict(dt.run(noisy, baseline=False), 1024, method="gev")
     assert ahead.traces[0].above > 0.01
     assert ahead.low >= 0
+    with_one = analysis.predict(dt.run(noisy), 1024, method="gev")
+    assert ahead.traces[0].above == pytest.approx(with_one.traces[0].above, rel=0.5)

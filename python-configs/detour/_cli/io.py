@@ -95,7 +95,7 @@ def _print_comparison(results: Mapping[str, "Result"]) -> None:
             f"{result.efficiency:.4f}",
             f"{result.dilation:.4f}",
             readable_time(result.makespan),
-            f"{result.compute_share:.4f}",
+            f"{result.compute_share:.2%}",
         )
         for name, result in results.items()
     ]

@@ -27,7 +27,6 @@ class Sweep:
     Attributes:
         fields: The paths that were varied.
         missing: The points that failed or have not run, each with its reason.
-        warnings: What needs a second look, each with its point.
     """
 
     def __init__(self, grid: Grid, store: Store, inputs: Sequence[Path] = ()) -> None:
@@ -41,9 +40,22 @@ class Sweep:
             for point in grid.points
             if point.figures is None
         )
-        self.warnings = tuple(
+        self._of_points = tuple(
             f"{grid.name(point)}: {message}" for point in self._points for message in point.warnings
         )
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What needs a second look, each with its point."""
+        return (*self._of_traces, *self._of_points)
+
+    @functools.cached_property
+    def _of_traces(self) -> list[str]:
+        if self._grid.kind.name != "run" or not any(point.traces for point in self._points):
+            return []
+        from detour.analysis._replicates import short_traces
+
+        return short_traces(self)
 
     @functools.cached_property
     def experiment(self) -> Any:
@@ -95,10 +107,10 @@ class Sweep:
                 f"the table lacks {count}, which the same sweep tries again. "
                 f"The first is {self.missing[0]}"
             )
-        if self.warnings:
+        if self._of_points:
             count = f"{sum(bool(point.warnings) for point in self._points):,} of {len(self):,}"
-            notes.append(f"{count} points need a second look. The first is {self.warnings[0]}")
-        return notes
+            notes.append(f"{count} points need a second look. The first is {self._of_points[0]}")
+        return [*notes, *self._of_traces]
 
     def to_pandas(self) -> "pd.DataFrame":
         """One row for each point and seed. Times are seconds, sizes bytes, and parts text."""
