@@ -13,7 +13,7 @@ from detour._sweep.cells import Row
 from detour._sweep.outcome import Sweep
 from detour.analysis._mean import Mean
 from detour.analysis._samples import Floats
-from detour.analysis._simulate import missable
+from detour.analysis._simulate import kept_open, missable
 from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
 
 
@@ -45,6 +45,7 @@ def over_seeds(
     if paired and len(runtimes) == 1:
         reach = unseen * found.value / runtime if runtime else 0
         return Mean(found.value, found.value - reach, found.value + reach)
+    found = kept_open(found, study, runtime, len(runtimes))
     if paired or math.isnan(found.low):
         return found
     traces = _traces(study, runtime, baseline)

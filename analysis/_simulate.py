@@ -20,7 +20,7 @@ from detour.analysis._mean import Mean
 from detour.analysis._prediction import Prediction
 from detour.analysis._rare import RareCost, without, worked_out, worked_out_text
 from detour.analysis._shortened import Lengthened
-from detour.analysis._structure import cost_of_rank, is_one_maximum, laws_of
+from detour.analysis._structure import cost_of_rank, is_one_maximum, joins_all, laws_of
 
 # Costs are iterations of one rank. The embedded engine takes about half a minute for the first.
 _MOST_COST = 1e9
@@ -61,6 +61,15 @@ def missable(study: Experiment, loads: Sequence[Load], runtime: float, runs: int
     return total
 
 
+def kept_open(mean: Mean, study: Experiment, runtime: float, runs: int) -> Mean:
+    """Seeds agree exactly if each iteration met a detour, but one of another seed may be spared."""
+    pieces = [load.piece or load.cost for load in loads_of(study) if load.skew is None]
+    if not (pieces and runtime and joins_all(study.app) and math.isclose(mean.low, mean.high)):
+        return mean
+    share = min(max(pieces) / runtime, 1 / (study.app._iterations() or 1))
+    return mean.widened(mean.value * share * min(MISSABLE / runs, 1), 0)
+
+
 def _cost_of_enclaves(study: Experiment, runtime: float) -> float:
     """Of stepping through their work and their slices on each node, at worst."""
     works = [load.source for load in loads_of(study) if isinstance(load.owner, Enclave)]
@@ -98,7 +107,9 @@ class _Seeds:
 
     def runtime(self) -> Mean:
         unseen = missable(self._short, self._loads, self.shortest, self.count)
-        return self._runs.mean(unseen, self._loads).at_least(self._quiet.mean().low)
+        found = self._runs.mean(unseen, self._loads)
+        found = kept_open(found, self._short, self.shortest, self.count)
+        return found.at_least(self._quiet.mean().low)
 
     def baseline(self) -> float:
         return self._quiet.mean().value

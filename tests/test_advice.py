@@ -146,7 +146,7 @@ def test_several_enclaves_each_keep_up():
 
 def test_a_machine_too_large_to_simulate_is_predicted(monkeypatch):
     monkeypatch.setattr(trials, "_MOST_RANKS", 100)
-    for budget in ("_SEARCH", "_CONFIRM", "_LONG"):
+    for budget in ("_SEARCH", "_CONFIRM", "LONG"):
         monkeypatch.setattr(trials, budget, 1)
     space = ask(small(), ranks=256).options["space_shared"]
     assert space.evidence.startswith("predicted from 64 ranks")

@@ -13,7 +13,7 @@ SLICE = {
     cases.measured_noise: (3, 0.6),
     cases.loads: (4, 0.02),
     cases.rare: (4, 0.02),
-    cases.shortened: (4, 0.1),
+    cases.shortened: (12, 0.1),
     cases.sweeps: (4, 0.1),
     cases.traces: (2, 1.5),
     cases.advice: (1, 0.02),

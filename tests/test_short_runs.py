@@ -104,6 +104,14 @@ def test_a_start_within_work_that_comes_in_pieces_is_counted(app, load, held, lo
     assert ahead.runtime == pytest.approx(truth, rel=0.03)
 
 
+def test_seeds_that_all_agree_leave_room_for_an_iteration_without_a_detour():
+    small = study(64, "1ms", 20, noise=[dt.Periodic("20ms", "1ms")])
+    same = [seed for seed in range(30) if dt.run(small.replace(seed=seed)).slowdown == 2][:3]
+    mean = dt.sweep(small, {}, seeds=same).means().iloc[0]
+    truth = np.mean([dt.run(small.replace(seed=seed)).slowdown for seed in range(100)])
+    assert mean.low < truth < mean.slowdown == mean.high == 2
+
+
 def test_a_check_simulates_what_was_worked_out():
     small = study(8, "50ms", 20, enclaves=[BURST], scheduler=dt.Gang(0))
     ahead = analysis.predict(dt.run(small), 8, check=True)

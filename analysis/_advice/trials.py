@@ -21,7 +21,7 @@ from detour.analysis._choice import choose
 from detour.analysis._mean import Mean
 from detour.analysis._observed import observed
 from detour.analysis._rare import RareCost, without, worked_out_text
-from detour.analysis._simulate import missable
+from detour.analysis._simulate import kept_open, missable
 from detour.analysis._structure import cost_of_rank, joins_all
 from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
 from detour.tasks._app import Tasks
@@ -227,6 +227,7 @@ class Trials:
                 nearest = mean.value + (mean.high - mean.value) * math.sqrt(seeds / most) / 2
                 if nearest > self._limit or mean.high <= self._limit:
                     break
+        mean = kept_open(mean, each, quiet * mean.value, seeds)
         if not self._fixed and not joins_all(study.app):
             # The slowest rank's lead is paid once, and so fades in a longer run.
             mean = mean.widened(sum(load.cost for load in loads) / quiet, 0)

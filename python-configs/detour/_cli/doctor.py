@@ -13,7 +13,7 @@ from detour._sst import installation
 
 def _trial(network: dt.LogGOPS | dt.Merlin, app: dt.BSP | dt.Ember) -> tuple[str, str]:
     """Runs a tiny study, since only that shows that all parts fit together."""
-    study = dt.Experiment(dt.Machine(2, network=network), app, noise=[dt.Periodic("1ms", "1us")])
+    study = dt.Experiment(dt.Machine(2, network=network), app, noise=[dt.Periodic("1us", "1ns")])
     try:
         dt.run(study, workers=1, baseline=False, progress=False)
     except dt.DetourError as error:
