@@ -55,7 +55,9 @@ def test_an_error_is_one_message_and_status_2(tmp_path, arguments):
 
 
 def test_doctor_says_what_is_missing():
-    rows = detour("doctor", env={"PATH": os.devnull}).stdout.splitlines()
+    done = detour("doctor", env={"PATH": os.devnull})
+    rows = done.stdout.splitlines()
+    assert done.stderr == ""
     assert any(row.split()[:3] == ["embedded", "engine", "ok"] for row in rows)
     assert any(row.split()[:2] == ["SST", "missing"] for row in rows)
 
