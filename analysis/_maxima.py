@@ -24,8 +24,10 @@ _SAFER_BY = 2
 _MORE_SAMPLES = 3
 # The shape of normal or lognormal maxima still moves by about this beyond the largest block.
 _LEAST_DRIFT = 0.02
-_BATCHES = 30
+_BATCHES, _STRETCHES = 30, 10
 _DEVIATIONS = 1.96
+# How often a steady sample passes for a wandering one. A trace is short, and real noise wanders.
+_BY_CHANCE, _TRACE_BY_CHANCE = 0.05, 0.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +58,22 @@ def _standard_error(influence: Floats) -> float:
     batches = np.add.reduceat(influence, np.arange(0, count, max(count // _BATCHES, 1)))
     variances = (float(part @ part) * len(part) / (len(part) - 1) for part in (influence, batches))
     return math.sqrt(max(variances)) / count
+
+
+def _wander(influence: Floats, by_chance: float) -> float:
+    """The error from a level that wanders, which a longer sample does not average out.
+
+    It shows where stretches of the rows differ by more than chance. The whole sample is then taken
+    to lie as far from its machine's usual level as a tenth of it lies from the whole.
+    """
+    from scipy.special import chdtri
+
+    count, independent, excess = len(influence), float(influence @ influence), 0.0
+    for parts in (_STRETCHES, _BATCHES) if count >= 2 * _BATCHES else ():
+        sums = np.add.reduceat(influence, np.arange(parts) * count // parts)
+        if (squares := float(sums @ sums) * parts) > chdtri(parts - 1, by_chance) * independent:
+            excess = max(excess, squares / (parts - 1) - independent)
+    return math.sqrt(excess * _STRETCHES) / count
 
 
 def _rise(shape: float, doublings: float) -> float:
@@ -122,7 +140,10 @@ class _Law:
         from scipy.special import stdtrit
 
         mean = self.mean(size)
-        error = float(stdtrit(self._count - 1, 0.975)) * _standard_error(self.influence(size))
+        influence = self.influence(size)
+        by_chance = _TRACE_BY_CHANCE if self._tame else _BY_CHANCE
+        error = math.hypot(_standard_error(influence), _wander(influence, by_chance))
+        error *= float(stdtrit(self._count - 1, 0.975))
         if size <= 4 * self.block:
             drift = 0
         error = math.hypot(error, mean - self.mean(size, -drift))

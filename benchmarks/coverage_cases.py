@@ -254,26 +254,41 @@ def sweeps(draw: random.Random) -> Iterator[Answer]:
     yield Answer(mean.slowdown, mean.low, mean.high, *_direct(study, 400, "slowdown"), study)
 
 
-def _write_trace(path: Path, seed: int, seconds: float, sigma: float) -> dt.Trace:
-    """A thousand detours a second, of lognormal lengths around 5 µs."""
-    generator = np.random.default_rng(seed)
-    durations = np.ceil(generator.lognormal(math.log(5e3), sigma, int(1000 * seconds)))
+def _write_trace(path: Path, seed: int, seconds: float, sigma: float, wander: float) -> dt.Trace:
+    """A thousand detours a second, of lognormal lengths around 5 µs.
+
+    That level moves by the share `wander` every 0.1 s, every second and every 10 s.
+    """
+    generator, count = np.random.default_rng(seed), int(1000 * seconds)
+    steps = (np.repeat(generator.normal(0, wander, count // n + 1), n) for n in (100, 1000, 10_000))
+    level = math.log(5e3) + sum(step[:count] for step in steps)
+    durations = np.ceil(generator.lognormal(level, sigma, count))
     starts = np.cumsum(np.ceil(generator.exponential(1e6, len(durations))) + durations) - durations
     rows = np.column_stack((starts - starts[0], durations))
     np.savetxt(path, rows, "%d", ",", header="start_ns,duration_ns", comments="")
     return dt.Trace(path)
 
 
-def traces(draw: random.Random) -> Iterator[Answer]:
-    """Traces of 0.5 to 10 s, where the truth has 300 s of the same noise"""
+def _of_traces(draw: random.Random, wander: float) -> Answer:
     sigma, seed = draw.choice([0.5, 1, 1.3]), draw.randrange(10**8)
+    seconds = _between(draw, 0.5, 10)
     with tempfile.TemporaryDirectory() as folder:
-        short = _write_trace(Path(folder, "short.csv"), seed, _between(draw, 0.5, 10), sigma)
-        long = _write_trace(Path(folder, "long.csv"), seed + 1, 300, sigma)
+        short = _write_trace(Path(folder, "short.csv"), seed, seconds, sigma, wander)
+        long = _write_trace(Path(folder, "long.csv"), seed + 1, 300, sigma, wander)
     app = dt.BSP(draw.choice([1e-4, 1e-3, 1e-2]), 100, draw.choice([*COLLECTIVES, dt.Halo(1024)]))
     study = _study(draw, 16, 0, 0, app=app, noise=[short])
     ahead = analysis.predict(dt.run(study), draw.choice([8, 128, 1024]))
-    yield beside(ahead, study.replace(noise=[long]), 10)
+    return beside(ahead, study.replace(noise=[long]), 10)
+
+
+def traces(draw: random.Random) -> Iterator[Answer]:
+    """Traces of 0.5 to 10 s, where the truth has 300 s of the same noise"""
+    yield _of_traces(draw, 0)
+
+
+def wandering(draw: random.Random) -> Iterator[Answer]:
+    """The same, for noise whose level wanders"""
+    yield _of_traces(draw, 0.1)
 
 
 def advice(draw: random.Random) -> Iterator[Answer]:
@@ -302,6 +317,7 @@ FAMILIES: tuple[Family, ...] = (
     shortened,
     sweeps,
     traces,
+    wandering,
     advice,
 )
 

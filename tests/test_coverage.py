@@ -16,6 +16,7 @@ SLICE = {
     cases.shortened: (12, 0.1),
     cases.sweeps: (4, 0.1),
     cases.traces: (2, 1.5),
+    cases.wandering: (1, 1.5),
     cases.advice: (1, 0.02),
 }
 

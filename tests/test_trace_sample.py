@@ -56,6 +56,16 @@ def test_it_says_when_one_detour_decides(tmp_path):
     assert ahead.low - ahead.baseline < (ahead.runtime - ahead.baseline) / 2
 
 
+def test_noise_whose_level_wanders_leaves_more_open_than_the_same_detours_shuffled(tmp_path):
+    random, starts = np.random.default_rng(0), np.arange(20_000) * 1e6
+    durations = random.uniform(1e4, 2e4, 20_000) * np.repeat(random.uniform(1, 2, 40), 500)
+    wandering, steady = (
+        predicted(trace_of(tmp_path / "n.out", starts, each), 16).traces[0].below
+        for each in (durations, random.permutation(durations))
+    )
+    assert wandering > 8 * steady
+
+
 def test_noise_that_repeats_exactly_leaves_nothing_open(tmp_path):
     trace = trace_of(tmp_path / "n.out", np.arange(3000) * 1e6, np.full(3000, 5e4))
     ahead = predicted(trace, 4096)
