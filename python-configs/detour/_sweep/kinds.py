@@ -15,6 +15,7 @@ from detour._document import tables_with_paths, with_paths
 from detour._progress import Report
 from detour._readings import Reading
 from detour._sweep.cells import Row
+from detour._sweep.named_fields import named_fields
 
 if TYPE_CHECKING:
     from detour._stored import Rows
@@ -111,7 +112,7 @@ class Fingerprints:
         inputs = task.reading.checksums() if task.reading else {}
         known = [*map(Path, inputs), *(path for path, _ in self.kind.samples(task.study))]
         data = with_paths(
-            task.study.to_dict(),
+            named_fields(task.study),
             lambda name: "" if any(path.is_relative_to(name) for path in known) else name,
         )
         for table in tables_with_paths(data):
