@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.absent import Absent
 
 import detour as dt
 from detour._sst import installation
@@ -30,7 +31,7 @@ def data():
 
     def find(name):
         if not (DATA / name).exists():
-            pytest.skip(f"{name} is not in the data folder; set DETOUR_DATA")
+            raise Absent(f"{name} is not in the data folder; set DETOUR_DATA")
         return DATA / name
 
     return find
@@ -47,3 +48,14 @@ def pytest_runtest_setup(item):
             installation.find()
         except dt.DetourError:
             pytest.skip("SST, or detour's element library for it, is not installed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """With DETOUR_REQUIRE_SST=1, a test on SST fails where it would skip."""
+    report = yield
+    required = os.environ.get("DETOUR_REQUIRE_SST") == "1" and item.get_closest_marker("sst")
+    if required and report.skipped and not isinstance(call.excinfo.value, Absent):
+        report.outcome = "failed"
+        report.longrepr = f"DETOUR_REQUIRE_SST is 1, but {call.excinfo.value}"
+    return report

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.absent import Absent
 from support.on_sst import sst, statistics
 
 import detour as dt
@@ -49,7 +50,7 @@ def ember_load(tmp_path):
     source = subprocess.run(asked, capture_output=True, text=True, check=False).stdout.strip()
     script = Path(source) / "test/emberLoad.py"
     if not script.is_file():
-        pytest.skip("emberLoad.py is not installed, and the source of SST's elements is gone")
+        raise Absent("emberLoad.py is not installed, and the source of SST's elements is gone")
     (tmp_path / "last_time.py").write_text(STATISTICS)
 
     def run(load, *options):
