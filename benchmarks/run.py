@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import beside_peer
+import beside_revision
 import closed_loop
 import coverage_study
 import embedded
@@ -17,6 +18,7 @@ import traces
 
 for benchmark in (
     *beside_peer.BENCHMARKS,
+    *beside_revision.BENCHMARKS,
     *embedded.BENCHMARKS,
     *prediction.BENCHMARKS,
     *coverage_study.BENCHMARKS,
