@@ -16,10 +16,10 @@ ADVISED_STUDIES = 25
 
 
 def _row(name: str | None, found: list[cases.Answer]) -> None:
-    held = statistics.fmean(answer.holds for answer in found)
+    held = sum(answer.holds for answer in found)
     figures = ((answer.width, answer.off, answer.error / answer.truth) for answer in found)
     medians = " | ".join(f"{statistics.median(each):.2%}" for each in zip(*figures, strict=True))
-    print(f"| {name} | {len(found)} | {held:.0%} | {medians} |", flush=True)
+    print(f"| {name} | {held} of {len(found)} | {medians} |", flush=True)
 
 
 def _pieces_of_real_traces(folder: Path) -> list[cases.Answer]:
