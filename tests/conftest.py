@@ -22,6 +22,9 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Open MPI otherwise looks for fast networks at each of the many starts of SST.
+os.environ.setdefault("OMPI_MCA_pml", "ob1")
+
 DATA = Path(os.environ.get("DETOUR_DATA", Path(__file__).parents[2] / "shared/data"))
 
 

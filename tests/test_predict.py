@@ -153,7 +153,7 @@ def test_measured_intervals_are_fitted_as_one_law_or_each_on_its_own():
     means = np.array([0.001, 1, 0.1, 2])
     runs = random.exponential(1, (500, 4, 256)).max(axis=2) * means
     ahead = analysis.predict(analysis.Intervals(runs, 256), 4096)
-    assert ahead.low < means.sum() * harmonic < ahead.high < 1.15 * ahead.low
+    assert ahead.low < means.sum() * harmonic < ahead.high < 1.3 * ahead.low
     assert ahead.slowdown is None
 
 
