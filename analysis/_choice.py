@@ -65,7 +65,9 @@ def choose(seen: Observed, ranks: int, workers: int | None) -> Prediction:
     if found is not None:
         return found
     embedded = isinstance(study.machine.network, LogGOPS)
-    barred = "the target is too large to run" if embedded else "SST runs only if it is asked to"
+    barred = (
+        "the target is too large to run unasked" if embedded else "SST runs only if it is asked to"
+    )
     if seen.has_aligned_loads:
         raise DetourError(
             "result: only a fit could predict from it, and that takes work which all nodes do at "

@@ -62,7 +62,7 @@ def _most_meetings(load: Load, runtime: float) -> float:
     each = (runtime / (1 - load.source.cpu_share) + load.span) / load.period
     if isinstance(load.source, Poisson):
         counts = np.arange(math.ceil(2 * each + 40))
-        return float(np.sum(1 - pdtr(counts, each) ** load.hosts))
+        return float(np.sum(1 - pdtr(counts, each) ** load.copies))
     whole, part = divmod(each, 1)
     if load.skew is not None:
         return whole + min(part + (load.cost - load.work) / load.period, 1)

@@ -152,6 +152,8 @@ def test_a_run_says_that_it_is_shorter_than_a_period(tmp_path):
     with pytest.warns(dt.DetourWarning, match="'burst': the run is shorter than its period of 5 s"):
         result = dt.run(short, tmp_path / "run.h5")
     assert dt.load(tmp_path / "run.h5").warnings == result.warnings
+    analysis.write_report(result, tmp_path / "run.html")
+    assert "That is a matter of chance" in (tmp_path / "run.html").read_text()
     # These meet the work often, or cannot meet it at all.
     for sound in (
         short.replace(app=dt.BSP("50ms", 200)),

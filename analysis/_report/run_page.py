@@ -59,6 +59,8 @@ def _answer(result: Result, predictions: Sequence[Prediction]) -> str:
         )
     else:
         answer = f"{where} runs {_slower(result.slowdown)} with the {shared} to itself."
+    if result.warnings != result._lasting_warnings:
+        answer += " That is a matter of chance, since the run is shorter than a load's period."
     if _short_traces(result):
         answer += " Its traces are too short to say that of the real machine to within 1%."
     if not predictions:

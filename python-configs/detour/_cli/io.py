@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import detour as dt
-from detour._cli.output import print_json, print_storage, print_table, storage_data
+from detour._cli.output import factor_text, print_json, print_storage, print_table, storage_data
 from detour._cli.studies import AsJson, Force, Workers
 from detour._description import FieldError
 from detour._output_kinds import SCHEDULE, STORAGE_RESULT
@@ -93,7 +93,7 @@ def _print_comparison(results: Mapping[str, "Result"]) -> None:
         (
             name,
             f"{result.efficiency:.4f}",
-            f"{result.dilation:.4f}",
+            factor_text(result.dilation),
             readable_time(result.makespan),
             f"{result.compute_share:.2%}",
         )

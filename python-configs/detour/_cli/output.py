@@ -58,7 +58,7 @@ def _pair(summary: "Summary | None") -> str:
     return f"{readable_time(summary.mean, 3)} / {readable_time(summary.max, 3)}"
 
 
-def _factor(value: float) -> str:
+def factor_text(value: float) -> str:
     return f"{value:.4f}" if math.isfinite(value) else "infinite"
 
 
@@ -98,7 +98,7 @@ def print_storage(result: "StorageResult") -> None:
         makespan += f", and the burst buffer drains for {readable_time(more)} more"
     rows = [
         ("efficiency", f"{result.efficiency:.2%}, of at most {result.upper_limit:.2%}"),
-        ("dilation", _factor(result.dilation)),
+        ("dilation", factor_text(result.dilation)),
         ("makespan", makespan),
         ("compute share", f"{result.compute_share:.2%} of the platform"),
         ("policy", result.policy),
@@ -116,7 +116,7 @@ def print_storage(result: "StorageResult") -> None:
                 readable_size(result.volumes[job]),
                 readable_time(took[job]),
                 readable_time(result.ideal[job]),
-                _factor(slowdowns[job]),
+                factor_text(slowdowns[job]),
             )
             for job in slowest_jobs(result, _MOST_JOBS)
         ),
@@ -230,7 +230,7 @@ def _over_seeds(values: Sequence[Any], unit: str) -> str:
     if not known:
         return "-"
     mean = statistics.fmean(known)
-    shows = {"ratio": slowdown_text, "percent": "{:.2%}".format, "factor": _factor}
+    shows = {"ratio": slowdown_text, "percent": "{:.2%}".format, "factor": factor_text}
     text = shows[unit](mean) if unit in shows else label(mean, unit)
     if len(known) < 2 or not math.isfinite(mean):
         return text
