@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 CODE := core noise-models schedulers motifs engine sst-components
-CXX_FILES := $(shell find $(CODE) benchmarks examples tests -name '*.[ch]pp' -o -name '*.c')
+CXX_FILES := $(shell find $(CODE) benchmarks examples tests -name '*.[ch]pp' -o -name '*.[ch]')
 BUILD_INPUTS := $(shell find $(CODE) -type f -not -name '*.pyc') CMakeLists.txt \
                 $(shell find python-configs analysis -type d -not -name __pycache__)
 # Installing SST later must build the element library, so its path is part of the stamp's name.
