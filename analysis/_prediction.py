@@ -6,7 +6,7 @@ from detour._experiment import Experiment
 from detour._result import ratio
 from detour.analysis._gev import GEV
 from detour.analysis._mean import Mean
-from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
+from detour.analysis._trace_sample import TraceSample, trace_samples, widened_by
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -61,8 +61,7 @@ class Prediction:
         traces = trace_samples(study, nodes, iteration, self.slowdown)
         if not traces:
             return self
-        below, above = (share * self.runtime for share in left_open(traces))
-        found = Mean(self.runtime, self.low, self.high).widened(below, above).at_least(0)
+        found = widened_by(traces, Mean(self.runtime, self.low, self.high)).at_least(0)
         widened = dataclasses.replace(self, low=found.low, high=found.high, traces=traces)
         return widened._doubting(*(trace._sentence() for trace in traces if trace._matters))
 

@@ -14,7 +14,7 @@ from detour._sweep.outcome import Sweep
 from detour.analysis._mean import Mean
 from detour.analysis._samples import Floats
 from detour.analysis._simulate import kept_open, missable
-from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
+from detour.analysis._trace_sample import TraceSample, trace_samples, widened_by
 
 
 def _traces(study: Experiment, runtime: float, baseline: float) -> tuple[TraceSample, ...]:
@@ -48,8 +48,7 @@ def over_seeds(
     found = kept_open(found, study, runtime, len(runtimes))
     if paired or math.isnan(found.low):
         return found
-    traces = _traces(study, runtime, baseline)
-    found = found.widened(*(share * found.value for share in left_open(traces)))
+    found = widened_by(_traces(study, runtime, baseline), found)
     return found.at_least(1 if name == "slowdown" else 0)
 
 

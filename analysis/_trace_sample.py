@@ -15,6 +15,7 @@ from detour._schedulers import BestEffort
 from detour._trace import Trace
 from detour._units import readable_time
 from detour.analysis._maxima import largest_of, mean_of_values
+from detour.analysis._mean import Mean
 from detour.analysis._samples import Floats
 from detour.analysis._structure import joins_all
 
@@ -167,3 +168,8 @@ def trace_samples(
 def left_open(samples: tuple[TraceSample, ...]) -> tuple[float, float]:
     """The shares of the runtime that they leave open together, below it and above."""
     return math.hypot(*(s.below for s in samples)), math.hypot(*(s.above for s in samples))
+
+
+def widened_by(samples: tuple[TraceSample, ...], mean: Mean) -> Mean:
+    """A runtime or a slowdown, with what they leave open added to its interval."""
+    return mean.widened(*(share * mean.value for share in left_open(samples)))

@@ -9,16 +9,15 @@ import hashlib
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
+from support.on_sst import sst_info
 from support.pinned_studies import studies
 from support.studies import study
 
 import detour as dt
 from detour._description import Description
-from detour._sst import installation
 from detour._sweep.grid import plan
 from detour._sweep.named_fields import named_fields
 
@@ -103,10 +102,7 @@ def test_a_field_that_is_added_later_counts_only_away_from_its_default():
 
 @pytest.mark.sst
 def test_the_names_in_sst_info_stay():
-    sst_info = installation.find().executable.with_name("sst-info")
-    command = [sst_info, f"--add-lib-path={installation.FOLDER}", "detour"]
-    info = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    _, *parts = re.split(r"^ +(?:Sub)?Component \d+: (\w+)$", info, flags=re.MULTILINE)
+    _, *parts = re.split(r"^ +(?:Sub)?Component \d+: (\w+)$", sst_info(), flags=re.MULTILINE)
     elements = dict(zip(parts[::2], parts[1::2], strict=True))
     hold("sst-names", "elements", sorted(elements))
     for name, text in elements.items():

@@ -23,7 +23,7 @@ from detour.analysis._observed import observed
 from detour.analysis._rare import RareCost, without, worked_out_text
 from detour.analysis._simulate import kept_open, missable
 from detour.analysis._structure import cost_of_rank, joins_all
-from detour.analysis._trace_sample import TraceSample, left_open, trace_samples
+from detour.analysis._trace_sample import TraceSample, trace_samples, widened_by
 from detour.tasks._app import Tasks
 
 # Budgets for one run, in iterations of one rank of a plain BSP. The engine does 20 to 50 million a
@@ -155,7 +155,7 @@ class Trials:
             evidence += f"; {worked_out_text(rare)}"
         traces = trace_samples(study, study.machine.nodes, self.iteration * mean.value, mean.value)
         if traces:
-            mean = mean.widened(*(share * mean.value for share in left_open(traces))).at_least(1)
+            mean = widened_by(traces, mean).at_least(1)
         figures = (mean.value, mean.low, mean.high)
         return Estimate(*figures, found.method, evidence, found.doubts, traces)
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 from support.command import detour
-from support.on_sst import SHORT_ANALYTICS, merlin, mpirun, sst, statistics
+from support.on_sst import SHORT_ANALYTICS, merlin, mpirun, sst, sst_info, statistics
 from support.studies import netgauge, same, study
 
 import detour as dt
-from detour._sst import installation
 
 pytestmark = pytest.mark.sst
 
@@ -107,12 +106,7 @@ def test_a_plain_configuration_feels_detours_inside_mpi_or_says_why_it_cannot(tm
 
 
 def test_sst_info_documents_every_element():
-    command = [
-        installation.find().executable.with_name("sst-info"),
-        f"--add-lib-path={installation.FOLDER}",
-        "detour",
-    ]
-    info = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    info = sst_info()
     names = (
         "node mpi rank nic shared_nic watched_link enclave best_effort gang edf space_shared "
         "periodic poisson gaussian bursts busy trace task_node file_system throttling per_node "

@@ -41,6 +41,12 @@ def sst(*arguments, cwd, env=None, libraries=(), check=True):
     return done
 
 
+def sst_info():
+    program = installation.find().executable.with_name("sst-info")
+    command = [program, f"--add-lib-path={installation.FOLDER}", "detour"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
 def statistics(path):
     with path.open() as file:
         return list(csv.DictReader(file, skipinitialspace=True))
