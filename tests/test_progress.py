@@ -103,6 +103,18 @@ def test_explain_counts_its_runs(causes, baseline, monkeypatch):
     assert seen == [(done + 1) / len(seen) for done in range(len(seen))] != []
 
 
+def test_a_report_shows_that_it_is_predicting(monkeypatch):
+    def choose(*_):
+        screen.shows("Predicting 75,264 ranks")
+        raise KeyboardInterrupt
+
+    dt.run(study(), "run.h5")
+    monkeypatch.setattr("detour.analysis._predict.choose", choose)
+    with contextlib.redirect_stderr(Terminal()) as screen, contextlib.suppress(KeyboardInterrupt):
+        command("report run.h5 --ranks 75264 --workers 1")
+    assert "Predicting 75,264 ranks" in screen.getvalue()
+
+
 @pytest.mark.parametrize("action", ["measure", "inject --source=Periodic"])
 def test_a_probe_is_announced_and_has_no_bar_beside_it(action, monkeypatch):
     def play(_):
