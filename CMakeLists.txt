@@ -20,15 +20,18 @@ endif()
 
 find_package(Threads REQUIRED)
 
-file(GLOB model_sources CONFIGURE_DEPENDS core/*.cpp noise-models/*.cpp schedulers/*.cpp motifs/*.cpp)
-add_library(detour_model STATIC ${model_sources})
-target_include_directories(detour_model PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(detour_model PUBLIC Threads::Threads)
-
-file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp)
-add_library(detour_engine STATIC ${engine_sources})
-target_link_libraries(detour_engine PUBLIC detour_model)
-set_target_properties(detour_model detour_engine PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# Each folder is a target, and may use only those that are listed before it.
+set(layers core noise-models schedulers node storage network motifs ranks engine)
+set(below Threads::Threads)
+foreach(layer IN LISTS layers)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp ${layer}/*.hpp)
+  list(FILTER sources EXCLUDE REGEX "/(probe|binding)/[^/]*$")
+  add_library(detour_${layer} STATIC ${sources})
+  target_include_directories(detour_${layer} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(detour_${layer} PUBLIC ${below})
+  set_target_properties(detour_${layer} PROPERTIES CXX_VISIBILITY_PRESET hidden LINKER_LANGUAGE CXX)
+  set(below detour_${layer})
+endforeach()
 
 if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -38,7 +41,7 @@ if(SKBUILD)
   target_link_libraries(_native PRIVATE detour_engine)
   install(TARGETS _native LIBRARY DESTINATION detour)
   # It is compiled where it is used, against the user's own MPI.
-  install(DIRECTORY motifs/tracer/ DESTINATION detour/_mpi)
+  install(DIRECTORY motifs/mpi/tracer/ DESTINATION detour/_tracer)
   add_subdirectory(noise-models/probe)
 
   if(NOT DETOUR_SST STREQUAL "OFF")

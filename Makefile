@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-CODE := core noise-models schedulers motifs engine sst-components
+CODE := core noise-models schedulers node storage network motifs ranks engine sst-components
 CXX_FILES := $(shell find $(CODE) benchmarks examples tests -name '*.[ch]pp' -o -name '*.[ch]')
 BUILD_INPUTS := $(shell find $(CODE) -type f -not -name '*.pyc') CMakeLists.txt \
                 $(shell find python-configs analysis -type d -not -name __pycache__)
@@ -44,7 +44,7 @@ lint: $(INSTALLED) $(VENV)/extra-lint
 	bash .ci/mypy
 	$(BIN)/python .ci/tidy.py build/release $(filter %.cpp,$(CXX_FILES))
 	if mpi=$$(mpicc --showme:incdirs 2>/dev/null); then \
-	    $(BIN)/clang-tidy --quiet motifs/tracer/tracer.c -- $$(printf -- '-isystem %s ' $$mpi); \
+	    $(BIN)/clang-tidy --quiet motifs/mpi/tracer/tracer.c -- $$(printf -- '-isystem %s ' $$mpi); \
 	else echo "clang-tidy skips the tracer, which needs Open MPI"; fi
 
 format: $(VENV)/extra-lint

@@ -15,7 +15,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 # The build compiles these folders elsewhere or not at all, and they need another's flags.
-FLAGS_OF = {"benchmarks": "engine", "examples": "sst-components", "tests/fuzz": "engine"}
+FLAGS_OF = {"benchmarks": "engine", "examples": "sst-components", "tests": "engine"}
+
+
+def folder_of(source: Path) -> str:
+    """The top one, unless the file belongs to a program or a module of its own."""
+    return str(source.parent) if source.parent.name in ("probe", "binding") else source.parts[0]
 
 
 def compile_flags(build: Path) -> dict[str, list[str]]:
@@ -23,14 +28,16 @@ def compile_flags(build: Path) -> dict[str, list[str]]:
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        folder = source.parent.relative_to(ROOT) if source.is_relative_to(ROOT) else Path()
+        if not source.is_relative_to(ROOT):
+            continue
+        folder = "sst-components" if "unity" in source.name else folder_of(source.relative_to(ROOT))
         words = shlex.split(entry["command"])[1:]
         kept = [
             word
             for word, before in zip(words, ["", *words], strict=False)
             if word.startswith(("-I", "-D", "-std", "-isystem")) or before == "-isystem"
         ]
-        flags["sst-components" if "sst-components" in folder.parts else str(folder)] = kept
+        flags[folder] = kept
     return flags
 
 
@@ -45,7 +52,7 @@ def main(build: Path, files: list[str]) -> int:
     flags = compile_flags(build)
     by_folder = collections.defaultdict(list)
     for name in files:
-        by_folder[str(Path(name).parent)].append(ROOT / name)
+        by_folder[folder_of(Path(name))].append(ROOT / name)
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         checks = []
         for folder, sources in sorted(by_folder.items(), reverse=True):

@@ -17,7 +17,7 @@ import numpy as np
 
 import detour as dt
 from detour import analysis
-from detour.analysis._simulate import simulate
+from detour.analysis._predict.simulate import simulate
 
 FREE = dt.LogGOPS(L=0, o=0, g=0, G=0)
 NETWORKS = (

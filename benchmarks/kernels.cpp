@@ -2,8 +2,8 @@
 
 #include <benchmark/benchmark.h>
 
-#include "engine/lockstep.hpp"
-#include "schedulers/cores.hpp"
+#include "engine/lockstep/lockstep.hpp"
+#include "node/cores.hpp"
 
 namespace detour {
 namespace {

@@ -20,7 +20,7 @@ from mkdocs.plugins import event_priority
 from mkdocs.structure.files import File, Files, InclusionLevel
 
 import detour
-from detour._description import Description
+from detour._base.description import Description
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"

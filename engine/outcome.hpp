@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "core/progress.hpp"
-#include "engine/loggops.hpp"
-#include "schedulers/cores.hpp"
-#include "schedulers/file_system.hpp"
+#include "network/loggops.hpp"
+#include "node/cores.hpp"
+#include "storage/file_system.hpp"
 
 namespace detour {
 

@@ -34,14 +34,14 @@ if(missing)
   return()
 endif()
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pydetour.py)
-file(READ pydetour.py python_source)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS python/pydetour.py)
+file(READ python/pydetour.py python_source)
 file(CONFIGURE OUTPUT pydetour.inc CONTENT "R\"python(@python_source@)python\"\n" @ONLY)
 file(CONFIGURE OUTPUT sst-version.txt CONTENT "${sst_version}\n")
 
-file(GLOB element_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE element_sources CONFIGURE_DEPENDS *.cpp)
 add_library(detour MODULE ${element_sources})
-target_link_libraries(detour PRIVATE detour_model)
+target_link_libraries(detour PRIVATE detour_ranks)
 target_include_directories(detour PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # SST's headers take most of the time to compile, so the sources share two passes over them.
 set_target_properties(detour PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
@@ -56,7 +56,7 @@ foreach(flag IN LISTS sst_flags)
 endforeach()
 
 install(TARGETS detour LIBRARY DESTINATION detour/_sst)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sst-version.txt run_plan.py DESTINATION detour/_sst)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sst-version.txt python/run_plan.py DESTINATION detour/_sst)
 # For SST libraries that supply a scheduler or a source of their own.
 foreach(header sst-components/api.hpp schedulers/scheduler.hpp noise-models/source.hpp
                core/error.hpp core/random.hpp core/time.hpp)

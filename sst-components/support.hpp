@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "core/text.hpp"
-#include "motifs/collectives.hpp"
+#include "motifs/patterns/collectives.hpp"
 
 #define DETOUR_ELI_VERSION SST_ELI_ELEMENT_VERSION(1, 0, 0)
 

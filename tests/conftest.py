@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from support.absent import Absent
 
 import detour as dt
-from detour._sst import installation
+from detour._engines.sst import installation
 
 settings.register_profile(
     "seeded",

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from detour._result import EnclaveResult
-from detour._schedulers import EDF, Gang, Scheduler, SpaceShared
-from detour._units import readable_time
+from detour._base.units import readable_time
+from detour._model.schedulers import EDF, Gang, Scheduler, SpaceShared
+from detour._results.result import EnclaveResult
 
 
 def _percent(share: float) -> str:
@@ -188,6 +188,6 @@ class Advice:
         return f"<Advice: {self.answer}>"
 
     def _repr_html_(self) -> str:
-        from detour.analysis._notebook import to_html
+        from detour.analysis._report.notebook import to_html
 
         return to_html(self)

@@ -3,26 +3,26 @@
 import math
 from collections.abc import Callable, Sequence
 
-from detour._apps import Motif
-from detour._enclaves import Enclave
-from detour._errors import DetourError, argument
-from detour._experiment import Experiment
-from detour._fields import whole_number
-from detour._inputs import holding_inputs, with_same_inputs
-from detour._networks import LogGOPS
-from detour._progress import progress_bar
-from detour._replay import replay_enclaves
-from detour._result import Result
-from detour._run import checked_workers, require_experiment, warn
-from detour._schedulers import EDF, BestEffort, Gang, Reservation, Scheduler, SpaceShared
-from detour._sources import Bursts, Busy, Periodic, Source
-from detour._units import parse_share, parse_time, picoseconds
+from detour._base.errors import DetourError, argument
+from detour._base.fields import whole_number
+from detour._base.progress import progress_bar
+from detour._base.units import parse_share, parse_time, picoseconds
+from detour._engines.run import checked_workers, require_experiment, warn
+from detour._model.apps import Motif
+from detour._model.enclaves import Enclave
+from detour._model.experiment import Experiment
+from detour._model.networks import LogGOPS
+from detour._model.schedulers import EDF, BestEffort, Gang, Reservation, Scheduler, SpaceShared
+from detour._model.sources import Bursts, Busy, Periodic, Source
+from detour._model.tasks.app import Tasks
+from detour._results.inputs import holding_inputs, with_same_inputs
+from detour._results.replay import replay_enclaves
+from detour._results.result import Result
 from detour.analysis._advice.answer import Advice, Option, described
 from detour.analysis._advice.pace import works_of
 from detour.analysis._advice.search import ladder, last_within, rounded_up
 from detour.analysis._advice.trials import Trials, spread_of
-from detour.analysis._trace_sample import left_open
-from detour.tasks._app import Tasks
+from detour.analysis._predict.trace_sample import left_open
 
 # The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms, on nodes of 32 cores.
 _HEADROOM = 1.2

@@ -3,13 +3,13 @@
 import dataclasses
 import math
 
-from detour._experiment import Experiment
-from detour._loads import Load, loads_of
-from detour._schedulers import EDF, Gang, SpaceShared
-from detour._sources import Bursts, Gaussian, Periodic, Poisson, Source
-from detour._trace import Trace
-from detour.analysis._rare import worked_out
-from detour.analysis._structure import cost_of_rank
+from detour._model.experiment import Experiment
+from detour._model.loads import Load, loads_of
+from detour._model.schedulers import EDF, Gang, SpaceShared
+from detour._model.sources import Bursts, Gaussian, Periodic, Poisson, Source
+from detour._model.trace import Trace
+from detour.analysis._predict.rare import worked_out
+from detour.analysis._predict.structure import cost_of_rank
 
 # The budget of a long run, in iterations of one rank of a plain BSP.
 LONG = 2e7

@@ -5,26 +5,26 @@ import math
 import statistics
 from typing import cast
 
-from detour import _embedded
-from detour._apps import BSP, Loop
-from detour._errors import DetourError
-from detour._experiment import Experiment
-from detour._loads import Load, loads_of
-from detour._networks import LogGOPS
-from detour._resources import usable_cores
-from detour._run import run, run_silently
-from detour._schedulers import EDF, BestEffort, Gang
-from detour._sources import Periodic
-from detour._units import readable_time
+from detour._base.errors import DetourError
+from detour._base.resources import usable_cores
+from detour._base.units import readable_time
+from detour._engines import embedded
+from detour._engines.run import run, run_silently
+from detour._model.apps import BSP, Loop
+from detour._model.experiment import Experiment
+from detour._model.loads import Load, loads_of
+from detour._model.networks import LogGOPS
+from detour._model.schedulers import EDF, BestEffort, Gang
+from detour._model.sources import Periodic
+from detour._model.tasks.app import Tasks
 from detour.analysis._advice.pace import LONG, Pace, is_aligned, pace_of, too_rare, works_of
-from detour.analysis._choice import choose
-from detour.analysis._mean import Mean
-from detour.analysis._observed import observed
-from detour.analysis._rare import RareCost, without, worked_out_text
-from detour.analysis._simulate import kept_open, missable
-from detour.analysis._structure import cost_of_rank, joins_all
-from detour.analysis._trace_sample import TraceSample, trace_samples, widened_by
-from detour.tasks._app import Tasks
+from detour.analysis._evt.mean import Mean
+from detour.analysis._predict.choice import choose
+from detour.analysis._predict.observed import observed
+from detour.analysis._predict.rare import RareCost, without, worked_out_text
+from detour.analysis._predict.simulate import kept_open, missable
+from detour.analysis._predict.structure import cost_of_rank, joins_all
+from detour.analysis._predict.trace_sample import TraceSample, trace_samples, widened_by
 
 # Budgets for one run, in iterations of one rank of a plain BSP. The engine does 20 to 50 million a
 # second. They count work and not time, so that the advice is the same on every computer.
@@ -98,8 +98,8 @@ class Trials:
         if key not in self._runtimes:
             # `run` would also replay the enclaves, which takes longer than most of these runs.
             network, model = cast(LogGOPS, study.machine.network), study._node_model()
-            setting, _ = _embedded._setting(study, network, model, ())
-            finish, *_ = _embedded._run(study, setting, model, self._workers, lambda _: None)
+            setting, _ = embedded._setting(study, network, model, ())
+            finish, *_ = embedded._run(study, setting, model, self._workers, lambda _: None)
             self._runtimes[key] = int(finish.max()) / 1e12
         return self._runtimes[key]
 

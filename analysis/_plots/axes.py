@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from numpy.typing import NDArray
 
-from detour._errors import DetourError
-from detour._units import readable_time
-from detour.analysis._samples import Floats
+from detour._base.errors import DetourError
+from detour._base.units import readable_time
+from detour.analysis._evt.samples import Floats
 
 _MARKERS = "osD^vPX"
 # From this ratio between the largest and the least excess over 1, a linear axis hides the least.

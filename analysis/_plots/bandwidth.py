@@ -9,13 +9,13 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.patches import StepPatch
 
-from detour._errors import DetourError, argument
-from detour._result import Result as RunResult
-from detour._units import LONGEST_SECONDS, parse_time, readable_time
+from detour._base.errors import DetourError, argument
+from detour._base.units import LONGEST_SECONDS, parse_time, readable_time
+from detour._results.result import Result as RunResult
+from detour._results.storage import Result
+from detour._results.storage_shown import readable_size
+from detour.analysis._evt.samples import Floats
 from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
-from detour.analysis._samples import Floats
-from detour.storage._result import Result
-from detour.storage._shown import readable_size
 
 MOST_STEPS = 600
 # Grey is kept for the jobs that have no layer of their own.

@@ -9,9 +9,10 @@ from matplotlib import cbook
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from detour._errors import DetourError, suggestion
-from detour._result import Result
+from detour._base.errors import DetourError, suggestion
+from detour._results.result import Result
 from detour._sweep.outcome import Sweep
+from detour.analysis._evt.samples import Floats, checked
 from detour.analysis._plots.axes import (
     axes_for,
     excess_ticks,
@@ -21,8 +22,7 @@ from detour.analysis._plots.axes import (
     share_ticks,
     time_axis,
 )
-from detour.analysis._points import Points, is_share, is_time
-from detour.analysis._samples import Floats, checked
+from detour.analysis._plots.points import Points, is_share, is_time
 
 _ARRAYS = {
     "intervals": "Length of an iteration",

@@ -4,18 +4,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from detour._result import Result, Times
-from detour.analysis import _tasks
-from detour.analysis._explain import require_result
+from detour._results import task_view
+from detour._results.result import Result, Times
+from detour.analysis._causes.explain import require_result
+from detour.analysis._causes.stolen import work_of
 from detour.analysis._plots.axes import axes_for, grid, legend, share_ticks
-from detour.analysis._stolen import work_of
 
 _THREAD_COLOURS = {
     "application": "#7ba3cf",
     "utility": "#e69f00",
     "communication": "#009e73",
     "main": "#8e44ad",
-    _tasks.ACCELERATOR: "#cc79a7",
+    task_view.ACCELERATOR: "#cc79a7",
 }
 # Paler than the detours, which must stand out below them.
 _TASK_COLOURS = ("#b9cde3", "#f3dc8c", "#b5dfb0", "#dcc6e8", "#f5c2b3", "#a8e0de", "#d8c3a5")
@@ -35,7 +35,7 @@ def plot_utilization(result: Result, ax: Axes | None = None) -> Axes:
     A bar is the mean over the nodes, and its whisker reaches from the least to the most.
     """
     require_result(result)
-    lanes, shares = np.array(_tasks.lanes_of(result)), _tasks.lane_utilization(result)
+    lanes, shares = np.array(task_view.lanes_of(result)), task_view.lane_utilization(result)
     ax = axes_for(ax)
     places = np.arange(len(lanes))
     for thread in dict.fromkeys(lanes.tolist()):
@@ -43,7 +43,7 @@ def plot_utilization(result: Result, ax: Axes | None = None) -> Axes:
         ax.bar(places[own], shares[:, own].mean(0), color=_THREAD_COLOURS[thread], label=thread)
     if len(shares) > 1:
         ax.vlines(places, shares.min(0), shares.max(0), color="0.15", lw=1)
-    cores = int((lanes != _tasks.ACCELERATOR).sum())
+    cores = int((lanes != task_view.ACCELERATOR).sum())
     ticks = MaxNLocator(12, integer=True, steps=[1, 2, 4, 5, 10]).tick_values(0, max(cores - 1, 1))
     ax.set_xticks([tick for tick in ticks if 0 <= tick < cores])
     ax.set(xlim=(-0.7, len(lanes) - 0.3), ylim=(0, 1), xlabel="Core", ylabel="Utilization")
@@ -65,7 +65,7 @@ class TaskRows:
 
     def __init__(self, result: Result, shown: list[int], begin: int, stop: int) -> None:
         assert result.timeline is not None
-        tasks, lanes = _tasks.tasks_of(result), _tasks.lanes_of(result)
+        tasks, lanes = task_view.tasks_of(result), task_view.lanes_of(result)
         cores = len(tasks.threads)
         places = [divmod(rank, cores) for rank in shown]
         nodes = sorted({node for node, _ in places})
@@ -81,16 +81,18 @@ class TaskRows:
         own = list(_RUNTIME_COLOURS)
         numbers: dict[str, int] = {}
         of_task = len(own) + np.array(
-            [numbers.setdefault(_tasks.kind_of(name), len(numbers)) for name in tasks.names]
+            [numbers.setdefault(task_view.kind_of(name), len(numbers)) for name in tasks.names]
         )
         self.work: list[Times] = []
         for node, lane in places:
-            if _tasks.runs_tasks(lanes[lane]):
-                rows = _tasks.tasks_on(tasks, node, lane)[:, 1:]
+            if task_view.runs_tasks(lanes[lane]):
+                rows = task_view.tasks_on(tasks, node, lane)[:, 1:]
                 kinds = of_task[rows[:, 0]] * (lanes[lane] != "main")
             else:
                 rows = work_of(result.timeline, node * cores + lane)
-                kinds = np.array([*map(own.index, _tasks.activities_on(lanes[lane]))])[rows[:, 0]]
+                kinds = np.array([*map(own.index, task_view.activities_on(lanes[lane]))])[
+                    rows[:, 0]
+                ]
             rows = np.column_stack((kinds, rows[:, 1:3]))
             self.work.append(rows[(rows[:, 2] > rows[:, 1].clip(begin)) & (rows[:, 1] < stop)])
         self.kinds = self._coloured([*own, *numbers])

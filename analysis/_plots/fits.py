@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from detour._errors import DetourError
-from detour.analysis._gev import GEV
+from detour._base.errors import DetourError
+from detour.analysis._evt.gev import GEV
+from detour.analysis._evt.samples import Floats
 from detour.analysis._plots.axes import (
     axes_for,
     band,
@@ -13,7 +14,6 @@ from detour.analysis._plots.axes import (
     grid,
     legend,
 )
-from detour.analysis._samples import Floats
 
 _MOST_POINTS = 1500
 _LEAST_PERIOD = 1.1

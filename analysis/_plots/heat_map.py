@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from detour._errors import DetourError, suggestion
+from detour._base.errors import DetourError, suggestion
+from detour._base.units import readable_time
 from detour._sweep.outcome import Sweep
-from detour._units import readable_time
-from detour.analysis._mean import Mean
+from detour.analysis._evt.mean import Mean
 from detour.analysis._plots.axes import (
     axes_for,
     excess_ticks,
@@ -15,7 +15,7 @@ from detour.analysis._plots.axes import (
     share_ticks,
     time_axis,
 )
-from detour.analysis._points import Points, is_share, is_time
+from detour.analysis._plots.points import Points, is_share, is_time
 
 _MOST_WRITTEN_ACROSS, _MOST_WRITTEN_DOWN = 7, 14
 _MOST_TICKS = 14

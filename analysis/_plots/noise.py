@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from detour import _native
-from detour._errors import DetourError
-from detour._result import Times
-from detour._sources import Bursts, Busy, Periodic, PerNode, Source, Throttling
-from detour._trace import Trace
+from detour._base.errors import DetourError
+from detour._model.sources import Bursts, Busy, Periodic, PerNode, Source, Throttling
+from detour._model.trace import Trace
+from detour._results.result import Times
 from detour.analysis._plots.axes import (
     axes_for,
     band,
@@ -20,7 +20,7 @@ from detour.analysis._plots.axes import (
     slowdown_axis,
     time_axis,
 )
-from detour.analysis._profile import NoiseProfile
+from detour.analysis._predict.profile import NoiseProfile
 
 # Finer than the dots, so that keeping one detour in each cell leaves the picture as it is.
 _COLUMNS, _ROWS = 600, 300

@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from detour._errors import DetourError
-from detour._result import Result as RunResult
+from detour._base.errors import DetourError
+from detour._base.units import readable_time
+from detour._results.result import Result as RunResult
+from detour._results.storage import Result
 from detour._sweep.outcome import Sweep
 from detour._sweep.storage_studies import FIGURES
-from detour._units import readable_time
+from detour.analysis._evt.samples import Floats
 from detour.analysis._plots.axes import axes_for, grid, legend, log_axis, marker, plain, share_ticks
 from detour.analysis._plots.bandwidth import storage_of
-from detour.analysis._points import Points
-from detour.analysis._samples import Floats
-from detour.storage._result import Result
+from detour.analysis._plots.points import Points
 
 # Where infinity lies, as a share of the axes' width.
 _FAR = 0.95

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from detour._errors import DetourError
-from detour._result import Result
+from detour._base.errors import DetourError
+from detour._results.result import Result
 from detour._sweep.outcome import Sweep
-from detour.analysis._mean import Mean
+from detour.analysis._evt.mean import Mean
 from detour.analysis._plots.axes import (
     axes_for,
     band,
@@ -21,9 +21,9 @@ from detour.analysis._plots.axes import (
     plain,
     slowdown_axis,
 )
-from detour.analysis._points import Points
-from detour.analysis._prediction import Prediction
-from detour.analysis._replicates import over_seeds
+from detour.analysis._plots.points import Points
+from detour.analysis._predict.prediction import Prediction
+from detour.analysis._predict.replicates import over_seeds
 
 Series = Sweep | Result | Prediction | Iterable[Result | Prediction]
 # Ranks, slowdown, and whether that was extrapolated.

@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from detour._errors import DetourError, argument
-from detour._result import Result, Times
-from detour._units import parse_time, picoseconds, readable_time
-from detour.analysis._detours import Detours, cause_names, covered
-from detour.analysis._explain import require_result
+from detour._base.errors import DetourError, argument
+from detour._base.units import parse_time, picoseconds, readable_time
+from detour._results.detours import Detours, cause_names, covered
+from detour._results.result import Result, Times
+from detour.analysis._causes.explain import require_result
+from detour.analysis._causes.stolen import work_of
+from detour.analysis._evt.samples import Floats
 from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
 from detour.analysis._plots.cores import TaskRows
-from detour.analysis._samples import Floats
-from detour.analysis._stolen import work_of
 
 _RANKS, _MOST_RANKS = 16, 256
 _CORES, _MOST_LABELS = 32, 72

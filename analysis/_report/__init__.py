@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from detour._errors import DetourError
-from detour._output_kinds import REPORT
-from detour._outputs import writing
-from detour._progress import progress_bar
-from detour._result import Result
-from detour._run import checked_workers
+from detour._base.errors import DetourError
+from detour._base.output_kinds import REPORT
+from detour._base.outputs import writing
+from detour._base.progress import progress_bar
+from detour._engines.run import checked_workers
+from detour._results.result import Result
+from detour._results.storage import Result as StorageResult
+from detour.analysis._evt.samples import counted
 from detour.analysis._report.page import page_html
-from detour.analysis._samples import counted
-from detour.storage._result import Result as StorageResult
 
 if TYPE_CHECKING:
     from detour._sweep.outcome import Sweep

@@ -9,29 +9,29 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from detour._errors import DetourError, DetourWarning
-from detour._inputs import with_same_inputs
-from detour._networks import LogGOPS
-from detour._recorded import Goal
-from detour._result import Result, ratio
-from detour._schedulers import SpaceShared
-from detour._trace import Trace
+from detour._base.errors import DetourError, DetourWarning
+from detour._model.networks import LogGOPS
+from detour._model.recorded import Goal
+from detour._model.schedulers import SpaceShared
+from detour._model.trace import Trace
+from detour._results.detours import Detours, cause_names
+from detour._results.inputs import with_same_inputs
+from detour._results.result import Result, ratio
 from detour.analysis import _plots
-from detour.analysis._checks import LEAST_BLOCKS, check_fit
-from detour.analysis._detours import Detours, cause_names
-from detour.analysis._explain import explain
-from detour.analysis._gev import fit_gev
+from detour.analysis._causes.explain import explain
+from detour.analysis._evt.checks import LEAST_BLOCKS, check_fit
+from detour.analysis._evt.gev import fit_gev
 from detour.analysis._plots.axes import grid, legend, time_axis
 from detour.analysis._plots.timeline import height_for_cores, shown_ranks
-from detour.analysis._predict import predict
-from detour.analysis._prediction import Prediction
+from detour.analysis._predict.predict import predict
+from detour.analysis._predict.prediction import Prediction
+from detour.analysis._predict.structure import cost_of_rank, is_one_maximum
+from detour.analysis._predict.trace_sample import TraceSample, trace_samples
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Code, Facts, Page, Section, Table, Text, figure
 from detour.analysis._report.storage_page import file_system_blocks
 from detour.analysis._report.tables import counted, excess, percent, time
 from detour.analysis._report.task_page import task_blocks
-from detour.analysis._structure import cost_of_rank, is_one_maximum
-from detour.analysis._trace_sample import TraceSample, trace_samples
 
 # Each is worth some ten seconds of finding the causes.
 _MOST_RANK_ITERATIONS = 2e8

@@ -4,18 +4,18 @@ import functools
 import math
 from collections.abc import Mapping
 
-from detour._errors import DetourError
+from detour._base.errors import DetourError
+from detour._engines.storage.simulate import measure
+from detour._model.storage.policies import ONLINE
+from detour._model.storage.study import Study
+from detour._results.storage import Result
+from detour._results.storage_shown import readable_size
 from detour.analysis import _plots
 from detour.analysis._plots.bandwidth import MOST_STEPS, last_time
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Code, Page, Section, Table, Text, figure
 from detour.analysis._report.storage_tables import factor, share, storage_facts, storage_jobs
 from detour.analysis._report.tables import counted, time
-from detour.storage._policies import ONLINE
-from detour.storage._result import Result
-from detour.storage._shown import readable_size
-from detour.storage._simulate import measure
-from detour.storage._study import Study
 
 _MOST_JOBS = 30
 _MOST_LINES = 2000

@@ -2,10 +2,10 @@
 
 import math
 
+from detour._results.storage import Result
+from detour._results.storage_shown import draining, readable_size, slowest_jobs
 from detour.analysis._report.page import Block, Facts, Table, Text
 from detour.analysis._report.tables import time
-from detour.storage._result import Result
-from detour.storage._shown import draining, readable_size, slowest_jobs
 
 
 def share(value: float) -> str:

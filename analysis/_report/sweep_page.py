@@ -8,9 +8,9 @@ import numpy as np
 
 from detour._sweep.outcome import Sweep
 from detour.analysis import _plots
-from detour.analysis._mean import Mean
+from detour.analysis._evt.mean import Mean
+from detour.analysis._plots.points import Points
 from detour.analysis._plots.policies import policy_field
-from detour.analysis._points import Points
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Facts, Page, Section, figure
 from detour.analysis._report.storage_page import POLICIES_CAPTION, study_blocks

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from detour._sweep.outcome import Sweep
-from detour.analysis._mean import Mean
-from detour.analysis._points import Points
+from detour.analysis._evt.mean import Mean
+from detour.analysis._plots.points import Points
 from detour.analysis._report.page import Block, Table, Text
 from detour.analysis._report.storage_tables import factor, share
 from detour.analysis._report.tables import counted, excess, excess_range, time

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import tomli_w
 
-from detour._document import with_paths
-from detour._experiment import Experiment
-from detour._result import Result, Summary, ratio
-from detour._units import readable_time
+from detour._base.document import with_paths
+from detour._base.units import readable_time
+from detour._model.experiment import Experiment
+from detour._results.result import Result, Summary, ratio
 from detour.analysis._report.page import Block, Code, Facts, Section, Table, Text, Warnings
 
 if TYPE_CHECKING:
-    from detour.analysis._explain import Explanation
-    from detour.analysis._gev import GEV
-    from detour.analysis._prediction import Prediction
+    from detour.analysis._causes.explain import Explanation
+    from detour.analysis._evt.gev import GEV
+    from detour.analysis._predict.prediction import Prediction
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,8 +2,8 @@
 
 import functools
 
-from detour._result import Result
-from detour.analysis import _tasks
+from detour._results import task_view
+from detour._results.result import Result
 from detour.analysis._report.page import Block, Table, Text, figure
 from detour.analysis._report.tables import counted, percent
 
@@ -13,7 +13,7 @@ def task_tables(result: Result) -> list[Block]:
         return []
     rows = [
         (thread, f"{own['cores']:,}", *(percent(own[key]) for key in ("mean", "min", "max")))
-        for thread, own in _tasks.thread_utilization(result).items()
+        for thread, own in task_view.thread_utilization(result).items()
     ]
     return [
         Text(
@@ -30,7 +30,7 @@ def task_blocks(result: Result) -> list[Block]:
 
     if result.tasks is None:
         return []
-    means = _tasks.thread_utilization(result).items()
+    means = task_view.thread_utilization(result).items()
     said = ", ".join(f"{thread} {percent(own['mean'])}" for thread, own in means)
     return [
         *task_tables(result),

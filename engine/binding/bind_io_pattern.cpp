@@ -1,5 +1,5 @@
 #include "engine/binding/binding.hpp"
-#include "schedulers/io_pattern.hpp"
+#include "storage/io_pattern.hpp"
 
 namespace detour::binding {
 

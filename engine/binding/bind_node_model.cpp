@@ -1,5 +1,5 @@
 #include "engine/binding/binding.hpp"
-#include "schedulers/cores.hpp"
+#include "node/cores.hpp"
 
 namespace detour::binding {
 namespace {

@@ -3,13 +3,13 @@
 #include <fstream>
 
 #include "engine/binding/binding.hpp"
-#include "engine/goal_engine.hpp"
-#include "engine/lockstep.hpp"
-#include "engine/script_engine.hpp"
-#include "engine/task_engine.hpp"
-#include "motifs/collectives.hpp"
-#include "motifs/program_script.hpp"
-#include "motifs/replay.hpp"
+#include "engine/events/goal_engine.hpp"
+#include "engine/events/script_engine.hpp"
+#include "engine/events/task_engine.hpp"
+#include "engine/lockstep/lockstep.hpp"
+#include "motifs/mpi/replay.hpp"
+#include "motifs/patterns/collectives.hpp"
+#include "motifs/patterns/program_script.hpp"
 
 namespace detour::binding {
 namespace {

@@ -1,5 +1,5 @@
 #include "engine/binding/binding.hpp"
-#include "noise-models/trace_file.hpp"
+#include "noise-models/readers/file.hpp"
 
 namespace detour::binding {
 namespace {

@@ -1,5 +1,5 @@
 #include "engine/binding/binding.hpp"
-#include "schedulers/file_system.hpp"
+#include "storage/file_system.hpp"
 
 namespace detour::binding {
 

@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "core/progress.hpp"
-#include "noise-models/cycle.hpp"
-#include "schedulers/enclave_figures.hpp"
+#include "node/enclave_figures.hpp"
+#include "noise-models/sources/cycle.hpp"
 
 namespace detour::binding {
 

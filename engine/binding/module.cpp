@@ -3,7 +3,7 @@
 
 #include "core/error.hpp"
 #include "engine/binding/binding.hpp"
-#include "engine/kernels.hpp"
+#include "engine/lockstep/kernels.hpp"
 
 namespace detour::binding {
 
@@ -42,7 +42,7 @@ NB_MODULE(_native, module) {
         try {
             std::rethrow_exception(thrown);
         } catch (const detour::Error& error) {
-            const nb::object type = nb::module_::import_("detour._errors").attr("DetourError");
+            const nb::object type = nb::module_::import_("detour._base.errors").attr("DetourError");
             PyErr_Format(type.ptr(), "%s", error.what());
         }
     });

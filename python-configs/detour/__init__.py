@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from detour._apps import BSP, Loop
-from detour._collectives import (
+from detour._base.errors import DetourError, DetourWarning
+from detour._model.apps import BSP, Loop
+from detour._model.collectives import (
     Allgather,
     Allreduce,
     Alltoall,
@@ -16,16 +17,15 @@ from detour._collectives import (
     Reduce,
     Scatter,
 )
-from detour._distributions import Exponential, Normal, Pareto, Uniform
-from detour._ember.app import Ember, EmberJob
-from detour._enclaves import Analytics, Enclave
-from detour._errors import DetourError, DetourWarning
-from detour._experiment import Experiment, Machine
-from detour._merlin import Merlin
-from detour._networks import LatencyNoise, LogGOPS
-from detour._phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
-from detour._recorded import Goal, MPITrace
-from detour._schedulers import (
+from detour._model.distributions import Exponential, Normal, Pareto, Uniform
+from detour._model.ember.app import Ember, EmberJob
+from detour._model.enclaves import Analytics, Enclave
+from detour._model.experiment import Experiment, Machine
+from detour._model.merlin import Merlin
+from detour._model.networks import LatencyNoise, LogGOPS
+from detour._model.phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
+from detour._model.recorded import Goal, MPITrace
+from detour._model.schedulers import (
     EDF,
     AfterCollective,
     BestEffort,
@@ -34,38 +34,38 @@ from detour._schedulers import (
     SpaceShared,
     WhileWaiting,
 )
-from detour._sources import Bursts, Busy, Gaussian, Periodic, PerNode, Poisson, Throttling
-from detour._topologies import Dragonfly, FatTree, HyperX, Torus
-from detour._trace import Trace
+from detour._model.sources import Bursts, Busy, Gaussian, Periodic, PerNode, Poisson, Throttling
+from detour._model.tasks.app import Tasks
+from detour._model.topologies import Dragonfly, FatTree, HyperX, Torus
+from detour._model.trace import Trace
 from detour._version import __version__
-from detour.tasks._app import Tasks
 
 if TYPE_CHECKING:
     from detour import analysis, noise, presets, storage, tasks
-    from detour._hdf5 import load
-    from detour._result import EnclaveResult, JobResult, Result, Summary, Timeline
-    from detour._run import run
+    from detour._engines.run import run
+    from detour._engines.sst.batch import collect, export
+    from detour._engines.sst.calibration import calibrate
+    from detour._results.result import EnclaveResult, JobResult, Result, Summary, Timeline
+    from detour._results.run_file import load
+    from detour._results.tasks import TaskResult
     from detour._sharing import unpack
-    from detour._sst.batch import collect, export
-    from detour._sst.calibration import calibrate
     from detour._sweep.driver import sweep
     from detour._sweep.outcome import Sweep
-    from detour.tasks._result import TaskResult
 
 # These bring in numpy, h5py or scipy, so they load on first use.
 _LAZY = {
-    "EnclaveResult": "_result",
-    "JobResult": "_result",
-    "Result": "_result",
-    "Summary": "_result",
+    "EnclaveResult": "_results.result",
+    "JobResult": "_results.result",
+    "Result": "_results.result",
+    "Summary": "_results.result",
     "Sweep": "_sweep.outcome",
-    "TaskResult": "tasks._result",
-    "Timeline": "_result",
-    "calibrate": "_sst.calibration",
-    "collect": "_sst.batch",
-    "export": "_sst.batch",
-    "load": "_hdf5",
-    "run": "_run",
+    "TaskResult": "_results.tasks",
+    "Timeline": "_results.result",
+    "calibrate": "_engines.sst.calibration",
+    "collect": "_engines.sst.batch",
+    "export": "_engines.sst.batch",
+    "load": "_results.run_file",
+    "run": "_engines.run",
     "sweep": "_sweep.driver",
     "unpack": "_sharing",
 }

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING, Any, cast
 
 import tomli_w
 
-from detour._checksums import Checksums, are_unchanged
-from detour._copies import address, app_address, restore, stored_inputs, top_of
-from detour._document import Document, tables_with_paths
-from detour._errors import DetourError
-from detour._experiment import Experiment
-from detour._fields import absolute_path
-from detour._hdf5 import load, opening, release_of
-from detour._outputs import filling
-from detour._progress import progress_bar
-from detour._run import warn
-from detour._stored import NOT_FOR_READING
+from detour._base.checksums import Checksums, are_unchanged
+from detour._base.copies import address, app_address, restore, stored_inputs, top_of
+from detour._base.document import Document, tables_with_paths
+from detour._base.errors import DetourError
+from detour._base.fields import absolute_path
+from detour._base.outputs import filling
+from detour._base.progress import progress_bar
+from detour._base.stored import NOT_FOR_READING
+from detour._engines.run import warn
+from detour._model.experiment import Experiment
+from detour._results.run_file import load, opening, release_of
 from detour._sweep.outcome import Sweep
 from detour._sweep.paths import located, steps_of
 from detour._version import FIRST_RELEASE
 from detour.noise._convert import trace_text
 
 if TYPE_CHECKING:
-    from detour._stored import Rows
+    from detour._base.stored import Rows
 
 
 def _warn_of_misread_inputs(file: Path) -> None:

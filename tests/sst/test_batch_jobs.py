@@ -13,7 +13,7 @@ from support.on_sst import SHORT_ANALYTICS, merlin, mpirun
 from support.studies import same
 
 import detour as dt
-from detour._sst import installation, launch
+from detour._engines.sst import installation, launch
 
 pytestmark = pytest.mark.sst
 

@@ -7,7 +7,7 @@ import pytest
 from support.on_sst import SHORT_ANALYTICS, TOPOLOGIES, merlin, plain_ember_end
 
 import detour as dt
-from detour._ember.motifs import ARGUMENTS
+from detour._model.ember.motifs import ARGUMENTS
 
 pytestmark = pytest.mark.sst
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import detour as dt
-from detour._sst import installation
+from detour._engines.sst import installation
 from support.studies import study
 
 # For 16 nodes: detour's description, and the same in Merlin's own words.

@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from detour import _native
-from detour._units import exact_picoseconds, picoseconds
+from detour._base.units import exact_picoseconds, picoseconds
 
 
 class Ranks:

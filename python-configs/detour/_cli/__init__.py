@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from detour._base.errors import DetourError, DetourWarning
 from detour._cli import (
     advise,
     causes,
@@ -23,7 +24,6 @@ from detour._cli import (
     sweep,
     trace,
 )
-from detour._errors import DetourError, DetourWarning
 from detour._version import __version__
 
 app = typer.Typer(

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 import detour as dt
+from detour._base.progress import working
 from detour._cli.output import print_json, print_table
 from detour._cli.studies import AsJson, Workers
-from detour._progress import working
 
 
 @working("Working")

@@ -7,18 +7,18 @@ from typing import Annotated
 import typer
 
 import detour as dt
+from detour._base.output_kinds import TIMELINE
+from detour._base.outputs import checked_output
+from detour._base.progress import working
+from detour._base.units import readable_time
 from detour._cli.output import print_json
 from detour._cli.studies import AsJson, Force, Stored, Workers
-from detour._output_kinds import TIMELINE
-from detour._outputs import checked_output
-from detour._progress import working
-from detour._units import readable_time
 
 _RANKS = 8
 
 
 def _loaded(path: Path) -> "dt.Result":
-    from detour._hdf5 import load_result
+    from detour._results.run_file import load_result
 
     return load_result(path)
 
@@ -58,8 +58,8 @@ def timeline(
     force: Force = False,
 ) -> None:
     """Write some ranks' work and detours to a file that Perfetto opens."""
-    from detour._inputs import with_same_inputs
-    from detour.analysis._explain import with_timeline
+    from detour._results.inputs import with_same_inputs
+    from detour.analysis._causes.explain import with_timeline
 
     loaded = _loaded(result)
     out = out or Path(result.stem + ".perfetto.json")

@@ -6,9 +6,9 @@ import shutil
 
 import detour as dt
 from detour import _native
+from detour._base.resources import free_memory, usable_cores
 from detour._cli.output import print_table
-from detour._resources import free_memory, usable_cores
-from detour._sst import installation
+from detour._engines.sst import installation
 
 
 def _trial(network: dt.LogGOPS | dt.Merlin, app: dt.BSP | dt.Ember) -> tuple[str, str]:

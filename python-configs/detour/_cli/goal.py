@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 import detour as dt
+from detour._base.output_kinds import GOAL
+from detour._base.outputs import checked_output
+from detour._base.progress import working
 from detour._cli.studies import Force, Study, Workers
-from detour._output_kinds import GOAL
-from detour._outputs import checked_output
-from detour._progress import working
 
 _MOST_HOSTS_LISTED = 16
 

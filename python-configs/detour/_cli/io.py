@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import detour as dt
+from detour._base.description import FieldError
+from detour._base.output_kinds import SCHEDULE, STORAGE_RESULT
+from detour._base.outputs import checked_output, require_apart
+from detour._base.progress import each_of, progress_bar, working
+from detour._base.units import readable_time
 from detour._cli.output import factor_text, print_json, print_storage, print_table, storage_data
 from detour._cli.studies import AsJson, Force, Workers
-from detour._description import FieldError
-from detour._output_kinds import SCHEDULE, STORAGE_RESULT
-from detour._outputs import checked_output, require_apart
-from detour._progress import each_of, progress_bar, working
-from detour._units import readable_time
 
 if TYPE_CHECKING:
     from detour.storage import Result, Study
@@ -31,7 +31,7 @@ def _flag(name: object) -> str:
 
 
 def _study(files: list[Path], platform: dict[str, Any], for_logs: dict[str, Any]) -> "Study":
-    from detour.storage._job_files import is_darshan, jobs_in
+    from detour._model.storage.job_files import is_darshan, jobs_in
 
     if for_logs and not any(map(is_darshan, files)):
         raise dt.DetourError(
@@ -57,7 +57,7 @@ def _study(files: list[Path], platform: dict[str, Any], for_logs: dict[str, Any]
 
 
 def _policies(asked: list[str], study: "Study") -> list[str]:
-    from detour.storage._policies import ONLINE, policy_name
+    from detour._model.storage.policies import ONLINE, policy_name
 
     try:
         names = [
@@ -73,7 +73,7 @@ def _policies(asked: list[str], study: "Study") -> list[str]:
 def _require_outputs(
     outputs: Mapping[str, Path], policies: list[str], study: "Study", force: bool
 ) -> None:
-    from detour.storage._policies import PERIODIC
+    from detour._model.storage.policies import PERIODIC
 
     require_apart(*outputs.values())
     for name, path in outputs.items():

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import detour as dt
+from detour._base.output_kinds import CONVERTED, FIT, FIT_SIGNATURE, PLOT
+from detour._base.outputs import checked_output, require_apart, writing
+from detour._base.progress import working
+from detour._base.units import readable_time
 from detour._cli.output import print_json, print_table
 from detour._cli.studies import AsJson, Force, Workers
-from detour._output_kinds import CONVERTED, FIT, FIT_SIGNATURE, PLOT
-from detour._outputs import checked_output, require_apart, writing
-from detour._progress import working
-from detour._trace_formats.reading import files_of
-from detour._units import readable_time
+from detour._readers.traces.reading import files_of
 
 if TYPE_CHECKING:
     from detour.noise._fit import Fit

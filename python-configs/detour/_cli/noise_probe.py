@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import typer
 
 import detour as dt
+from detour._base.progress import progress_bar
+from detour._base.units import readable_time
 from detour._cli.output import print_json, print_table
 from detour._cli.studies import AsJson, Force, OwnWorkers
-from detour._progress import progress_bar
-from detour._sources import Source, read_noise
-from detour._units import readable_time
+from detour._model.sources import Source, read_noise
 
 _CORES = "The system's numbers, such as 0,2-3, or all."
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import detour as dt
+from detour._base.progress import working
 from detour._cli.studies import AsJson, Baseline, Force, Study, Workers, present
-from detour._progress import working
-from detour._sst import installation
+from detour._engines.sst import installation
 
 
 @working("Exporting")

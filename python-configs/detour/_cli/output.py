@@ -7,12 +7,12 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from detour._units import readable_time
+from detour._base.units import readable_time
 
 if TYPE_CHECKING:
-    from detour._result import Result, Summary
+    from detour._results.result import Result, Summary
+    from detour._results.storage import Result as StorageResult
     from detour._sweep.outcome import Sweep
-    from detour.storage._result import Result as StorageResult
 
 _MOST_JOBS = 40
 
@@ -91,7 +91,7 @@ def storage_data(result: "StorageResult") -> dict[str, Any]:
 
 
 def print_storage(result: "StorageResult") -> None:
-    from detour.storage._shown import draining, readable_size, slowest_jobs
+    from detour._results.storage_shown import draining, readable_size, slowest_jobs
 
     makespan = readable_time(result.makespan)
     if more := draining(result):
@@ -127,7 +127,7 @@ def print_storage(result: "StorageResult") -> None:
 
 
 def _tasks_data(result: "Result") -> dict[str, Any] | None:
-    from detour.analysis._tasks import thread_utilization
+    from detour._results.task_view import thread_utilization
 
     if result.tasks is None:
         return None

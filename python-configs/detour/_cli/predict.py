@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 import detour as dt
+from detour._base.progress import working
+from detour._base.units import readable_time
 from detour._cli.output import print_json, print_table, slowdown_text
 from detour._cli.studies import AsJson, Workers
-from detour._progress import working
-from detour._units import readable_time
 
 if TYPE_CHECKING:
     from detour.analysis import Prediction
@@ -32,7 +32,7 @@ def _is_result(path: Path) -> bool:
 
 def _noise_of(path: Path) -> Any:
     if _is_result(path):
-        from detour._hdf5 import load_result
+        from detour._results.run_file import load_result
 
         return load_result(path).experiment
     is_study = path.suffix.lower() in (".toml", ".json")

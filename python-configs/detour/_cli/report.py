@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import detour as dt
+from detour._base.progress import working
 from detour._cli.studies import Force, Workers
-from detour._progress import working
 
 
 @working("Working")

@@ -13,6 +13,11 @@ import tomli_w
 import typer
 
 import detour as dt
+from detour._base.document import Document
+from detour._base.errors import argument
+from detour._base.fields import whole_number
+from detour._base.progress import working
+from detour._base.resources import MOST_THREADS, limiting_threads
 from detour._cli.output import (
     print_json,
     print_result,
@@ -22,15 +27,10 @@ from detour._cli.output import (
     storage_data,
     sweep_data,
 )
-from detour._document import Document
-from detour._errors import argument
-from detour._fields import whole_number
-from detour._progress import working
-from detour._resources import MOST_THREADS, limiting_threads
 
 if TYPE_CHECKING:
-    from detour._result import Result
-    from detour.storage._result import Result as StorageResult
+    from detour._results.result import Result
+    from detour._results.storage import Result as StorageResult
 
 
 def _limit(workers: int) -> AbstractContextManager[None]:

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import typer
 
 import detour as dt
+from detour._base.fields import absolute_path
+from detour._base.outputs import require_apart
+from detour._base.progress import working
 from detour._cli.output import print_json, print_sweep, sweep_data
 from detour._cli.studies import AsJson, Baseline, Csv, Force, Study, Workers, read_study
-from detour._fields import absolute_path
-from detour._outputs import require_apart
-from detour._progress import working
 from detour._sweep.text import parse_slurm, parse_vary, read_grid_file
 
 
@@ -48,7 +48,7 @@ def sweep(
     force: Force = False,
 ) -> None:
     """Simulate a study for every combination of some fields' values. Run it again to resume."""
-    from detour._run import warn
+    from detour._engines.run import warn
     from detour._sweep.driver import sweep_to_files
 
     experiment = read_study(study)._read_from(*([absolute_path(grid)] if grid else []))

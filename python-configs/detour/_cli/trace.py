@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from detour import _native
+from detour._base.errors import DetourError
+from detour._base.progress import progress_bar
 from detour._cli.studies import OwnWorkers
-from detour._errors import DetourError
-from detour._progress import progress_bar
 
 _LAUNCHERS = ("mpirun", "mpiexec", "orterun")
 
@@ -34,7 +34,7 @@ def _prepare(folder: Path) -> None:
 
 
 def _compile(mpicc: str, library: Path) -> None:
-    source = Path(_native.__file__).parent / "_mpi/tracer.c"
+    source = Path(_native.__file__).parent / "_tracer/tracer.c"
     flags = ["-O2", "-shared", "-fPIC", "-pthread", str(source), "-o", str(library), "-ldl"]
     remedy = "Load the MPI that the program uses, or name its C compiler with --mpicc."
     try:
@@ -117,6 +117,6 @@ def trace(
             f"{out}: no MPI call was recorded. The program must link MPI dynamically and call its "
             "C interface, and every node must reach this folder."
         )
-    from detour._mpi.read import count_ranks
+    from detour._readers.mpi.read import count_ranks
 
     print(f"Wrote the trace of {count_ranks(folder)} ranks to {out}. Replay it with dt.MPITrace.")

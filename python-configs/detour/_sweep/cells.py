@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from detour import _fields
-from detour._distributions import ComputeTime
-from detour._files import replacing
-from detour._units import format_size, readable_time
-from detour.storage._model import Times, Volumes
+from detour._base import fields as _fields
+from detour._base.files import replacing
+from detour._base.units import format_size, readable_time
+from detour._model.distributions import ComputeTime
+from detour._model.storage.model import Times, Volumes
 
 Cell = float | int | str | bool | None
 Row = dict[str, Cell]

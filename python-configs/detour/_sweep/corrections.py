@@ -7,14 +7,14 @@ revision, and with it a new name. CHANGELOG.md tells users of each correction.
 import dataclasses
 from typing import cast
 
-from detour._ember.app import Ember
-from detour._experiment import Experiment
-from detour._merlin import Merlin
-from detour._schedulers import EDF, AfterCollective, WhileWaiting
+from detour._model.ember.app import Ember
+from detour._model.experiment import Experiment
+from detour._model.merlin import Merlin
+from detour._model.schedulers import EDF, AfterCollective, WhileWaiting
+from detour._model.storage.policies import PERIODIC
+from detour._model.storage.study import Study
+from detour._model.tasks.app import Tasks
 from detour._sweep.kinds import Task
-from detour.storage._policies import PERIODIC
-from detour.storage._study import Study
-from detour.tasks._app import Tasks
 
 
 def _differs_from_first_release(study: Experiment, inputs: list[str]) -> bool:

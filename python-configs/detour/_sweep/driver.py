@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
-from detour._description import Description
-from detour._document import Document, tables_with_paths
-from detour._errors import DetourError
-from detour._output_kinds import SWEEP, TABLE
-from detour._outputs import checked_output, not_replaced
-from detour._progress import progress_bar
-from detour._run import checked_workers, warn
+from detour._base.description import Description
+from detour._base.document import Document, tables_with_paths
+from detour._base.errors import DetourError
+from detour._base.output_kinds import SWEEP, TABLE
+from detour._base.outputs import checked_output, not_replaced
+from detour._base.progress import progress_bar
+from detour._engines.run import checked_workers, warn
 from detour._sweep.grid import Grid, Point, plan
 from detour._sweep.kinds import Task
 from detour._sweep.local import run_here

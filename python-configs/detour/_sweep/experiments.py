@@ -8,29 +8,30 @@ from typing import TYPE_CHECKING, Any, cast
 
 import h5py
 
-from detour import _embedded, _hdf5
-from detour._apps import Motif
-from detour._checksums import Checksums
-from detour._description import Description
-from detour._errors import DetourError
-from detour._experiment import Experiment
-from detour._networks import LogGOPS
-from detour._progress import Report
-from detour._readings import Reading
-from detour._recorded import Goal, MPITrace, Recorded
-from detour._result import Measured, Result
-from detour._run import layout_for, measure, versions_for
-from detour._sources import Source
+from detour._base.checksums import Checksums
+from detour._base.description import Description
+from detour._base.errors import DetourError
+from detour._base.progress import Report
+from detour._engines import embedded
+from detour._engines.run import layout_for, measure, versions_for
+from detour._model.apps import Motif
+from detour._model.experiment import Experiment
+from detour._model.networks import LogGOPS
+from detour._model.recorded import Goal, MPITrace, Recorded
+from detour._model.sources import Source
+from detour._model.tasks.app import Tasks
+from detour._model.topologies import Layout
+from detour._readers.readings import Reading
+from detour._results import run_file
+from detour._results.result import Measured, Result
+from detour._results.task_view import thread_utilization
 from detour._sweep.cells import Row
 from detour._sweep.corrections import revised
 from detour._sweep.kinds import Task
 from detour._sweep.storage_studies import FIGURES
-from detour._topologies import Layout
-from detour.analysis._tasks import thread_utilization
-from detour.tasks._app import Tasks
 
 if TYPE_CHECKING:
-    from detour._stored import Rows
+    from detour._base.stored import Rows
 
 Outcome = tuple[Measured, dict[str, str]]  # with the versions that found it
 
@@ -61,10 +62,10 @@ class Experiments:
         layout = layout_for(study)
         if isinstance(network := study.machine.network, LogGOPS):
             _require_embeddable(study)
-            memory = _embedded.estimated_bytes(study, network)
+            memory = embedded.estimated_bytes(study, network)
             memory += _RESULT_BYTES_PER_RANK * study.machine.ranks
         else:
-            from detour._sst import plan
+            from detour._engines.sst import plan
 
             memory = plan.estimated_bytes(study)
             if isinstance(study.app, Motif):
@@ -97,11 +98,11 @@ class Experiments:
         return measure(study, layout, threads, report), versions_for(study)
 
     def write(self, group: h5py.Group, outcome: Outcome) -> None:
-        _hdf5._write_measured(group, outcome[0])
+        run_file._write_measured(group, outcome[0])
         group.attrs["versions"] = json.dumps(outcome[1])
 
     def read(self, group: h5py.Group) -> Outcome:
-        return _hdf5._read_measured(group), json.loads(group.attrs["versions"])
+        return run_file._read_measured(group), json.loads(group.attrs["versions"])
 
     def result(
         self, study: Experiment, outcomes: Sequence[Outcome], checksums: Mapping[str, str]
@@ -114,7 +115,7 @@ class Experiments:
         row |= {"baseline": result.baseline, "slowdown": result.slowdown}
         for name, enclave in result.enclaves.items():
             row[f"{name}.cpu_share"] = enclave.cpu_share
-            for key in _hdf5._SUMMARIES:
+            for key in run_file._SUMMARIES:
                 if (summary := getattr(enclave, key)) is not None:
                     row |= {f"{name}.{key}.mean": summary.mean, f"{name}.{key}.max": summary.max}
             row[f"{name}.overloaded"] = enclave.overloaded

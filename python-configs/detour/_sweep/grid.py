@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from detour._checksums import Checksums, noting_checksums
-from detour._description import Description, Location
-from detour._errors import DetourError
-from detour._fields import whole_number
-from detour._readings import Reading
-from detour._stored import stored_samples
+from detour._base.checksums import Checksums, noting_checksums
+from detour._base.description import Description, Location
+from detour._base.errors import DetourError
+from detour._base.fields import whole_number
+from detour._base.stored import stored_samples
+from detour._readers.readings import Reading
 from detour._sweep.cells import Row, cell, label, unit_of
 from detour._sweep.kinds import Fingerprints, Kind, Task, all_kinds
 from detour._sweep.paths import Change, changed, held_at, steps_of
 
 if TYPE_CHECKING:
-    from detour._stored import Rows
+    from detour._base.stored import Rows
 
 MOST_POINTS = 100_000
 _LARGEST_SEED = 2**63 - 1

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import h5py
 
-from detour._checksums import Checksums
-from detour._description import Description
-from detour._document import tables_with_paths, with_paths
-from detour._progress import Report
-from detour._readings import Reading
+from detour._base.checksums import Checksums
+from detour._base.description import Description
+from detour._base.document import tables_with_paths, with_paths
+from detour._base.progress import Report
+from detour._readers.readings import Reading
 from detour._sweep.cells import Row
 from detour._sweep.named_fields import named_fields
 
 if TYPE_CHECKING:
-    from detour._stored import Rows
+    from detour._base.stored import Rows
 
 
 @dataclasses.dataclass(frozen=True)

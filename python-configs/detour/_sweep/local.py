@@ -9,9 +9,9 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-from detour._errors import DetourError
-from detour._progress import Report
-from detour._resources import free_memory
+from detour._base.errors import DetourError
+from detour._base.progress import Report
+from detour._base.resources import free_memory
 from detour._sweep.kinds import Task
 from detour._sweep.store import Store
 

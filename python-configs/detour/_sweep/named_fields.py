@@ -7,7 +7,7 @@ that were stored without it keep their names. Its default must therefore give th
 import dataclasses
 from typing import Any
 
-from detour._description import Description
+from detour._base.description import Description
 
 # Stored names include these even at their defaults. Never add to them, or take from them.
 _ALWAYS_NAMED = {

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from detour._document import tables_with_paths
-from detour._experiment import Experiment
-from detour._output_kinds import SWEEP, TABLE
-from detour._outputs import checked_output, not_replaced
+from detour._base.document import tables_with_paths
+from detour._base.output_kinds import SWEEP, TABLE
+from detour._base.outputs import checked_output, not_replaced
+from detour._model.experiment import Experiment
+from detour._readers.traces.reading import files_of
 from detour._sweep.cells import Row, label, write_csv
 from detour._sweep.grid import Grid
 from detour._sweep.store import FileStore, Store, fill_in, read_grid, result_of, write_file
-from detour._trace_formats.reading import files_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from detour._result import Result
+    from detour._results.result import Result
 
 
 class Sweep:
@@ -53,7 +53,7 @@ class Sweep:
     def _of_traces(self) -> list[str]:
         if self._grid.kind.name != "run" or not any(point.traces for point in self._points):
             return []
-        from detour.analysis._replicates import short_traces
+        from detour.analysis._predict.replicates import short_traces
 
         return short_traces(self)
 
@@ -128,7 +128,7 @@ class Sweep:
         return groups
 
     def _means(self) -> list[Row]:
-        from detour.analysis._replicates import mean_slowdowns
+        from detour.analysis._predict.replicates import mean_slowdowns
 
         return mean_slowdowns(self)
 
@@ -178,7 +178,7 @@ class Sweep:
         return f"<Sweep: {len(self):,} points over {', '.join([*self.fields, 'seed'])}{missing}>"
 
     def _repr_html_(self) -> str:
-        from detour.analysis._notebook import to_html
+        from detour.analysis._report.notebook import to_html
 
         return to_html(self)
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from detour._description import Description, FieldError, Location, _adapters, _respelt
-from detour._errors import DetourError, suggestion
+from detour._base.description import Description, FieldError, Location, _adapters, _respelt
+from detour._base.errors import DetourError, suggestion
 
 _STEP = re.compile(
     r"""(?:^|\.)(?P<word>[^.\[\]]+)|\[\s*(?:"(?P<a>.*?)"|'(?P<b>.*?)'|(?P<bare>[^\[\]]+?))\s*\]"""

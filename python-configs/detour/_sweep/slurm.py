@@ -13,10 +13,10 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from detour._errors import DetourError
-from detour._files import replacing
-from detour._progress import Report
-from detour._resources import usable_cores
+from detour._base.errors import DetourError
+from detour._base.files import replacing
+from detour._base.progress import Report
+from detour._base.resources import usable_cores
 from detour._sweep.cluster import GONE, Cluster, Limits, has_ended
 from detour._sweep.kinds import Task
 from detour._sweep.local import run_here

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, cast
 
 import h5py
 
-from detour._checksums import Checksums
-from detour._description import Description
-from detour._progress import Report
+from detour._base.checksums import Checksums
+from detour._base.description import Description
+from detour._base.progress import Report
+from detour._engines.storage.simulate import measure
+from detour._model.storage.study import Study
+from detour._results.storage import Result
+from detour._results.storage_file import read_storage, write_storage
 from detour._sweep.cells import Row
 from detour._sweep.corrections import revised_storage
 from detour._sweep.kinds import Task
 from detour._version import __version__
-from detour.storage._hdf5 import read_storage, write_storage
-from detour.storage._result import Result
-from detour.storage._simulate import measure
-from detour.storage._study import Study
 
 if TYPE_CHECKING:
-    from detour._stored import Rows
+    from detour._base.stored import Rows
 
 # Enough to plot how a point begins, in 128 KiB. No figure depends on it.
 _MOST_GRANTS = 2**12

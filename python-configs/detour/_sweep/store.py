@@ -18,11 +18,11 @@ from typing import Any
 
 import h5py
 
-from detour._copies import write_inputs
-from detour._errors import DetourError
-from detour._files import _cannot_write
-from detour._hdf5 import UNREADABLE, creating, opening, put, put_text
-from detour._hdf5_checks import copy_additions, is_sealed, seal, verified
+from detour._base.copies import write_inputs
+from detour._base.errors import DetourError
+from detour._base.files import _cannot_write
+from detour._base.hdf5_checks import copy_additions, is_sealed, seal, verified
+from detour._results.run_file import UNREADABLE, creating, opening, put, put_text
 from detour._sweep.grid import Grid, Point
 from detour._sweep.kinds import Kind, all_kinds
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from detour._document import FORMAT_VERSION, language_of, parse_data, with_paths
-from detour._errors import DetourError, suggestion
-from detour._fields import absolute_path
-from detour._files import read_text
+from detour._base.document import FORMAT_VERSION, language_of, parse_data, with_paths
+from detour._base.errors import DetourError, suggestion
+from detour._base.fields import absolute_path
+from detour._base.files import read_text
 
 Key = str | tuple[str, ...]
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from detour._lazy import lazy_names
+from detour._base.lazy import lazy_names
 
 if TYPE_CHECKING:
     from detour.noise._convert import convert as convert
@@ -19,10 +19,10 @@ else:
     __all__, __getattr__, __dir__ = lazy_names(
         __name__,
         {
-            "_convert": ("convert",),
-            "_fit": ("Fit", "fit"),
-            "_info": ("Component", "Info", "info"),
-            "_inject": ("Injection", "inject"),
-            "_measure": ("Measurement", "measure"),
+            "noise._convert": ("convert",),
+            "noise._fit": ("Fit", "fit"),
+            "noise._info": ("Component", "Info", "info"),
+            "noise._inject": ("Injection", "inject"),
+            "noise._measure": ("Measurement", "measure"),
         },
     )

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from detour import _native
-from detour._errors import DetourError
-from detour._fields import absolute_path
-from detour._output_kinds import CONVERTED, TRACE_SIGNATURE
-from detour._outputs import checked_output, writing
-from detour._progress import Report, each_of, progress_bar
-from detour._trace import Trace
-from detour._trace_formats.options import TABLES, format_name
-from detour._trace_formats.reading import files_of
+from detour._base.errors import DetourError
+from detour._base.fields import absolute_path
+from detour._base.output_kinds import CONVERTED, TRACE_SIGNATURE
+from detour._base.outputs import checked_output, writing
+from detour._base.progress import Report, each_of, progress_bar
+from detour._model.trace import Trace
+from detour._readers.traces.options import TABLES, format_name
+from detour._readers.traces.reading import files_of
 
 if TYPE_CHECKING:
-    from detour._stored import Rows
+    from detour._base.stored import Rows
 
 _PICOSECONDS = {"ps": 1, "ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
 _BY_SUFFIX = {".csv": "csv", ".out": "netgauge"}

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from detour._output_kinds import PLOT, PLOT_MARK
-from detour._outputs import writing
-from detour._trace import Trace
+from detour._base.output_kinds import PLOT, PLOT_MARK
+from detour._base.outputs import writing
+from detour._model.trace import Trace
 from detour.analysis._plots.axes import (
     from_both_ends,
     grid,

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.optimize import least_squares
 
-from detour._errors import DetourError
-from detour._progress import Report, each_of, progress_bar
-from detour._sources import Bursts, Periodic, Source
-from detour._trace import Trace
-from detour._units import picoseconds
-from detour.analysis._barrier import mean_wait
-from detour.analysis._profile import _small_study
-from detour.analysis._samples import counted
-from detour.analysis._stretch import Stretch, sample_stretch
+from detour._base.errors import DetourError
+from detour._base.progress import Report, each_of, progress_bar
+from detour._base.units import picoseconds
+from detour._model.sources import Bursts, Periodic, Source
+from detour._model.trace import Trace
+from detour.analysis._evt.samples import counted
+from detour.analysis._predict.barrier import mean_wait
+from detour.analysis._predict.profile import _small_study
+from detour.analysis._predict.stretch import Stretch, sample_stretch
 from detour.noise._info import as_trace, detours_of
 from detour.noise._ticks import Floats
 from detour.noise._waits import Shape, Waits

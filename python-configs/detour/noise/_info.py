@@ -5,9 +5,9 @@ import os
 
 import numpy as np
 
-from detour._errors import DetourError
-from detour._progress import progress_bar
-from detour._trace import Trace
+from detour._base.errors import DetourError
+from detour._base.progress import progress_bar
+from detour._model.trace import Trace
 from detour.noise._ticks import Floats, find_trains
 
 QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.99, 0.999, 1.0)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from detour._errors import DetourError, DetourWarning
-from detour._progress import progress_bar
-from detour._sources import Source
-from detour._trace import Trace
+from detour._base.errors import DetourError, DetourWarning
+from detour._base.progress import progress_bar
+from detour._model.sources import Source
+from detour._model.trace import Trace
 from detour.noise import _probe
 from detour.noise._plan import plan
 from detour.noise._probe import Command, CoreChoice, Probe, Session, nanoseconds

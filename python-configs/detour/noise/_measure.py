@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from detour._errors import DetourError, DetourWarning, argument, suggestion
-from detour._fields import absolute_path, whole_number
-from detour._files import replacing, require_writable
-from detour._output_kinds import MEASURED, QUANTA
-from detour._outputs import checked_output
-from detour._progress import each_of, progress_bar
-from detour._resources import require_memory
-from detour._trace import Trace
-from detour._units import readable_time
+from detour._base.errors import DetourError, DetourWarning, argument, suggestion
+from detour._base.fields import absolute_path, whole_number
+from detour._base.files import replacing, require_writable
+from detour._base.output_kinds import MEASURED, QUANTA
+from detour._base.outputs import checked_output
+from detour._base.progress import each_of, progress_bar
+from detour._base.resources import require_memory
+from detour._base.units import readable_time
+from detour._model.trace import Trace
 from detour._version import __version__
 from detour.noise import _probe, _samples
 from detour.noise._probe import Command, CoreChoice, Probe, Rows, Session, nanoseconds

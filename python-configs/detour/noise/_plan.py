@@ -3,14 +3,14 @@
 import numpy as np
 
 from detour import _native
-from detour._apps import BSP
-from detour._description import FieldError
-from detour._errors import DetourError
-from detour._experiment import Experiment, Machine
-from detour._networks import LogGOPS
-from detour._resources import require_memory
-from detour._sources import Bursts, PerNode, Source, Throttling
-from detour._units import picoseconds
+from detour._base.description import FieldError
+from detour._base.errors import DetourError
+from detour._base.resources import require_memory
+from detour._base.units import picoseconds
+from detour._model.apps import BSP
+from detour._model.experiment import Experiment, Machine
+from detour._model.networks import LogGOPS
+from detour._model.sources import Bursts, PerNode, Source, Throttling
 from detour.noise._probe import Rows
 from detour.noise._samples import merged
 

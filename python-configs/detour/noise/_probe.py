@@ -19,10 +19,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detour import _native
-from detour._errors import DetourError, argument
-from detour._fields import whole_number
-from detour._progress import announce
-from detour._units import parse_time, readable_time
+from detour._base.errors import DetourError, argument
+from detour._base.fields import whole_number
+from detour._base.progress import announce
+from detour._base.units import parse_time, readable_time
 
 PROGRAM = Path(_native.__file__).parent / "_probe/detour-probe"
 LONGEST = 29 * 86_400 * 10**9

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from detour._progress import Report, each_of
+from detour._base.progress import Report, each_of
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.intp]

@@ -4,9 +4,9 @@ The figures for links, routers and Firefly are those of the platform files in `e
 Elements 16. A router's latency is the sum of their input and output latencies.
 """
 
-from detour._experiment import Machine
-from detour._merlin import Merlin
-from detour._topologies import Dragonfly, FatTree, Torus
+from detour._model.experiment import Machine
+from detour._model.merlin import Merlin
+from detour._model.topologies import Dragonfly, FatTree, Torus
 
 
 def small_cluster(nodes: int = 64, ranks_per_node: int = 1) -> Machine:

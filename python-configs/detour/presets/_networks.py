@@ -5,7 +5,7 @@ System Noise on Large-Scale Applications by Simulation" (SC10). Like the paper, 
 and S as 65 kB, which are the defaults of `LogGOPS`.
 """
 
-from detour._networks import LogGOPS
+from detour._model.networks import LogGOPS
 
 
 def chic() -> LogGOPS:

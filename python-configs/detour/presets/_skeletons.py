@@ -6,12 +6,12 @@ left out, it is in proportion to the size.
 
 import math
 
-from detour._apps import Loop
-from detour._collectives import Allreduce, Barrier, Broadcast
-from detour._errors import argument
-from detour._fields import whole_number
-from detour._phases import Compute, Halo, Repeat, Wavefront
-from detour._units import parse_time
+from detour._base.errors import argument
+from detour._base.fields import whole_number
+from detour._base.units import parse_time
+from detour._model.apps import Loop
+from detour._model.collectives import Allreduce, Barrier, Broadcast
+from detour._model.phases import Compute, Halo, Repeat, Wavefront
 
 _DOUBLE = 8
 _INTEGER = 4

@@ -4,7 +4,7 @@ The traces are not public. These have their means and so their shares, but not t
 are what costs time at scale.
 """
 
-from detour._sources import Bursts, Poisson, Source
+from detour._model.sources import Bursts, Poisson, Source
 
 
 def _analytics(mean_period: float, duration: float, bursts: bool) -> Source:

@@ -1,0 +1,1 @@
+"""What a slowdown is made of."""

@@ -1,0 +1,284 @@
+"""Splits a slowdown among its causes."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from detour._base.errors import DetourError
+from detour._base.progress import Report, progress_bar
+from detour._base.units import readable_time
+from detour._engines.run import checked_workers, recorded_ranks, run_silently, warn
+from detour._model.enclaves import Enclave
+from detour._model.experiment import Experiment
+from detour._model.networks import LogGOPS
+from detour._model.recorded import Goal
+from detour._model.schedulers import EDF, BestEffort, SpaceShared
+from detour._model.sources import Busy, PerNode, Source
+from detour._results.detours import cause_names, silent
+from detour._results.inputs import with_same_inputs
+from detour._results.result import Result, Timeline
+from detour.analysis._causes.stolen import on_the_cores
+
+_SAMPLE = 64
+_MOST_FOR_SHAPLEY = 3
+# These causes take no core, so they have no place in the node model.
+_LATENCY, _OTHER_JOBS = -1, -2
+_OFF_CORE: dict[int, tuple[str, Literal["noise", "storage"]]] = {
+    _LATENCY: ("latency noise", "noise"),
+    _OTHER_JOBS: ("other jobs' I/O", "storage"),
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Cause:
+    """One cause of a slowdown. Times are seconds, and all but `reached` are means over ranks.
+
+    Attributes:
+        name: An enclave's name, "space sharing", "latency noise", "other jobs' I/O", or such as
+            "noise[0] Trace".
+        stolen: The time for which it held a rank's core, which is `absorbed + delayed`.
+        absorbed: The part that fell into the rank's waits.
+        delayed: The part that held the rank's work up.
+        reached: Its part of the runtime less the baseline.
+    """
+
+    name: str
+    kind: Literal["noise", "enclave", "scheduler", "storage"]
+    stolen: float
+    absorbed: float
+    delayed: float
+    reached: float
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """Why a run took longer than its baseline. It prints as a table.
+
+    Attributes:
+        causes: The noise sources, the enclaves, space sharing, latency noise and other jobs' I/O,
+            in that order.
+        ranks: The ranks that the means were taken over.
+    """
+
+    causes: tuple[Cause, ...]
+    runtime: float
+    baseline: float
+    ranks: tuple[int, ...] = dataclasses.field(repr=False)
+
+    def _table(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        columns = ("stolen", "absorbed", "delayed", "reached")
+        times = [(c.name, [getattr(c, column) for column in columns]) for c in self.causes]
+        times.append(("total", [sum(row[i] for _, row in times) for i in range(len(columns))]))
+        rows = [(name, *(readable_time(time, 4) for time in row)) for name, row in times]
+        return ("cause", *columns), rows
+
+    def _repr_html_(self) -> str:
+        from detour.analysis._report.notebook import to_html
+
+        return to_html(self)
+
+    def __str__(self) -> str:
+        header, body = self._table()
+        rows = [header, *body]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join(
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+            for name, *cells in rows
+        )
+
+
+def require_result(result: object) -> None:
+    if not isinstance(result, Result):
+        raise DetourError(f"result: {result!r:.60} is no Result. Give what run or load returns.")
+
+
+def _rerun(experiment: Experiment, workers: int | None, timeline: Sequence[int] = ()) -> Result:
+    # The first run gave whatever warnings concern the user's own experiment.
+    return run_silently(experiment, workers, baseline=False, timeline=timeline)
+
+
+def _among_all_kinds(study: Experiment, ranks: list[int]) -> list[int]:
+    """Evenly spread ranks can all meet one of a `PerNode`'s sources. These meet each in turn."""
+    mixed = [source for source in study.noise if isinstance(source, PerNode)]
+    if not mixed:
+        return ranks
+    nodes, cores = np.arange(study.machine.nodes), study.machine.ranks_per_node
+    ends = (np.cumsum(each.counts or [1] * len(each.sources)) for each in mixed)
+    by_kind = np.lexsort([np.searchsorted(end, nodes % end[-1], "right") for end in ends])
+    return sorted(int(by_kind[rank // cores]) * cores + rank % cores for rank in ranks)
+
+
+def _is_slanted(result: Result, timeline: Timeline) -> bool:
+    """Whether it misses a cause's cores, or was spread evenly over cores or nodes that differ."""
+    study, ranks, count = result.experiment, list(timeline.ranks), len(result.finish_times)
+    loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
+    aimed = [study._cores_of(load) for load in loads if load.cores is not None]
+    seen = {rank % study.machine.ranks_per_node for rank in ranks}
+    if any(map(seen.isdisjoint, aimed)):
+        return True
+    block = 1 if result.tasks is None else study.machine.ranks_per_node
+    differ = (bool(aimed) and block == 1) or any(isinstance(load, PerNode) for load in loads)
+    return differ and len(ranks) < count and ranks == recorded_ranks(len(ranks), count, block)
+
+
+def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
+    """The same run again, recorded on that many ranks."""
+    study, finish = result.experiment, result._measured.finish_times
+    # Evenly spread ranks are often the same core of their nodes, which stands for no other.
+    loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
+    differ = result.tasks is not None or any(load.cores is not None for load in loads)
+    block = study.machine.ranks_per_node if differ else 1
+    recorded = recorded_ranks(ranks, len(finish), block)
+    if len(finish) == study.machine.ranks:
+        recorded = _among_all_kinds(study, recorded)
+    again = _rerun(study, workers, recorded)
+    if not np.array_equal(again._measured.finish_times, finish):
+        raise DetourError(
+            "result: its experiment now gives other times, so its files or the simulator have "
+            "changed since. Run the experiment again, and use that result."
+        )
+    return again
+
+
+def _with_only(experiment: Experiment, causes: frozenset[int]) -> Experiment:
+    noise = [s if i in causes else silent(s) for i, s in enumerate(experiment.noise)]
+    enclaves = []
+    for i, enclave in enumerate(experiment.enclaves, len(noise)):
+        if i in causes:
+            enclaves.append(enclave)
+        elif isinstance(enclave.work, Source) and not isinstance(enclave.work, Busy):
+            enclaves.append(enclave.replace(work=silent(enclave.work)))
+    scheduler = experiment.scheduler
+    if isinstance(scheduler, SpaceShared) and len(noise) + len(experiment.enclaves) not in causes:
+        scheduler = BestEffort()
+        enclaves = [enclave for enclave in enclaves if enclave._staging_nodes]
+    if isinstance(scheduler, EDF):
+        names = {enclave.name for enclave in enclaves}
+        kept = [own for own in scheduler.reservations if own.enclave in names]
+        scheduler = scheduler.replace(reservations=kept)
+    machine = experiment.machine if _LATENCY in causes else experiment._alone().machine
+    storage = (experiment if _OTHER_JOBS in causes else experiment._alone()).storage
+    return experiment.replace(
+        machine=machine, noise=noise, enclaves=enclaves, scheduler=scheduler, storage=storage
+    )
+
+
+def _split(causes: frozenset[int], runtime: Callable[[frozenset[int]], int]) -> dict[int, int]:
+    """Whole picoseconds for each cause, which sum to what all of them add to the runtime."""
+
+    def adds(cause: int, others: frozenset[int]) -> int:
+        return runtime(others | {cause}) - runtime(others)
+
+    if not causes:
+        return {}
+    order = sorted(causes)
+    if len(causes) <= _MOST_FOR_SHAPLEY:
+        weights = [
+            sum(adds(c, frozenset(p[: p.index(c)])) for p in itertools.permutations(order))
+            / math.factorial(len(order))
+            for c in order
+        ]
+    else:
+        weights = [(adds(c, frozenset()) + adds(c, causes - {c})) / 2 for c in order]
+    total = runtime(causes) - runtime(frozenset())
+    # This is plain scaling if all signs agree, and stays bounded if they cancel.
+    sizes = [abs(weight) for weight in weights] if any(weights) else [1.0] * len(order)
+    missing = (total - sum(weights)) / sum(sizes)
+    parts = [round(weight + missing * size) for weight, size in zip(weights, sizes, strict=True)]
+    parts[sizes.index(max(sizes))] += total - sum(parts)
+    return dict(zip(order, parts, strict=True))
+
+
+def explain(result: Result, workers: int | None = None) -> Explanation:
+    """Finds how much time each cause stole, where it fell, and how much reached the finish.
+
+    This runs the experiment again with some of its causes switched off, and once more to record
+    64 ranks if the result has no timeline, or one that does not stand for all causes.
+
+    Args:
+        workers: The most threads for those runs; left out, all cores.
+    """
+    require_result(result)
+    notes: list[str] = []
+    with progress_bar("Explaining") as report:
+        found = _explain(result, workers, report, notes)
+    warn(notes)
+    return found
+
+
+def _explain(result: Result, workers: int | None, report: Report, notes: list[str]) -> Explanation:
+    threads = checked_workers(workers)
+    result = with_same_inputs(result)
+    experiment = result.experiment
+    if isinstance(experiment.app, Goal) and experiment.app._read(workers=threads).cpus > 1:
+        notes.append(
+            "a timeline holds a rank's cpu 0 alone, so work on its others counts as waiting."
+        )
+    names = cause_names(experiment)
+    kinds: list[Literal["noise", "enclave", "scheduler"]] = ["noise"] * len(experiment.noise)
+    kinds += ["enclave"] * len(experiment.enclaves)
+    acting = frozenset(range(len(names)))
+    if isinstance(experiment.scheduler, SpaceShared):
+        # On cores of its own, an enclave reaches the application only through messages.
+        enclaves = enumerate(experiment.enclaves, len(experiment.noise))
+        acting = acting - {i for i, e in enclaves if isinstance(e.work, Source)} | {len(names)}
+        names.append("space sharing")
+        kinds.append("scheduler")
+    network = experiment.machine.network
+    if isinstance(network, LogGOPS) and network.latency_noise is not None:
+        acting |= {_LATENCY}
+    if experiment.storage is not None and experiment.storage.jobs:
+        acting |= {_OTHER_JOBS}
+
+    timeline = result.timeline
+    if timeline is None or _is_slanted(result, timeline):
+        timeline = with_timeline(result, _SAMPLE, workers).timeline
+        assert timeline is not None
+    stolen, delayed, agrees = on_the_cores(result, timeline, len(names))
+    if not agrees:
+        notes.append(
+            "the causes do not add up to the run's stolen time. Has a trace changed since?"
+        )
+
+    # The timeline is one step, and each set of causes that has to be run is another.
+    sets = 2 ** len(acting) if len(acting) <= _MOST_FOR_SHAPLEY else 2 * len(acting) + 2
+    steps, done = max(sets - (result._alone is not None), 1), itertools.count(1)
+    report(next(done) / steps)
+
+    @functools.cache
+    def runtime(causes: frozenset[int]) -> int:
+        measured = result._measured if causes == acting else None if causes else result._alone
+        if measured is None:
+            study = _with_only(experiment, causes) if causes else experiment._alone()
+            measured = _rerun(study, workers)._measured
+            report(next(done) / steps)
+        return int(measured.finish_times.max())
+
+    reached = _split(acting, runtime)
+    causes = tuple(
+        Cause(
+            name=name,
+            kind=kinds[i],
+            stolen=float(stolen[i]),
+            absorbed=float(stolen[i] - delayed[i]),
+            delayed=float(delayed[i]),
+            reached=reached.get(i, 0) / 1e12,
+        )
+        for i, name in enumerate(names)
+    )
+    causes += tuple(
+        Cause(
+            name=name, kind=kind, stolen=0.0, absorbed=0.0, delayed=0.0, reached=reached[i] / 1e12
+        )
+        for i, (name, kind) in _OFF_CORE.items()
+        if i in reached
+    )
+    baseline = runtime(frozenset()) / 1e12
+    return Explanation(
+        causes=causes, runtime=result.runtime, baseline=baseline, ranks=tuple(timeline.ranks)
+    )

@@ -1,0 +1,72 @@
+"""The time that each cause took from a timeline's ranks, and how much of it held up their work."""
+
+import numpy as np
+
+from detour._model.enclaves import Enclave
+from detour._model.schedulers import SpaceShared
+from detour._model.sources import Source
+from detour._results.detours import Detours, covered
+from detour._results.result import Result, Seconds, Timeline, Times
+
+_COMPUTE = 0
+
+
+def work_of(timeline: Timeline, rank: int) -> Times:
+    """The rank's rows of activity, start, end and work."""
+    first, last = np.searchsorted(timeline.rows[:, 0], [rank, rank + 1])
+    return timeline.rows[first:last, 1:]
+
+
+def _held(detours: Times, work: Times, causes: int) -> Seconds:
+    """The picoseconds for which each cause held the core during some work."""
+    ends = np.maximum.accumulate(work[:, 2])
+    starts = np.maximum(work[:, 1], np.append(0, ends)[:-1])
+    inside = covered(starts, ends, detours[:, 2]) - covered(starts, ends, detours[:, 1])
+    return np.bincount(detours[:, 0], inside, causes).astype(np.float64)
+
+
+def _shared(total: float, known: Seconds, weights: Seconds) -> Seconds:
+    """Parts that sum to `total`: what is known of each, and the rest by weight."""
+    known = known * min(total / max(known.sum(), 1), 1)
+    return np.asarray(known + (total - known.sum()) * weights / weights.sum(), np.float64)
+
+
+def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seconds, Seconds, bool]:
+    """Each cause's mean stolen and delayed time, and whether they add up to the run's."""
+    experiment = result.experiment
+    model = Detours(experiment)
+    loads: list[Source | Enclave] = [*experiment.noise, *experiment.enclaves]
+    unplaced = [loads[cause] for cause in model.unplaced]
+    served = (result.enclaves[x.name] if isinstance(x, Enclave) else x for x in unplaced)
+    shares = np.nan_to_num([each.cpu_share for each in served])
+    is_enclave = np.array([isinstance(load, Enclave) for load in unplaced])
+    stolen, delayed, agrees = np.zeros(causes), np.zeros(causes), True
+    for rank in timeline.ranks:
+        work = work_of(timeline, rank)
+        finish = int(result._measured.finish_times[rank])
+        detours = model.of(rank, finish)
+        lengths = detours[:, 2] - detours[:, 1]
+        held = _held(detours, work, causes)
+        stolen += np.bincount(detours[:, 0], lengths, causes)
+        delayed += held
+        rest = int(result._measured.stolen_time[rank] - lengths.sum())
+        core = rank % experiment.machine.ranks_per_node
+        here = shares * [core in experiment._cores_of(load) for load in unplaced]
+        if here.sum() > 0 and rest >= 0:
+            rest_held = np.clip((work[:, 2] - work[:, 1] - work[:, 3]).sum() - held.sum(), 0, rest)
+            # Throttling's part is known, so enclaves share only what it leaves.
+            takers = here * is_enclave if (here * is_enclave).any() else here
+            whole = _shared(rest, model.throttled(rank, np.array([0]), np.array([finish])), takers)
+            part = _shared(rest_held, model.throttled(rank, work[:, 1], work[:, 2]), takers)
+            stolen[model.unplaced] += whole
+            delayed[model.unplaced] += np.minimum(part, whole)
+        elif rest != 0:
+            agrees = False
+        if isinstance(scheduler := experiment.scheduler, SpaceShared):
+            compute = work[work[:, 0] == _COMPUTE]
+            ran = (compute[:, 2] - compute[:, 1]).sum() - _held(detours, compute, causes).sum()
+            stretch = ran * scheduler.cores / scheduler.of
+            stolen[-1] += stretch
+            delayed[-1] += stretch
+    per_rank = 1e12 * max(len(timeline.ranks), 1)
+    return stolen / per_rank, delayed / per_rank, agrees

@@ -1,0 +1,1 @@
+"""Samples, their maxima, and the extreme value laws that fit them."""

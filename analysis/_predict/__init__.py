@@ -1,0 +1,1 @@
+"""Predicts runtimes on larger machines, with intervals."""

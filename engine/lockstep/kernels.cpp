@@ -1,0 +1,88 @@
+#include "engine/lockstep/kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+
+// One build runs on any x86-64: the loader picks among copies for each instruction set.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+#define DETOUR_CLONES
+#define DETOUR_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define DETOUR_VECTORISED
+#endif
+
+namespace detour {
+namespace {
+
+constexpr std::size_t word = 64;
+
+/// Up to 64 lanes from `first` on. Returns a bit for each that is hit.
+template <bool masked, bool arrives, bool ported, bool stamped>
+[[gnu::always_inline]] inline std::uint64_t step(const Lanes& lanes, std::size_t first,
+                                                 std::size_t count) {
+    const Lanes in = lanes;
+    std::uint64_t hits = 0;
+#pragma omp simd reduction(| : hits)
+    for (std::size_t lane = 0; lane < count; ++lane) {
+        const std::size_t i = first + lane;
+        // All ones for a rank that takes part. Bit masks vectorise where branches would not.
+        const Picoseconds active = masked ? ~(in.peers[i] >> 63) : -1;
+        Picoseconds start = in.clock[i];
+        if constexpr (arrives) start = std::max(start, in.arrivals[i] & active);
+        if constexpr (ported) {
+            const Picoseconds port = in.port[i];
+            start = std::max(start, port & active);
+            in.port[i] = std::max(port, (start + in.gap) & active);
+        }
+        const Picoseconds end = start + (in.work & active);
+        hits |= static_cast<std::uint64_t>((end > in.free_until[i] ? 1 : 0) & active) << lane;
+        if constexpr (stamped) in.stamps[i] = end + in.lead;
+        in.clock[i] = end + (in.after & active);
+    }
+    return hits;
+}
+
+/// Turns which arrays are present into template arguments, one at a time.
+template <bool... known>
+[[gnu::always_inline]] inline std::size_t dispatch(const Lanes& lanes, std::uint16_t* hit) {
+    constexpr std::size_t next = sizeof...(known);
+    if constexpr (next == 4) {
+        std::size_t found = 0;
+        for (std::size_t first = 0; first < lanes.count; first += word) {
+            std::uint64_t hits = step<known...>(lanes, first, std::min(word, lanes.count - first));
+            for (; hits != 0; hits &= hits - 1) {
+                const auto lane = static_cast<std::size_t>(std::countr_zero(hits));
+                hit[found++] = static_cast<std::uint16_t>(first + lane);
+            }
+        }
+        return found;
+    } else {
+        const bool present =
+            (next == 0 && lanes.peers != nullptr) || (next == 1 && lanes.arrivals != nullptr) ||
+            (next == 2 && lanes.port != nullptr) || (next == 3 && lanes.stamps != nullptr);
+        return present ? dispatch<known..., true>(lanes, hit)
+                       : dispatch<known..., false>(lanes, hit);
+    }
+}
+
+}  // namespace
+
+DETOUR_VECTORISED std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noexcept {
+    return dispatch<>(lanes, hit);
+}
+
+DETOUR_VECTORISED Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept {
+    Picoseconds last = 0;
+    for (std::size_t i = 0; i < count; ++i) last = std::max(last, clock[i]);
+    return last;
+}
+
+const char* vector_instructions() {
+#ifdef DETOUR_CLONES
+    if (__builtin_cpu_supports("avx512f")) return "AVX-512";
+    if (__builtin_cpu_supports("avx2")) return "AVX2";
+#endif
+    return "the compiler's baseline";
+}
+
+}  // namespace detour

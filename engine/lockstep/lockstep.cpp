@@ -1,0 +1,230 @@
+#include "engine/lockstep/lockstep.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "core/team.hpp"
+#include "engine/lockstep/machine_state.hpp"
+
+namespace detour {
+namespace {
+
+/// Below this many ranks a thread, waiting for each other costs more than the thread gains.
+constexpr Rank least_ranks_per_worker = 2048;
+
+/// The application's output, which all threads wait for.
+struct Writing {
+    const Setting* setting;
+    Picoseconds ready = 0;
+    Picoseconds ends = 0;
+};
+
+void raise_to(Picoseconds& shared, Picoseconds time) {
+    const std::atomic_ref value(shared);
+    Picoseconds known = value.load(std::memory_order_relaxed);
+    while (known < time && !value.compare_exchange_weak(known, time)) {
+    }
+}
+
+/// One thread's ranks. Steps are put off until the threads have to meet, and then all applied to
+/// one piece of the ranks after another, while that piece is in the first-level cache.
+class Worker {
+  public:
+    Worker(const Program& program, MachineState& state, Ranks ranks, Team& team, Writing& writing,
+           Outcome& outcome)
+        : program_(&program),
+          state_(&state),
+          ranks_(ranks),
+          team_(&team),
+          writing_(&writing),
+          outcome_(&outcome) {}
+
+    void run(Progress* report_to, std::int64_t rounds_per_iteration) {
+        for_each_rank([this](Rank rank) { state_->cores.start(rank); });
+        report_to_ = report_to;
+        rounds_in_all_ = static_cast<double>(program_->iterations) *
+                         static_cast<double>(rounds_per_iteration + 1);
+        for (std::int64_t iteration = 0; iteration < program_->iterations; ++iteration) {
+            for (std::size_t phase = 0; phase < program_->phases.size(); ++phase) {
+                if (const auto* duration = std::get_if<Duration>(&program_->phases[phase])) {
+                    compute(*duration, phase, iteration, {});
+                } else if (const auto* output = std::get_if<Output>(&program_->phases[phase])) {
+                    if (output->due(iteration)) write(output->size);
+                } else {
+                    communicate(std::get<Communication>(program_->phases[phase]), phase, iteration);
+                }
+            }
+            end_iteration(iteration);
+        }
+        for_each_rank([this](Rank rank) {
+            const auto i = static_cast<std::size_t>(rank);
+            outcome_->stolen[i] = state_->cores.stolen(rank, state_->clock[i]);
+        });
+        apply();
+    }
+
+  private:
+    template <class Action>
+    void put_off(Ranks touched, Action action) {
+        steps_.emplace_back(std::move(action));
+        touched_ = touched_.joined(touched);
+    }
+
+    template <class Action>
+    void for_each_rank(Action action) {
+        put_off(ranks_, [action](Ranks ranks) {
+            for (Rank rank = ranks.begin; rank < ranks.end; ++rank) action(rank);
+        });
+    }
+
+    /// A round of a tree or a pipeline costs only the stretch of ranks that take part.
+    void apply() {
+        const Ranks mine = std::exchange(touched_, {}).within(ranks_);
+        for (Rank first = mine.begin; first < mine.end; first += Rank{most_lanes}) {
+            stop_if_asked();
+            const Ranks piece = mine.within({.begin = first, .end = first + Rank{most_lanes}});
+            for (const auto& step : steps_) step(piece);
+        }
+        steps_.clear();
+    }
+
+    void meet() {
+        apply();
+        team_->meet();
+    }
+
+    void count_round() {
+        ++rounds_done_;
+        if (report_to_ == nullptr) return;
+        report_to_->fraction.store(rounds_done_ / rounds_in_all_, std::memory_order_relaxed);
+    }
+
+    void compute(const Duration& duration, std::size_t phase, std::int64_t iteration, Share share) {
+        const RandomKey key = phase_key(compute_key(state_->cores.model().spec().seed), phase);
+        put_off(ranks_, [this, &duration, key, iteration, share](Ranks ranks) {
+            state_->compute(ranks, duration, key, iteration, share);
+        });
+    }
+
+    void communicate(const Communication& communication, std::size_t phase,
+                     std::int64_t iteration) {
+        const auto& [pattern, collective, overlapped] = communication;
+        for (std::int64_t k = 0; k < pattern.rounds; ++k) {
+            const auto round = std::make_shared<const Round>(pattern.round(k));
+            const auto take = [&](auto step, Ranks Exchange::* who) {
+                Ranks touched;
+                for (const Exchange& exchange : *round) touched = touched.joined(exchange.*who);
+                put_off(touched, [state = state_, step, round, side = side_](Ranks ranks) {
+                    std::invoke(step, state, ranks, *round, side);
+                });
+            };
+            take(&MachineState::send, &Exchange::senders);
+            if (overlapped) compute(*overlapped, phase, iteration, {k, pattern.rounds});
+            meet();
+            take(&MachineState::receive, &Exchange::receivers);
+            // A linear gather's root and its next sender are far apart, with nothing between.
+            if (touched_.count() == 1) apply();
+            if (state_->has_rendezvous(*round)) {
+                meet();
+                take(&MachineState::complete, &Exchange::senders);
+            }
+            side_ = 1 - side_;
+            count_round();
+        }
+        if (!collective || !state_->cores.model().spec().scheduler->listens()) return;
+        for_each_rank([this](Rank rank) {
+            const Picoseconds now = state_->clock[static_cast<std::size_t>(rank)];
+            state_->cores.hear(rank, AppEvent::leaves_collective, now);
+        });
+    }
+
+    void note_latest(Picoseconds& shared) {
+        put_off(ranks_, [this, &shared](Ranks ranks) {
+            raise_to(shared, within_limit(latest(state_->clock.data() + ranks.begin,
+                                                 static_cast<std::size_t>(ranks.count()))));
+        });
+    }
+
+    void write(Bytes size) {
+        note_latest(writing_->ready);
+        meet();
+        if (ranks_.contains(0)) {
+            writing_->ends = writing_->setting->write(writing_->ready, size, program_->ranks);
+        }
+        meet();
+        put_off(ranks_, [this, ends = writing_->ends](Ranks ranks) {
+            std::fill_n(state_->clock.begin() + ranks.begin, ranks.count(), ends);
+        });
+    }
+
+    void end_iteration(std::int64_t iteration) {
+        note_latest(outcome_->iteration_ends[static_cast<std::size_t>(iteration)]);
+        count_round();
+        // A program without messages never meets.
+        if (steps_.size() > 64) apply();
+    }
+
+    const Program* program_;
+    MachineState* state_;
+    Ranks ranks_;
+    Team* team_;
+    Writing* writing_;
+    Outcome* outcome_;
+    std::vector<std::function<void(Ranks)>> steps_;
+    Ranks touched_;
+    int side_ = 0;
+    Progress* report_to_ = nullptr;
+    double rounds_done_ = 0;
+    double rounds_in_all_ = 1;
+};
+
+}  // namespace
+
+bool fits_lockstep(const Program& program) {
+    return std::ranges::none_of(program.phases, [](const Phase& phase) {
+        return std::holds_alternative<Wavefront>(phase);
+    });
+}
+
+Outcome run_in_lockstep(const Program& program, const Setting& setting, int workers,
+                        Progress& progress) {
+    const NodeModel& model = *setting.model;
+    const Needs needs(program, setting.network);
+    MachineState state(program.ranks, needs, setting);
+    Outcome outcome;
+    outcome.stolen.resize(state.clock.size());
+    outcome.iteration_ends.resize(static_cast<std::size_t>(program.iterations));
+
+    const Rank least = model.any_stepped() ? 64 : least_ranks_per_worker;
+    const Rank threads = std::clamp<Rank>(program.ranks / least, 1, workers);
+    // Whole cache lines, so that no two threads write to one.
+    const Rank share = ((program.ranks + threads - 1) / threads + 7) / 8 * 8;
+    Team team(static_cast<int>(threads), progress);
+    Writing writing{.setting = &setting};
+    team.run([&](int worker) {
+        const Ranks mine{.begin = worker * share, .end = (worker + 1) * share};
+        Worker(program, state, mine.within({0, program.ranks}), team, writing, outcome)
+            .run(worker == 0 ? &progress : nullptr, needs.rounds);
+    });
+    outcome.finish_times = std::move(state.clock);
+    outcome.take_records(state.cores);
+    return outcome;
+}
+
+double lockstep_bytes(const Setting& setting, const Program& program) {
+    const NodeModel& model = *setting.model;
+    const Needs needs(program, setting.network);
+    const std::size_t arrays =
+        3 + (2 * needs.exchanges) + (needs.send_port ? 1 : 0) + (needs.receive_port ? 1 : 0);
+    const std::size_t stepped = 512 + (320 * model.spec().enclaves.size());
+    const std::size_t per_rank =
+        (fits_lockstep(program) ? (arrays + 1) * sizeof(Picoseconds) : 2048) +
+        (model.any_stepped() ? stepped : 0);
+    return (static_cast<double>(per_rank) * static_cast<double>(program.ranks)) +
+           (sizeof(Picoseconds) * static_cast<double>(program.iterations));
+}
+
+}  // namespace detour

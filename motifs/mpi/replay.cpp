@@ -1,0 +1,229 @@
+#include "motifs/mpi/replay.hpp"
+
+#include <cstring>
+#include <mutex>
+#include <unordered_map>
+
+#include "motifs/patterns/collectives.hpp"
+#include "motifs/patterns/rounds.hpp"
+
+namespace detour {
+namespace {
+
+constexpr auto operations = std::to_array<const char*>(
+    {"barrier", "allreduce", "broadcast", "reduce", "scatter", "gather", "allgather", "alltoall"});
+constexpr std::int64_t most_requests = 1 << 24;
+
+bool within(std::int64_t value, std::int64_t least, std::int64_t end) {
+    return value >= least && value < end;
+}
+
+class Replay {
+  public:
+    Replay(MpiTrace trace, Rank ranks, ReplayOptions options)
+        : trace_(std::move(trace)),
+          traced_(std::ssize(trace_.starts) - 1),
+          ranks_(ranks),
+          options_(std::move(options)) {
+        require(ranks % traced_ == 0, "machine: its " + std::to_string(ranks) +
+                                          " ranks are no multiple of the trace's " +
+                                          std::to_string(traced_) + ". Choose one.");
+        for (const std::vector<Rank>& members : trace_.communicators) {
+            auto& places = places_.emplace_back();
+            for (const Rank member : members) {
+                require(
+                    within(member, 0, traced_) && places.emplace(member, std::ssize(places)).second,
+                    "the trace has a communicator with an unknown rank. Record it again.");
+            }
+        }
+        for (Rank rank = 0; rank < traced_; ++rank) {
+            for (const TracedCall& call : calls_of(rank)) check(rank, call);
+        }
+    }
+
+    [[nodiscard]] std::string place(Rank rank, std::int64_t line) const {
+        const auto index = static_cast<std::size_t>(rank % traced_);
+        const std::string file = index < trace_.files.size() ? trace_.files[index] : "line";
+        return file + ":" + std::to_string(line) + ": rank " + std::to_string(rank);
+    }
+
+    [[nodiscard]] double ops() const {
+        return 2 * static_cast<double>(trace_.calls.size()) * static_cast<double>(ranks_) /
+               static_cast<double>(traced_);
+    }
+    [[nodiscard]] bool wildcards() const { return wildcards_; }
+
+    [[nodiscard]] Script script(Rank rank) const {
+        const Rank copy = rank - (rank % traced_);
+        std::map<std::int64_t, const TracedCall*> started;
+        std::vector<Op> ops;
+        for (const TracedCall& call : calls_of(rank % traced_)) {
+            if (call.compute_before > 0)
+                co_yield {.kind = Op::compute, .amount = call.compute_before, .line = call.line};
+            const auto waited = call.kind == TracedCall::wait ? started.extract(call.request)
+                                                              : decltype(started)::node_type();
+            if (call.kind < TracedCall::first_collective && !waited) {
+                if (call.kind != TracedCall::compute && options_.point_to_point)
+                    co_yield point_to_point(call, copy);
+                continue;
+            }
+            // A non-blocking collective sends its first round at once, and goes on in its wait.
+            const bool starts = !waited && call.request >= 0;
+            if (starts) started[call.request] = &call;
+            if (!options_.collectives) continue;
+            const TracedCall& collective = waited ? *waited.mapped() : call;
+            const Team team = team_of(collective, rank);
+            const std::shared_ptr<const Rounds> rounds = rounds_of(collective, team.size);
+            const Op like{
+                .tag = collective.request >= 0 ? static_cast<std::int32_t>(collective.kind) : 0,
+                .context = static_cast<std::int32_t>((2 * collective.communicator) + 1),
+                .line = call.line};
+            for (std::int64_t k = 0; k < rounds->count() && (!starts || k == 0); ++k, ops.clear()) {
+                rounds->ops_of(team.member, k, team, like, ops);
+                // What a rank sends first needs nothing from the others, in every algorithm.
+                const bool early = k == 0 && collective.request >= 0;
+                for (Op op : ops) {
+                    const bool of_send =
+                        op.kind == Op::send ||
+                        (op.kind == Op::wait &&
+                         ops[static_cast<std::size_t>(op.request / 2)].kind == Op::send);
+                    if (early && (starts ? op.kind != Op::send : of_send)) continue;
+                    if (starts) op.request = -1;
+                    co_yield op;
+                }
+            }
+            if (starts) continue;
+            co_yield {.kind = Op::leave_collective};
+            if (team.size == ranks_) co_yield {.kind = Op::end_iteration};
+        }
+    }
+
+  private:
+    /// The ranks of a collective, counted from its root.
+    struct Team {
+        const std::vector<Rank>* members;
+        Rank first_copy;
+        Rank size;
+        Rank root;
+        Rank member;
+
+        Rank operator()(Rank index) const {
+            const Rank place = (index + root) % size;
+            const Rank within_copy = place % std::ssize(*members);
+            return first_copy + place - within_copy +
+                   (*members)[static_cast<std::size_t>(within_copy)];
+        }
+    };
+
+    [[nodiscard]] std::span<const TracedCall> calls_of(Rank rank) const {
+        const auto index = static_cast<std::size_t>(rank);
+        return {trace_.calls.begin() + trace_.starts[index],
+                trace_.calls.begin() + trace_.starts[index + 1]};
+    }
+
+    void check(Rank rank, const TracedCall& call) {
+        bool sound =
+            within(call.kind, 0, TracedCall::first_collective + std::ssize(operations)) &&
+            within(call.compute_before, 0, time_limit) && within(call.size, 0, Bytes{1} << 60) &&
+            within(call.communicator, 0, std::ssize(places_)) &&
+            within(call.tag, any, Rank{1} << 31) &&
+            within(call.request,
+                   call.kind == TracedCall::irecv || call.kind == TracedCall::wait ? 0 : -1,
+                   most_requests);
+        if (sound && call.kind >= TracedCall::first_collective) {
+            const auto& places = places_[static_cast<std::size_t>(call.communicator)];
+            sound = places.contains(rank) && within(call.peer, 0, std::ssize(places));
+        } else if (call.kind == TracedCall::isend || call.kind == TracedCall::irecv) {
+            sound = sound && within(call.peer, call.kind == TracedCall::irecv ? any : 0, traced_);
+            wildcards_ = wildcards_ || call.peer == any;
+        }
+        if (sound) return;
+        throw Error(place(rank, call.line) +
+                    ": the call names an unknown rank, or a value out of range. Correct the line, "
+                    "or record the trace again.");
+    }
+
+    static Op point_to_point(const TracedCall& call, Rank copy) {
+        const Op::Kind kind = call.kind == TracedCall::isend   ? Op::send
+                              : call.kind == TracedCall::irecv ? Op::receive
+                                                               : Op::wait;
+        return {.kind = kind,
+                .amount = call.size,
+                .peer = call.peer == any ? any : copy + call.peer,
+                .tag = static_cast<std::int32_t>(call.tag),
+                .context = static_cast<std::int32_t>(2 * call.communicator),
+                .request = static_cast<std::int32_t>(call.request < 0 ? -1 : 2 * call.request),
+                .line = call.line};
+    }
+
+    [[nodiscard]] Team team_of(const TracedCall& call, Rank rank) const {
+        const auto communicator = static_cast<std::size_t>(call.communicator);
+        const std::vector<Rank>& members = trace_.communicators[communicator];
+        const Rank copy = rank - (rank % traced_);
+        const bool spans = std::ssize(members) == traced_;
+        const Rank size = spans ? ranks_ : std::ssize(members);
+        const Rank place = (spans ? copy : 0) + places_[communicator].at(rank - copy);
+        return {&members, spans ? 0 : copy, size, call.peer, (place + size - call.peer) % size};
+    }
+
+    std::shared_ptr<const Rounds> rounds_of(const TracedCall& call, Rank members) const {
+        const std::scoped_lock lock(mutex_);
+        if (lowered_.size() > 4096) lowered_.clear();
+        std::shared_ptr<const Rounds>& rounds = lowered_[{call.kind, call.size, members}];
+        if (rounds) return rounds;
+        const std::string operation =
+            operations.at(static_cast<std::size_t>(call.kind - TracedCall::first_collective));
+        const auto chosen = options_.algorithms.find(operation);
+        const std::string algorithm =
+            chosen != options_.algorithms.end() ? chosen->second : algorithms_of(operation).front();
+        rounds = std::make_shared<Rounds>(
+            lower({.operation = operation, .algorithm = algorithm, .size = call.size}, members));
+        return rounds;
+    }
+
+    MpiTrace trace_;
+    Rank traced_;
+    Rank ranks_;
+    ReplayOptions options_;
+    std::vector<std::unordered_map<Rank, Rank>> places_;
+    bool wildcards_ = false;
+    mutable std::mutex mutex_;
+    mutable std::map<std::array<std::int64_t, 3>, std::shared_ptr<const Rounds>> lowered_;
+};
+
+}  // namespace
+
+MpiTrace MpiTrace::unpack(std::span<const std::int64_t> packed, std::vector<std::string> files) {
+    const std::string damaged = "the packed trace is damaged. Export the study again.";
+    const auto take = [&](std::int64_t count) {
+        require(count >= 0 && count <= std::ssize(packed), damaged);
+        const auto taken = packed.first(static_cast<std::size_t>(count));
+        packed = packed.subspan(taken.size());
+        return std::vector(taken.begin(), taken.end());
+    };
+    const std::vector<std::int64_t> counts = take(2);
+    require(within(counts[0], 1, Rank{1} << 31), damaged);
+    MpiTrace trace{
+        .calls = {}, .starts = take(counts[0] + 1), .communicators = {}, .files = std::move(files)};
+    while (std::ssize(trace.communicators) < counts[1])
+        trace.communicators.push_back(take(take(1)[0]));
+    trace.calls.resize(packed.size_bytes() / sizeof(TracedCall));
+    require(trace.starts.front() == 0 && std::ranges::is_sorted(trace.starts) &&
+                trace.starts.back() == std::ssize(trace.calls),
+            damaged);
+    if (!trace.calls.empty())
+        std::memcpy(trace.calls.data(), packed.data(), trace.calls.size() * sizeof(TracedCall));
+    return trace;
+}
+
+Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
+    const auto shared = std::make_shared<const Replay>(std::move(trace), ranks, options);
+    return {.ranks = ranks,
+            .of = [shared](Rank rank) { return shared->script(rank); },
+            .place = [shared](Rank rank, std::int64_t line) { return shared->place(rank, line); },
+            .ops = shared->ops(),
+            .wildcards = shared->wildcards(),
+            .completes_when_posted = true};
+}
+
+}  // namespace detour

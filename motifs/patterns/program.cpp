@@ -1,0 +1,106 @@
+#include "motifs/patterns/program.hpp"
+
+#include <utility>
+
+#include "motifs/patterns/collectives.hpp"
+
+namespace detour {
+namespace {
+
+Grouping grouping_from(Arguments& arguments, Rank ranks) {
+    Grouping groups{.size = arguments.integer("group_size", ranks),
+                    .stride = arguments.integer("stride", 1)};
+    const Wide block = Wide{groups.size} * groups.stride;
+    require(
+        groups.size >= 1 && groups.stride >= 1 && block <= ranks,
+        "groups: size times stride exceeds the " + std::to_string(ranks) + " ranks. Lower them.");
+    const Rank most = saturate(ranks / block * groups.stride);
+    groups.count = arguments.integer("groups", ranks % block == 0 ? most : 0);
+    require(groups.count >= 1 && groups.count <= most,
+            "groups: they do not fit the " + std::to_string(ranks) +
+                " ranks. Make size times stride divide that, or give a count of at most " +
+                std::to_string(most) + ".");
+    groups.root = arguments.integer("root", 0);
+    require(groups.root >= 0 && groups.root < groups.size,
+            "root: there is no such rank. Give one below " + std::to_string(groups.size) + ".");
+    return groups;
+}
+
+Pattern collective_from(Arguments& arguments, Rank ranks) {
+    const std::vector<std::string> algorithms = algorithms_of(arguments.name());
+    const Grouping groups = grouping_from(arguments, ranks);
+    const Collective collective{
+        .operation = arguments.name(),
+        .algorithm = arguments.text("algorithm", algorithms.empty() ? "" : algorithms[0]),
+        .size = arguments.integer("size", 0),
+        .radix = arguments.integer("radix", Collective().radix),
+        .segment = arguments.integer("segment", Collective().segment)};
+    return in_groups(lower(collective, groups.size), groups, ranks);
+}
+
+Pattern halo_from(Arguments& arguments, Rank ranks) {
+    return exchange_halos(
+        {.shape = grid_of(ranks, arguments.integer("dimensions", 3), arguments.integers("shape")),
+         .sizes = {arguments.integer("size", 0), arguments.integer("edge_size", 0),
+                   arguments.integer("corner_size", 0)},
+         .periodic = arguments.integer("periodic", 1) != 0,
+         .corners = arguments.integer("corners", 0) != 0,
+         .staged = arguments.integer("staged", 0) != 0});
+}
+
+Phase phase_from(Arguments& arguments, Rank ranks) {
+    if (arguments.name() == "compute" || arguments.name() == "overlap") return Duration(arguments);
+    if (arguments.name() == "halo") return Communication{halo_from(arguments, ranks), false, {}};
+    if (arguments.name() == "output") {
+        const Output output{arguments.integer("size", 0), arguments.integer("every", 1)};
+        require(output.size >= 0 && output.every >= 1,
+                "output: its size is negative, or every is below 1. Raise it.");
+        return output;
+    }
+    if (arguments.name() != "wavefront")
+        return Communication{collective_from(arguments, ranks), true, {}};
+    // The key "shape" is that of a Pareto law.
+    return Wavefront{grid_of(ranks, 2, arguments.integers("grid")), Duration(arguments),
+                     arguments.integer("size", 0), arguments.integer("blocks", 1),
+                     arguments.integer("octants", 8)};
+}
+
+}  // namespace
+
+Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines) {
+    require(ranks >= 1 && iterations >= 1,
+            "a program has no ranks or no iterations. Give 1 or more.");
+    Program program{.ranks = ranks, .iterations = iterations, .phases = {}};
+    bool overlaps = false;
+    for (const std::string& line : lines) {
+        Arguments arguments(line);
+        Phase phase = phase_from(arguments, ranks);
+        arguments.require_all_read();
+        auto* communication = std::get_if<Communication>(&phase);
+        // Without rounds to overlap with, the computation stays a phase of its own.
+        if (overlaps && communication != nullptr && communication->pattern.rounds > 0) {
+            communication->overlapped = std::get<Duration>(program.phases.back());
+            program.phases.pop_back();
+        }
+        overlaps = arguments.name() == "overlap";
+        program.phases.push_back(std::move(phase));
+    }
+    return program;
+}
+
+double typical_compute(const Program& program) {
+    double sum = 0;
+    for (const Phase& phase : program.phases) {
+        if (const auto* duration = std::get_if<Duration>(&phase)) {
+            sum += duration->typical();
+        } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
+            sum += wave->compute.typical() * static_cast<double>(wave->blocks) *
+                   static_cast<double>(wave->octants);
+        } else if (const auto* messages = std::get_if<Communication>(&phase)) {
+            if (messages->overlapped) sum += messages->overlapped->typical();
+        }
+    }
+    return sum;
+}
+
+}  // namespace detour

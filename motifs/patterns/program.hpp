@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "motifs/patterns/duration.hpp"
+#include "motifs/patterns/grids.hpp"
+#include "motifs/patterns/pattern.hpp"
+
+namespace detour {
+
+struct Communication {
+    Pattern pattern;
+    bool collective = true;
+    /// Computation that is spread evenly over the rounds, between their sends and their waits.
+    std::optional<Duration> overlapped;
+};
+
+/// Once the last rank is ready, each writes `size` bytes, and all wait for the last of them.
+struct Output {
+    Bytes size = 0;
+    std::int64_t every = 1;
+
+    [[nodiscard]] bool due(std::int64_t iteration) const { return (iteration + 1) % every == 0; }
+};
+
+using Phase = std::variant<Duration, Communication, Wavefront, Output>;
+
+/// What every rank does: these phases, over and over.
+struct Program {
+    Rank ranks = 1;
+    std::int64_t iterations = 1;
+    std::vector<Phase> phases;
+};
+
+/// From lines such as "compute time=5ms" or "allreduce size=8", the form in which both engines get
+/// their programs. "overlap time=5ms" applies to the line after it.
+Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines);
+
+/// The mean computation of a rank in one iteration.
+double typical_compute(const Program& program);
+
+/// The key of the application's computation times.
+inline RandomKey compute_key(std::uint64_t seed) { return {seed, Purpose::compute}; }
+
+/// The key of one phase's. Its children are the ranks'.
+inline RandomKey phase_key(RandomKey program, std::size_t phase) {
+    return program.child(static_cast<std::int64_t>(phase));
+}
+
+/// The part of overlapped work that falls into one round.
+struct Share {
+    std::int64_t round = 0;
+    std::int64_t rounds = 1;
+
+    [[nodiscard]] Picoseconds of(Picoseconds work) const {
+        return rounds == 1 ? work : scale(work, round + 1, rounds) - scale(work, round, rounds);
+    }
+};
+
+}  // namespace detour

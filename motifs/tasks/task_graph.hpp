@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "motifs/patterns/duration.hpp"
+#include "motifs/patterns/grids.hpp"
+
+namespace detour {
+
+/// From a node to the one that takes its data.
+struct Route {
+    /// On the grid of nodes, with or without wrapping around; or by their numbers, with it.
+    enum Kind : std::uint8_t { torus, mesh, ring };
+
+    Kind kind = torus;
+    Shape offset{};
+
+    bool operator==(const Route&) const = default;
+};
+
+/// One end's view of a dependency.
+struct TaskEdge {
+    static constexpr std::int32_t local = -1;
+
+    std::int32_t task = 0;  ///< The other end, by its place in its own node's step.
+    std::int32_t route = local;
+    std::int64_t steps = 0;  ///< How many steps later the consumer comes.
+    Bytes size = 0;
+};
+
+struct TaskSpec {
+    /// A fence takes no time and no core, and only joins dependencies.
+    enum Kind : std::uint8_t { application, accelerator, main, fence };
+
+    Duration duration;
+    Kind kind = application;
+    std::int32_t core = 0;    ///< Under static mapping.
+    std::int32_t number = 0;  ///< Its line among all tasks.
+    std::int32_t draws = 0;   ///< Keys its random times.
+    std::vector<TaskEdge> inputs;
+    std::vector<TaskEdge> outputs;
+};
+
+/// A node's threads. Each has a core, in this order.
+struct Threads {
+    std::int32_t application = 1;
+    std::int32_t utility = 0;
+    std::int32_t communication = 0;
+    std::int32_t main = 0;
+
+    [[nodiscard]] std::int32_t cores() const {
+        return application + utility + communication + main;
+    }
+};
+
+/// One step's tasks in program order, which every node repeats, and the runtime that runs them.
+struct TaskProgram {
+    std::int64_t nodes = 1;
+    Shape shape{};
+    std::int64_t steps = 1;
+    Threads threads;
+    std::int64_t window = 1;
+    bool balanced = true;
+    Picoseconds analysis = 0;  ///< Of each task, on a utility core.
+    Picoseconds launch = 0;    ///< Of each task of the accelerator, on the communication core.
+    std::vector<std::vector<TaskSpec>> tasks;  ///< For each node, or one list for all.
+    std::vector<Route> routes;
+    std::vector<std::string> names;  ///< By number, for messages. May be empty.
+
+    [[nodiscard]] const std::vector<TaskSpec>& tasks_of(std::int64_t node) const {
+        return tasks[tasks.size() == 1 ? 0 : static_cast<std::size_t>(node)];
+    }
+
+    /// The node along a route (+1) or against it (-1), or `nobody` past a mesh's edge.
+    [[nodiscard]] std::int64_t peer(std::int64_t node, std::int32_t route, int way) const;
+
+    /// The memory that a run takes.
+    [[nodiscard]] double bytes() const;
+};
+
+/// From the text in which both engines get it: a line "runtime", then lines "task" and "edge".
+/// docs/formats.md lists their arguments.
+TaskProgram parse_task_program(std::string_view text, std::int64_t nodes);
+
+}  // namespace detour

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "core/random.hpp"
+#include "network/loggops.hpp"
+#include "node/cores.hpp"
+
+namespace detour {
+
+/// Adds the network's latency noise to each rank's messages, in the order in which it sends them.
+class Jitter {
+  public:
+    Jitter(const LogGOPS& network, Rank ranks, std::uint64_t seed)
+        : samples_(network.extra_latencies),
+          key_(seed, Purpose::latency),
+          sent_(samples_.empty() ? 0 : static_cast<std::size_t>(ranks)) {}
+
+    [[nodiscard]] bool present() const { return !sent_.empty(); }
+
+    Picoseconds next(Rank sender) {
+        if (!present()) return 0;
+        const std::int64_t count = sent_[static_cast<std::size_t>(sender)]++;
+        return samples_[static_cast<std::size_t>(
+            key_.child(sender).below(count, std::ssize(samples_)))];
+    }
+
+  private:
+    std::vector<Picoseconds> samples_;
+    RandomKey key_;
+    std::vector<std::int64_t> sent_;
+};
+
+/// The LogGOPS rules for one send that starts at `start`. Returns when the first byte arrives.
+inline Picoseconds pay_send(Cores& cores, Rank rank, const MessageCost& cost, Picoseconds start,
+                            Picoseconds& cpu, Picoseconds& port) {
+    port = within_limit(later(start, cost.gap));
+    const Picoseconds leaves = cores.finish(rank, start, cost.overhead, Activity::send);
+    cpu = cores.finish(rank, leaves, cost.per_byte, Activity::send);
+    return within_limit(later(leaves, cost.latency));
+}
+
+inline void pay_arrival(Cores& cores, Rank rank, const MessageCost& cost, Picoseconds start,
+                        Picoseconds& cpu, Picoseconds& port) {
+    port = within_limit(later(start, cost.gap));
+    const Picoseconds done =
+        cores.finish(rank, start, later(cost.overhead, cost.per_byte), Activity::receive);
+    cpu = within_limit(later(done, cost.streaming));
+}
+
+}  // namespace detour

@@ -1,0 +1,141 @@
+#include "node/cores.hpp"
+
+#include <algorithm>
+
+namespace detour {
+
+Cores::Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded)
+    : model_(&model),
+      first_(first),
+      free_until_(static_cast<std::size_t>(count)),
+      stepped_(model.any_stepped() ? free_until_.size() : 0) {
+    for (const Rank rank : recorded) {
+        free_until_.at(index(rank)) = -1;
+        records_[rank];
+    }
+}
+
+Picoseconds& Cores::state_of(Rank rank) {
+    const auto record = records_.find(rank);
+    return record == records_.end() ? free_until_[index(rank)] : record->second.free_until;
+}
+
+Picoseconds Cores::finish_slowly(Rank rank, Picoseconds start, Picoseconds work,
+                                 Activity activity) {
+    constexpr std::size_t most_spans = 50'000'000;
+    if (work == 0) return start;
+    const Picoseconds end = finish_with_detours(rank, start, work);
+    if (const auto record = records_.find(rank); record != records_.end()) {
+        record->second.spans.push_back({rank, activity, start, end, work});
+        if (record->second.spans.size() > most_spans / records_.size()) {
+            throw Error("timeline: it grows past 50,000,000 pieces of work. Record fewer ranks.");
+        }
+    }
+    return end;
+}
+
+std::vector<Span> Cores::take_timeline() {
+    std::vector<Span> all;
+    for (auto& [rank, record] : records_) {
+        all.insert(all.end(), record.spans.begin(), record.spans.end());
+        record.spans = {};
+    }
+    return all;
+}
+
+std::vector<EnclaveFigures> Cores::enclave_figures() const {
+    if (!model_->spec().scheduler->listens()) return {};
+    std::vector<EnclaveFigures> figures(model_->spec().enclaves.size());
+    for (Rank rank = first_; const std::unique_ptr<SteppedCore>& core : stepped_) {
+        const std::vector<std::size_t>& hosted = model_->plan(rank++).enclaves();
+        for (std::size_t i = 0; core && i < hosted.size(); ++i) {
+            figures[hosted[i]] += core->dispatcher().figures(i);
+        }
+    }
+    return figures;
+}
+
+void Cores::start(Rank rank) {
+    const CorePlan& plan = model_->plan(rank);
+    if (plan.path() == CorePlan::Path::stepped) {
+        stepped_[index(rank)] = model_->stepped_core(rank);
+        state_of(rank) = stepped(rank)->free_until();
+        return;
+    }
+    NodeModel::Streams room;
+    const Timeline timeline(model_->streams(rank, room));
+    state_of(rank) = std::min(timeline.advance(-plan.lookback(), 0).until, time_limit);
+}
+
+Picoseconds Cores::finish_with_detours(Rank rank, Picoseconds start, Picoseconds work) {
+    within_limit(later(start, work));
+    Picoseconds& free_until = state_of(rank);
+    if (SteppedCore* core = stepped(rank)) {
+        const Picoseconds end = core->finish(start, work);
+        free_until = core->free_until();
+        return end;
+    }
+    NodeModel::Streams room;
+    const Timeline timeline(model_->streams(rank, room));
+    Gap gap = timeline.advance(free_until, start);
+    const Picoseconds level = later(gap.level(start), work);
+    gap = timeline.reach(gap, level);
+    free_until = std::min(gap.until, time_limit);
+    return level + gap.taken;
+}
+
+Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
+    SteppedCore* core = stepped(rank);
+    if (core != nullptr && !model_->spec().scheduler->yields()) {
+        core->begin(time);
+        return core->poll(time, 1) - 1;
+    }
+    // A stepped core's enclaves make way, then, and its streams are the noise alone.
+    Picoseconds idle = time - model_->plan(rank).lookback();
+    Picoseconds& free_until = core != nullptr ? idle : state_of(rank);
+    NodeModel::Streams room;
+    const Timeline timeline(model_->streams(rank, room));
+    const Gap gap = timeline.advance(free_until, time);
+    if (time < gap.until) {
+        free_until = std::min(gap.until, time_limit);
+        return time;
+    }
+    const Picoseconds level = gap.level(time);
+    return level + timeline.reach(gap, level + 1).taken;
+}
+
+void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
+                       std::span<Picoseconds> times, Picoseconds work, Activity activity) {
+    const Cycle* cycle = model_->sole_cycle();
+    if (cycle == nullptr || work == 0 || !records_.empty()) {
+        for (std::size_t i = 0; i < lanes.size(); ++i) {
+            times[i] = finish_slowly(first + lanes[i], times[i], work, activity);
+        }
+        return;
+    }
+    std::array<Picoseconds, Cycle::most_at_once> shifts;
+    for (std::size_t done = 0; done < lanes.size(); done += shifts.size()) {
+        const std::size_t count = std::min(shifts.size(), lanes.size() - done);
+        for (std::size_t i = 0; i < count; ++i)
+            shifts[i] = model_->sole_shift(first + lanes[done + i]);
+        cycle->finish_all(times.subspan(done, count), std::span(shifts).first(count), work);
+        for (std::size_t i = 0; i < count; ++i) {
+            within_limit(times[done + i]);
+            free_until_[index(first + lanes[done + i])] = std::min(shifts[i], time_limit);
+        }
+    }
+}
+
+void Cores::hear(Rank rank, AppEvent event, Picoseconds time) {
+    if (SteppedCore* core = stepped(rank)) core->hear(event, time);
+}
+
+Picoseconds Cores::stolen(Rank rank, Picoseconds end) {
+    if (SteppedCore* core = stepped(rank)) return core->stolen(end);
+    NodeModel::Streams room;
+    const Timeline timeline(model_->streams(rank, room));
+    const Picoseconds first = timeline.advance(-model_->plan(rank).lookback(), 0).level(0);
+    return end - (timeline.advance(state_of(rank), end).level(end) - first);
+}
+
+}  // namespace detour

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "node/node_model.hpp"
+
+namespace detour {
+
+enum class Activity : std::uint8_t { compute, send, receive };
+
+/// One piece of CPU work in a timeline.
+struct Span {
+    Rank rank;
+    Activity activity;
+    Picoseconds start;
+    Picoseconds end;
+    Picoseconds work;
+};
+
+/// The cores of consecutive ranks during a run. With a precomputed timeline a core's whole state
+/// is one number: the moment up to which it is known to be free. Each core's time must only go
+/// forward. Different threads may use different cores.
+class Cores {
+  public:
+    /// Keeps a timeline of the `recorded` ranks.
+    Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded = {});
+    Cores(const Cores&) = delete;
+    Cores& operator=(const Cores&) = delete;
+    ~Cores() = default;
+
+    /// Puts one core in its steady state at time 0. Needed once before anything else.
+    void start(Rank rank);
+
+    /// When `work` that starts at `start` ends.
+    Picoseconds finish(Rank rank, Picoseconds start, Picoseconds work,
+                       Activity activity = Activity::compute) {
+        if (work <= free_until_[index(rank)] - start) return start + work;
+        return finish_slowly(rank, start, work, activity);
+    }
+
+    /// `time` if an idle core could start work at once. Otherwise a later moment at which to ask
+    /// again, before which it could not. This takes the core no further than `time`.
+    Picoseconds earliest_start(Rank rank, Picoseconds time) {
+        return time < free_until_[index(rank)] ? time : earliest_start_slowly(rank, time);
+    }
+
+    /// `finish` for the ranks `first + lanes[i]`: each of `times` goes from a start to an end.
+    void finish_all(Rank first, std::span<const std::uint16_t> lanes, std::span<Picoseconds> times,
+                    Picoseconds work, Activity activity);
+
+    /// For loops that make the comparison in `finish` themselves.
+    [[nodiscard]] const Picoseconds* free_until(Rank rank) const {
+        return &free_until_[index(rank)];
+    }
+
+    void hear(Rank rank, AppEvent event, Picoseconds time);
+
+    /// The core time lost to detours between 0 and `end`, whether or not the rank wanted it.
+    Picoseconds stolen(Rank rank, Picoseconds end);
+
+    /// The rank's core, if it is a stepped one.
+    [[nodiscard]] SteppedCore* stepped(Rank rank) const {
+        return stepped_.empty() ? nullptr : stepped_[index(rank)].get();
+    }
+
+    /// Summed over the cores, up to their last `stolen`. Empty unless the scheduler listens, since
+    /// otherwise a replay gives them.
+    [[nodiscard]] std::vector<EnclaveFigures> enclave_figures() const;
+
+    /// By rank and time.
+    std::vector<Span> take_timeline();
+
+    [[nodiscard]] const NodeModel& model() const { return *model_; }
+
+  private:
+    /// A recorded core never passes for free, so that all its work comes by; this has its state.
+    struct Record {
+        Picoseconds free_until = 0;
+        std::vector<Span> spans;
+    };
+
+    Picoseconds& state_of(Rank rank);
+    Picoseconds finish_slowly(Rank rank, Picoseconds start, Picoseconds work, Activity activity);
+    Picoseconds earliest_start_slowly(Rank rank, Picoseconds time);
+    Picoseconds finish_with_detours(Rank rank, Picoseconds start, Picoseconds work);
+
+    [[nodiscard]] std::size_t index(Rank rank) const {
+        return static_cast<std::size_t>(rank - first_);
+    }
+
+    const NodeModel* model_;
+    Rank first_;
+    std::vector<Picoseconds> free_until_;
+    std::vector<std::unique_ptr<SteppedCore>> stepped_;
+    std::map<Rank, Record> records_;
+};
+
+}  // namespace detour

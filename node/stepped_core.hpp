@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "node/dispatcher.hpp"
+#include "node/timeline.hpp"
+
+namespace detour {
+
+/// One core whose scheduler is played along with the run, slice by slice. This serves every
+/// policy and every source; a precomputed timeline is the faster way for some.
+///
+/// Noise comes first on the core. The free time that it leaves pays off the slices that the
+/// scheduler has let through, and what is then left over is the application's.
+class SteppedCore {
+  public:
+    /// Runs from the dispatcher's present to time 0, to gather the steady state's backlog. No noise
+    /// was waiting at `idle`, which is no later than that present.
+    SteppedCore(std::vector<Stream> noise, Picoseconds idle, Dispatcher dispatcher, bool listens);
+    SteppedCore(const SteppedCore&) = delete;
+    SteppedCore& operator=(const SteppedCore&) = delete;
+    ~SteppedCore() = default;
+
+    /// When application work ends, if no enclave's work is released by hand meanwhile.
+    Picoseconds finish(Picoseconds start, Picoseconds work);
+
+    /// Until this moment, work is sure to meet no detour.
+    Picoseconds free_until();
+
+    void hear(AppEvent event, Picoseconds time);
+
+    /// The core time that the application could not have had between 0 and `time`.
+    Picoseconds stolen(Picoseconds time);
+
+    /// Application work in steps, for engines that release enclaves' work meanwhile: `begin`, and
+    /// then `poll` at each moment that it returns, until that is the present.
+    void begin(Picoseconds start);
+    Picoseconds poll(Picoseconds time, Picoseconds work);
+
+    /// Instead of `poll`, for a step that takes no time but needs the core.
+    Picoseconds poll_free(Picoseconds time);
+
+    /// The same for work of an enclave that has no source.
+    void release(std::size_t enclave, Picoseconds time, Picoseconds work);
+    Picoseconds poll_enclave(std::size_t enclave, Picoseconds time);
+
+    void advance(Picoseconds time);
+
+    /// The figures from 0 to the latest moment asked about.
+    [[nodiscard]] const Dispatcher& dispatcher() const { return dispatcher_; }
+
+  private:
+    void pass(Picoseconds time);
+    Picoseconds earliest_end(Picoseconds time, Picoseconds work);
+    Picoseconds end(Picoseconds time);
+    [[nodiscard]] Picoseconds time_of(Picoseconds level) const;
+
+    std::vector<Stream> noise_;
+    Timeline timeline_;
+    Dispatcher dispatcher_;
+    bool listens_;
+    Gap gap_;
+    Picoseconds level_;        ///< Free time that the noise has left.
+    Picoseconds debt_ = 0;     ///< Slices that are let through and wait for the core.
+    Picoseconds put_off_ = 0;  ///< Those that wait for the application's work to end.
+    Picoseconds waits_since_ = 0;
+    Picoseconds spare_ = 0;  ///< Time that was left for the application, used or not.
+    Picoseconds begun_ = 0;  ///< The spare time at which the application's work began.
+    /// For each enclave, the level at which its last finished piece has really run.
+    std::vector<Picoseconds> done_at_;
+};
+
+}  // namespace detour

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, units, descriptions, and reading and writing files safely."""

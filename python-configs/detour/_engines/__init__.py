@@ -1,0 +1,1 @@
+"""Runs a study: on the embedded engine, on SST, or on the file system alone."""

@@ -1,0 +1,134 @@
+"""Runs an experiment on the embedded LogGOPS engine."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from detour import _native
+from detour._base.errors import DetourError
+from detour._base.progress import Report
+from detour._base.resources import require_memory, require_within_time_limit
+from detour._base.units import picoseconds
+from detour._model.apps import Motif
+from detour._model.experiment import Experiment
+from detour._model.networks import LogGOPS
+from detour._model.recorded import Goal, MPITrace
+from detour._model.sources import Source
+from detour._model.tasks.app import Tasks
+from detour._results.replay import Figures, enclave_results, replay_enclaves
+from detour._results.result import Measured, Timeline, Times
+from detour._results.tasks import TaskResult
+
+_SMALLER = "Simulate fewer, and predict the larger run from that."
+_SCRIPT_BYTES = 2048
+_GOAL_BYTES = 200
+_GOAL_CPU_BYTES = 16
+
+
+def _setting(
+    experiment: Experiment, network: LogGOPS, model: _native.NodeModel, recorded: Sequence[int]
+) -> tuple[_native.Setting, _native.FileSystem | None]:
+    setting = _native.Setting(network._native_network(), model, recorded)
+    if (storage := experiment.storage) is None:
+        return setting, None
+    file_system = storage._native_file_system(experiment.machine.nodes)
+    setting.write_to(file_system, picoseconds(storage.latency))
+    return setting, file_system
+
+
+def task_result(
+    experiment: Experiment, count: int, work: Times, rows: Times, finish_times: Times
+) -> TaskResult:
+    """From what either engine tallied."""
+    app, cores = experiment.app, experiment.machine.ranks_per_node
+    assert isinstance(app, Tasks)
+    return TaskResult(
+        count=count,
+        threads=app._threads(cores),
+        runtime=int(finish_times.max()) / 1e12,
+        work=work,
+        names=app._lowered(experiment.machine.nodes, cores).names,
+        timeline=rows[np.lexsort((rows[:, 4], rows[:, 1], rows[:, 0]))],
+    )
+
+
+def estimated_bytes(experiment: Experiment, network: LogGOPS) -> float:
+    """The engine's memory, without that of a schedule or a trace that it reads."""
+    app, machine = experiment.app, experiment.machine
+    if isinstance(app, Motif):
+        plain = network.replace(latency_noise=None)._native_network()
+        # Precomputing takes time, but without it enclaves count as stepped, at a kilobyte a rank.
+        model = experiment._node_model(precompute=machine.ranks > 2**16)
+        return _native.Setting(plain, model, ()).bytes_for(app._program(machine.ranks))
+    if isinstance(app, Tasks):
+        return app._program(machine.nodes, machine.ranks_per_node).bytes
+    return (_SCRIPT_BYTES if isinstance(app, MPITrace) else _GOAL_BYTES) * machine.ranks
+
+
+def _run(
+    experiment: Experiment,
+    setting: _native.Setting,
+    model: _native.NodeModel,
+    workers: int,
+    report: Report,
+) -> tuple[Times, Times, Times, Times, Figures, TaskResult | None]:
+    app, ranks = experiment.app, experiment.machine.ranks
+    # The result's arrays, and the baseline's beside them.
+    held = 32 * ranks
+    require_memory(held, _SMALLER)
+    if isinstance(app, Motif):
+        require_memory(32 * app._iterations(), _SMALLER, "app.iterations")
+        program = app._program(ranks)
+        require_within_time_limit(model, app._iterations() * program.typical_compute)
+        require_memory(held + setting.bytes_for(program), _SMALLER)
+        return *setting.run_program(program, workers, report), None
+    if isinstance(app, Goal):
+        require_memory(_GOAL_BYTES * ranks, _SMALLER)
+        goal = app._read(ranks, workers)
+        require_memory(_GOAL_CPU_BYTES * goal.cpus * ranks, _SMALLER)
+        return *setting.run_goal(goal, report), None
+    if isinstance(app, MPITrace):
+        require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
+        return *setting.run_scripts(app._scripts(ranks, experiment.seed), report), None
+    if isinstance(app, Tasks):
+        machine = experiment.machine
+        graph = app._program(machine.nodes, machine.ranks_per_node)
+        require_memory(held + graph.bytes, "Use fewer nodes, or a smaller window.")
+        outcome, count, work, rows = setting.run_tasks(graph, report)
+        return *outcome, task_result(experiment, count, work, rows, outcome[0])
+    raise DetourError(
+        f"app: {type(app).__name__} runs on SST alone. Give the machine a Merlin network."
+    )
+
+
+def simulate(
+    experiment: Experiment,
+    network: LogGOPS,
+    model: _native.NodeModel,
+    workers: int,
+    report: Report,
+    recorded: Sequence[int] = (),
+) -> Measured:
+    for enclave in experiment.enclaves:
+        if not isinstance(enclave.work, Source):
+            raise DetourError(
+                f"enclaves: {enclave.name!r} communicates, which only SST simulates. Give the "
+                "machine a Merlin network, or give the enclave a source such as Periodic."
+            )
+    setting, file_system = _setting(experiment, network, model, recorded)
+    try:
+        finish, stolen, ends, spans, figures, tasks = _run(
+            experiment, setting, model, workers, report
+        )
+    except MemoryError:
+        raise DetourError(f"machine.nodes: the run ran out of memory. {_SMALLER}") from None
+    enclaves = replay_enclaves(experiment, model, int(finish.max()))
+    enclaves |= enclave_results(experiment, model, experiment.machine.nodes, figures)
+    timeline = Timeline(tuple(recorded), spans) if recorded else None
+    storage = None
+    if experiment.storage is not None and file_system is not None:
+        storage = experiment.storage._result(file_system.finish())
+    intervals = np.diff(ends, prepend=0)
+    return Measured(
+        finish, stolen, intervals, enclaves, timeline=timeline, storage=storage, tasks=tasks
+    )

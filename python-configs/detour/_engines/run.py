@@ -1,0 +1,196 @@
+"""Runs an experiment on the engine that its network picks."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from detour import _native
+from detour._base.errors import DetourError, DetourWarning, argument
+from detour._base.fields import whole_number
+from detour._base.output_kinds import RESULT
+from detour._base.outputs import checked_output
+from detour._base.progress import Report, progress_bar
+from detour._base.resources import usable_cores
+from detour._engines import embedded
+from detour._model.experiment import Experiment
+from detour._model.networks import LogGOPS
+from detour._model.tasks.app import Tasks
+from detour._model.topologies import Layout
+from detour._results.inputs import checksums_of, holding_inputs
+from detour._results.replay import overload_warnings, starvation_warnings
+from detour._results.result import Measured, Result
+from detour._version import __version__
+
+
+def checked_workers(workers: int | None, field: str = "workers") -> int:
+    return usable_cores() if workers is None else argument(field, whole_number, workers, 1, 2**20)
+
+
+def require_experiment(experiment: object) -> None:
+    if not isinstance(experiment, Experiment):
+        raise DetourError(
+            f"experiment: {experiment!r:.60} is no Experiment. Build one, or read one with "
+            "Experiment.from_file."
+        )
+
+
+def recorded_ranks(timeline: bool | int | Sequence[int], ranks: int, block: int) -> list[int]:
+    """The ranks that `timeline` asks for, widened to whole blocks of that size."""
+    try:
+        if isinstance(timeline, Iterable):
+            blocks = sorted({whole_number(rank, 0, ranks - 1) // block for rank in timeline})
+        else:
+            asked = ranks * timeline if isinstance(timeline, bool) else whole_number(timeline, 0)
+            count = -(-whole_number(min(asked, ranks), 0, 2**20) // block)
+            blocks = [i * (ranks // block) // count for i in range(count)]
+    except DetourError as error:
+        raise DetourError(f"timeline: {error}") from None
+    return [first * block + core for first in blocks for core in range(block)]
+
+
+def _without_timeline(measured: Measured) -> Measured:
+    tasks = measured.tasks
+    tasks = tasks and dataclasses.replace(tasks, timeline=tasks.timeline[:0])
+    return dataclasses.replace(measured, timeline=None, tasks=tasks)
+
+
+def warn(messages: Sequence[str]) -> None:
+    """Warns on behalf of the public function that calls this."""
+    for message in messages:
+        warnings.warn(message, DetourWarning, stacklevel=3)
+
+
+def versions_for(experiment: Experiment) -> dict[str, str]:
+    if isinstance(experiment.machine.network, LogGOPS):
+        return {"detour": __version__}
+    from detour._engines.sst import installation
+
+    return {"detour": __version__, "sst": installation.find().version}
+
+
+def layout_for(experiment: Experiment) -> Layout | None:
+    """Merlin's routers. The baseline has no staging nodes, but must run on the same network."""
+    if isinstance(experiment.machine.network, LogGOPS):
+        return None
+    from detour._engines.sst import plan
+
+    return plan.layout_of(experiment)
+
+
+def _to_its_end(found: Measured) -> Measured:
+    """The file system learns of an application's work from its requests, so not of the last."""
+    if (storage := found.storage) is None:
+        return found
+    last = storage.finish_times[0]
+    rest = np.zeros(len(storage.work))
+    rest[0] = max(found.runtime() - last, 0)
+    times: dict[str, Any] = {
+        key: getattr(storage, key) + rest for key in ("finish_times", "work", "ideal")
+    }
+    whole = dataclasses.replace(storage, **times)
+    whole._require_room(whole.finish_times)
+    said = list(found.warnings)
+    if last == 0 and rest[0] > 0:
+        said.append("app: it ends before its first Output. Lower `every`, or run more iterations.")
+    return dataclasses.replace(found, storage=whole, warnings=tuple(said))
+
+
+def completed(
+    study: Experiment, model: _native.NodeModel, found: Measured, remarks: Sequence[str]
+) -> Measured:
+    """An engine's findings, checked and with all warnings. `remarks` are the application's own."""
+    found = _to_its_end(found)
+    overloads = overload_warnings(study, model)
+    if model.listens:
+        overloads += starvation_warnings(study, found.enclaves)
+    return dataclasses.replace(found, warnings=(*overloads, *remarks, *found.warnings))
+
+
+def measure(
+    study: Experiment,
+    layout: Layout | None,
+    threads: int,
+    report: Report,
+    launcher: str | Sequence[str] | None = None,
+    recorded: Sequence[int] = (),
+) -> Measured:
+    """One simulation."""
+    model = study._node_model()
+    if isinstance(network := study.machine.network, LogGOPS):
+        # Threads wait for each other by spinning, so more than there are cores only hurt.
+        found = embedded.simulate(
+            study, network, model, min(threads, max(usable_cores(), 2)), report, recorded
+        )
+    else:
+        from detour._engines.sst import launch, stalls
+
+        assert layout is not None
+        found = stalls.widening_queues(
+            study,
+            lambda each, is_last: launch.simulate(
+                each, model, layout, threads, launcher, report, recorded, is_last=is_last
+            ),
+        )
+    return completed(study, model, found, study.app._warnings(network))
+
+
+def run(
+    experiment: Experiment,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    baseline: bool = True,
+    progress: bool | None = None,
+    launcher: str | Sequence[str] | None = None,
+    timeline: bool | int | Sequence[int] = False,
+    force: bool = False,
+) -> Result:
+    """Simulates an experiment.
+
+    Args:
+        out: An HDF5 file for the result. An earlier result is replaced once the run is done.
+        workers: The most threads to use; left out, all cores. The result does not depend on it.
+        baseline: Whether to simulate the same run with the cores to itself, for the slowdown.
+        progress: Whether a long run shows a bar. Left out, it does on a terminal.
+        launcher: For Merlin: a command that starts SST's MPI processes, such as "mpirun -n 8" or
+            "srun". `workers` is then the threads in each, and 1 if left out.
+        timeline: The ranks whose every piece of work to keep: all, so many spread evenly, or these.
+            `Tasks` keeps whole nodes: as many as hold that count, or those of these ranks.
+        force: Whether `out` may replace a file that is no earlier result.
+    """
+    require_experiment(experiment)
+    threads = 1 if launcher is not None and workers is None else checked_workers(workers)
+    path = None if out is None else checked_output(out, RESULT, [experiment], force=force)
+    versions = versions_for(experiment)
+    layout = layout_for(experiment)
+    if layout is None and launcher is not None:
+        raise DetourError("launcher: the embedded engine uses threads alone. Leave it out.")
+
+    def simulate(study: Experiment, label: str, recorded: Sequence[int] = ()) -> Measured:
+        with progress_bar(label, progress) as report:
+            return measure(study, layout, threads, report, launcher, recorded)
+
+    machine = experiment.machine
+    block = machine.ranks_per_node if isinstance(experiment.app, Tasks) else 1
+    with progress_bar("Reading", progress):
+        held = holding_inputs(experiment)
+    measured = simulate(held, "Simulating", recorded_ranks(timeline, machine.ranks, block))
+    alone = None
+    if baseline:
+        quiet = held._alone()
+        alone = _without_timeline(measured) if quiet == held else simulate(quiet, "Baseline")
+    result = Result(experiment, measured, alone, versions, checksums_of(held))
+    if path is not None:
+        result.save(path, force=force)
+    warn(result.warnings)
+    return result
+
+
+def run_silently(experiment: Experiment, workers: int | None, **options: Any) -> Result:
+    """For runs that detour makes on its own. The caller passes on the warnings that matter."""
+    with warnings.catch_warnings(action="ignore", category=DetourWarning):
+        return run(experiment, workers=workers, **options)

@@ -1,0 +1,223 @@
+"""Translates an experiment into the plain parameters that the SST-side script builds from."""
+
+import json
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from detour import _native
+from detour._base.errors import DetourError
+from detour._base.resources import require_within_time_limit
+from detour._base.units import LARGEST_SIZE, in_ps, picoseconds
+from detour._engines import embedded
+from detour._engines.sst.ember_plan import add_ember
+from detour._model.apps import Motif
+from detour._model.ember.app import Ember
+from detour._model.enclaves import Analytics, Enclave
+from detour._model.experiment import Experiment
+from detour._model.merlin import Merlin
+from detour._model.networks import LogGOPS
+from detour._model.recorded import Goal, MPITrace
+from detour._model.schedulers import sst_skew
+from detour._model.sources import PerNode, Source
+from detour._model.tasks.app import Tasks
+from detour._model.topologies import Layout
+from detour._model.trace import Trace
+
+Plan = dict[str, Any]
+_MOST_ENDPOINTS = 2**24
+
+
+def network_of(experiment: Experiment) -> Merlin:
+    network = experiment.machine.network
+    if not isinstance(network, Merlin):
+        raise DetourError("machine.network: SST needs a Merlin network. Give the machine one.")
+    return network
+
+
+def all_nodes(experiment: Experiment) -> int:
+    return experiment.machine.nodes + sum(e._staging_nodes for e in experiment.enclaves)
+
+
+def layout_of(experiment: Experiment) -> Layout:
+    nodes = all_nodes(experiment)
+    topology = network_of(experiment).topology
+    layout = topology._layout(min(nodes, _MOST_ENDPOINTS))
+    if max(nodes, layout.endpoints) > _MOST_ENDPOINTS:
+        raise DetourError(
+            f"machine.nodes: Merlin is limited to {_MOST_ENDPOINTS:,} endpoints here. Simulate "
+            "fewer, or calibrate a LogGOPS network and use that."
+        )
+    if layout.endpoints < nodes:
+        raise DetourError(
+            f"machine.network.topology: {topology!r} has room for {layout.endpoints:,} nodes, and "
+            f"the run needs {nodes:,}. Enlarge it, or leave its sizes out to have them fitted."
+        )
+    return layout
+
+
+def estimated_bytes(experiment: Experiment) -> float:
+    """SST's memory, from the measured cost of a rank and of a router."""
+    app, nodes, cores = experiment.app, all_nodes(experiment), experiment.machine.ranks_per_node
+    routers = layout_of(experiment).routers * 100e3
+    if isinstance(app, Tasks):
+        return nodes * 25e3 + app._program(nodes, cores).bytes + routers
+    return nodes * cores * (150e3 if isinstance(app, Ember) else 25e3) + routers
+
+
+def _source(source: Source, folder: Path, name: str, cores: Sequence[int] = ()) -> Plan:
+    if isinstance(source, Trace):
+        file = f"{name}.trace"
+        np.savetxt(folder / file, source._rows, fmt="%d", header="start [ps] duration [ps]")
+        parameters: dict[str, Any] = {"path": file}
+    else:
+        parameters = source._sst_parameters()
+    if cores:
+        parameters["cores"] = cores
+    parameters |= sst_skew(source.skew)
+    if isinstance(source, PerNode):
+        parts = [_source(part, folder, f"{name}-{i}") for i, part in enumerate(source.sources)]
+        return {"type": "detour.per_node", "parameters": parameters, "sources": parts}
+    return {"type": f"detour.{type(source).__name__.lower()}", "parameters": parameters}
+
+
+def _enclave(enclave: Enclave, folder: Path, index: int, cores: Sequence[int]) -> Plan:
+    work = enclave.work
+    parameters: dict[str, Any] = {"name": enclave.name}
+    if cores:
+        parameters["cores"] = cores
+    plan: Plan = {"type": "detour.enclave", "parameters": parameters}
+    if isinstance(work, Source):
+        return plan | {"work": _source(work, folder, f"enclave{index}")}
+    parameters["phases"] = "; ".join(work._phases())
+    keys = (
+        ("data", "every", "buffers", "staging_nodes")
+        if isinstance(work, Analytics)
+        else ("iterations",)
+    )
+    parameters.update({key: getattr(work, key) for key in keys})
+    return plan
+
+
+def _network(experiment: Experiment, layout: Layout) -> Plan:
+    network = network_of(experiment)
+    buffers = dict.fromkeys(("input_buf_size", "output_buf_size"), f"{network.buffer_size}B")
+    link = {"link_bw": f"{network.link_bandwidth:.0f}B/s", **buffers}
+    latency = picoseconds(network.router_latency)
+    router = link | {
+        "xbar_bw": f"{network._crossbar_bandwidth:.0f}B/s",
+        "flit_size": f"{network.flit_size}B",
+        # SST's threads may run ahead by a link's latency and the input latency behind it, but not
+        # by the output latency. So all of the router's time goes on its input.
+        "input_latency": f"{max(latency - 1, 1)}ps",
+        "output_latency": "1ps",
+        "xbar_arb": "merlin.xbar_arb_lru",
+        "num_vns": 1,
+    }
+    endpoints = None
+    if network.placement == "random":
+        # Sorting by random() is the one way to shuffle that Python keeps across its versions.
+        draws = random.Random(experiment.seed)
+        endpoints = sorted(range(layout.endpoints), key=lambda _: draws.random())
+    return {
+        "topology": {
+            "type": layout.template,
+            "routers": layout.routers,
+            "nodes_per_router": layout.nodes_per_router,
+            "parameters": layout.parameters | {"link_latency": in_ps(network.link_latency)},
+        },
+        "router": router,
+        "link": link,
+        "endpoints": endpoints,
+        "nic": {
+            "packet_size": network.packet_size,
+            "memory_latency": in_ps(network.memory_latency),
+            "memory_bandwidth": repr(network.memory_bandwidth),
+        },
+    }
+
+
+def _dry_run(experiment: Experiment) -> None:
+    """Finds and names deadlocks and unmatched messages, in a fraction of SST's time."""
+    eager = LogGOPS("1us", "1us", 0, 0, S=LARGEST_SIZE)
+    dry = experiment._alone()
+    embedded.simulate(dry, eager, dry._node_model(), 1, lambda _: None)
+
+
+def _add_tasks(plan: Plan, experiment: Experiment, app: Tasks, folder: Path) -> None:
+    # No task waits for a later step's, so tasks that wait for each other do so in the first.
+    _dry_run(experiment.replace(app=app.replace(iterations=1)))
+    lowered = app._lowered(experiment.machine.nodes, experiment.machine.ranks_per_node)
+    plan["files"] = {"tasks_file": "application.tasks"}
+    (folder / "application.tasks").write_text(f"{lowered.text}\n")
+
+
+def _add_recorded(plan: Plan, experiment: Experiment, app: Goal | MPITrace, folder: Path) -> None:
+    _dry_run(experiment)
+    if isinstance(app, MPITrace):
+        plan["files"] = {"trace": "application.calls"}
+        app._packed().tofile(folder / "application.calls")
+        plan["core"] |= {
+            "trace_point_to_point": app.point_to_point,
+            "trace_collectives": app.collectives,
+            "collectives": "; ".join(map("=".join, app.algorithms)) or None,
+        }
+        return
+    goal = app._read()
+    if goal.cpus > 1:
+        raise DetourError(f"{app.path}: on SST a rank has one cpu. Use a LogGOPS network for it.")
+    plan["files"] = {"goal": "application.goal"}
+    if not goal.write_goal(str(folder / "application.goal")):
+        raise DetourError(f"{folder}: the schedule cannot be written there. Make room for it.")
+
+
+def write_plan(
+    experiment: Experiment,
+    model: _native.NodeModel,
+    layout: Layout,
+    folder: Path,
+    name: str,
+    recorded: Sequence[int] = (),
+) -> Path:
+    """Writes `name`.json and the traces it needs. SST will put its records in the folder `name`."""
+    network = network_of(experiment)
+    kind, parameters = experiment.scheduler._sst()
+    overhead = None if network.overhead is None else in_ps(network.overhead)
+    plan: Plan = {
+        "nodes": experiment.machine.nodes,
+        "ranks_per_node": experiment.machine.ranks_per_node,
+        "output": name,
+        "core": {"seed": str(experiment.seed), "overhead": overhead},
+        "scheduler": {"type": kind, "parameters": parameters},
+        "noise": [
+            _source(s, folder, f"noise{i}", experiment._named_cores(s))
+            for i, s in enumerate(experiment.noise)
+        ],
+        "enclaves": [
+            _enclave(e, folder, i, experiment._named_cores(e))
+            for i, e in enumerate(experiment.enclaves)
+        ],
+        "ember_jobs": [],
+        "motif": {},
+        "files": {},
+        "storage": experiment.storage and experiment.storage._sst_parameters(),
+        "recorded": list(recorded),
+        **_network(experiment, layout),
+    }
+    app = experiment.app
+    if isinstance(app, Ember):
+        add_ember(plan, experiment, app, network)
+    elif isinstance(app, Motif):
+        compute = app._program(experiment.machine.ranks).typical_compute
+        require_within_time_limit(model, app._iterations() * compute)
+        plan["motif"] = {"phases": "; ".join(app._phases()), "iterations": app._iterations()}
+    elif isinstance(app, Goal | MPITrace):
+        _add_recorded(plan, experiment, app, folder)
+    elif isinstance(app, Tasks):
+        _add_tasks(plan, experiment, app, folder)
+    path = folder / f"{name}.json"
+    path.write_text(json.dumps(plan))
+    return path

@@ -1,0 +1,1 @@
+"""Simulates a file system alone."""

@@ -1,0 +1,1 @@
+"""The descriptions that a study is made of."""

@@ -1,0 +1,147 @@
+"""Applications: what the ranks do."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from detour import _native
+from detour._base.description import Description
+from detour._base.errors import DetourError
+from detour._base.fields import Count, absolute_path, whole_number
+from detour._base.output_kinds import GOAL, GOAL_SIGNATURE
+from detour._base.outputs import writing
+from detour._base.stored import opening_stored
+from detour._model.collectives import Barrier, Communication, Phase
+from detour._model.distributions import ComputeTime
+from detour._model.networks import Network
+from detour._model.phases import MOST_PHASES, Compute, Output, count_of, lines_of
+
+
+class App(Description, family=True):
+    """What the ranks do."""
+
+    def to_goal(
+        self, path: str | os.PathLike[str], ranks: int, *, seed: int = 0, force: bool = False
+    ) -> None:
+        """Writes its run on so many ranks as GOAL text, with computation in whole nanoseconds.
+
+        Args:
+            seed: For computation times that are drawn.
+            force: Whether to replace a file that is no earlier export.
+        """
+        scripts = self._scripts(whole_number(ranks, 1, 2**26), whole_number(seed, 0, 2**63 - 1))
+        target = absolute_path(path)
+        if target.suffix.lower() == ".gz":
+            raise DetourError(
+                f"{target}: the export is plain text. Leave out .gz, and pack it then."
+            )
+        with writing(target, GOAL, self._inputs(), force=force) as temporary:
+            whole = scripts.write_goal(str(temporary))
+            # On a full disk this fails too, and names the cause.
+            GOAL_SIGNATURE.append_to(temporary)
+            if not whole:
+                raise OSError("the write failed")
+
+    def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
+        raise DetourError(f"app: {type(self).__name__} cannot be exported. Use a motif or a trace.")
+
+    def _inputs(self) -> list[Path]:
+        """The files that it reads, of which a result keeps only checksums."""
+        return []
+
+    def _threads(self, cores: int) -> tuple[str, ...]:
+        """The kind of thread on each of a node's cores."""
+        return ("application",) * cores
+
+    def _writes(self) -> bool:
+        """Whether it needs a file system."""
+        return False
+
+    def _iterations(self) -> int | None:
+        """How many there will be, if that is known."""
+        return None
+
+    def _environment(self) -> dict[str, str]:
+        """The variables that SST needs for it."""
+        return {}
+
+    def _runs_in_parallel(self) -> bool:
+        return True
+
+    def _advice(self) -> str | None:
+        """The likely remedy for a failure of SST."""
+        return None
+
+    def _warnings(self, network: Network) -> list[str]:
+        return []
+
+
+class Motif(App, family=True):
+    """One of detour's own applications: the same phases, over and over."""
+
+    def _phases(self) -> list[str]:
+        raise NotImplementedError
+
+    def _iterations(self) -> int:
+        count: int = vars(self)["iterations"]
+        return count
+
+    def _writes(self) -> bool:
+        return any(line.startswith("output ") for line in self._phases())
+
+    def _program(self, ranks: int) -> _native.Program:
+        try:
+            return _native.parse_program(ranks, self._iterations(), self._phases())
+        except DetourError as error:
+            raise DetourError(f"app: {error}") from None
+
+    def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
+        if self._writes():
+            raise DetourError("app: GOAL has no file system. Leave the Output out.")
+        return self._program(ranks).scripts(seed)
+
+
+class BSP(Motif):
+    """A bulk-synchronous loop: every rank computes, and then all communicate.
+
+    Attributes:
+        compute: A time, or a distribution that each rank draws from in each iteration.
+        sync: A collective or a halo.
+        output: What follows that, in every or in some iterations.
+    """
+
+    compute: ComputeTime
+    iterations: Count
+    sync: Communication = Barrier()
+    output: Output | None = dataclasses.field(default=None, kw_only=True)
+
+    def _phases(self) -> list[str]:
+        return lines_of([Compute(self.compute), self.sync, *([self.output] if self.output else [])])
+
+
+class Loop(Motif):
+    """Any phases, one after another, `iterations` times."""
+
+    phases: Sequence[Phase]
+    iterations: Count = 1
+
+    def _require_few(self, count: int) -> None:
+        # A result that exists opens, whatever its size.
+        if count > MOST_PHASES and not opening_stored():
+            problem = f"they make {count:,} phases, which is more than {MOST_PHASES:,}. "
+            self._fail(("phases",), problem + "Repeat through the iterations instead.")
+
+    def _validated(self, name: str, value: Any) -> Any:
+        if name == "phases" and isinstance(value, list | tuple):
+            self._require_few(len(value))
+        return super()._validated(name, value)
+
+    def _check(self) -> None:
+        self._require_few(count_of(self.phases))
+        if not self.phases:
+            self._fail(("phases",), "there are none. Give one, such as Compute('1ms').")
+
+    def _phases(self) -> list[str]:
+        return lines_of(self.phases)

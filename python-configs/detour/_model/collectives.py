@@ -1,0 +1,220 @@
+"""Collective operations and their algorithms."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import PlainSerializer
+
+from detour import _native
+from detour._base.description import Description, plain_name
+from detour._base.errors import DetourError, suggestion
+from detour._base.fields import Count, Index, MaybeSize, Pairs, Size, default, pairs_of, read_with
+
+OPERATIONS = (
+    "barrier",
+    "allreduce",
+    "broadcast",
+    "reduce",
+    "scatter",
+    "gather",
+    "allgather",
+    "alltoall",
+)
+
+
+def known_algorithm(operation: str, name: str) -> str:
+    """The usual spelling of an algorithm's name."""
+    known = _native.algorithms_of(operation)
+    for candidate in known:
+        if plain_name(candidate) == plain_name(name):
+            return candidate
+    raise DetourError(f"{operation} has no algorithm {name!r:.60}. {suggestion(name, known)}")
+
+
+def _choices(value: object) -> Pairs:
+    if isinstance(value, str):
+        having = [
+            operation
+            for operation in OPERATIONS
+            if plain_name(value) in map(plain_name, _native.algorithms_of(operation))
+        ]
+        value = dict.fromkeys(having or ["allreduce"], value)
+    chosen = []
+    for name, algorithm in pairs_of(value):
+        operation = name.lower().replace("bcast", "broadcast")
+        if operation not in OPERATIONS:
+            raise DetourError(
+                f"there is no collective {name!r:.60}. {suggestion(name, OPERATIONS)}"
+            )
+        chosen.append((operation, known_algorithm(operation, algorithm)))
+    return tuple(chosen)
+
+
+if TYPE_CHECKING:
+    from detour._base.fields import Converts
+
+    Algorithms = Converts[Pairs, Mapping[str, str] | str]
+else:
+    # An algorithm for each operation named, or one name for every operation that has it.
+    Algorithms = Annotated[object, read_with(_choices), PlainSerializer(lambda pairs: dict(pairs))]
+
+
+class Phase(Description, family=True):
+    """A part of an iteration."""
+
+    def _lines(self) -> list[str]:
+        """The phase as the C++ side reads it."""
+        raise NotImplementedError
+
+    def _count(self) -> int:
+        """How many phases it stands for."""
+        return 1
+
+
+class Communication(Phase, family=True):
+    """A phase of messages alone."""
+
+
+class Groups(Description):
+    """Splits the ranks into groups, each of which runs a collective of its own.
+
+    Attributes:
+        size: The ranks in a group.
+        stride: The distance between them. On a grid, 1 gives rows and the row's length columns.
+        count: Only the first so many groups take part. Left out, all do.
+    """
+
+    size: Count
+    stride: Count = 1
+    count: Count | None = None
+
+
+class Collective(Communication, family=True):
+    """An operation that all ranks, or the ranks of each group, take part in.
+
+    Attributes:
+        radix: For the algorithm "k-ary": the children of a rank.
+        segment: For "pipeline": the size of the pieces.
+    """
+
+    _: dataclasses.KW_ONLY
+    groups: Groups | None = None
+    radix: Count | None = None
+    segment: MaybeSize = default(None)
+
+    def _check(self) -> None:
+        try:
+            algorithm = known_algorithm(type(self).__name__.lower(), vars(self)["algorithm"])
+        except DetourError as error:
+            self._fail(("algorithm",), str(error))
+        self._set("algorithm", algorithm)
+        for name, owner in (("radix", "k-ary"), ("segment", "pipeline")):
+            if getattr(self, name) is not None and algorithm != owner:
+                self._fail((name,), f"only the algorithm {owner!r} has one. Leave it out.")
+        if self.segment and vars(self)["size"] > 10**7 * self.segment:
+            self._fail(("segment",), "that makes over 10,000,000 pieces. Give a larger one.")
+        if not 2 <= (self.radix or 2) <= 64:
+            self._fail(("radix",), "it is out of range. Give 2 to 64.")
+
+    def _lines(self) -> list[str]:
+        values: dict[str, Any] = dict(vars(self), groups=None)
+        if self.groups is not None:
+            values |= {
+                "group_size": self.groups.size,
+                "stride": self.groups.stride,
+                "groups": self.groups.count,
+            }
+        arguments = (f"{key}={value}" for key, value in values.items() if value is not None)
+        return [" ".join([type(self).__name__.lower(), *arguments])]
+
+
+class Barrier(Collective):
+    """No rank leaves before all have come.
+
+    Attributes:
+        algorithm: "dissemination", "recursive-doubling", "binomial" or "k-ary".
+    """
+
+    algorithm: str = "dissemination"
+
+
+class Allreduce(Collective):
+    """Every rank gets the reduction of all ranks' `size` bytes.
+
+    Attributes:
+        algorithm: As for `Barrier`, or "ring" or "rabenseifner".
+    """
+
+    size: Size = default(8)
+    algorithm: str = "dissemination"
+
+
+class Broadcast(Collective):
+    """The root's `size` bytes go to every rank.
+
+    Attributes:
+        algorithm: "binomial", "k-ary" or "pipeline".
+    """
+
+    size: Size = default(8)
+    algorithm: str = "binomial"
+    root: Index = 0
+
+
+class Reduce(Collective):
+    """The root gets the reduction of all ranks' `size` bytes.
+
+    Attributes:
+        algorithm: "binomial", "k-ary" or "pipeline".
+    """
+
+    size: Size = default(8)
+    algorithm: str = "binomial"
+    root: Index = 0
+
+
+class Scatter(Collective):
+    """The root sends each rank `size` bytes of its own.
+
+    Attributes:
+        algorithm: "binomial" or "linear".
+    """
+
+    size: Size = default(8)
+    algorithm: str = "binomial"
+    root: Index = 0
+
+
+class Gather(Collective):
+    """The root collects `size` bytes from each rank.
+
+    Attributes:
+        algorithm: "binomial" or "linear".
+    """
+
+    size: Size = default(8)
+    algorithm: str = "binomial"
+    root: Index = 0
+
+
+class Allgather(Collective):
+    """Every rank collects `size` bytes from each rank.
+
+    Attributes:
+        algorithm: "bruck", "recursive-doubling" or "ring".
+    """
+
+    size: Size = default(8)
+    algorithm: str = "bruck"
+
+
+class Alltoall(Collective):
+    """Every rank sends each other rank `size` bytes of its own.
+
+    Attributes:
+        algorithm: "bruck" or "pairwise".
+    """
+
+    size: Size = default(8)
+    algorithm: str = "bruck"

@@ -1,0 +1,72 @@
+"""Laws for computation times, drawn anew for each rank and iteration."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import PlainSerializer
+
+from detour._base.description import Description, from_data, to_data
+from detour._base.fields import Positive, Time, read_with
+from detour._base.units import format_time, in_ps, parse_time
+
+
+class Distribution(Description, family=True):
+    """A law for computation times."""
+
+    def _arguments(self) -> str:
+        values = ((f.name, getattr(self, f.name)) for f in dataclasses.fields(self))
+        listed = (f"{name}={repr(v) if name == 'shape' else in_ps(v)}" for name, v in values)
+        return f"law={type(self).__name__.lower()} {' '.join(listed)}"
+
+
+class Exponential(Distribution):
+    """Exponential times."""
+
+    mean: Time
+
+
+class Pareto(Distribution):
+    """Times that exceed `x >= scale` with probability `(scale / x) ** shape`."""
+
+    shape: Positive
+    scale: Time
+
+
+class Normal(Distribution):
+    """Normal times. A negative draw counts as 0."""
+
+    mean: Time
+    sd: Time
+
+
+class Uniform(Distribution):
+    """Times spread evenly between `low` and `high`."""
+
+    low: Time
+    high: Time
+
+    def _check(self) -> None:
+        if self.high < self.low:
+            self._fail(("high",), "it is below low. Swap the two.")
+
+
+def _read(value: object) -> float | Distribution:
+    if isinstance(value, Description | Mapping):
+        return from_data(value, Distribution)
+    return parse_time(value)
+
+
+def compute_arguments(compute: float | Distribution) -> str:
+    """A computation's time as the C++ side reads it."""
+    return compute._arguments() if isinstance(compute, Distribution) else f"time={in_ps(compute)}"
+
+
+if TYPE_CHECKING:
+    from detour._base.fields import Converts
+
+    ComputeTime = Converts[float | Distribution, float | str | Distribution]
+else:
+    ComputeTime = Annotated[
+        object, read_with(_read), PlainSerializer(lambda value: to_data(value, format_time))
+    ]

@@ -1,0 +1,180 @@
+"""How often a run meets each source of a study, and what one meeting can cost it."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detour._base.units import readable_time
+from detour._model.enclaves import Enclave
+from detour._model.experiment import Experiment
+from detour._model.schedulers import EDF, AfterCollective, SpaceShared, WhileWaiting
+from detour._model.sources import Bursts, Busy, PerNode, Source, Throttling
+from detour._model.trace import Trace
+
+# Runs miss altogether, once in fifty, what they are expected to meet so often. It is 1.96 squared.
+MISSABLE = 3.84
+# From so many meetings on, their number varies as a normal law does.
+_OFTEN = 30
+# Of the runtime: what one meeting, and what a trace's unmet detours, may cost without a warning.
+_HARMLESS_MEETING, _HARMLESS_DETOURS = 0.001, 0.01
+
+
+def _any_host(length: float, skew: float, hosts: float) -> float:
+    """The mean time in which some host is held, if each is for `length` after a normal error."""
+    from scipy.special import ndtr
+
+    # The chance of that changes only around the two ends.
+    edge = np.linspace(-7 * skew, 7 * skew, 501)
+    times = np.unique(np.concatenate((edge, edge + length)))
+    anywhere = 1 - (1 - ndtr(times / skew) + ndtr((times - length) / skew)) ** hosts
+    return max(float(np.diff(times) @ (anywhere[1:] + anywhere[:-1])) / 2, length)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Load:
+    """A source as the application meets it. Times are seconds.
+
+    Attributes:
+        owner: The entry of `noise`, or the enclave, that it belongs to.
+        hosts: The cores, or for an enclave the nodes, that have it.
+        skew: None if each of those has it at a time of its own.
+        span: From the start of one period's work to its end.
+        piece: The longest that it holds a core at a time; 0 if that depends on the application.
+    """
+
+    name: str
+    owner: Source | Enclave
+    source: Source
+    hosts: float
+    skew: float | None
+    span: float
+    piece: float
+
+    @property
+    def period(self) -> float:
+        return self.source._period
+
+    @property
+    def copies(self) -> float:
+        """How many times the machine meets it in a period."""
+        return self.hosts if self.skew is None else 1
+
+    @property
+    def work(self) -> float:
+        """Of one meeting, on one core. A trace's is its longest detour."""
+        return self.piece if isinstance(self.source, Trace) else self.source.cpu_share * self.period
+
+    @functools.cached_property
+    def cost(self) -> float:
+        """The time for which one meeting holds some core, which is the most that it can cost."""
+        if not self.skew:
+            return self.work
+        whole = _any_host(self.span, self.skew, self.hosts)
+        if not self.piece:
+            return whole * self.work / self.span
+        return min(_any_host(self.piece, self.skew, self.hosts) * self.work / self.piece, whole)
+
+    def cost_between_waits(self, iteration: float) -> float:
+        """Less than `cost`, since hosts that are held within one iteration count as one."""
+        if not self.skew:
+            return self.work
+        reach = self.span + iteration
+        return min(_any_host(reach, self.skew, self.hosts) * self.work / reach, self.cost)
+
+    def reach(self, runtime: float) -> float:
+        """How long a meeting holds the core while a run gets `runtime` of it, piece by piece."""
+        free = self.span - self.work
+        return runtime * self.work / free if free > 0 else math.inf
+
+    def meetings(self, runtime: float) -> float:
+        """With each of its periods' work, or with one detour of a trace."""
+        return self.copies * (runtime + self.span) / self.period
+
+    @functools.cached_property
+    def _longest_first(self) -> NDArray[np.float64]:
+        assert isinstance(self.source, Trace)
+        return np.cumsum(np.append(0, np.sort(self.source.durations)[::-1]))
+
+    def missable(self, runtime: float, runs: int) -> float:
+        """What it can add to the mean of so many runs without showing in their scatter."""
+        meetings, unseen = self.meetings(runtime), min(MISSABLE / runs, 1)
+        if self.skew is None and runs * meetings > 3 * _OFTEN:
+            return 0
+        if isinstance(self.source, Trace):
+            sums = self._longest_first
+            return meetings * float(np.interp(unseen / meetings, np.arange(len(sums)), sums))
+        within_run = min((self.reach(runtime) + self.piece) / self.work, 1)
+        return self.cost * within_run * min(meetings, unseen)
+
+
+def _lengths(source: Source) -> tuple[float, float]:
+    """The span and the piece of a source that runs as soon as it is released."""
+    if isinstance(source, Trace):
+        return (longest := int(source._rows[:, 1].max()) / 1e12), longest
+    if isinstance(source, Throttling):
+        return source.duration, 0
+    if isinstance(source, Bursts):
+        return source.pieces * (source.duration + source.gap) - source.gap, source.duration
+    return (work := source.cpu_share * source._period), work
+
+
+def _of_noise(study: Experiment) -> Iterator[Load]:
+    for index, source in enumerate(study.noise):
+        cores = study.machine.nodes * len(study._cores_of(source))
+        parts = source._parts()
+        counts = (source.counts if isinstance(source, PerNode) else None) or [1] * len(parts)
+        for part, count in zip(parts, counts, strict=True):
+            hosts = cores * count / sum(counts)
+            yield Load(f"noise[{index}]", source, part, hosts, source.skew, *_lengths(part))
+
+
+def _of_enclaves(study: Experiment) -> Iterator[Load]:
+    scheduler = study.scheduler
+    if isinstance(scheduler, SpaceShared) or scheduler == WhileWaiting():
+        return
+    for enclave in study.enclaves:
+        if not isinstance(work := enclave.work, Source) or isinstance(work, Busy):
+            continue
+        span, piece = _lengths(work)
+        if isinstance(scheduler, EDF):
+            own = next((r for r in scheduler.reservations if r.enclave == enclave.name), scheduler)
+            budget = own.period * own.utilization
+            whole = piece if isinstance(work, Trace) else work.cpu_share * work._period
+            span = max(span, whole + max(math.ceil(whole / budget) - 1, 0) * (own.period - budget))
+            piece = piece if isinstance(work, Trace) else min(piece, budget)
+        elif isinstance(scheduler, AfterCollective | WhileWaiting) and not isinstance(work, Trace):
+            piece = 0
+        skew = getattr(scheduler, "skew", None)
+        name = f"enclaves: {enclave.name!r}"
+        yield Load(name, enclave, work, study.machine.nodes, skew, span, piece)
+
+
+def loads_of(study: Experiment) -> list[Load]:
+    """Those that can hold up the application."""
+    return [load for load in (*_of_noise(study), *_of_enclaves(study)) if load.source.cpu_share > 0]
+
+
+def short_run_warnings(study: Experiment, runtime: float) -> list[str]:
+    """For the loads that a run meets by chance, or not at all."""
+    said = []
+    for load in loads_of(study):
+        meetings = load.meetings(runtime)
+        if not 0 < runtime < load.period or meetings >= _OFTEN:
+            continue
+        if isinstance(load.source, Trace):
+            matters = load.missable(runtime, 1) > _HARMLESS_DETOURS * runtime and meetings < 1
+            what = "each of its detours"
+        else:
+            matters, what = load.cost > _HARMLESS_MEETING * runtime, "its work"
+        if matters:
+            said.append(
+                f"{load.name}: the run is shorter than its period of "
+                f"{readable_time(load.period, 3)}, and meets {what} {meetings:.2g} times on "
+                "average. So the slowdown is a matter of chance. Run more iterations, or take "
+                "the mean of many runs from predict."
+            )
+    return said

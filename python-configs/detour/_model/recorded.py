@@ -1,0 +1,186 @@
+"""Applications that come from files: GOAL schedules and MPI traces."""
+
+import copy
+import dataclasses
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from detour import _native
+from detour._base.checksums import Checksums
+from detour._base.errors import DetourError
+from detour._base.fields import File, default
+from detour._base.resources import usable_cores
+from detour._base.stored import holder_of
+from detour._model.apps import App
+from detour._model.collectives import Algorithms
+from detour._model.networks import Network
+from detour._readers.goal_file import stated_ranks
+from detour._readers.readings import MADE, Reading, ScheduleReading, TraceReading
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from detour._readers.mpi.table import Calls
+
+
+class Recorded(App, family=True):
+    """An application that is read from files. A result keeps their checksums and a copy."""
+
+    path: File
+
+    @property
+    def _reading(self) -> Reading[Any]:
+        raise NotImplementedError
+
+    def _is_same_as(self, other: object) -> bool:
+        if not isinstance(other, Recorded) or self.to_dict() != other.to_dict():
+            return False
+        return not self._reading.differs_from(other._reading)
+
+    def _stored_in(self, holders: tuple[Path, ...], checksums: Checksums) -> Self:
+        """An application that keeps to the content that a stored result was made from."""
+        reading = type(self._reading)(self.path)
+        reading.expect(checksums, MADE, holders)
+        return self._with(reading)
+
+    def _with(self, reading: Reading[Any]) -> Self:
+        """An equal application that takes its content from that reading."""
+        twin = copy.copy(self)
+        twin._set("_kept", reading)
+        return twin
+
+
+class Goal(Recorded):
+    """A schedule in LogGOPSim's GOAL language: its text, or the binary that txt2bin makes of it.
+
+    The file is read when it is run, once for a run and its baseline.
+    """
+
+    path: File
+
+    def _check(self) -> None:
+        if holder_of(self.path):
+            self._set("_kept", ScheduleReading(self.path))
+
+    def __eq__(self, other: object) -> bool:
+        return self._is_same_as(other)
+
+    @property
+    def _reading(self) -> ScheduleReading:
+        """A new one each time, unless this is a copy that was given one to keep."""
+        return vars(self).get("_kept") or ScheduleReading(self.path)
+
+    def _read(self, ranks: int | None = None, workers: int = 1) -> _native.Goal:
+        goal = self._reading.content(workers)
+        if ranks not in (None, goal.ranks):
+            raise DetourError(
+                f"machine: it has {ranks:,} ranks, and {self.path} is for {goal.ranks:,}. Give it "
+                "that many, which the Goal's ranks tells."
+            )
+        return goal
+
+    @functools.cached_property
+    def ranks(self) -> int:
+        """The number of ranks that the schedule is for."""
+        return stated_ranks(self._reading.source()) or self._read(workers=usable_cores()).ranks
+
+    def _inputs(self) -> list[Path]:
+        return [holder_of(self.path) or self.path]
+
+
+class MPITrace(Recorded):
+    """The replay of a program's MPI calls, with the computation between them.
+
+    On a machine with a multiple of its ranks, each copy of the trace keeps its point-to-point
+    messages to itself, and collectives on all ranks span the whole machine.
+
+    The files are read once, when they are first needed.
+
+    Attributes:
+        path: A folder of liballprof's or `detour trace`'s files, one of those, or an .otf2 file.
+        point_to_point: Whether to replay those calls. The computation stays either way.
+        collectives: The same for collectives.
+        algorithms: For operations that are not to use their default: {"allreduce": "ring"}.
+        in_place: Whether the collectives of a Score-P trace have MPI_IN_PLACE, for those whose
+            sizes do not tell.
+    """
+
+    path: File
+    _: dataclasses.KW_ONLY
+    point_to_point: bool = True
+    collectives: bool = True
+    algorithms: Algorithms = default(())
+    in_place: bool | None = None
+
+    def _check(self) -> None:
+        self._set("_kept", TraceReading(self.path))
+
+    def __eq__(self, other: object) -> bool:
+        return self._is_same_as(other)
+
+    def replace(self, /, **changes: Any) -> Self:
+        changed = super().replace(**changes)
+        return changed if "path" in changes else changed._with(self._reading)
+
+    @property
+    def _reading(self) -> TraceReading:
+        reading: TraceReading = vars(self)["_kept"]
+        return reading
+
+    @property
+    def _calls(self) -> "Calls":
+        return self._reading.content()
+
+    @property
+    def ranks(self) -> int:
+        """The number of ranks that were traced."""
+        return len(self._calls.starts) - 1
+
+    @property
+    def wall_times(self) -> tuple[float, ...]:
+        """Each rank's measured seconds, from the end of MPI_Init to the start of MPI_Finalize."""
+        return tuple(map(float, self._calls.wall_times))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The calls of each MPI function, over all ranks."""
+        return dict(self._calls.counts)
+
+    @property
+    def unmodelled(self) -> dict[str, int]:
+        """Those that communicate and are not modelled. Their time counts as computation."""
+        return dict(self._calls.unmodelled)
+
+    def _packed(self) -> "NDArray[np.int64]":
+        import numpy as np
+
+        calls = self._calls
+        groups = [[len(members), *members] for members in calls.communicators]
+        parts = [
+            [self.ranks, len(groups)],
+            calls.starts,
+            *groups,
+            calls.sized(self.in_place).ravel(),
+        ]
+        return np.concatenate([np.asarray(part, dtype=np.int64) for part in parts])
+
+    def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
+        files = list(map(str, self._calls.files))
+        switches = (self.point_to_point, self.collectives)
+        return _native.replay(self._packed(), files, ranks, *switches, dict(self.algorithms))
+
+    def _inputs(self) -> list[Path]:
+        return [holder] if (holder := holder_of(self.path)) else list(self._calls.inputs)
+
+    def _warnings(self, network: Network) -> list[str]:
+        listed = ", ".join(f"{name} ({count:,})" for name, count in self.unmodelled.items())
+        remark = f"app: these calls are not modelled, and count as computation: {listed}."
+        remarks = [remark] * bool(listed) + [f"app: {said}" for said in self._calls.remarks]
+        if self.in_place is None and (sizes := self._calls.greatest_doubt()):
+            remarks.append(
+                f"app: a collective moves {sizes[0]:,} bytes, or {sizes[1]:,} if it has "
+                "MPI_IN_PLACE, which Score-P does not record. Give `in_place` as true or false."
+            )
+        return remarks

@@ -1,0 +1,1 @@
+"""A file system, its jobs and their schedules."""

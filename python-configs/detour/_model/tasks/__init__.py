@@ -1,0 +1,1 @@
+"""Task graphs, and the runtime that runs them."""

@@ -1,0 +1,146 @@
+"""Reads a task graph from a file. Errors name the file and, where it can be told, the line."""
+
+import graphlib
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from detour._base.description import FieldError
+from detour._base.document import parse_data
+from detour._base.errors import DetourError
+from detour._base.fields import absolute_path
+from detour._base.files import read_text
+from detour._model.tasks.flat import MOST_EDGES, MOST_TASKS
+from detour._model.tasks.graph import Graph, Task
+from detour._model.tasks.graph_cells import flops_a_second, refuse_speed, required_speed
+from detour._model.tasks.graph_tools import rows_of_daggen, rows_of_starpu
+
+_LARGEST = 2**26
+_FIRST_LINE = re.compile(r"^[ \t]*(?!#|//)(\S.*)", re.MULTILINE)
+_DOT = re.compile(r"/\*|(strict\s+)?(di)?graph\b[^,;=]*(\{|$)", re.IGNORECASE)
+_JSON = re.compile(r"\{|\[\s*($|[{\]])")
+_TOML = re.compile(r"\[|(kind|tasks|shape|periodic|path)\s*=", re.IGNORECASE)
+_DAGGEN = re.compile(r"NODE_COUNT\s+\d", re.IGNORECASE)
+_STARPU = re.compile(r"^[ \t]*JobId:[ \t]*[\d_]+[ \t]*$", re.IGNORECASE | re.MULTILINE)
+
+Rows = list[dict[str, Any]]
+
+
+def _language(path: Path, text: str) -> str:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    named = {".toml": "TOML", ".json": "JSON", ".dot": "DOT", ".gv": "DOT", ".csv": "table"}
+    first = found[1] if (found := _FIRST_LINE.search(text)) else ""
+    looks = {"DOT": _DOT, "JSON": _JSON, "TOML": _TOML}
+    if _DAGGEN.match(first):
+        return "DAGGEN"
+    if suffix not in named and _STARPU.search(text, 0, 2**20):
+        return "StarPU"
+    return named.get(suffix) or next((k for k in looks if looks[k].match(first[:500])), "table")
+
+
+def _in_cycle(tasks: Sequence[Task]) -> int:
+    """The number of a task in a cycle, or else 0."""
+    numbers = {task.name: number for number, task in enumerate(tasks)}
+    inputs = {n: [numbers[i.task] for i in task.after] for n, task in enumerate(tasks)}
+    try:
+        graphlib.TopologicalSorter(inputs).prepare()
+    except graphlib.CycleError as error:
+        return int(min(error.args[1]))
+    return 0
+
+
+def _require_few(path: Path, tasks: int, inputs: int) -> None:
+    if tasks > MOST_TASKS or inputs > MOST_EDGES:
+        raise DetourError(
+            f"{path}: it has over {MOST_TASKS:,} tasks or {MOST_EDGES:,} inputs. Give one step, "
+            "and repeat it through the iterations."
+        )
+
+
+def _from_rows(path: Path, rows: Rows, place: Callable[[int], str]) -> Graph:
+    if not rows:
+        raise DetourError(f"{path}: it holds no tasks. Give at least one.")
+    _require_few(path, len(rows), sum(len(row["after"]) for row in rows))
+    tasks: list[Task] = []
+    try:
+        tasks.extend(Task._from_fields(row) for row in rows)
+    except FieldError as error:
+        _, (field, *_), problem = error.parts
+        name = rows[len(tasks)]["name"]
+        raise DetourError(f"{place(len(tasks))}: {field} of {name!r:.60}: {problem}") from None
+    try:
+        return Graph(tasks)
+    except FieldError as error:
+        _, (_, *number), problem = error.parts
+        row = int(number[0]) if number else _in_cycle(tasks)
+        raise DetourError(f"{place(row)}: {problem}") from None
+
+
+def _line_of(text: str, data: Mapping[str, Any], error: FieldError) -> str:
+    """The parsers keep no positions, but where each task has one key `name` they can be counted."""
+    location = error.parts[1]
+    if len(location) < 2 or location[0] != "tasks" or not isinstance(location[1], int):
+        return ""
+    starts = [found.start() for found in re.finditer(r'\bname"?[ \t]*[=:]', text)]
+    if len(starts) != len(data.get("tasks", ())):
+        return ""
+    line = text.count("\n", 0, starts[location[1]]) + 1
+    return f":{line}"
+
+
+def _from_data(path: Path, text: str, language: str) -> Graph:
+    try:
+        data = parse_data(text, language)
+    except DetourError as error:
+        raise DetourError(f"{path}: {error}") from None
+    data = data if isinstance(data, dict) else {"tasks": data}
+    if any(key.lower() == "path" for key in data):
+        raise DetourError(f"{path}: it names another file. List the tasks, or give that file.")
+    _require_few(path, len(data["tasks"]) if isinstance(data.get("tasks"), list) else 0, 0)
+    try:
+        return Graph.from_dict(data)
+    except FieldError as error:
+        problem = FieldError("", *error.parts[1:])
+        raise DetourError(f"{path}{_line_of(text, data, error)}: {problem}") from None
+
+
+def read_graph(
+    path: str | os.PathLike[str], *, unit: str | None = None, speed: float | str | None = None
+) -> Graph:
+    """The graph in a table with the columns name, time and after, or in TOML, JSON or DOT.
+
+    It also reads DAGGEN's own format, and StarPU's tasks.rec.
+
+    Args:
+        unit: Of the times in a table or in DOT that name none.
+        speed: A core's flops a second, like "10Gflop/s", for the graphs of DAGGEN and SimGrid.
+    """
+    file = absolute_path(path)
+    return _read_graph(file, unit, None if speed is None else flops_a_second(speed))._read_from(
+        file
+    )
+
+
+def _read_graph(file: Path, unit: str | None, speed: float | None) -> Graph:
+    text = unicodedata.normalize("NFC", read_text(file, _LARGEST))
+    language = _language(file, text)
+    if language not in ("DOT", "DAGGEN"):
+        refuse_speed(file, speed)
+    if language == "table":
+        from detour._model.tasks.graph_table import rows_of_table
+
+        return _from_rows(file, *rows_of_table(file, text, unit))
+    if language == "DOT":
+        from detour._model.tasks.graph_dot import rows_of_dot
+
+        return _from_rows(file, *rows_of_dot(file, text, unit, speed))
+    if unit is not None:
+        raise DetourError(f"{file}: `unit` is only for tables and DOT. Give each time its own.")
+    if language == "DAGGEN":
+        return _from_rows(file, *rows_of_daggen(file, text, required_speed(file, speed)))
+    if language == "StarPU":
+        return _from_rows(file, *rows_of_starpu(file, text))
+    return _from_data(file, text, language)

@@ -1,0 +1,113 @@
+"""A measured sequence of detours."""
+
+import contextlib
+import dataclasses
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from detour import _native
+from detour._base.fields import File, Index, read_with, whole_number
+from detour._base.stored import same_samples, samples, stored_samples
+from detour._model.sources import Source
+from detour._readers.traces.options import TABLES, format_name, hertz, name_or_pid, names_or_pids
+from detour._readers.traces.reading import read
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from detour._base.stored import Rows
+
+_Format = Annotated[str, read_with(format_name)]
+_Process = Annotated[Any, read_with(name_or_pid)]
+_Processes = Annotated[Any, read_with(names_or_pids)]
+_Hertz = Annotated[Any, read_with(hertz)]
+
+
+class Trace(Source):
+    """The detours in a file, played over and over.
+
+    The file is read at once, and a result keeps a copy of the detours.
+
+    Attributes:
+        path: Rows of start and duration, or the output of Netgauge, FWQ, FTQ, sysjitter, ftrace,
+            trace-cmd, perf or the osnoise tracer.
+        run: Which of the file's runs to play, from 1. None plays all, end to end.
+        unit: "ps", "ns", "us", "ms" or "s", for a file that names no unit.
+        format: "netgauge", "csv", "text", "fwq", "ftq", "sysjitter", "ftrace", "trace-cmd", "perf",
+            "timehist" or "osnoise". None recognises it by the file's content.
+        cpu: Which of the file's CPUs to take. `cores` is where the simulation plays it.
+        process: The name or pid of the one process whose time on that CPU makes the detours. None
+            takes all but the idle task. For FWQ and FTQ, the number of a thread or rank.
+        exclude: The name or pid of a process whose time is no detour, or a list of them. It is for
+            the application that ran during the recording. An empty list counts every process, even
+            one that takes most of the CPU.
+        frequency: The rate of the clock, such as "2.1GHz", for a file whose times are cycles.
+    """
+
+    path: File
+    run: Annotated[int, read_with(lambda value: whole_number(value, 1, 2**30))] | None = None
+    unit: str | None = None
+    format: _Format | None = dataclasses.field(default=None, kw_only=True)
+    cpu: Index | None = dataclasses.field(default=None, kw_only=True)
+    process: _Process | None = dataclasses.field(default=None, kw_only=True)
+    exclude: _Processes | None = dataclasses.field(default=None, kw_only=True)
+    frequency: _Hertz | None = dataclasses.field(default=None, kw_only=True)
+
+    def _check(self) -> None:
+        if self.process in (self.exclude or ()):
+            self._fail(("exclude",), "it names the one process to take. Remove it from either.")
+        self._set("_held", samples(self, self._read, 2))
+        super()._check()
+
+    def __eq__(self, other: object) -> bool:
+        return same_samples(self, other)
+
+    def _read(self) -> "Rows":
+        found, rows = read(self)
+        self._set("_found", found)
+        return rows
+
+    @property
+    def _format(self) -> str | None:
+        """The format that the file was read as. A stored trace may no longer know."""
+        found: str | None = vars(self).get("_found", self.format)
+        return found
+
+    @property
+    def _rows(self) -> "Rows":
+        """Starts and durations in picoseconds."""
+        rows: Rows = vars(self)["_held"]
+        return rows
+
+    def _native_source(self) -> _native.Source:
+        return _native.trace(self._rows)
+
+    def _pieces_a_period(self) -> int:
+        return len(self._rows)
+
+    def replace(self, /, **changes: Any) -> Self:
+        keeps_rows = changes.keys() <= {"skew", "cores"}
+        with stored_samples([self._rows]) if keeps_rows else contextlib.nullcontext():
+            changed = super().replace(**changes)
+        if keeps_rows:
+            changed._set("_found", self._format)
+        return changed
+
+    @property
+    def _detours(self) -> "Rows":
+        """The rows, without a mark of the end that a reader has added to those of the file."""
+        rows = self._rows
+        chosen = (self.cpu, self.frequency) != (None, None)
+        derived = chosen if self._format is None else self._format not in TABLES
+        derived = derived or self.process is not None or bool(self.exclude)
+        return rows[:-1] if derived and rows[-1, 1] == 0 else rows
+
+    @property
+    def starts(self) -> "NDArray[np.float64]":
+        """When each detour starts, in seconds from the first."""
+        return self._detours[:, 0] / 1e12
+
+    @property
+    def durations(self) -> "NDArray[np.float64]":
+        """How long each detour takes, in seconds."""
+        return self._detours[:, 1] / 1e12

@@ -1,0 +1,47 @@
+"""What the name of an MPI call says about how it is modelled."""
+
+import re
+from functools import lru_cache
+
+from detour._readers.mpi.table import Kind
+
+COLLECTIVES = {
+    "barrier": Kind.BARRIER,
+    "bcast": Kind.BROADCAST,
+    **dict.fromkeys(("allreduce", "scan", "exscan"), Kind.ALLREDUCE),
+    "reduce": Kind.REDUCE,
+    **dict.fromkeys(("scatter", "scatterv"), Kind.SCATTER),
+    **dict.fromkeys(("gather", "gatherv"), Kind.GATHER),
+    **dict.fromkeys(("allgather", "allgatherv"), Kind.ALLGATHER),
+    **dict.fromkeys(("alltoall", "alltoallv", "alltoallw"), Kind.ALLTOALL),
+    **dict.fromkeys(("reduce_scatter", "reduce_scatter_block"), Kind.ALLTOALL),
+}
+VARYING = {"scatterv", "gatherv", "allgatherv", "alltoallv", "alltoallw", "reduce_scatter"}
+ROOTED = {Kind.BROADCAST, Kind.REDUCE, Kind.SCATTER, Kind.GATHER}
+
+_LOCAL = re.compile(
+    r"""MPI_(
+        (Type|Group|Info|Op|Attr|Keyval|Errhandler|Error|Add_error|Status|Pack|Unpack|T)(_.*)?
+      | Get_(count|elements.*|address|version|library_version|processor_name)
+      | Comm_(rank|size|group|compare|free|test_inter|remote_.*|[gs]et_.*|delete_attr|.*keyval)
+      | .*_(errhandler|c2f|f2c) | (File|Win)_get_.* | Cart_(coords|get|map|rank|shift)
+      | Graph_(get|map|neighbors.*) | Dist_graph_neighbors.* | (Cart|Graph)dims?_get
+      | Dims_create | Topo_test | Wtime | Wtick | Address | Initialized | Finalized | Pcontrol
+      | Query_thread | Is_thread_main | Alloc_mem | Free_mem | Buffer_attach | Reduce_local
+      | Test_cancelled | Request_(free|get_status) | Cancel | Iprobe | Improbe
+      | ([BRS]?[Ss]end|Recv)_init
+    )""",
+    re.VERBOSE,
+)
+
+
+@lru_cache(maxsize=1024)
+def is_local(name: str) -> bool:
+    """Whether a call neither communicates nor blocks. An unknown call is taken to do so."""
+    return _LOCAL.fullmatch(name) is not None
+
+
+def collective_name(name: str) -> str | None:
+    """The key in COLLECTIVES of a blocking or non-blocking collective."""
+    key = name.removeprefix("MPI_").lower().removeprefix("i")
+    return key if key in COLLECTIVES else None

@@ -1,0 +1,1 @@
+"""What simulations give, and the files that hold it."""

@@ -1,0 +1,54 @@
+"""Enclaves' figures that follow from the experiment and the runtime alone."""
+
+from collections.abc import Mapping
+
+from detour import _native
+from detour._model.experiment import Experiment
+from detour._model.sources import Busy, Source
+from detour._results.result import EnclaveResult
+
+_KEEPING_UP = 0.75
+
+
+Figures = list[tuple[float, float, list[tuple[float, float, int]]]]
+
+
+def enclave_results(
+    experiment: Experiment, model: _native.NodeModel, nodes: int, rows: Figures
+) -> dict[str, EnclaveResult]:
+    hosted = experiment._hosted_enclaves()
+    return {
+        hosted[index].name: EnclaveResult._of(*row, nodes=nodes, overloaded=model.overloaded(index))
+        for index, row in enumerate(rows)
+    }
+
+
+def replay_enclaves(
+    experiment: Experiment, model: _native.NodeModel, end: int
+) -> dict[str, EnclaveResult]:
+    """None under a scheduler that listens: only the run itself tells what that does."""
+    if model.listens:
+        return {}
+    return enclave_results(experiment, model, *model.report(experiment.machine.nodes, end))
+
+
+def starvation_warnings(experiment: Experiment, enclaves: Mapping[str, EnclaveResult]) -> list[str]:
+    """For schedulers that listen, whose capacity is not known before the run."""
+    works = {enclave.name: enclave.work for enclave in experiment.enclaves}
+    return [
+        f"enclaves: {name!r} ran for {found.cpu_share:.2%} of the time, and releases work for "
+        f"{work.cpu_share:.2%}. The application waits, or ends a collective, too seldom for it, or "
+        "the run is too short to tell. Use another scheduler, or more iterations."
+        for name, found in enclaves.items()
+        if isinstance(work := works[name], Source) and not isinstance(work, Busy)
+        if found.cpu_share < _KEEPING_UP * work.cpu_share and found.backlog.max > 0
+    ]
+
+
+def overload_warnings(experiment: Experiment, model: _native.NodeModel) -> list[str]:
+    return [
+        f"enclaves: {enclave.name!r} releases more work than the scheduler lets it run, so its "
+        "backlog grows without bound. Give it a larger share, or less work."
+        for index, enclave in enumerate(experiment._hosted_enclaves())
+        if model.overloaded(index)
+    ]

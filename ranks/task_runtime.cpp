@@ -1,0 +1,281 @@
+#include "ranks/task_runtime.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/progress.hpp"
+
+namespace detour {
+namespace {
+
+/// After the pools of the accelerator and the main thread. Under dynamic mapping it is the last.
+constexpr std::size_t first_core_pool = 2;
+
+}  // namespace
+
+// A lane has its core's number, and the accelerator the one after the last core's.
+TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores,
+                         TaskEngine& engine, bool recorded)
+    : program_(&program),
+      tasks_(&program.tasks_of(node)),
+      node_(node),
+      cores_(&cores),
+      engine_(&engine),
+      recorded_(recorded),
+      total_(program.steps * std::ssize(*tasks_)),
+      slots_(std::bit_ceil(static_cast<std::size_t>(std::min(program.window, total_)))),
+      pools_(static_cast<std::size_t>(program.balanced ? 1 : program.threads.application) +
+             first_core_pool),
+      utility_free_(static_cast<std::size_t>(program.threads.utility)) {
+    const Threads& threads = program.threads;
+    require(threads.cores() == cores.model().spec().ranks_per_node,
+            "the runtime's threads are not as many as the node's cores. Make them equal.");
+    require(total_ <= most_tasks_a_node, "a node has too many tasks in all. Give fewer steps.");
+    tally_.work.resize(static_cast<std::size_t>(threads.cores()) + 1);
+    for (std::int32_t lane = 0; lane <= threads.cores(); ++lane) {
+        if (lane < threads.cores()) cores.start((node * threads.cores()) + lane);
+        if (lane < threads.application || lane >= threads.cores() - threads.main) {
+            pools_[pool_of(lane)].idle.emplace(0, lane);
+        }
+    }
+    events_.emplace(0, 0, Event::start);
+}
+
+std::size_t TaskRuntime::pool_of(std::int32_t lane) const {
+    const Threads& threads = program_->threads;
+    if (lane >= threads.application) return lane == threads.cores() ? 0 : 1;
+    return first_core_pool + static_cast<std::size_t>(program_->balanced ? 0 : lane);
+}
+
+std::int32_t TaskRuntime::communication_core() const {
+    return program_->threads.application + program_->threads.utility;
+}
+
+void TaskRuntime::advance() {
+    now_ = next_event_;
+    for (; !arrivals_.empty() && std::get<0>(arrivals_.top()) == now_; arrivals_.pop()) {
+        receive(std::get<1>(arrivals_.top()), std::get<2>(arrivals_.top()));
+    }
+    const auto due = [this] { return !events_.empty() && events_.top().time() == now_; };
+    do {
+        stop_if_asked();
+        // Cores choose only once all that ends at this moment has ended.
+        while (due()) {
+            const Event event = events_.top();
+            events_.pop();
+            handle(event);
+        }
+        call_back();
+        start_tasks();
+    } while (due());
+    next_event_ = std::min(events_.empty() ? never : events_.top().time(),
+                           arrivals_.empty() ? never : std::get<0>(arrivals_.top()));
+    if (!away_.empty() && !pools_[first_core_pool].ready.empty()) {
+        next_event_ = std::min(next_event_, std::get<0>(away_.top()));
+    }
+}
+
+void TaskRuntime::call_back() {
+    for (; !away_.empty() && std::get<0>(away_.top()) <= now_; away_.pop()) {
+        pools_[first_core_pool].idle.emplace(std::get<1>(away_.top()), std::get<2>(away_.top()));
+        stirred_.push_back(first_core_pool);
+    }
+}
+
+void TaskRuntime::start_tasks() {
+    for (const std::size_t index : stirred_) {
+        const bool shared = program_->balanced && index == first_core_pool;
+        for (Pool& pool = pools_[index]; !pool.ready.empty() && !pool.idle.empty();) {
+            const auto [since, lane] = pool.idle.top();
+            pool.idle.pop();
+            // A thread needs its core to take a task, so meanwhile another can.
+            const Rank rank = (node_ * program_->threads.cores()) + lane;
+            if (const Picoseconds back = shared ? cores_->earliest_start(rank, now_) : now_;
+                back > now_) {
+                away_.emplace(back, since, lane);
+                continue;
+            }
+            run(pool.ready.top(), lane);
+            pool.ready.pop();
+        }
+    }
+    stirred_.clear();
+}
+
+void TaskRuntime::handle(Event event) {
+    switch (event.kind()) {
+        case Event::start:
+            fill_window();
+            break;
+        case Event::ready:
+            make_ready(event.task());
+            break;
+        case Event::end:
+            stirred_.push_back(pool_of(event.lane()));
+            pools_[stirred_.back()].idle.emplace(now_, event.lane());
+            [[fallthrough]];
+        case Event::fence:
+            end(event.task());
+    }
+}
+
+std::int32_t TaskRuntime::lacking(const TaskSpec& task) const {
+    std::int32_t count = 0;
+    for (const TaskEdge& edge : task.inputs) {
+        if (edge.steps > next_step_) continue;
+        if (edge.route == TaskEdge::local) {
+            count += ended(((next_step_ - edge.steps) * std::ssize(*tasks_)) + edge.task) ? 0 : 1;
+        } else {
+            const bool wraps =
+                program_->routes[static_cast<std::size_t>(edge.route)].kind != Route::mesh;
+            count += wraps || program_->peer(node_, edge.route, -1) != nobody ? 1 : 0;
+        }
+    }
+    return count;
+}
+
+void TaskRuntime::fill_window() {
+    while (next_ < std::min(total_, oldest_ + program_->window)) {
+        const TaskSpec& task = (*tasks_)[static_cast<std::size_t>(next_index_)];
+        Slot slot{.ready = now_, .needs = lacking(task), .index = next_index_};
+        if (slot.needs > 0 && !early_.empty()) {
+            if (const auto entry = early_.extract(next_)) {
+                slot.needs += entry.mapped().needs;
+                slot.ready = std::max(now_, entry.mapped().ready);
+            }
+        }
+        if (program_->analysis > 0 && task.kind <= TaskSpec::accelerator)
+            slot.ready = std::max(slot.ready, analyse());
+        slots_[place(next_++)] = slot;
+        if (slot.needs == 0) make_ready(next_ - 1);
+        if (++next_index_ < std::ssize(*tasks_)) continue;
+        next_index_ = 0;
+        ++next_step_;
+    }
+}
+
+Picoseconds TaskRuntime::analyse() {
+    const auto first = std::ranges::min_element(utility_free_);
+    const auto core =
+        program_->threads.application + static_cast<std::int32_t>(first - utility_free_.begin());
+    return *first =
+               work_on(core, std::max(*first, now_), cores_->model().stretch(program_->analysis));
+}
+
+void TaskRuntime::take_input(TaskId task, Picoseconds time) {
+    Slot& slot = in_window(task) ? slots_[place(task)] : early_[task];
+    slot.ready = std::max(slot.ready, time);
+    if (--slot.needs == 0) make_ready(task);
+}
+
+void TaskRuntime::make_ready(TaskId task) {
+    if (const Picoseconds time = slots_[place(task)].ready; time > now_) {
+        events_.emplace(time, task, Event::ready);
+        return;
+    }
+    const TaskSpec& ready = spec(task);
+    if (ready.kind == TaskSpec::fence) {
+        events_.emplace(now_, task, Event::fence);
+        return;
+    }
+    const std::int32_t past_cores = program_->threads.cores();
+    const std::array lanes{ready.core, past_cores, past_cores - 1};
+    const std::size_t index = pool_of(lanes.at(ready.kind));
+    pools_[index].ready.push(task);
+    if (!pools_[index].idle.empty()) stirred_.push_back(index);
+}
+
+Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picoseconds work,
+                                 Activity activity) {
+    Picoseconds& total = tally_.work[static_cast<std::size_t>(core)];
+    total = later(total, work);
+    return cores_->finish((node_ * program_->threads.cores()) + core, start, work, activity);
+}
+
+Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activity activity) {
+    start = std::max(start, communication_free_);
+    return communication_free_ = program_->threads.communication == 0
+                                     ? within_limit(later(start, work))
+                                     : work_on(communication_core(), start, work, activity);
+}
+
+void TaskRuntime::run(TaskId task, std::int32_t lane) {
+    const TaskSpec& started = spec(task);
+    const bool needs_step = recorded_ || !started.duration.fixed();
+    const std::int64_t step = needs_step ? task / std::ssize(*tasks_) : 0;
+    RandomKey key;
+    if (!started.duration.fixed()) {
+        key = RandomKey(cores_->model().spec().seed, Purpose::compute)
+                  .child(started.draws)
+                  .child(node_);
+    }
+    const Picoseconds work = started.duration.draw(key, step);
+    Picoseconds start = now_;
+    Picoseconds end = 0;
+    if (started.kind == TaskSpec::accelerator) {
+        if (program_->launch > 0) start = communicate(now_, program_->launch, Activity::compute);
+        end = within_limit(later(start, work));
+        tally_.work.back() += work;
+    } else {
+        end = work_on(lane, now_, cores_->model().stretch(work));
+    }
+    tally_.tasks += started.kind == TaskSpec::main ? 0 : 1;
+    events_.emplace(end, task, Event::end, lane);
+    if (!recorded_) return;
+    constexpr std::size_t most_rows = 10'000'000;
+    tally_.timeline.insert(tally_.timeline.end(), {lane, step, started.number, start, end});
+    if (tally_.timeline.size() > 5 * most_rows) {
+        throw Error("timeline: a node runs over 10,000,000 tasks. Record a shorter run.");
+    }
+}
+
+void TaskRuntime::end(TaskId task) {
+    Slot& slot = slots_[place(task)];
+    slot.needs = -1;
+    const std::int64_t count = std::ssize(*tasks_);
+    const TaskId first_of_step = task - slot.index;
+    for (const TaskEdge& edge : spec(task).outputs) {
+        if (edge.route != TaskEdge::local) {
+            send(edge, (first_of_step / count) + edge.steps);
+        } else if (const TaskId next = first_of_step + (edge.steps * count) + edge.task;
+                   in_window(next)) {
+            take_input(next, now_);
+        }
+    }
+    if (task != oldest_) return;
+    while (oldest_ < next_ && slots_[place(oldest_)].needs < 0) ++oldest_;
+    for (; (steps_ended_ + 1) * count <= oldest_; ++steps_ended_) {
+        engine_->end_step(steps_ended_, now_);
+        if (!cores_->model().spec().scheduler->listens()) continue;
+        for (std::int32_t core = 0; core < program_->threads.cores(); ++core) {
+            cores_->hear((node_ * program_->threads.cores()) + core, AppEvent::leaves_collective,
+                         now_);
+        }
+    }
+    fill_window();
+}
+
+void TaskRuntime::send(const TaskEdge& edge, std::int64_t step) {
+    const std::int64_t peer = program_->peer(node_, edge.route, 1);
+    if (peer == nobody || step >= program_->steps) return;
+    const TaskId task = (step * std::ssize(program_->tasks_of(peer))) + edge.task;
+    if (peer == node_) return take_input(task, now_);
+    const MessageCost cost = engine_->cost(edge.size);
+    const Picoseconds start = std::max({now_, communication_free_, send_port_});
+    send_port_ = within_limit(later(start, cost.gap));
+    const Picoseconds leaves = communicate(start, cost.overhead, Activity::send);
+    communicate(leaves, cost.per_byte, Activity::send);
+    engine_->send(node_, leaves, {peer, task, edge.size});
+}
+
+void TaskRuntime::receive(TaskId task, Bytes size) {
+    const MessageCost cost = engine_->cost(size);
+    const Picoseconds start = std::max({now_, communication_free_, receive_port_});
+    receive_port_ = within_limit(later(start, cost.gap));
+    // The rest of the data streams in while the thread turns to other work.
+    const Picoseconds handled =
+        communicate(start, later(cost.overhead, cost.per_byte), Activity::receive);
+    take_input(task, within_limit(later(handled, cost.streaming)));
+}
+
+}  // namespace detour

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <queue>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "motifs/tasks/task_graph.hpp"
+#include "network/message_cost.hpp"
+#include "node/cores.hpp"
+
+namespace detour {
+
+/// A task's place in its node's program order, counted through all steps.
+using TaskId = std::int64_t;
+constexpr TaskId most_tasks_a_node = TaskId{1} << 43;
+
+/// One input of a task on another node.
+struct Letter {
+    std::int64_t node = 0;
+    TaskId task = 0;
+    Bytes size = 0;
+};
+
+/// What an engine does for the runtimes of its nodes.
+class TaskEngine {
+  public:
+    virtual ~TaskEngine() = default;
+
+    /// Its latency is the engine's own business.
+    [[nodiscard]] virtual MessageCost cost(Bytes size) const = 0;
+
+    /// The first byte leaves the node `from` at `time`, which may lie ahead.
+    virtual void send(std::int64_t from, Picoseconds time, const Letter& letter) = 0;
+
+    /// All the node's tasks up to that step's last have ended.
+    virtual void end_step(std::int64_t step, Picoseconds time) = 0;
+};
+
+/// What a node has done.
+struct TaskTally {
+    std::int64_t tasks = 0;         ///< On application cores and the accelerator.
+    std::vector<Picoseconds> work;  ///< Without detours: each core's, and then the accelerator's.
+    /// If it is recorded: rows of core, step, the task's number, start and end. The accelerator
+    /// counts as the core after the last.
+    std::vector<std::int64_t> timeline;
+};
+
+/// The task runtime of one node. A task enters the window in program order, is analysed, waits for
+/// its inputs, and then runs to its end on one core. Of the ready tasks the earliest goes first.
+class TaskRuntime {
+  public:
+    /// `cores` holds this node's, which it starts.
+    TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores, TaskEngine& engine,
+                bool recorded);
+
+    /// `never` if it is done, or waits for a letter that has not been announced.
+    [[nodiscard]] Picoseconds next_event() const { return next_event_; }
+
+    /// Plays all that happens at `next_event()`.
+    void advance();
+
+    /// A letter arrives at `time`, which is not before the last `advance`.
+    void deliver(Picoseconds time, const Letter& letter) {
+        arrivals_.emplace(time, letter.task, letter.size);
+        next_event_ = std::min(next_event_, time);
+    }
+
+    [[nodiscard]] bool done() const { return oldest_ == total_; }
+
+    /// When its last task and its last send ended.
+    [[nodiscard]] Picoseconds finish_time() const { return std::max(now_, communication_free_); }
+    [[nodiscard]] const TaskTally& tally() const { return tally_; }
+
+    [[nodiscard]] TaskId oldest() const { return oldest_; }
+    [[nodiscard]] bool in_window(TaskId task) const { return task < next_; }
+    [[nodiscard]] bool ended(TaskId task) const {
+        return task < oldest_ || (task < next_ && slots_[place(task)].needs < 0);
+    }
+
+  private:
+    /// One number, so that events compare in one step: by time, then by task.
+    class Event {
+      public:
+        enum Kind : std::uint8_t { start, ready, end, fence };
+
+        Event(Picoseconds time, TaskId task, Kind kind, std::int32_t lane = 0)
+            : bits_((Wide{time} << 64) | (task << task_shift) | (kind << kind_shift) | lane) {}
+
+        [[nodiscard]] Picoseconds time() const { return static_cast<Picoseconds>(bits_ >> 64); }
+        [[nodiscard]] TaskId task() const { return static_cast<TaskId>(bits_) >> task_shift; }
+        [[nodiscard]] Kind kind() const { return static_cast<Kind>((bits_ >> kind_shift) & 3); }
+        [[nodiscard]] std::int32_t lane() const {
+            return static_cast<std::int32_t>(bits_ & ((1 << kind_shift) - 1));
+        }
+        bool operator>(const Event& other) const { return bits_ > other.bits_; }
+
+      private:
+        static constexpr int kind_shift = 17;
+        static constexpr int task_shift = 19;
+        static_assert(most_tasks_a_node <= never >> task_shift);
+
+        Wide bits_;
+    };
+
+    /// The time, the task and the size.
+    using Arrival = std::tuple<Picoseconds, TaskId, Bytes>;
+
+    struct Slot {
+        Picoseconds ready = 0;   ///< When its analysis and the inputs so far are done.
+        std::int32_t needs = 0;  ///< The inputs that it lacks, or -1 once it has ended.
+        std::int32_t index = 0;  ///< In its step.
+    };
+
+    template <class Item>
+    using Heap = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
+
+    /// Ready tasks, and the lanes that take them, longest idle first. A lane is an application
+    /// core, the main thread or the accelerator.
+    struct Pool {
+        Heap<TaskId> ready;
+        Heap<std::pair<Picoseconds, std::int32_t>> idle;
+    };
+
+    /// When to ask again about a core that has a detour, since when it is idle, and its lane.
+    using Away = std::tuple<Picoseconds, Picoseconds, std::int32_t>;
+
+    [[nodiscard]] std::size_t place(TaskId task) const {
+        return static_cast<std::size_t>(task) & (slots_.size() - 1);
+    }
+    [[nodiscard]] const TaskSpec& spec(TaskId task) const {
+        return (*tasks_)[static_cast<std::size_t>(slots_[place(task)].index)];
+    }
+    [[nodiscard]] std::size_t pool_of(std::int32_t lane) const;
+    [[nodiscard]] std::int32_t communication_core() const;
+
+    void handle(Event event);
+    void start_tasks();
+    void call_back();
+    void fill_window();
+    [[nodiscard]] std::int32_t lacking(const TaskSpec& task) const;
+    Picoseconds analyse();
+    void take_input(TaskId task, Picoseconds time);
+    void make_ready(TaskId task);
+    void run(TaskId task, std::int32_t lane);
+    void end(TaskId task);
+    void send(const TaskEdge& edge, std::int64_t step);
+    void receive(TaskId task, Bytes size);
+    Picoseconds work_on(std::int32_t core, Picoseconds start, Picoseconds work,
+                        Activity activity = Activity::compute);
+    Picoseconds communicate(Picoseconds start, Picoseconds work, Activity activity);
+
+    Picoseconds next_event_ = 0;
+    Heap<Arrival> arrivals_;
+    Heap<Event> events_;
+    const TaskProgram* program_;
+    const std::vector<TaskSpec>* tasks_;
+    std::int64_t node_;
+    Cores* cores_;
+    TaskEngine* engine_;
+    bool recorded_;
+    TaskId total_;
+    TaskId oldest_ = 0;  ///< The first that has not ended.
+    TaskId next_ = 0;    ///< The first outside the window.
+    std::int32_t next_index_ = 0;
+    std::int64_t next_step_ = 0;
+    std::int64_t steps_ended_ = 0;
+    Picoseconds now_ = 0;
+    std::vector<Slot> slots_;
+    std::vector<Pool> pools_;
+    Heap<Away> away_;  ///< Under dynamic mapping, the idle cores that cannot take a task.
+    std::vector<std::size_t> stirred_;  ///< The pools that may be able to start a task.
+    std::vector<Picoseconds> utility_free_;
+    Picoseconds communication_free_ = 0;
+    Picoseconds send_port_ = 0;
+    Picoseconds receive_port_ = 0;
+    std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
+    TaskTally tally_;
+};
+
+}  // namespace detour

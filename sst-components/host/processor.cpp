@@ -1,0 +1,158 @@
+#include "sst-components/host/processor.hpp"
+
+#include "sst-components/network/watchdog.hpp"
+
+namespace detour::sst {
+namespace {
+
+class Alarm : public SST::Event {
+  public:
+    explicit Alarm(std::coroutine_handle<> its_sleeper) : sleeper(its_sleeper) {}
+
+    std::coroutine_handle<> sleeper;
+
+    NotSerializable(Alarm)
+};
+
+}  // namespace
+
+Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank rank,
+                     Picoseconds overhead)
+    : ComponentExtension(id),
+      blueprint_(blueprint),
+      rank_(rank),
+      overhead_(overhead),
+      cores_(*blueprint->model, rank, 1),
+      live_(blueprint->live()),
+      alarm_(configureSelfLink("detour.alarm", "1ps",
+                               new SST::Event::Handler<Processor, &Processor::woken>(this))),
+      nic_(isPortConnected("nic")
+               ? configureLink("nic", "1ps",
+                               new SST::Event::Handler<Processor, &Processor::arrived>(this))
+               : nullptr),
+      storage_(isPortConnected("storage")
+                   ? configureLink("storage", "1ps",
+                                   new SST::Event::Handler<Processor, &Processor::written>(this))
+                   : nullptr) {
+    cores_.start(rank);
+}
+
+void Processor::wake(std::coroutine_handle<> sleeper, Picoseconds time) {
+    Watchdog::notice(1);
+    alarm_->send(static_cast<SST::SimTime_t>(within_limit(time) - now()), new Alarm(sleeper));
+}
+
+void Processor::woken(SST::Event* event) {
+    const std::coroutine_handle<> sleeper = static_cast<Alarm*>(event)->sleeper;
+    delete event;
+    Watchdog::notice(-1);
+    sleeper.resume();
+}
+
+void Processor::begin_work() {
+    work_began_ = now();
+    work_ends_.reset();
+    if (live_ && cores_.stepped(rank_) != nullptr) cores_.stepped(rank_)->begin(work_began_);
+}
+
+Picoseconds Processor::end_of_work(Picoseconds amount) {
+    if (live_ && cores_.stepped(rank_) != nullptr)
+        return cores_.stepped(rank_)->poll(now(), amount);
+    if (!work_ends_) work_ends_ = cores_.finish(rank_, work_began_, amount);
+    return *work_ends_;
+}
+
+Picoseconds Processor::end_of_step(Picoseconds amount) {
+    if (amount > 0) return end_of_work(amount);
+    if (SteppedCore* core = cores_.stepped(rank_)) return core->poll_free(now());
+    return end_of_work(1) - 1;
+}
+
+void Processor::ended_step(Picoseconds amount, Activity activity) {
+    if (!timeline) return;
+    Span* last = timeline->empty() ? nullptr : &timeline->back();
+    if (last != nullptr && last->end == work_began_ && last->activity == activity) {
+        last->end = now();
+        last->work += amount;
+    } else {
+        ended_work(amount, activity);
+    }
+}
+
+Task Processor::finish_work(Picoseconds amount) {
+    for (Picoseconds end = end_of_work(amount); end > now(); end = end_of_work(amount)) {
+        co_await sleep_until(end);
+    }
+}
+
+SteppedCore& Processor::enclave_core() {
+    if (SteppedCore* shared = cores_.stepped(rank_)) return *shared;
+    if (!apart_) apart_ = blueprint_->scheduler_apart(rank_);
+    return *apart_;
+}
+
+Task Processor::work(int actor, Picoseconds amount, Activity activity) {
+    if (amount == 0) co_return;
+    if (actor == 0) {
+        begin_work();
+        co_await finish_work(amount);
+        ended_work(amount, activity);
+        co_return;
+    }
+    const std::size_t queue =
+        blueprint_->queue_of(rank_, static_cast<std::size_t>(actor) - 1).value_or(0);
+    SteppedCore& core = enclave_core();
+    core.release(queue, now(), amount);
+    for (Picoseconds end = core.poll_enclave(queue, now()); end > now();
+         end = core.poll_enclave(queue, now())) {
+        co_await sleep_until(end);
+    }
+}
+
+std::optional<EnclaveFigures> Processor::figures(std::size_t slot) {
+    const std::optional<std::size_t> queue = blueprint_->queue_of(rank_, slot);
+    if (!queue) return std::nullopt;
+    SteppedCore& core = enclave_core();
+    core.advance(now());
+    return core.dispatcher().figures(*queue);
+}
+
+void Processor::post(Message message) {
+    message.from = rank_;
+    nic_->send(new Message(message));
+}
+
+void Processor::arrived(SST::Event* event) {
+    const std::unique_ptr<Message> message(static_cast<Message*>(event));
+    if (message->channel == Message::motif) return listeners_.at(message->actor)(*message);
+    const Key key{message->actor, message->channel, message->number};
+    mailbox_.emplace(key, message->closing);
+    if (const auto waiter = waiting_.extract(key)) waiter.mapped().resume();
+}
+
+Task Processor::write(Bytes size) {
+    require(storage_ != nullptr,
+            "a rank has an output, but its port storage is open. Link it to a detour.file_system.");
+    auto* request = new Message;
+    request->size = size;
+    storage_->send(request);
+    Watchdog::notice(1);
+    co_await Suspend([this](std::coroutine_handle<> writer) { writer_ = writer; });
+}
+
+void Processor::written(SST::Event* event) {
+    delete event;
+    Watchdog::notice(-1);
+    std::exchange(writer_, {}).resume();
+}
+
+Task Processor::take(int actor, int channel, std::int64_t number, bool* closing) {
+    const Key key{actor, channel, number};
+    if (!mailbox_.contains(key)) {
+        co_await Suspend([&](std::coroutine_handle<> waiter) { waiting_[key] = waiter; });
+    }
+    const bool was_closing = mailbox_.extract(key).mapped();
+    if (closing != nullptr) *closing = was_closing;
+}
+
+}  // namespace detour::sst

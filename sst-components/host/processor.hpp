@@ -1,0 +1,110 @@
+#pragma once
+
+#include "sst-components/parts/blueprint.hpp"
+
+#include <sst/core/componentExtension.h>
+#include <sst/core/link.h>
+
+#include <functional>
+#include <map>
+
+#include "node/cores.hpp"
+#include "sst-components/host/task.hpp"
+#include "sst-components/network/message.hpp"
+
+namespace detour::sst {
+
+/// One rank's core in simulated time. The application (actor 0) and the enclaves that communicate
+/// (their slot + 1) wait on it for CPU time and for messages.
+class Processor : public SST::ComponentExtension {
+  public:
+    Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank rank, Picoseconds overhead);
+
+    [[nodiscard]] Picoseconds now() const { return static_cast<Picoseconds>(getCurrentSimCycle()); }
+    [[nodiscard]] Rank rank() const { return rank_; }
+    [[nodiscard]] bool connected() const { return nic_ != nullptr; }
+    [[nodiscard]] Picoseconds overhead() const { return overhead_; }
+    [[nodiscard]] const NodeModel& model() const { return cores_.model(); }
+
+    /// Resumes a coroutine at `time`, from the event loop even if that is now.
+    void wake(std::coroutine_handle<> sleeper, Picoseconds time);
+
+    auto sleep_until(Picoseconds time) {
+        return Suspend([this, time](std::coroutine_handle<> sleeper) { wake(sleeper, time); });
+    }
+
+    /// Takes `amount` of CPU time.
+    Task work(int actor, Picoseconds amount, Activity activity = Activity::compute);
+
+    /// The application starts work whose length is only known later.
+    void begin_work();
+
+    /// The earliest that work can end. Ask again then, until the answer is the present.
+    Picoseconds end_of_work(Picoseconds amount);
+    Task finish_work(Picoseconds amount);
+
+    /// As `end_of_work`, for a step that needs the core even if it takes no time.
+    Picoseconds end_of_step(Picoseconds amount);
+
+    /// As `ended_work`, but steps that follow each other make one piece of the timeline.
+    void ended_step(Picoseconds amount, Activity activity);
+
+    /// The application's work has ended now. This goes into the timeline, if there is one.
+    void ended_work(Picoseconds amount, Activity activity) {
+        if (timeline && amount > 0)
+            timeline->push_back({rank_, activity, work_began_, now(), amount});
+    }
+
+    std::optional<std::vector<Span>> timeline;
+
+    /// Where the messages of an actor's motif go.
+    void listen(int actor, std::function<void(const Message&)> listener) {
+        listeners_[actor] = std::move(listener);
+    }
+
+    void leave_collective() { cores_.hear(rank_, AppEvent::leaves_collective, now()); }
+
+    /// Hands a message to the network, at no cost.
+    void post(Message message);
+
+    /// Waits, at no cost, for a message, and tells whether it was a closing one.
+    Task take(int actor, int channel, std::int64_t number, bool* closing = nullptr);
+
+    /// Asks the file system to take so many bytes, and waits until it has those of the whole job.
+    Task write(Bytes size);
+
+    Picoseconds stolen() { return cores_.stolen(rank_, now()); }
+
+    /// Whether enclaves' figures depend on the run, so that a replay cannot give them.
+    [[nodiscard]] bool live() const { return live_; }
+
+    /// The figures, up to now, of an enclave that this core hosts.
+    std::optional<EnclaveFigures> figures(std::size_t slot);
+
+  private:
+    using Key = std::tuple<int, int, std::int64_t>;
+
+    void woken(SST::Event* event);
+    void arrived(SST::Event* event);
+    void written(SST::Event* event);
+    SteppedCore& enclave_core();
+
+    const Blueprint* blueprint_;
+    Rank rank_;
+    Picoseconds overhead_;
+    Cores cores_;
+    bool live_;
+    /// The enclaves' scheduler, where it is not stepped as a part of the application's core.
+    std::unique_ptr<SteppedCore> apart_;
+    SST::Link* alarm_;
+    SST::Link* nic_;
+    SST::Link* storage_;
+    std::coroutine_handle<> writer_;
+    Picoseconds work_began_ = 0;
+    std::optional<Picoseconds> work_ends_;
+    std::map<int, std::function<void(const Message&)>> listeners_;
+    std::multimap<Key, bool> mailbox_;
+    std::map<Key, std::coroutine_handle<>> waiting_;
+};
+
+}  // namespace detour::sst

@@ -1,0 +1,134 @@
+#include "sst-components/host/host.hpp"
+
+#include <sst/core/component.h>
+
+#include <cstring>
+#include <fstream>
+#include <mutex>
+
+#include "motifs/mpi/replay.hpp"
+
+namespace detour::sst {
+namespace {
+
+/// A motif's or a trace's scripts, or a graph.
+using Application = std::variant<Scripts, Goal>;
+
+Scripts replay_of(const SST::Params& params, Rank ranks) {
+    const std::string bytes = contents_of(required(params, "trace"));
+    std::vector<std::int64_t> packed((bytes.size() / sizeof(std::int64_t)) + 1);
+    std::memcpy(packed.data(), bytes.data(), bytes.size());
+    return replay(MpiTrace::unpack(packed, {}), ranks,
+                  {params.find<bool>("trace_point_to_point", true),
+                   params.find<bool>("trace_collectives", true),
+                   algorithms_in(params.find<std::string>("collectives", ""))});
+}
+
+Goal goal_in(const std::string& path) {
+    std::ifstream file(path, std::ios::binary);
+    require(file.is_open(), path + ": it cannot be read. Check the name and the permissions.");
+    const ByteSource source = [&](std::span<char> room) {
+        return static_cast<std::size_t>(file.read(room.data(), std::ssize(room)).gcount());
+    };
+    return read_goal(source, path);
+}
+
+Application load_application(const SST::Params& params, Rank ranks) {
+    if (params.contains("trace")) return replay_of(params, ranks);
+    if (params.contains("goal")) {
+        Goal goal = goal_in(required(params, "goal"));
+        require(goal.ranks() == ranks && goal.cpus == 1,
+                goal.name + ": it needs " + std::to_string(goal.ranks()) +
+                    " ranks of one cpu each. Change the job.");
+        return goal;
+    }
+    return scripts_of(parse_program(ranks, integer_in(params, "iterations", 1),
+                                    split(required(params, "phases"), ';')),
+                      params.find<std::uint64_t>("seed", 0));
+}
+
+/// Read once in each process.
+std::shared_ptr<const Application> shared_application(const SST::Params& params, Rank ranks) {
+    std::string identity = std::to_string(ranks);
+    for (const char* key : {"phases", "iterations", "seed", "goal", "trace", "trace_point_to_point",
+                            "trace_collectives", "collectives"}) {
+        identity += "\n" + params.find<std::string>(key, "");
+    }
+    static std::mutex mutex;
+    static std::map<std::string, std::shared_ptr<const Application>> loaded;
+    const std::scoped_lock lock(mutex);
+    std::shared_ptr<const Application>& application = loaded[identity];
+    if (!application) application = std::make_shared<Application>(load_application(params, ranks));
+    return application;
+}
+
+}  // namespace
+
+class RankComponent : public SST::Component {
+  public:
+    SST_ELI_REGISTER_COMPONENT(
+        RankComponent, "detour", "rank", DETOUR_ELI_VERSION,
+        "One rank of a motif of detour's, a GOAL schedule or an MPI trace, on a core "
+        "with noise and enclaves. On a staging node it runs the enclave alone.",
+        COMPONENT_CATEGORY_PROCESSOR)
+    SST_ELI_DOCUMENT_PARAMS(
+        DETOUR_HOST_PARAMETERS,
+        {"overhead", "CPU time to send or to receive a message, with a unit.", "1us"},
+        {"phases", "One iteration, such as 'compute time=5ms; allreduce size=8'.", ""},
+        {"iterations", "How often the phases run.", "1"},
+        {"goal", "Instead of phases: a file of GOAL text.", ""},
+        {"trace", "Instead of phases: an MPI trace, packed as detour export writes it.", ""},
+        {"trace_point_to_point", "Whether to replay the trace's point-to-point calls.", "true"},
+        {"trace_collectives", "Whether to replay the trace's collectives.", "true"},
+        {"collectives", "Their algorithms, such as 'allreduce=ring; broadcast=pipeline'.", ""})
+    SST_ELI_DOCUMENT_PORTS({"nic", "To a port of the node's detour.nic.", {}},
+                           {"storage", "For the phase output: to a detour.file_system.", {}})
+    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(DETOUR_STATION_SLOTS)
+    SST_ELI_DOCUMENT_STATISTICS(DETOUR_STATION_STATISTICS)
+
+    RankComponent(SST::ComponentId_t id, SST::Params& params) : Component(id) {
+        guarded(getName(), [&] {
+            host_ = loadComponentExtension<Host>(params);
+            require(host_->processor().connected(),
+                    "its port nic is open. Link it to a detour.nic.");
+            if (!host_->runs_application()) return;
+            application_ = shared_application(params, host_->blueprint().application.size());
+        });
+    }
+
+    void setup() override {
+        host_->setup();
+        if (!host_->runs_application()) return;
+        task_ = run();
+        task_.start();
+    }
+
+    void finish() override { host_->finish(); }
+
+  private:
+    Task run() {
+        host_->note("the wait for a message");
+        if (const auto* goal = std::get_if<Goal>(application_.get())) {
+            Task graph = host_->application().run(*goal, [this](const GoalOp& recv) {
+                host_->note(recv.peer == any ? "a recv from any rank" : "a recv", recv.peer);
+            });
+            co_await graph;
+        } else {
+            Script script = std::get<Scripts>(*application_).of(host_->processor().rank());
+            for (bool ended = false;;) {
+                co_await host_->application().iterate(script, ended);
+                if (ended) break;
+                co_await host_->hand_over();
+                host_->mark("iteration");
+                host_->note("the wait for a message");
+            }
+        }
+        host_->finish_application();
+    }
+
+    Host* host_ = nullptr;
+    std::shared_ptr<const Application> application_;
+    Task task_;
+};
+
+}  // namespace detour::sst

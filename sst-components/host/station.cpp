@@ -1,0 +1,111 @@
+#include "sst-components/host/station.hpp"
+
+#include <iomanip>
+#include <utility>
+
+namespace detour::sst {
+namespace {
+
+constexpr Picoseconds usual_overhead = 1'000'000;
+
+}  // namespace
+
+template <class API>
+std::vector<API*> Station::load_all(const std::string& slot) {
+    std::vector<API*> parts;
+    const std::unique_ptr<SST::SubComponentSlotInfo> info(getSubComponentSlotInfo(slot));
+    for (int i = 0; info && i <= info->getMaxPopulatedSlotNumber(); ++i) {
+        if (info->isPopulated(i))
+            parts.push_back(info->create<API>(i, SST::ComponentInfo::SHARE_NONE));
+    }
+    return parts;
+}
+
+std::shared_ptr<const Blueprint> Station::load_blueprint(SST::Params& params) {
+    const Parts parts{.scheduler = loadUserSubComponent<SchedulerAPI>("scheduler"),
+                      .noise = load_all<SourceAPI>("noise"),
+                      .enclaves = load_all<EnclaveAPI>("enclaves")};
+    enclaves_ = parts.enclaves;
+    return Blueprint::share(parts, params.find<std::uint64_t>("seed", 0),
+                            integer_in(params, "nodes"), integer_in(params, "ranks_per_node", 1),
+                            integer_in(params, "node", 0));
+}
+
+Station::Station(SST::ComponentId_t id, SST::Params& params)
+    : ComponentExtension(id),
+      job_(integer_in(params, "job", 0)),
+      overhead_(optional_time(params, "overhead").value_or(usual_overhead)),
+      blueprint_(load_blueprint(params)),
+      recorder_(
+          Recorder::join(params.find<std::string>("output", ""),
+                         std::to_string(getRank().rank) + "-" + std::to_string(getRank().thread))),
+      finish_time_(registerStatistic<std::uint64_t>("finish_time")),
+      stolen_time_(registerStatistic<std::uint64_t>("stolen_time")),
+      iteration_time_(registerStatistic<std::uint64_t>("iteration_time")) {
+    require(getTimeConverter("1ps").getFactor() == 1,
+            "SST's time base is not 1 ps. Leave --timebase at its default.");
+}
+
+void Station::hold_on(const SST::Params& params, bool alone) {
+    if (params.find<bool>("watchdog", false)) {
+        if (Watchdog::current() == nullptr) own_watchdog_ = loadComponentExtension<Watchdog>();
+    } else if (alone) {
+        primary_ = true;
+        registerAsPrimaryComponent();
+        primaryComponentDoNotEndSim();
+    }
+}
+
+void Station::begin(bool unfinished) {
+    if (own_watchdog_ != nullptr) own_watchdog_->setup();
+    Watchdog::notice(0, unfinished ? 1 : 0);
+}
+
+void Station::let_go() {
+    Watchdog::notice(0, -1);
+    if (primary_) primaryComponentOKToEndSim();
+}
+
+void Station::mark(const char* name) {
+    Repetitions& repetitions = marks_[name];
+    if (repetitions.series == nullptr) repetitions.series = &series(name);
+    repetitions.series->mark(repetitions.done++, now());
+    const auto since = static_cast<std::uint64_t>(now() - std::exchange(last_mark_, now()));
+    if (std::string_view(name) != "init") iteration_time_->addData(since);
+    if (leads_) recorder_->show_progress(repetitions.done);
+}
+
+void Station::add_finish_time() { finish_time_->addData(static_cast<std::uint64_t>(now())); }
+
+void Station::add_stolen_time(Picoseconds stolen) {
+    stolen_time_->addData(static_cast<std::uint64_t>(stolen));
+}
+
+void Station::open_record(std::ostream& out, Rank rank) const {
+    out << std::setprecision(17) << R"({"job":)" << job_ << R"(,"rank":)" << rank;
+}
+
+void Station::write_timeline(std::ostream& out, std::span<const Span> spans) {
+    const char* separator = "";
+    out << R"(,"timeline":[)";
+    for (const Span& span : spans) {
+        out << std::exchange(separator, ",") << '[' << span.rank << ','
+            << static_cast<int>(span.activity) << ',' << span.start << ',' << span.end << ','
+            << span.work << ']';
+    }
+    out << ']';
+}
+
+void Station::write_figures(std::ostream& out, const EnclaveFigures& figures) {
+    out << R"(,"figures":[)" << figures.ran << ',' << figures.observed;
+    for (const Tally& t : {figures.latency, figures.delay, figures.backlog}) {
+        out << ",[" << t.sum << ',' << t.weight << ',' << t.max << ']';
+    }
+    out << ']';
+}
+
+void Station::leave(const std::string& records) {
+    guarded(getName(), [&] { recorder_->leave(records); });
+}
+
+}  // namespace detour::sst

@@ -1,0 +1,263 @@
+// One node's task runtime, in SST's time and on its network.
+
+#include "sst-components/host/station.hpp"
+
+#include <sst/core/component.h>
+
+#include <mutex>
+#include <numeric>
+#include <sstream>
+
+#include "ranks/task_runtime.hpp"
+#include "sst-components/network/message.hpp"
+
+namespace detour::sst {
+namespace {
+
+/// Read once in each process.
+const TaskProgram& shared_program(const SST::Params& params) {
+    const bool in_file = params.contains("tasks_file");
+    require(in_file != params.contains("tasks"), "it needs either tasks or tasks_file. Give one.");
+    const std::string given = required(params, in_file ? "tasks_file" : "tasks");
+    const std::int64_t nodes = integer_in(params, "nodes");
+    static std::mutex mutex;
+    static std::map<std::tuple<bool, std::string, std::int64_t>, std::optional<TaskProgram>> loaded;
+    const std::scoped_lock lock(mutex);
+    std::optional<TaskProgram>& program = loaded[{in_file, given, nodes}];
+    if (!program) {
+        std::string text = in_file ? contents_of(given) : given;
+        if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+        require(text.find('\0') == std::string::npos,
+                given + ": it is not UTF-8 text. Save it so.");
+        program = parse_task_program(text, nodes);
+    }
+    return *program;
+}
+
+std::int64_t node_in(const SST::Params& params, const TaskProgram& program) {
+    const std::int64_t node = integer_in(params, "node");
+    require(node >= 0 && node < program.nodes,
+            "node is out of range. Give one from 0 to nodes - 1; tasks have no staging nodes.");
+    return node;
+}
+
+std::vector<Rank> recorded_ranks(const SST::Params& params, Rank first, Rank cores) {
+    std::vector<Rank> ranks;
+    if (!params.find<bool>("timeline", false)) return ranks;
+    params.find_array("timeline_cores", ranks);
+    if (ranks.empty()) {
+        ranks.resize(static_cast<std::size_t>(cores));
+        std::iota(ranks.begin(), ranks.end(), 0);
+    }
+    for (Rank& rank : ranks) {
+        require(rank >= 0 && rank < cores,
+                "timeline_cores names a core that the node lacks. Count them from 0.");
+        rank += first;
+    }
+    return ranks;
+}
+
+bool is_first_with_tasks(const TaskProgram& program, std::int64_t node) {
+    const auto first = std::ranges::find(program.tasks, false, &std::vector<TaskSpec>::empty);
+    return node == first - program.tasks.begin();
+}
+
+}  // namespace
+
+class TaskStation : public Station, public TaskEngine {
+  public:
+    TaskStation(SST::ComponentId_t id, SST::Params& params)
+        : Station(id, params),
+          program_(&shared_program(params)),
+          node_(node_in(params, *program_)),
+          count_(blueprint().model->spec().ranks_per_node),
+          first_(node_ * count_),
+          recorded_(recorded_ranks(params, first_, count_)),
+          cores_(*blueprint().model, first_, count_, recorded_),
+          alarm_(
+              configureSelfLink("detour.alarm", "1ps",
+                                new SST::Event::Handler<TaskStation, &TaskStation::woken>(this))),
+          nic_(configureLink("nic", "1ps",
+                             new SST::Event::Handler<TaskStation, &TaskStation::arrived>(this))),
+          runtime_(*program_, node_, cores_, *this, !recorded_.empty()) {
+        require(nic_ != nullptr, "its port nic is open. Link it to a detour.nic.");
+        require(std::ranges::none_of(blueprint().companions,
+                                     [](const auto& companion) { return companion.has_value(); }),
+                "beside tasks an enclave cannot communicate. Give it a source.");
+        if (is_first_with_tasks(*program_, node_)) lead();
+        hold_on(params, true);
+    }
+
+    void setup() override {
+        begin(true);
+        wake_at(runtime_.next_event());
+    }
+
+    void finish() override { leave(records()); }
+
+    /// The network does the rest.
+    [[nodiscard]] MessageCost cost(Bytes /*size*/) const override {
+        return {.overhead = overhead(),
+                .per_byte = 0,
+                .streaming = 0,
+                .gap = 0,
+                .latency = 0,
+                .rendezvous = false};
+    }
+
+    void send(std::int64_t from, Picoseconds time, const Letter& letter) override {
+        auto* message = new Message;
+        message->from = from;
+        message->to = letter.node;
+        message->number = letter.task;
+        message->size = letter.size;
+        nic_->send(static_cast<SST::SimTime_t>(time - now()), message);
+    }
+
+    void end_step(std::int64_t /*step*/, Picoseconds /*time*/) override { mark("iteration"); }
+
+  private:
+    struct CoreAccount {
+        Picoseconds stolen = 0;
+        std::map<std::size_t, EnclaveFigures> figures;  ///< By slot.
+    };
+
+    void wake_at(Picoseconds time) {
+        if (!alarms_.empty() && alarms_.back() <= time) return;
+        alarms_.push_back(time);
+        Watchdog::notice(1);
+        alarm_->send(static_cast<SST::SimTime_t>(time - now()), nullptr);
+    }
+
+    /// A letter counts from the next picosecond. By then the runtime has all that came with it,
+    /// in whichever order SST hands over the events of one moment.
+    void arrived(SST::Event* event) {
+        const std::unique_ptr<Message> message(static_cast<Message*>(event));
+        runtime_.deliver(now() + 1, {node_, message->number, message->size});
+        wake_at(now() + 1);
+    }
+
+    void woken(SST::Event* /*event*/) {
+        alarms_.pop_back();
+        Watchdog::notice(-1);
+        guarded(getName(), [this] {
+            if (runtime_.next_event() == now()) runtime_.advance();
+            if (runtime_.next_event() != never) {
+                wake_at(runtime_.next_event());
+            } else if (runtime_.finish_time() > now()) {
+                wake_at(runtime_.finish_time());
+            } else if (runtime_.done() && accounts_.empty()) {
+                settle();
+            }
+        });
+    }
+
+    void settle() {
+        add_finish_time();
+        for (Rank rank = first_; rank < first_ + count_; ++rank) {
+            CoreAccount& account = accounts_.emplace_back();
+            account.stolen = cores_.stolen(rank, now());
+            add_stolen_time(account.stolen);
+            for (std::size_t slot = 0; slot < enclaves().size(); ++slot) {
+                if (const auto found = figures(rank, slot)) {
+                    account.figures[slot] = *found;
+                    enclaves()[slot]->report(*found, 0);
+                }
+            }
+        }
+        let_go();
+    }
+
+    /// None where a replay can give them, and no statistic asks for them.
+    std::optional<EnclaveFigures> figures(Rank rank, std::size_t slot) {
+        const bool wanted = blueprint().live() || enclaves()[slot]->wants_figures();
+        const std::optional<std::size_t> queue = blueprint().queue_of(rank, slot);
+        if (!wanted || !queue) return std::nullopt;
+        SteppedCore* shared = cores_.stepped(rank);
+        const auto apart = shared == nullptr ? blueprint().scheduler_apart(rank) : nullptr;
+        SteppedCore& core = shared == nullptr ? *apart : *shared;
+        core.advance(now());
+        return core.dispatcher().figures(*queue);
+    }
+
+    void write_account(std::ostream& out, const CoreAccount& account) const {
+        out << R"(,"finish":)" << runtime_.finish_time() << R"(,"stolen":)" << account.stolen;
+        for (const auto& [slot, found] : account.figures) {
+            out << R"(,"enclave)" << slot << R"(":{"waited":0)";
+            write_figures(out, found);
+            out << '}';
+        }
+    }
+
+    /// One for each core. The first has the node's tasks too.
+    std::string records() {
+        std::ostringstream out;
+        const std::vector<Span> spans = cores_.take_timeline();
+        for (Rank rank = first_; rank < first_ + count_; ++rank) {
+            if (rank > first_) out << '\n';
+            open_record(out, rank);
+            if (accounts_.empty()) {
+                out << R"(,"stalled":"the wait for a task's input")";
+            } else {
+                write_account(out, accounts_[static_cast<std::size_t>(rank - first_)]);
+            }
+            if (std::ranges::find(recorded_, rank) != recorded_.end()) {
+                write_timeline(out, std::ranges::equal_range(spans, rank, {}, &Span::rank));
+            }
+            if (rank == first_) {
+                out << R"(,"tasks":{"count":)" << runtime_.tally().tasks << R"(,"work":)";
+                write_list(out, runtime_.tally().work);
+                out << R"(,"timeline":)";
+                write_list(out, runtime_.tally().timeline);
+                out << '}';
+            }
+            out << '}';
+        }
+        return out.str();
+    }
+
+    const TaskProgram* program_;
+    std::int64_t node_;
+    Rank count_;
+    Rank first_;
+    std::vector<Rank> recorded_;
+    Cores cores_;
+    SST::Link* alarm_;
+    SST::Link* nic_;
+    TaskRuntime runtime_;
+    std::vector<Picoseconds> alarms_;    ///< Those that are set, with the earliest last.
+    std::vector<CoreAccount> accounts_;  ///< Empty until the node has finished.
+};
+
+class TaskNode : public SST::Component {
+  public:
+    SST_ELI_REGISTER_COMPONENT(TaskNode, "detour", "task_node", DETOUR_ELI_VERSION,
+                               "The task runtime of one node, on cores with noise and enclaves.",
+                               COMPONENT_CATEGORY_PROCESSOR)
+    SST_ELI_DOCUMENT_PARAMS(
+        DETOUR_STATION_PARAMETERS,
+        {"timeline_cores", "The cores that the timeline has, such as [0, 2]. Without it, all.", ""},
+        {"overhead",
+         "The communication thread's time to send or to receive a message, with a unit.", "1us"},
+        {"tasks",
+         "The runtime and one step's graph, such as 'runtime application=2 steps=9; task time=5ms; "
+         "task time=1ms; edge from=0 to=1'. Its threads must be as many as ranks_per_node.",
+         ""},
+        {"tasks_file", "Instead of tasks: a file with that text, as detour export writes it.", ""})
+    SST_ELI_DOCUMENT_PORTS({"nic", "To the port core0 of a detour.nic with ranks_per_node=1.", {}})
+    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(DETOUR_STATION_SLOTS)
+    SST_ELI_DOCUMENT_STATISTICS(DETOUR_STATION_STATISTICS)
+
+    TaskNode(SST::ComponentId_t id, SST::Params& params)
+        : Component(id),
+          station_(
+              guarded(getName(), [&] { return loadComponentExtension<TaskStation>(params); })) {}
+
+    void setup() override { station_->setup(); }
+    void finish() override { station_->finish(); }
+
+  private:
+    TaskStation* station_;
+};
+
+}  // namespace detour::sst

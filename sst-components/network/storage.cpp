@@ -1,0 +1,171 @@
+#include "sst-components/network/message.hpp"
+
+#include <sst/core/component.h>
+#include <sst/core/link.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iomanip>
+#include <limits>
+
+#include "storage/file_system.hpp"
+
+namespace detour::sst {
+namespace {
+
+constexpr std::size_t most_grants = 1 << 20;
+
+IoPlatform platform_in(const SST::Params& params) {
+    const double bandwidth = real_in(params, "bandwidth");
+    const auto capacity = real_in(params, "buffer_capacity", 0);
+    const double unlimited = std::numeric_limits<double>::infinity();
+    return {.node_bandwidth = real_in(params, "node_bandwidth"),
+            .bandwidth = bandwidth,
+            .buffer_capacity = capacity,
+            .intake = capacity > 0 ? real_in(params, "buffer_bandwidth", unlimited) : bandwidth};
+}
+
+void write_numbers(std::ostream& out, const char* name, const std::vector<double>& values) {
+    const char* separator = "";
+    out << '"' << name << "\":[";
+    for (const double value : values) out << std::exchange(separator, ",") << value;
+    out << "],";
+}
+
+}  // namespace
+
+class StorageComponent : public SST::Component {
+  public:
+    SST_ELI_REGISTER_COMPONENT(StorageComponent, "detour", "file_system", DETOUR_ELI_VERSION,
+                               "Deals out a file system's bandwidth to jobs, whose ranks ask for "
+                               "it, and to further jobs that it plays itself.",
+                               COMPONENT_CATEGORY_MEMORY)
+    SST_ELI_DOCUMENT_PARAMS(
+        {"node_bandwidth", "What one node can send, in bytes a second.", nullptr},
+        {"bandwidth", "What the file system takes in all, in bytes a second.", nullptr},
+        {"buffer_capacity", "The bytes that the burst buffer holds. 0 is none.", "0"},
+        {"buffer_bandwidth", "What it takes in. Left out, all that the nodes send.", ""},
+        {"policy", "Such as fair, min-dilation or priority-min-max-0.5.", "max-sys-eff"},
+        {"jobs",
+         "Separated by ';'. 'job nodes=4 ranks=8' takes the next 8 ports. 'job nodes=4 compute=2 "
+         "volume=1e9 instances=9 release=0' is played here; it counts in seconds and bytes, and "
+         "takes lists with commas.",
+         nullptr},
+        {"output", "A folder for storage.json, which lists the grants.", ""})
+    SST_ELI_DOCUMENT_PORTS({"rank%d", "To the port storage of a detour.rank.", {}})
+
+    StorageComponent(SST::ComponentId_t id, SST::Params& params)
+        : Component(id),
+          folder_(params.find<std::string>("output", "")),
+          system_(guarded(getName(),
+                          [&] {
+                              return FileSystem(
+                                  platform_in(params), connect(required(params, "jobs")),
+                                  IoPolicy(params.find<std::string>("policy", "max-sys-eff")),
+                                  folder_.empty() ? 0 : most_grants);
+                          })),
+          alarm_(configureSelfLink(
+              "alarm", "1ps",
+              new SST::Event::Handler<StorageComponent, &StorageComponent::woken>(this))) {}
+
+    void finish() override {
+        if (!folder_.empty()) guarded(getName(), [this] { write(system_.finish()); });
+    }
+
+  private:
+    /// A job whose ranks are simulated.
+    struct Client {
+        std::size_t job = 0;
+        std::vector<SST::Link*> ranks;
+        std::size_t ready = 0;
+        Wide bytes = 0;
+        bool writes = false;
+    };
+
+    [[nodiscard]] Picoseconds now() const { return static_cast<Picoseconds>(getCurrentSimCycle()); }
+
+    std::vector<IoJob> connect(const std::string& lines) {
+        std::vector<IoJob> jobs;
+        std::int64_t ports = 0;
+        for (const std::string& line : split(lines, ';')) {
+            Arguments arguments(line);
+            const std::int64_t ranks = arguments.integer("ranks", 0);
+            jobs.push_back({.nodes = arguments.integer("nodes", 0),
+                            .compute = arguments.reals("compute"),
+                            .volume = arguments.reals("volume"),
+                            .instances = arguments.integer("instances", 0),
+                            .release = arguments.real("release", 0)});
+            arguments.require_all_read();
+            require((ranks > 0) != (jobs.back().instances > 0),
+                    "jobs: each needs either ranks or instances. Give one of them.");
+            if (ranks <= 0) continue;
+            clients_.emplace_back().job = jobs.size() - 1;
+            for (const std::int64_t end = ports + ranks; ports < end; ++ports) {
+                using Handler =
+                    SST::Event::Handler<StorageComponent, &StorageComponent::asked, std::size_t>;
+                const std::string port = "rank" + std::to_string(ports);
+                require(isPortConnected(port), "its port " + port + " is open. Link it to a rank.");
+                clients_.back().ranks.push_back(
+                    configureLink(port, "1ps", new Handler(this, clients_.size() - 1)));
+            }
+        }
+        return jobs;
+    }
+
+    void asked(SST::Event* event, std::size_t index) {
+        const std::unique_ptr<Message> message(static_cast<Message*>(event));
+        Client& client = clients_[index];
+        client.bytes += message->size;
+        if (++client.ready < client.ranks.size()) return;
+        system_.request(client.job, static_cast<double>(now()) / second,
+                        static_cast<double>(std::exchange(client.bytes, 0)));
+        client.ready = 0;
+        client.writes = true;
+        guarded(getName(), [this] { catch_up(); });
+    }
+
+    void woken(SST::Event* /*event*/) {
+        if (now() == due_) guarded(getName(), [this] { catch_up(); });
+    }
+
+    /// While no rank waits, the other jobs can be played later.
+    void catch_up() {
+        while (std::ranges::any_of(clients_, &Client::writes)) {
+            const Picoseconds next = round_time(system_.next_event() * second);
+            if (next > now()) {
+                due_ = within_limit(next);
+                alarm_->send(static_cast<SST::SimTime_t>(due_ - now()), nullptr);
+                return;
+            }
+            system_.step();
+            for (Client& client : clients_) {
+                if (!client.writes || system_.waits(client.job)) continue;
+                client.writes = false;
+                for (SST::Link* rank : client.ranks) rank->send(new Message);
+            }
+        }
+    }
+
+    void write(const IoReport& report) const {
+        std::filesystem::create_directories(folder_);
+        const std::string path = folder_ + "/storage.json";
+        std::ofstream out(path + ".unfinished");
+        out << std::setprecision(std::numeric_limits<double>::max_digits10) << '{';
+        write_numbers(out, "jobs", report.jobs);
+        write_numbers(out, "grants", report.grants);
+        write_numbers(out, "buffer", report.buffer);
+        out << R"("recorded_until":)" << report.recorded_until << R"(,"drained":)" << report.drained
+            << "}\n";
+        out.close();
+        require(out.good(), path + ": it cannot be written. Check the folder and its free space.");
+        std::filesystem::rename(path + ".unfinished", path);
+    }
+
+    std::string folder_;
+    std::vector<Client> clients_;
+    FileSystem system_;
+    SST::Link* alarm_;
+    Picoseconds due_ = -1;
+};
+
+}  // namespace detour::sst

@@ -1,0 +1,114 @@
+#include "sst-components/parts/blueprint.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <numeric>
+
+namespace detour::sst {
+namespace {
+
+Group group_of(std::int64_t first_node, std::int64_t nodes, std::int64_t ranks_per_node,
+               std::vector<std::int64_t> cores) {
+    if (cores.empty()) {
+        cores.resize(static_cast<std::size_t>(ranks_per_node));
+        std::iota(cores.begin(), cores.end(), 0);
+    }
+    std::ranges::sort(cores);
+    return {first_node, nodes, ranks_per_node, std::move(cores)};
+}
+
+std::shared_ptr<Blueprint> build(const Parts& parts, NodeSpec spec, std::int64_t nodes,
+                                 std::int64_t node) {
+    auto blueprint = std::make_shared<Blueprint>();
+    blueprint->application = group_of(0, nodes, spec.ranks_per_node, {});
+    // On a staging node there is no application to protect.
+    if (parts.scheduler != nullptr && node < nodes) spec.scheduler = parts.scheduler->scheduler();
+    for (const SourceAPI* noise : parts.noise)
+        spec.noise.push_back({noise->source(), noise->skew(), noise->cores()});
+
+    std::int64_t next_staging_node = nodes;
+    for (const EnclaveAPI* part : parts.enclaves) {
+        const Enclave enclave = part->enclave();
+        const std::optional<Motif> motif = part->motif();
+        const std::int64_t staging = motif ? motif->staging_nodes : 0;
+        const Group group =
+            group_of(staging > 0 ? next_staging_node : 0, staging > 0 ? staging : nodes,
+                     spec.ranks_per_node, enclave.cores);
+        next_staging_node += staging;
+        if (group.first_node <= node && node < group.first_node + group.nodes) {
+            spec.enclaves.push_back(enclave);
+        }
+        blueprint->names.push_back(enclave.name);
+        std::optional<Companion>& companion = blueprint->companions.emplace_back();
+        if (!motif) continue;
+        require(group.size() <= blueprint->application.size(),
+                "the enclave '" + enclave.name +
+                    "' has more ranks than the application. Give it fewer staging nodes.");
+        companion = Companion{*motif,
+                              group,
+                              {parse_program(group.size(), 1, motif->phases),
+                               compute_key(spec.seed).child(enclave.name)}};
+    }
+    blueprint->model = std::make_unique<NodeModel>(std::move(spec));
+    return blueprint;
+}
+
+}  // namespace
+
+Rank Group::member_of(Rank rank) const {
+    const std::int64_t node = (rank / ranks_per_node) - first_node;
+    const auto core = std::ranges::find(cores, rank % ranks_per_node);
+    if (node < 0 || node >= nodes || core == cores.end()) return nobody;
+    return (node * std::ssize(cores)) + (core - cores.begin());
+}
+
+bool Blueprint::live() const {
+    return model->spec().scheduler->listens() ||
+           std::ranges::any_of(model->spec().enclaves, [](const Enclave& e) { return !e.work; });
+}
+
+std::optional<std::size_t> Blueprint::queue_of(Rank rank, std::size_t slot) const {
+    const std::vector<std::size_t>& hosted = model->plan(rank).enclaves();
+    for (std::size_t queue = 0; queue < hosted.size(); ++queue) {
+        if (model->spec().enclaves[hosted[queue]].name == names[slot]) return queue;
+    }
+    return std::nullopt;
+}
+
+std::unique_ptr<SteppedCore> Blueprint::scheduler_apart(Rank rank) const {
+    const std::int64_t node = rank / model->spec().ranks_per_node;
+    return std::make_unique<SteppedCore>(std::vector<Stream>(), 0,
+                                         model->plan(rank).dispatcher(node, 0), false);
+}
+
+std::shared_ptr<const Blueprint> Blueprint::share(const Parts& parts, std::uint64_t seed,
+                                                  std::int64_t nodes, std::int64_t ranks_per_node,
+                                                  std::int64_t node) {
+    // Staging nodes differ by the enclave that they serve.
+    std::int64_t role = 0;
+    std::int64_t end = nodes;
+    for (std::size_t i = 0; node >= end && i < parts.enclaves.size(); ++i, ++role) {
+        if (const auto motif = parts.enclaves[i]->motif()) end += motif->staging_nodes;
+    }
+    std::string identity = std::to_string(seed) + " " + std::to_string(nodes) + " " +
+                           std::to_string(ranks_per_node) + " " + std::to_string(role) + "\n";
+    if (parts.scheduler != nullptr) identity += parts.scheduler->identity();
+    for (const SourceAPI* noise : parts.noise) identity += noise->identity();
+    for (const EnclaveAPI* enclave : parts.enclaves) identity += enclave->identity();
+
+    static std::mutex mutex;
+    static std::map<std::string, std::weak_ptr<const Blueprint>> built;
+    const std::scoped_lock lock(mutex);
+    std::shared_ptr<const Blueprint> blueprint = built[identity].lock();
+    if (!blueprint) {
+        blueprint = build(parts, {seed, ranks_per_node, {}, {}, best_effort()}, nodes, node);
+        built[identity] = blueprint;
+    }
+    if (parts.scheduler != nullptr) parts.scheduler->forget_parameters();
+    for (SourceAPI* noise : parts.noise) noise->forget_parameters();
+    for (EnclaveAPI* enclave : parts.enclaves) enclave->forget_parameters();
+    return blueprint;
+}
+
+}  // namespace detour::sst
