@@ -41,7 +41,7 @@ lint: $(INSTALLED) $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	bash .ci/mypy
+	bash .ci/check-python
 	$(BIN)/python .ci/tidy.py build/release $(filter %.cpp,$(CXX_FILES))
 	if mpi=$$(mpicc --showme:incdirs 2>/dev/null); then \
 	    $(BIN)/clang-tidy --quiet motifs/mpi/tracer/tracer.c -- $$(printf -- '-isystem %s ' $$mpi); \

@@ -14,8 +14,8 @@ from detour._base.errors import DetourError, argument, suggestion
 from detour._base.fields import absolute_path
 from detour._base.hdf5_checks import require_sound_heaps, verified
 from detour._base.units import readable_time
+from detour._load import load
 from detour._readers.tables.cells import key_and_unit, per_second
-from detour._results.run_file import load
 from detour.analysis._evt.samples import Floats, counted, with_mask
 
 if TYPE_CHECKING:

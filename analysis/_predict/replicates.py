@@ -6,10 +6,10 @@ from typing import cast
 
 import numpy as np
 
+from detour._base.csv_file import Row
 from detour._base.errors import DetourError
 from detour._model.experiment import Experiment
 from detour._model.loads import loads_of
-from detour._sweep.cells import Row
 from detour._sweep.outcome import Sweep
 from detour.analysis._evt.mean import Mean
 from detour.analysis._evt.samples import Floats

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from detour import tasks
 from detour._base.errors import DetourError, DetourWarning
 from detour._model.apps import BSP, Loop
 from detour._model.collectives import (
@@ -18,7 +19,8 @@ from detour._model.collectives import (
     Scatter,
 )
 from detour._model.distributions import Exponential, Normal, Pareto, Uniform
-from detour._model.ember.app import Ember, EmberJob
+from detour._model.ember.app import Ember
+from detour._model.ember.job import EmberJob
 from detour._model.enclaves import Analytics, Enclave
 from detour._model.experiment import Experiment, Machine
 from detour._model.merlin import Merlin
@@ -41,12 +43,12 @@ from detour._model.trace import Trace
 from detour._version import __version__
 
 if TYPE_CHECKING:
-    from detour import analysis, noise, presets, storage, tasks
+    from detour import analysis, noise, presets, storage
+    from detour._engines.calibration import calibrate
+    from detour._engines.export import collect, export
     from detour._engines.run import run
-    from detour._engines.sst.batch import collect, export
-    from detour._engines.sst.calibration import calibrate
+    from detour._load import load
     from detour._results.result import EnclaveResult, JobResult, Result, Summary, Timeline
-    from detour._results.run_file import load
     from detour._results.tasks import TaskResult
     from detour._sharing import unpack
     from detour._sweep.driver import sweep
@@ -61,10 +63,10 @@ _LAZY = {
     "Sweep": "_sweep.outcome",
     "TaskResult": "_results.tasks",
     "Timeline": "_results.result",
-    "calibrate": "_engines.sst.calibration",
-    "collect": "_engines.sst.batch",
-    "export": "_engines.sst.batch",
-    "load": "_results.run_file",
+    "calibrate": "_engines.calibration",
+    "collect": "_engines.export",
+    "export": "_engines.export",
+    "load": "_load",
     "run": "_engines.run",
     "sweep": "_sweep.driver",
     "unpack": "_sharing",

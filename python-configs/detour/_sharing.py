@@ -12,12 +12,13 @@ from detour._base.copies import address, app_address, restore, stored_inputs, to
 from detour._base.document import Document, tables_with_paths
 from detour._base.errors import DetourError
 from detour._base.fields import absolute_path
+from detour._base.hdf5 import opening, release_of
 from detour._base.outputs import filling
 from detour._base.progress import progress_bar
 from detour._base.stored import NOT_FOR_READING
 from detour._engines.run import warn
+from detour._load import load
 from detour._model.experiment import Experiment
-from detour._results.run_file import load, opening, release_of
 from detour._sweep.outcome import Sweep
 from detour._sweep.paths import located, steps_of
 from detour._version import FIRST_RELEASE

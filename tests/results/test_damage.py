@@ -16,6 +16,7 @@ from support.studies import ANALYTICS, USUAL, same, study
 from typer.testing import CliRunner
 
 import detour as dt
+from detour._base.hdf5 import creating, opening
 from detour._cli import app
 from detour._results import run_file
 
@@ -31,7 +32,7 @@ VARY = {"machine.nodes": [80, 160]}
 
 
 def export(path):
-    with run_file.creating(path, "export") as file:
+    with creating(path, "export") as file:
         run_file.write_experiment(file, NOISY)
 
 
@@ -59,7 +60,7 @@ def plain(value):
 def read(path, kind):
     if kind != "export":
         return plain(dt.load(path))
-    with run_file.opening(path) as file:
+    with opening(path) as file:
         return plain(run_file.read_experiment(file))
 
 

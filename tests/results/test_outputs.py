@@ -317,7 +317,7 @@ LIMITED = """
 import resource, sys
 from pathlib import Path
 import matplotlib.font_manager
-from test_outputs import WRITERS, command, contents, dt
+from results.test_outputs import WRITERS, command, contents, dt
 
 for limit in (20, 1000, 4096, 12000):
     for index, line in enumerate(WRITERS):
@@ -340,7 +340,7 @@ for limit in (20, 1000, 4096, 12000):
     resource.getrlimit(resource.RLIMIT_FSIZE)[1] != resource.RLIM_INFINITY, reason="has a limit"
 )
 def test_a_full_disk_is_an_ordinary_error_that_leaves_the_earlier_output(folder):
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run([sys.executable, "-c", LIMITED], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -12,6 +12,7 @@ from support.studies import ANALYTICS, USUAL, same, study
 
 import detour as dt
 from detour import storage
+from detour._engines.storage.simulate import measure
 from detour._model.storage.policies import ONLINE
 
 SMALL = storage.Platform(40, 1, 10)
@@ -115,7 +116,7 @@ def test_a_burst_buffer_takes_a_burst_until_it_is_full():
 
 def test_a_long_run_keeps_its_first_grants_whole():
     long = storage.Study(SMALL, [X.replace(instances=400), Y.replace(instances=300)], "fair")
-    whole, cut = storage.run(long), storage._simulate.measure(long, 50)
+    whole, cut = storage.run(long), measure(long, 50)
     assert cut.finish_times.tolist() == whole.finish_times.tolist()
     expected = whole.grants[whole.grants[:, 1] < cut.recorded_until].copy()
     expected[:, 2] = expected[:, 2].clip(max=cut.recorded_until)

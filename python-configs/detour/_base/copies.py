@@ -8,18 +8,16 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from detour._base.checksums import Checksums, are_unchanged
 from detour._base.errors import DetourError
 from detour._base.fields import absolute_path
-from detour._results.run_file import opening, put
-
-if TYPE_CHECKING:
-    from detour._base.stored import Rows
+from detour._base.hdf5 import opening, put
 
 MOST_BYTES = 2**26
 
@@ -98,21 +96,21 @@ def restore(checksums: Checksums, top: Path, target: Path, holders: Sequence[Pat
     return True
 
 
-def _short_digest(rows: "Rows") -> str:
+def _short_digest(rows: NDArray[np.int64]) -> str:
     return hashlib.sha256(repr(rows.shape).encode() + rows.tobytes()).hexdigest()[:12]
 
 
-def address(file: Path, rows: "Rows", name: str) -> Path:
+def address(file: Path, rows: NDArray[np.int64], name: str) -> Path:
     """A path for samples in a result. It no longer fits once the file holds others."""
     return file / _short_digest(rows) / name
 
 
-def samples_at(path: Path, file: Path, dimensions: int) -> "Rows":
+def samples_at(path: Path, file: Path, dimensions: int) -> NDArray[np.int64]:
     with opening(file) as opened:
         for dataset in opened.get("traces", {}).values():
             if not isinstance(dataset, h5py.Dataset):
                 continue
-            rows: Rows = dataset[()]
+            rows: NDArray[np.int64] = dataset[()]
             if rows.ndim == dimensions and _short_digest(rows) == path.parent.name:
                 return rows
         raise DetourError(

@@ -108,15 +108,9 @@ def _starting(name: str, pattern: bytes) -> Kind:
 
 
 def _is_stored(kind: str, path: Path) -> bool:
-    from detour._results.run_file import holds_only
+    from detour._base.hdf5 import kind_in
 
-    return holds_only(path, kind)
-
-
-def _is_sweep(path: Path) -> bool:
-    from detour._results.run_file import kind_in
-
-    return kind_in(path) == "sweep"
+    return kind_in(path) == kind
 
 
 def _is_study(path: Path) -> bool:
@@ -162,9 +156,14 @@ def _is_plot(path: Path) -> bool:
     return _starts(rb"\x89PNG|%PDF|<\?xml", path) and PLOT_MARK.encode() in _start(path, _WHOLE)
 
 
-RESULT = Kind("the result of a run", functools.partial(_is_stored, "run"))
-STORAGE_RESULT = Kind("the result of a file system", functools.partial(_is_stored, "storage"))
-SWEEP = Kind("a sweep", _is_sweep)
+# By the kind that an HDF5 file names. The modules that write results tell whether one is untouched.
+STORED = {
+    "run": "the result of a run",
+    "storage": "the result of a file system",
+    "sweep": "a sweep",
+}
+_STORED = {kind: Kind(name, functools.partial(_is_stored, kind)) for kind, name in STORED.items()}
+SWEEP = _STORED["sweep"]
 STUDY = Kind("a study", _is_study)
 GOAL = Kind("a GOAL export", _is_goal)
 CONVERTED = Kind("a converted trace", _is_converted)
@@ -188,6 +187,7 @@ SCHEDULE = _starting(
     rb'|"name","job","instance","start","end","bandwidth","period"\n',
 )
 KINDS = (
-    *(RESULT, STORAGE_RESULT, SWEEP, STUDY, GOAL, CONVERTED, FIT),
+    *_STORED.values(),
+    *(STUDY, GOAL, CONVERTED, FIT),
     *(PLOT, MEASURED, QUANTA, TABLE, REPORT, TIMELINE, SCHEDULE),
 )

@@ -60,7 +60,8 @@ def checked_output(
     if not force and not path.stat().st_mode & 0o222:
         raise not_replaced(path, "it is write-protected.")
     if not force and path.stat().st_size and not kind.is_in(path):
-        held = next((f"holds {each.name}" for each in KINDS if each.is_in(path)), "exists")
+        others = (each for each in KINDS if each.name != kind.name)
+        held = next((f"holds {each.name}" for each in others if each.is_in(path)), "exists")
         raise not_replaced(path, f"it {held}, and is not {kind.name} as detour wrote it.")
     return path
 

@@ -9,7 +9,7 @@ import typer
 
 import detour as dt
 from detour._base.description import FieldError
-from detour._base.output_kinds import SCHEDULE, STORAGE_RESULT
+from detour._base.output_kinds import SCHEDULE
 from detour._base.outputs import checked_output, require_apart
 from detour._base.progress import each_of, progress_bar, working
 from detour._base.units import readable_time
@@ -74,6 +74,7 @@ def _require_outputs(
     outputs: Mapping[str, Path], policies: list[str], study: "Study", force: bool
 ) -> None:
     from detour._model.storage.policies import PERIODIC
+    from detour._results.storage_file import STORAGE_RESULT
 
     require_apart(*outputs.values())
     for name, path in outputs.items():

@@ -17,6 +17,7 @@ from detour._model.sources import Source
 from detour._model.tasks.app import Tasks
 from detour._results.replay import Figures, enclave_results, replay_enclaves
 from detour._results.result import Measured, Timeline, Times
+from detour._results.storage import Result as StorageResult
 from detour._results.tasks import TaskResult
 
 _SMALLER = "Simulate fewer, and predict the larger run from that."
@@ -127,7 +128,7 @@ def simulate(
     timeline = Timeline(tuple(recorded), spans) if recorded else None
     storage = None
     if experiment.storage is not None and file_system is not None:
-        storage = experiment.storage._result(file_system.finish())
+        storage = StorageResult._beside_application(experiment.storage, file_system.finish())
     intervals = np.diff(ends, prepend=0)
     return Measured(
         finish, stolen, intervals, enclaves, timeline=timeline, storage=storage, tasks=tasks

@@ -11,7 +11,6 @@ import numpy as np
 from detour import _native
 from detour._base.errors import DetourError, DetourWarning, argument
 from detour._base.fields import whole_number
-from detour._base.output_kinds import RESULT
 from detour._base.outputs import checked_output
 from detour._base.progress import Report, progress_bar
 from detour._base.resources import usable_cores
@@ -164,7 +163,11 @@ def run(
     """
     require_experiment(experiment)
     threads = 1 if launcher is not None and workers is None else checked_workers(workers)
-    path = None if out is None else checked_output(out, RESULT, [experiment], force=force)
+    path = None
+    if out is not None:
+        from detour._results.run_file import RESULT
+
+        path = checked_output(out, RESULT, [experiment], force=force)
     versions = versions_for(experiment)
     layout = layout_for(experiment)
     if layout is None and launcher is not None:

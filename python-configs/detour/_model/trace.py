@@ -8,7 +8,14 @@ from detour import _native
 from detour._base.fields import File, Index, read_with, whole_number
 from detour._base.stored import same_samples, samples, stored_samples
 from detour._model.sources import Source
-from detour._readers.traces.options import TABLES, format_name, hertz, name_or_pid, names_or_pids
+from detour._readers.traces.options import (
+    TABLES,
+    Request,
+    format_name,
+    hertz,
+    name_or_pid,
+    names_or_pids,
+)
 from detour._readers.traces.reading import read
 
 if TYPE_CHECKING:
@@ -63,7 +70,7 @@ class Trace(Source):
         return same_samples(self, other)
 
     def _read(self) -> "Rows":
-        found, rows = read(self)
+        found, rows = read(Request(*(getattr(self, name) for name in Request._fields)))
         self._set("_found", found)
         return rows
 

@@ -1,58 +1,29 @@
 """Result files. docs/formats.md describes the layout; every released version must stay readable."""
 
-import contextlib
-import io
+import functools
 import json
 import os
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
+from detour._base import output_kinds
+from detour._base.copies import write_inputs
 from detour._base.errors import DetourError
 from detour._base.fields import absolute_path
-from detour._base.files import replacing
-from detour._base.hdf5_checks import (
-    is_sealed,
-    listed_in,
-    names_in,
-    require_sound_heaps,
-    seal,
-    verified,
-)
-from detour._base.hdf5_writing import NewFile, new_file
-from detour._base.output_kinds import RESULT
+from detour._base.hdf5 import creating, holds_only, numbered, opening, put, put_text
 from detour._base.outputs import checked_output
 from detour._base.progress import progress_bar
 from detour._base.stored import stored_samples
 from detour._model.experiment import Experiment
 from detour._results.inputs import holders_of
 from detour._results.result import EnclaveResult, Job, Measured, Result, Summary, Timeline
+from detour._results.storage_file import read_storage, write_storage
 from detour._results.tasks import TaskResult
-from detour._version import FIRST_RELEASE
 
-FORMAT_VERSION = 1
 _SUMMARIES = ("latency", "delay", "backlog", "application_wait")
 _TIMES = ("finish_times", "stolen_time", "intervals")
-UNREADABLE = (OSError, LookupError, ValueError, TypeError, RuntimeError, StopIteration)
-
-
-def put(group: h5py.Group, name: str, values: Any, units: str) -> None:
-    group.create_dataset(name, data=values).attrs["units"] = units
-
-
-def put_text(group: h5py.Group, name: str, text: str | Sequence[str]) -> None:
-    """With a fixed length, since the library trusts the stored length of any other string."""
-    data = np.array(text.encode() if isinstance(text, str) else [t.encode() for t in text], "S")
-    group[name] = data.astype(h5py.string_dtype(length=data.itemsize))
-
-
-def numbered(parent: h5py.Group, name: str) -> list[Any]:
-    """The members "0", "1", ... of a group. Users' names cannot be keys: they may hold slashes."""
-    count = sum(key.isdigit() for key in parent.get(name, ()))
-    return [parent[name][str(i)] for i in range(count)]
 
 
 def _write_enclave(group: h5py.Group, name: str, enclave: EnclaveResult) -> None:
@@ -116,8 +87,6 @@ def _write_measured(group: h5py.Group, measured: Measured) -> None:
         put(group, "timeline/ranks", measured.timeline.ranks, "1")
         put(group, "timeline/rows", measured.timeline.rows, "1, 1, ps, ps, ps")
     if measured.storage is not None:
-        from detour._results.storage_file import write_storage
-
         write_storage(group.create_group("storage"), measured.storage)
     if measured.tasks is not None:
         _write_tasks(group.create_group("tasks"), measured.tasks)
@@ -133,17 +102,12 @@ def _read_measured(group: h5py.Group) -> Measured:
     timeline = None
     if "timeline" in group:
         timeline = Timeline(tuple(group["timeline/ranks"][()].tolist()), group["timeline/rows"][()])
-    storage = None
-    if "storage" in group:
-        from detour._results.storage_file import read_storage
-
-        storage = read_storage(group["storage"])
     return Measured(
         **{key: group[key][()] for key in _TIMES},
         enclaves={g.attrs["name"]: _read_enclave(g) for g in numbered(group, "enclaves")},
         jobs=jobs,
         timeline=timeline,
-        storage=storage,
+        storage=read_storage(group["storage"]) if "storage" in group else None,
         tasks=_read_tasks(group["tasks"], float(group["runtime"][()]))
         if "tasks" in group
         else None,
@@ -180,91 +144,20 @@ def read_result(group: h5py.Group) -> Result:
     return Result(read_experiment(group), _read_measured(group), alone, versions, checksums)
 
 
-def _label(file: h5py.File, kind: str) -> None:
-    file.attrs.update(format="detour", format_version=FORMAT_VERSION, kind=kind)
+def _copy(file: h5py.File, twin: h5py.File) -> None:
+    write_result(twin, read_result(file))
 
 
-@contextlib.contextmanager
-def creating(path: Path, kind: str) -> Iterator[NewFile]:
-    """A file that takes that name once it is whole. The caller has checked the output."""
-    with replacing(path) as temporary, new_file(temporary) as file:
-        _label(file, kind)
-        yield file
-        if not is_sealed(file):
-            seal(file)
-
-
-@contextlib.contextmanager
-def opening(path: Path, *, checked: bool = False) -> Iterator[h5py.File]:
-    """A result file of a known version. Whatever fails while it is read counts as damage.
-
-    Args:
-        checked: Whether this very file has been opened before, and needs no second look.
-    """
-    if not path.is_file():
-        raise DetourError(f"{path}: there is no such file. Check the name.")
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            if not checked:
-                require_sound_heaps(path)
-            if str(file.attrs.get("format")) != "detour":
-                raise DetourError(
-                    "it is HDF5, but no detour result or a damaged one. Give a file that run wrote."
-                )
-            if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-                raise DetourError(f"its format, version {version}, is too new. Upgrade detour.")
-            yield file if checked else verified(file)
-    except DetourError as error:
-        raise DetourError(f"{path}: {error}") from None
-    except UNREADABLE as error:
-        raise DetourError(
-            f"{path}: it is no HDF5 result, or a damaged one ({error}). Check the name, or copy "
-            "the file again."
-        ) from None
-
-
-def kind_in(path: Path) -> str:
-    with opening(path) as file:
-        return str(file.attrs["kind"])
-
-
-def release_of(group: h5py.Group) -> str:
-    """The release that simulated a result, or a sweep's run."""
-    return str(json.loads(group.attrs["versions"])["detour"])
-
-
-def _own_names(file: h5py.File) -> set[str]:
-    """Those that detour wrote into a result's file. The first release kept no list of them."""
-    from detour._results.storage_file import read_file, write_file
-
-    if is_sealed(file):
-        return set(listed_in(file))
-    if release_of(file) != FIRST_RELEASE:
-        return set()
-    with h5py.File(io.BytesIO(), "w") as twin:
-        _label(twin, file.attrs["kind"])
-        if file.attrs["kind"] == "run":
-            write_result(twin, read_result(file))
-        else:
-            write_file(twin, read_file(file))
-        return names_in(twin)
-
-
-def holds_only(path: Path, kind: str) -> bool:
-    """Whether the file is a result of that kind, which nobody has added to or changed."""
-    with opening(path) as file:
-        return bool(file.attrs["kind"] == kind) and names_in(file) <= _own_names(file)
+RESULT = output_kinds.Kind(output_kinds.STORED["run"], functools.partial(holds_only, "run", _copy))
 
 
 def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:
-    from detour._base.copies import write_inputs
-
     with creating(checked_output(path, RESULT, [result.experiment], force=force), "run") as file:
         write_result(file, result)
         write_inputs(file, [result.checksums], holders_of(result.experiment))
 
 
-def _result_in(file: h5py.File) -> Result:
+def result_in(file: h5py.File) -> Result:
     if (kind := file.attrs["kind"]) == "storage":
         raise DetourError("it is a study of the file system alone. Give an experiment's run.")
     if kind != "run":
@@ -275,20 +168,4 @@ def _result_in(file: h5py.File) -> Result:
 def load_result(path: str | os.PathLike[str]) -> Result:
     """For whatever needs a single run."""
     with progress_bar("Loading"), opening(absolute_path(path)) as file:
-        return _result_in(file)
-
-
-# Any stands for the others, so that a caller who knows what the file holds need not narrow it.
-def load(path: str | os.PathLike[str]) -> Result | Any:
-    """Reads the `Result` or `storage.Result` in an HDF5 file, or the `Sweep`."""
-    with progress_bar("Loading"):
-        with opening(absolute_path(path)) as file:
-            if (kind := file.attrs["kind"]) == "storage":
-                from detour._results.storage_file import read_file
-
-                return read_file(file)
-            if kind != "sweep":
-                return _result_in(file)
-        from detour._sweep.outcome import load_sweep
-
-        return load_sweep(absolute_path(path))
+        return result_in(file)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from detour._base.errors import DetourError
 from detour._base.units import readable_time
-from detour._model.storage.model import Platform, _listed
+from detour._model.storage.file_system import FileSystem
+from detour._model.storage.model import Platform, _listed, names_of
 
 if TYPE_CHECKING:
     from detour._model.storage.schedule import Schedule
@@ -87,6 +88,11 @@ class Result:
         )
         result._require_room(finish_times)
         return result
+
+    @classmethod
+    def _beside_application(cls, system: FileSystem, report: Mapping[str, Any]) -> Self:
+        names = ("application", *names_of(system.jobs))
+        return cls._of(report, platform=system.platform, policy=system.policy, names=names)
 
     def _require_room(self, ends: Floats) -> None:
         """If the jobs hold their nodes until then."""

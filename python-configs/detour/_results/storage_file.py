@@ -1,17 +1,19 @@
 """A file system's result in HDF5. docs/formats.md describes the layout."""
 
 import dataclasses
+import functools
 import json
 import os
 from pathlib import Path
 
 import h5py
 
-from detour._base.output_kinds import STORAGE_RESULT
+from detour._base import output_kinds
+from detour._base.hdf5 import creating, holds_only, put, put_text
 from detour._base.outputs import checked_output
 from detour._model.storage.model import Platform
+from detour._model.storage.schedule import Schedule
 from detour._model.storage.study import Study
-from detour._results.run_file import creating, put, put_text
 from detour._results.storage import Result
 from detour._version import __version__
 
@@ -46,8 +48,6 @@ def write_storage(group: h5py.Group, result: Result) -> None:
 def read_storage(group: h5py.Group) -> Result:
     schedule = None
     if "schedule" in group:
-        from detour._model.storage.schedule import Schedule
-
         schedule = Schedule.from_json(group["schedule"].asstr()[()])
     fields = {key: group[key][()] for key in _ARRAYS}
     fields |= {key: float(group[key][()]) for key in _TIMES}
@@ -72,6 +72,15 @@ def write_file(file: h5py.File, result: Result) -> None:
     if result.study is not None:
         put_text(file, "study", result.study.to_json())
     write_storage(file, result)
+
+
+def _copy(file: h5py.File, twin: h5py.File) -> None:
+    write_file(twin, read_file(file))
+
+
+STORAGE_RESULT = output_kinds.Kind(
+    output_kinds.STORED["storage"], functools.partial(holds_only, "storage", _copy)
+)
 
 
 def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:

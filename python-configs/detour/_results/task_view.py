@@ -9,8 +9,8 @@ from detour._base.errors import DetourError
 
 if TYPE_CHECKING:
     from detour._results.result import Result, Times
+    from detour._results.storage import Floats
     from detour._results.tasks import TaskResult
-    from detour.analysis._evt.samples import Floats
 
 ACCELERATOR = "accelerator"
 

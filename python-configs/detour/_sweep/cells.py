@@ -1,28 +1,24 @@
 """The values in a sweep's table: as numbers or text, as people read them, and in CSV."""
 
-import csv
 import functools
 import math
 import numbers
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from detour._base import fields as _fields
-from detour._base.files import replacing
+from detour._base.csv_file import Cell
+from detour._base.fields import Bandwidth, MaybeBandwidth, Share, Size, Skew, Time
 from detour._base.units import format_size, readable_time
 from detour._model.distributions import ComputeTime
 from detour._model.storage.model import Times, Volumes
 
-Cell = float | int | str | bool | None
-Row = dict[str, Cell]
-
 _UNITS: dict[str, tuple[Any, ...]] = {
-    "s": (_fields.Time, _fields.Skew, ComputeTime, Times),
-    "B": (_fields.Size, Volumes),
-    "B/s": (_fields.Bandwidth, _fields.MaybeBandwidth),
-    "share": (_fields.Share,),
+    "s": (Time, Skew, ComputeTime, Times),
+    "B": (Size, Volumes),
+    "B/s": (Bandwidth, MaybeBandwidth),
+    "share": (Share,),
 }
 
 
@@ -70,25 +66,3 @@ def label(value: object, unit: str) -> str:
     if isinstance(value, numbers.Integral):
         return f"{int(value):,}"
     return f"{number:,.0f}" if number.is_integer() and number < 1e15 else f"{number:.6g}"
-
-
-def _inert(value: Cell) -> Cell:
-    """Spreadsheets run text that starts like a formula, even in quotes, unless a ' comes first."""
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    if isinstance(value, str) and (
-        value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(tuple("=+-@＝＋－＠"))
-    ):
-        return "'" + value
-    return value
-
-
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
-    with (
-        replacing(path) as temporary,
-        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        # All text is quoted, since some readers also split at semicolons.
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import h5py
 
 from detour._base.checksums import Checksums
+from detour._base.csv_file import Row
 from detour._base.description import Description
 from detour._base.errors import DetourError
 from detour._base.progress import Report
@@ -25,7 +26,6 @@ from detour._readers.readings import Reading
 from detour._results import run_file
 from detour._results.result import Measured, Result
 from detour._results.task_view import thread_utilization
-from detour._sweep.cells import Row
 from detour._sweep.corrections import revised
 from detour._sweep.kinds import Task
 from detour._sweep.storage_studies import FIGURES

@@ -10,17 +10,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from detour._base.checksums import Checksums, noting_checksums
+from detour._base.csv_file import Row
 from detour._base.description import Description, Location
 from detour._base.errors import DetourError
 from detour._base.fields import whole_number
 from detour._base.stored import stored_samples
 from detour._readers.readings import Reading
-from detour._sweep.cells import Row, cell, label, unit_of
-from detour._sweep.kinds import Fingerprints, Kind, Task, all_kinds
+from detour._sweep.cells import cell, label, unit_of
+from detour._sweep.experiments import Experiments
+from detour._sweep.kinds import Fingerprints, Kind, Task
 from detour._sweep.paths import Change, changed, held_at, steps_of
+from detour._sweep.storage_studies import StorageStudies
 
 if TYPE_CHECKING:
     from detour._base.stored import Rows
+
+KINDS: tuple[Kind, ...] = (Experiments(), StorageStudies())
 
 MOST_POINTS = 100_000
 _LARGEST_SEED = 2**63 - 1
@@ -128,7 +133,7 @@ def _seeds(seeds: object, first: int) -> list[int]:
 
 
 def _kind_of(study: object) -> Kind:
-    for kind in all_kinds():
+    for kind in KINDS:
         if isinstance(study, kind.study_type):
             return kind
     raise DetourError(

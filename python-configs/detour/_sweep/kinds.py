@@ -1,4 +1,4 @@
-"""What a sweep needs to know about one kind of study. To add a kind, list it in `all_kinds`."""
+"""What a sweep needs to know about one kind of study. grid.py lists the kinds."""
 
 import dataclasses
 import hashlib
@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import h5py
 
 from detour._base.checksums import Checksums
+from detour._base.csv_file import Row
 from detour._base.description import Description
 from detour._base.document import tables_with_paths, with_paths
 from detour._base.progress import Report
 from detour._readers.readings import Reading
-from detour._sweep.cells import Row
 from detour._sweep.named_fields import named_fields
 
 if TYPE_CHECKING:
@@ -81,13 +81,6 @@ class Kind(Protocol):
 
     def headline(self, columns: Sequence[str]) -> dict[str, str]:
         """Those of the columns that a summary shows, with their units."""
-
-
-def all_kinds() -> list[Kind]:
-    from detour._sweep.experiments import Experiments
-    from detour._sweep.storage_studies import StorageStudies
-
-    return [Experiments(), StorageStudies()]
 
 
 class Fingerprints:

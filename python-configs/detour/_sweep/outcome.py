@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from detour._base.csv_file import Row, write_csv
 from detour._base.document import tables_with_paths
 from detour._base.output_kinds import SWEEP, TABLE
 from detour._base.outputs import checked_output, not_replaced
 from detour._model.experiment import Experiment
 from detour._readers.traces.reading import files_of
-from detour._sweep.cells import Row, label, write_csv
+from detour._sweep.cells import label
 from detour._sweep.grid import Grid
 from detour._sweep.store import FileStore, Store, fill_in, read_grid, result_of, write_file
 

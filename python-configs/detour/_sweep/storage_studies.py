@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, cast
 import h5py
 
 from detour._base.checksums import Checksums
+from detour._base.csv_file import Row
 from detour._base.description import Description
 from detour._base.progress import Report
 from detour._engines.storage.simulate import measure
 from detour._model.storage.study import Study
 from detour._results.storage import Result
 from detour._results.storage_file import read_storage, write_storage
-from detour._sweep.cells import Row
 from detour._sweep.corrections import revised_storage
 from detour._sweep.kinds import Task
 from detour._version import __version__

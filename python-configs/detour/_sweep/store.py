@@ -21,10 +21,10 @@ import h5py
 from detour._base.copies import write_inputs
 from detour._base.errors import DetourError
 from detour._base.files import _cannot_write
+from detour._base.hdf5 import UNREADABLE, creating, opening, put, put_text
 from detour._base.hdf5_checks import copy_additions, is_sealed, seal, verified
-from detour._results.run_file import UNREADABLE, creating, opening, put, put_text
-from detour._sweep.grid import Grid, Point
-from detour._sweep.kinds import Kind, all_kinds
+from detour._sweep.grid import KINDS, Grid, Point
+from detour._sweep.kinds import Kind
 
 _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}")
 _BY_DIGEST = ("runs", "traces", "inputs")
@@ -279,7 +279,7 @@ def read_grid(path: Path) -> Grid:
     with opening(path) as file:
         if file.attrs["kind"] != "sweep":
             raise DetourError("it holds a single result. Give the sweep another name.")
-        kinds = {kind.name: kind for kind in all_kinds()}
+        kinds = {kind.name: kind for kind in KINDS}
         if (name := file.attrs["of"]) not in kinds:
             raise DetourError(f"it sweeps studies of the unknown kind {name!r}. Upgrade detour.")
         return Grid(

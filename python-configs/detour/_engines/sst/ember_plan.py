@@ -5,7 +5,8 @@ from typing import Any
 
 from detour._base.errors import DetourError
 from detour._base.units import picoseconds
-from detour._model.ember.app import Ember, EmberJob
+from detour._model.ember.app import Ember
+from detour._model.ember.job import EmberJob
 from detour._model.experiment import Experiment
 from detour._model.merlin import Merlin
 from detour._model.sources import Source

@@ -20,6 +20,7 @@ from detour._model.experiment import Experiment
 from detour._model.tasks.app import Tasks
 from detour._results.replay import replay_enclaves
 from detour._results.result import EnclaveResult, Job, Measured, Summary, Timeline, Times, seconds
+from detour._results.storage import Result as StorageResult
 from detour._results.tasks import TaskResult
 
 Record = dict[str, Any]
@@ -252,6 +253,8 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
     timeline = Timeline(tuple(spans), rows) if spans else None
     storage = None
     if experiment.storage is not None:
-        storage = experiment.storage._result(_grants(folder / "storage.json"))
+        storage = StorageResult._beside_application(
+            experiment.storage, _grants(folder / "storage.json")
+        )
     by_job = found if with_jobs else {}
     return Measured(finish, stolen, intervals, enclaves, by_job, warnings, timeline, storage, tasks)

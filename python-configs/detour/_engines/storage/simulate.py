@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from detour import _native
 from detour._base.description import FieldError
 from detour._base.errors import DetourError
-from detour._base.output_kinds import STORAGE_RESULT
 from detour._base.outputs import checked_output
 from detour._engines.run import warn
 from detour._model.storage.file_system import MOST_GRANTS
@@ -14,6 +13,7 @@ from detour._model.storage.model import Job, Platform, names_of
 from detour._model.storage.policies import ONLINE, PERIODIC
 from detour._model.storage.study import Study
 from detour._results.storage import Result
+from detour._results.storage_file import STORAGE_RESULT
 
 
 def measure(study: Study, most_grants: int = MOST_GRANTS) -> Result:

@@ -11,7 +11,7 @@ from typing import Any
 from detour._base.errors import DetourError, DetourWarning, suggestion
 from detour._base.fields import whole_number
 from detour._base.files import read_text
-from detour._model.ember.app import EmberJob
+from detour._model.ember.job import EmberJob
 from detour._model.ember.motifs import ARGUMENTS, Motif, parse_motif, split_line
 from detour._model.ember.node_lists import NodeLists
 from detour._model.ember.parameters import converted

@@ -1,17 +1,14 @@
 """The file system of an experiment."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from detour import _native
 from detour._base.description import Description
 from detour._base.fields import Time, default
 from detour._base.units import picoseconds
-from detour._model.storage.model import Job, Platform, crowding, names_of, on_one_clock
+from detour._model.storage.model import Job, Platform, crowding, on_one_clock
 from detour._model.storage.policies import PERIODIC, OnlinePolicy
-
-if TYPE_CHECKING:
-    from detour._results.storage import Result
 
 MOST_GRANTS = 2**20
 
@@ -42,12 +39,6 @@ class FileSystem(Description):
         """The application is its first job."""
         jobs = [_native.IoJob(nodes, (), (), 0, 0), *(job._native_job() for job in self.jobs)]
         return _native.FileSystem(self.platform._native_platform(), jobs, self.policy, MOST_GRANTS)
-
-    def _result(self, report: Mapping[str, Any]) -> "Result":
-        from detour._results.storage import Result
-
-        names = ("application", *names_of(self.jobs))
-        return Result._of(report, platform=self.platform, policy=self.policy, names=names)
 
     def _sst_parameters(self) -> dict[str, Any]:
         def listed(values: Sequence[float]) -> str:

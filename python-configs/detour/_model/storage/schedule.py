@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
+from detour._base.csv_file import write_csv
 from detour._base.description import Description, FieldError, from_data, plain_name
 from detour._base.document import parse_data
 from detour._base.errors import DetourError
@@ -198,8 +199,6 @@ class Schedule:
         """
         target = checked_output(path, SCHEDULE, force=force)
         if target.suffix.lower() == ".csv":
-            from detour._sweep.cells import write_csv
-
             names = dict(enumerate(names_of(self.jobs)))
             rows = (
                 row._asdict() | {"name": names.get(row.job), "period": self.period}

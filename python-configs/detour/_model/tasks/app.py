@@ -13,7 +13,7 @@ from detour._model.apps import App
 from detour._model.distributions import ComputeTime
 from detour._model.tasks import lowering
 from detour._model.tasks.flat import Flat, TaskGraph
-from detour._model.tasks.graph import Small
+from detour._model.tasks.task import Small
 
 _MAPPINGS = ("dynamic", "static", "bulk-synchronous")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from detour._base.errors import DetourError
-from detour._model.tasks.graph import Input
 from detour._model.tasks.graph_cells import FIELDS, refuse_speed, required_speed, size_in, truth
+from detour._model.tasks.task import Input
 from detour._readers.tables.cells import number_and_unit, per_second
 
 # pydot is slow, and each level of braces multiplies its time.

@@ -1,22 +1,20 @@
 """Reads a task graph from a file. Errors name the file and, where it can be told, the line."""
 
 import graphlib
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from detour._base.description import FieldError
 from detour._base.document import parse_data
 from detour._base.errors import DetourError
-from detour._base.fields import absolute_path
 from detour._base.files import read_text
-from detour._model.tasks.flat import MOST_EDGES, MOST_TASKS
-from detour._model.tasks.graph import Graph, Task
-from detour._model.tasks.graph_cells import flops_a_second, refuse_speed, required_speed
+from detour._model.tasks.flat import MOST_EDGES, MOST_TASKS, TaskGraph
+from detour._model.tasks.graph_cells import refuse_speed, required_speed
 from detour._model.tasks.graph_tools import rows_of_daggen, rows_of_starpu
+from detour._model.tasks.task import Task
 
 _LARGEST = 2**26
 _FIRST_LINE = re.compile(r"^[ \t]*(?!#|//)(\S.*)", re.MULTILINE)
@@ -26,6 +24,7 @@ _TOML = re.compile(r"\[|(kind|tasks|shape|periodic|path)\s*=", re.IGNORECASE)
 _DAGGEN = re.compile(r"NODE_COUNT\s+\d", re.IGNORECASE)
 _STARPU = re.compile(r"^[ \t]*JobId:[ \t]*[\d_]+[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
+_Graph = TypeVar("_Graph", bound=TaskGraph)
 Rows = list[dict[str, Any]]
 
 
@@ -60,7 +59,7 @@ def _require_few(path: Path, tasks: int, inputs: int) -> None:
         )
 
 
-def _from_rows(path: Path, rows: Rows, place: Callable[[int], str]) -> Graph:
+def _from_rows(cls: type[_Graph], path: Path, rows: Rows, place: Callable[[int], str]) -> _Graph:
     if not rows:
         raise DetourError(f"{path}: it holds no tasks. Give at least one.")
     _require_few(path, len(rows), sum(len(row["after"]) for row in rows))
@@ -72,7 +71,7 @@ def _from_rows(path: Path, rows: Rows, place: Callable[[int], str]) -> Graph:
         name = rows[len(tasks)]["name"]
         raise DetourError(f"{place(len(tasks))}: {field} of {name!r:.60}: {problem}") from None
     try:
-        return Graph(tasks)
+        return cls._from_fields({"tasks": tasks})
     except FieldError as error:
         _, (_, *number), problem = error.parts
         row = int(number[0]) if number else _in_cycle(tasks)
@@ -91,7 +90,7 @@ def _line_of(text: str, data: Mapping[str, Any], error: FieldError) -> str:
     return f":{line}"
 
 
-def _from_data(path: Path, text: str, language: str) -> Graph:
+def _from_data(cls: type[_Graph], path: Path, text: str, language: str) -> _Graph:
     try:
         data = parse_data(text, language)
     except DetourError as error:
@@ -101,30 +100,13 @@ def _from_data(path: Path, text: str, language: str) -> Graph:
         raise DetourError(f"{path}: it names another file. List the tasks, or give that file.")
     _require_few(path, len(data["tasks"]) if isinstance(data.get("tasks"), list) else 0, 0)
     try:
-        return Graph.from_dict(data)
+        return cls.from_dict(data)
     except FieldError as error:
         problem = FieldError("", *error.parts[1:])
         raise DetourError(f"{path}{_line_of(text, data, error)}: {problem}") from None
 
 
-def read_graph(
-    path: str | os.PathLike[str], *, unit: str | None = None, speed: float | str | None = None
-) -> Graph:
-    """The graph in a table with the columns name, time and after, or in TOML, JSON or DOT.
-
-    It also reads DAGGEN's own format, and StarPU's tasks.rec.
-
-    Args:
-        unit: Of the times in a table or in DOT that name none.
-        speed: A core's flops a second, like "10Gflop/s", for the graphs of DAGGEN and SimGrid.
-    """
-    file = absolute_path(path)
-    return _read_graph(file, unit, None if speed is None else flops_a_second(speed))._read_from(
-        file
-    )
-
-
-def _read_graph(file: Path, unit: str | None, speed: float | None) -> Graph:
+def graph_in(cls: type[_Graph], file: Path, unit: str | None, speed: float | None) -> _Graph:
     text = unicodedata.normalize("NFC", read_text(file, _LARGEST))
     language = _language(file, text)
     if language not in ("DOT", "DAGGEN"):
@@ -132,15 +114,15 @@ def _read_graph(file: Path, unit: str | None, speed: float | None) -> Graph:
     if language == "table":
         from detour._model.tasks.graph_table import rows_of_table
 
-        return _from_rows(file, *rows_of_table(file, text, unit))
+        return _from_rows(cls, file, *rows_of_table(file, text, unit))
     if language == "DOT":
         from detour._model.tasks.graph_dot import rows_of_dot
 
-        return _from_rows(file, *rows_of_dot(file, text, unit, speed))
+        return _from_rows(cls, file, *rows_of_dot(file, text, unit, speed))
     if unit is not None:
         raise DetourError(f"{file}: `unit` is only for tables and DOT. Give each time its own.")
     if language == "DAGGEN":
-        return _from_rows(file, *rows_of_daggen(file, text, required_speed(file, speed)))
+        return _from_rows(cls, file, *rows_of_daggen(file, text, required_speed(file, speed)))
     if language == "StarPU":
-        return _from_rows(file, *rows_of_starpu(file, text))
-    return _from_data(file, text, language)
+        return _from_rows(cls, file, *rows_of_starpu(file, text))
+    return _from_data(cls, file, text, language)

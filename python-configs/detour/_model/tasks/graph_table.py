@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from detour._base.errors import DetourError, DetourWarning
 from detour._base.fields import whole_number
 from detour._model.tasks.flat import MOST_TASKS
-from detour._model.tasks.graph import Input
 from detour._model.tasks.graph_cells import FIELDS, digits_and_unit, size_in, truth
+from detour._model.tasks.task import Input
 from detour._readers.tables.cells import decimal_mark, key_and_unit
 from detour._readers.tables.comments import plain_lines, rows_among
 from detour._readers.tables.layout import SPACES, Layout, cells_of, filled

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from detour._base.errors import DetourError
-from detour._model.tasks.graph import Input
+from detour._model.tasks.task import Input
 
 _NUMBER = r"\d{1,30}(?:\.\d*)?"
 _NODE = re.compile(

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Set
 from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
 
 from detour._base.errors import DetourError, suggestion
 from detour._base.fields import whole_number
@@ -12,6 +14,19 @@ _KERNEL = ("ftrace", "trace-cmd", "perf", "timehist", "osnoise")
 FORMATS = (*TABLES, "fwq", "ftq", "sysjitter", *_KERNEL)
 
 _HERTZ = {"": 1, "hz": 1, "khz": 10**3, "mhz": 10**6, "ghz": 10**9}
+
+
+class Request(NamedTuple):
+    """The fields of a `Trace`, which says what they mean."""
+
+    path: Path
+    run: int | None
+    unit: str | None
+    format: str | None
+    cpu: int | None
+    process: str | int | None
+    exclude: tuple[str | int, ...] | None
+    frequency: int | None
 
 
 def format_name(value: object, known: tuple[str, ...] = FORMATS) -> str:

@@ -10,10 +10,10 @@ from detour._base.errors import DetourError
 from detour._base.files import read_utf8
 from detour._base.progress import progress_bar
 from detour._base.stored import holder_of
+from detour._readers.traces.options import Request
 
 if TYPE_CHECKING:
     from detour._base.stored import Rows
-    from detour._model.trace import Trace
 
 _LARGEST_FILE = 2**32
 _MICROSECOND = 10**6
@@ -65,13 +65,13 @@ def _require_gaps(path: Path, rows: "Rows") -> None:
         )
 
 
-def read(trace: "Trace") -> tuple[str, "Rows"]:
+def read(trace: Request) -> tuple[str, "Rows"]:
     """The file's format, and its starts and durations in picoseconds."""
     with progress_bar(f"Reading {trace.path.name}"):
         return _read(trace)
 
 
-def _read(trace: "Trace") -> tuple[str, "Rows"]:
+def _read(trace: Request) -> tuple[str, "Rows"]:
     path = trace.path
     text = read_utf8(path, _LARGEST_FILE)
     found = _native.trace_format(text)

@@ -13,7 +13,7 @@ from pathlib import Path
 from detour._base.copies import write_inputs
 from detour._base.errors import DetourError, argument
 from detour._base.fields import absolute_path
-from detour._base.output_kinds import RESULT
+from detour._base.hdf5 import creating, opening, put_text
 from detour._base.outputs import checked_output, filling
 from detour._engines.run import (
     checked_workers,
@@ -26,6 +26,7 @@ from detour._model.experiment import Experiment
 from detour._results import run_file
 from detour._results.inputs import checksums_of, holders_of, holding_inputs
 from detour._results.result import Measured, Result
+from detour._results.run_file import RESULT
 from detour._version import FIRST_RELEASE, __version__
 
 _STUDY = "experiment.h5"
@@ -85,12 +86,12 @@ def export(
     with filling(target):
         for name, study in parts.items():
             plan.write_plan(study, study._node_model(), layout, target, name)
-        with run_file.creating(target / _STUDY, "export") as file:
+        with creating(target / _STUDY, "export") as file:
             run_file.write_experiment(file, experiment)
             file.attrs.update(version=__version__, sst_version=installation.library_version())
-            run_file.put_text(file, "checksums", json.dumps(checksums_of(experiment)))
+            put_text(file, "checksums", json.dumps(checksums_of(experiment)))
             remarks = experiment.app._warnings(experiment.machine.network)
-            run_file.put_text(file, "warnings", json.dumps(remarks))
+            put_text(file, "warnings", json.dumps(remarks))
             write_inputs(file, [checksums_of(experiment)], holders_of(experiment))
         for source in (installation.SCRIPT, installation.LIBRARY):
             shutil.copy(source, target)
@@ -134,7 +135,7 @@ def collect(
     source = absolute_path(folder)
     if not (source / _STUDY).is_file():
         raise DetourError(f"{source}: it has no {_STUDY}. Give a folder that export wrote.")
-    with run_file.opening(source / _STUDY) as file:
+    with opening(source / _STUDY) as file:
         experiment = run_file.read_experiment(file)
         # The folder holds the library of the release that exported it, and that one simulated.
         versions = {"detour": str(file.attrs.get("version", FIRST_RELEASE))}
