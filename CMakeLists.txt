@@ -20,6 +20,18 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# The registry of parts: a macro that calls its argument with the name of each file in a folder.
+function(list_kinds folder)
+  cmake_path(GET folder FILENAME family)
+  string(TOUPPER ${family} macro)
+  file(GLOB calls CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${folder}/*.cpp)
+  list(TRANSFORM calls REPLACE "(.*)\\.cpp" "X(\\1)")
+  list(JOIN calls " " calls)
+  file(CONFIGURE OUTPUT kinds/${family}.hpp CONTENT "#define DETOUR_${macro}(X) ${calls}\n")
+endfunction()
+list_kinds(schedulers)
+list_kinds(noise-models/sources)
+
 # Each folder is a target, and may use only those that are listed before it.
 set(layers core noise-models schedulers node storage network motifs ranks engine)
 set(below Threads::Threads)
@@ -27,7 +39,7 @@ foreach(layer IN LISTS layers)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp ${layer}/*.hpp)
   list(FILTER sources EXCLUDE REGEX "/(probe|binding)/[^/]*$")
   add_library(detour_${layer} STATIC ${sources})
-  target_include_directories(detour_${layer} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(detour_${layer} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   target_link_libraries(detour_${layer} PUBLIC ${below})
   set_target_properties(detour_${layer} PROPERTIES CXX_VISIBILITY_PRESET hidden LINKER_LANGUAGE CXX)
   set(below detour_${layer})

@@ -4,6 +4,8 @@
 
 #include "engine/lockstep/lockstep.hpp"
 #include "node/cores.hpp"
+#include "noise-models/kind.hpp"
+#include "schedulers/kind.hpp"
 
 namespace detour {
 namespace {
@@ -23,6 +25,10 @@ SourcePtr synthetic_trace() {
     return std::make_shared<Cycle>(detours, time);
 }
 
+SourcePtr poisson(const char* mean_period, const char* duration) {
+    return make_source("poisson", {{"mean_period", mean_period}, {"duration", duration}});
+}
+
 NodeSpec with_noise(const SourcePtr& source) {
     NodeSpec spec;
     if (source) spec.noise.push_back({source, std::nullopt});
@@ -31,7 +37,7 @@ NodeSpec with_noise(const SourcePtr& source) {
 
 NodeSpec with_edf(NodeSpec spec, const SourcePtr& work) {
     spec.enclaves.push_back({"analytics", work, {}});
-    spec.scheduler = edf(reserve(10 * ms, 0.03), {}, std::nullopt);
+    spec.scheduler = make_scheduler("edf", {{"period", "10ms"}, {"utilization", "3%"}});
     return spec;
 }
 
@@ -68,11 +74,11 @@ void lengths(benchmark::internal::Benchmark* benchmark) {
 }
 
 BENCHMARK_CAPTURE(finish, trace, with_noise(synthetic_trace()))->Apply(lengths);
-BENCHMARK_CAPTURE(finish, poisson, with_noise(poisson(ms, 10 * us)))->Apply(lengths);
+BENCHMARK_CAPTURE(finish, poisson, with_noise(poisson("1ms", "10us")))->Apply(lengths);
 BENCHMARK_CAPTURE(finish, trace_and_edf,
-                  with_edf(with_noise(synthetic_trace()), periodic(5 * second, 122 * ms)))
+                  with_edf(with_noise(synthetic_trace()), train(5 * second, 1, 122 * ms, 0)))
     ->Apply(lengths);
-BENCHMARK_CAPTURE(finish, stepped_edf, with_edf({}, poisson(second, 10 * ms)))->Apply(lengths);
+BENCHMARK_CAPTURE(finish, stepped_edf, with_edf({}, poisson("1s", "10ms")))->Apply(lengths);
 BENCHMARK_CAPTURE(dissemination, quiet, with_noise(nullptr))->Arg(1 << 16)->Arg(1 << 20);
 BENCHMARK_CAPTURE(dissemination, trace, with_noise(synthetic_trace()))->Arg(1 << 16)->Arg(1 << 20);
 

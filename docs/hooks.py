@@ -76,7 +76,7 @@ def entry(module: ModuleType, name: str, thing: Any) -> str:
     text = f"## {name} {{ #{path} }}\n\n"
     if inspect.isfunction(thing) or dataclasses.is_dataclass(thing):
         text += signature(path, thing)
-    text += f"::: {path}\n"
+    text += f"::: {thing.__module__}.{name}\n" if name in detour._PARTS else f"::: {path}\n"
     if isinstance(thing, type) and issubclass(thing, Description) and name != "Experiment":
         text += '    options:\n      filters: ["!^_", "!^(replace|from_dict|to_dict)$"]\n'
     return text

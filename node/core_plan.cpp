@@ -71,9 +71,10 @@ void CorePlan::measure_loads() {
     const Scheduler& scheduler = *spec_->scheduler;
     Load noise;
     for (const std::size_t index : noise_) noise += spec_->noise[index].source->load();
-    require(noise.share < whole_core, "noise: it takes " + percent(noise.share) +
-                                          " of a core, so the application would never run. "
-                                          "Lower it to less than 100%.");
+    require(noise.share < whole_core, "noise",
+            "it takes " + percent(noise.share) +
+                " of a core, so the application would never run. "
+                "Lower it to less than 100%.");
 
     Load released;  // of the enclaves that have no reservation
     Load budgets;
@@ -111,8 +112,8 @@ void CorePlan::measure_loads() {
         queued.pieces += budget.pieces;
         let_through_ += queued;
     }
-    require(budgets.share < whole_core,
-            "scheduler: the reservations on one core sum to " + percent(budgets.share) +
+    require(budgets.share < whole_core, "scheduler",
+            "the reservations on one core sum to " + percent(budgets.share) +
                 ", which leaves the application nothing. Lower the utilization, or put the "
                 "enclaves on different cores.");
     queue_lookback_ = std::max(queue_lookback_, affordable_lookback(released, capacity(scheduler)));
@@ -122,10 +123,10 @@ void CorePlan::measure_loads() {
     // What another policy lets through is its own business.
     const bool known = scheduler.immediate() || budgets.share > 0;
     share_taken_ = known ? all.share : noise.share;
-    require(share_taken_ < whole_core,
-            "enclaves: with the noise they take " + percent(share_taken_) +
-                " of a core, so the application would never run. Give them less work, or "
-                "limit them with EDF or SpaceShared.");
+    require(share_taken_ < whole_core, "enclaves",
+            "with the noise they take " + percent(share_taken_) +
+                " of a core, so the application would never run. Give them less work, or a "
+                "scheduler that limits their share.");
     lookback_ = known ? all.lookback(1) : std::max(noise.lookback(1), queue_lookback_);
     if (budgets.share > 0) {
         budgets += noise;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "node/enclave_figures.hpp"
-#include "noise-models/sources/cycle.hpp"
+#include "noise-models/cycle.hpp"
 #include "schedulers/scheduler.hpp"
 
 namespace detour {

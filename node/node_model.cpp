@@ -7,9 +7,9 @@ namespace detour {
 namespace {
 
 void require_cores(const std::vector<std::int64_t>& cores, std::int64_t count,
-                   const std::string& who) {
+                   const std::string& field, const std::string& who) {
     for (const std::int64_t core : cores) {
-        require(core >= 0 && core < count,
+        require(core >= 0 && core < count, field,
                 who + " asks for core " + std::to_string(core) + ", but a node has cores 0 to " +
                     std::to_string(count - 1) +
                     ". Choose among those, or raise machine.ranks_per_node.");
@@ -26,22 +26,22 @@ std::vector<std::size_t> those_on(std::int64_t core, const std::vector<Load>& lo
 }
 
 NodeSpec checked(NodeSpec spec) {
-    require(spec.ranks_per_node >= 1, "machine.ranks_per_node: it is below 1. Give 1 or more.");
-    require(spec.noise.size() <= most_noise_sources,
-            "noise: there are more than 16 sources. Merge some into a trace.");
-    require(spec.enclaves.size() <= most_enclaves,
-            "enclaves: there are more than 16. Merge some of them.");
+    require(spec.ranks_per_node >= 1, "machine.ranks_per_node", "it is below 1. Give 1 or more.");
+    require(spec.noise.size() <= most_noise_sources, "noise",
+            "there are more than 16 sources. Merge some into a trace.");
+    require(spec.enclaves.size() <= most_enclaves, "enclaves",
+            "there are more than 16. Merge some of them.");
     for (const Noise& noise : spec.noise) {
         require_skew(noise.skew);
-        require_cores(noise.cores, spec.ranks_per_node, "noise: a source");
+        require_cores(noise.cores, spec.ranks_per_node, "noise", "a source");
     }
     for (const Enclave& enclave : spec.enclaves) {
-        require(std::ranges::count(spec.enclaves, enclave.name, &Enclave::name) == 1,
-                "enclaves: two are named '" + enclave.name + "'. Give each a name of its own.");
+        require(std::ranges::count(spec.enclaves, enclave.name, &Enclave::name) == 1, "enclaves",
+                "two are named '" + enclave.name + "'. Give each a name of its own.");
         require(!enclave.work ||
                     (!enclave.work->steady() && enclave.work->on_node(0) == enclave.work.get()),
-                "enclaves: the work of '" + enclave.name + "' can only be noise. Move it there.");
-        require_cores(enclave.cores, spec.ranks_per_node, "enclaves: '" + enclave.name + "'");
+                "enclaves", "the work of '" + enclave.name + "' can only be noise. Move it there.");
+        require_cores(enclave.cores, spec.ranks_per_node, "enclaves", "'" + enclave.name + "'");
     }
     return spec;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schedulers/scheduler.hpp"
+#include "schedulers/first_come.hpp"
 
 namespace detour {
 
@@ -38,7 +38,7 @@ struct NodeSpec {
     std::int64_t ranks_per_node = 1;
     std::vector<Noise> noise;
     std::vector<Enclave> enclaves;
-    SchedulerPtr scheduler = best_effort();
+    SchedulerPtr scheduler = std::make_shared<FirstCome>();
 };
 
 }  // namespace detour

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "node/dispatcher.hpp"
-#include "noise-models/sources/staircase.hpp"
+#include "noise-models/staircase.hpp"
 
 namespace detour {
 

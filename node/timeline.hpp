@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
+#include "noise-models/cycle.hpp"
 #include "noise-models/source.hpp"
-#include "noise-models/sources/cycle.hpp"
 
 namespace detour {
 

@@ -91,17 +91,6 @@ struct Stream {
 /// (no value), or by a normal error with this deviation.
 using Skew = std::optional<Picoseconds>;
 
-SourcePtr periodic(Picoseconds period, Picoseconds duration);
-SourcePtr bursts(Picoseconds period, std::int64_t pieces, Picoseconds duration, Picoseconds gap);
-SourcePtr poisson(Picoseconds mean_period, Picoseconds duration);
-SourcePtr gaussian(Picoseconds period, Picoseconds period_sd, Picoseconds duration,
-                   Picoseconds duration_sd);
-SourcePtr busy();
-SourcePtr throttling(Picoseconds period, Picoseconds duration, double speed);
-
-/// Each source for so many nodes, or for one if there are no counts, and then the first again.
-SourcePtr per_node(std::vector<SourcePtr> sources, const std::vector<std::int64_t>& counts);
-
 void require_period(Picoseconds period);
 void require_skew(Skew skew);
 

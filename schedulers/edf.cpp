@@ -1,9 +1,8 @@
 // Earliest deadline first, with a budget for each enclave in each of its periods.
 
 #include <algorithm>
-#include <utility>
 
-#include "schedulers/scheduler.hpp"
+#include "schedulers/kind.hpp"
 
 namespace detour {
 namespace {
@@ -57,10 +56,28 @@ class EarliestDeadline final : public Policy {
     std::vector<Account> accounts_;
 };
 
+/// Rounds the budget to whole picoseconds.
+Reservation reserve(const Values& given, const std::string& number) {
+    const Picoseconds period = given.time("period" + number);
+    const double utilization = given.real("utilization" + number);
+    require_period(period);
+    require(utilization > 0 && utilization < 1,
+            "the utilization is out of range. Give a share above 0 and below 1, such as 0.03.");
+    const Picoseconds budget = round_time(utilization * static_cast<double>(period));
+    require(budget > 0, "the budget is under 1 ps. Raise the period or the utilization.");
+    return {.period = period, .budget = budget};
+}
+
 class Edf final : public Scheduler {
   public:
-    Edf(Reservation usual, std::vector<NamedReservation> others, Skew skew)
-        : usual_(usual), others_(std::move(others)), skew_(skew) {}
+    explicit Edf(const Values& given)
+        : usual_(reserve(given, "")), skew_(given.optional_time("skew")) {
+        require_skew(skew_);
+        for (int i = 0; given.has("enclave" + std::to_string(i)); ++i) {
+            const std::string number = std::to_string(i);
+            others_.emplace(given.text("enclave" + number), reserve(given, number));
+        }
+    }
 
     [[nodiscard]] std::unique_ptr<Policy> start(std::span<const std::string> enclaves,
                                                 Picoseconds origin) const override {
@@ -79,29 +96,31 @@ class Edf final : public Scheduler {
 
   private:
     [[nodiscard]] Reservation find(const std::string& enclave) const {
-        const auto own = std::ranges::find(others_, enclave, &NamedReservation::enclave);
-        return own == others_.end() ? usual_ : own->reservation;
+        return others_.contains(enclave) ? others_.at(enclave) : usual_;
     }
 
     Reservation usual_;
-    std::vector<NamedReservation> others_;
+    std::map<std::string, Reservation> others_;
     Skew skew_;
 };
 
 }  // namespace
 
-Reservation reserve(Picoseconds period, double utilization) {
-    require_period(period);
-    require(utilization > 0 && utilization < 1,
-            "the utilization is out of range. Give a share above 0 and below 1, such as 0.03.");
-    const Picoseconds budget = round_time(utilization * static_cast<double>(period));
-    require(budget > 0, "the budget is under 1 ps. Raise the period or the utilization.");
-    return {.period = period, .budget = budget};
-}
-
-SchedulerPtr edf(Reservation usual, std::vector<NamedReservation> others, Skew skew) {
-    require_skew(skew);
-    return std::make_shared<Edf>(usual, std::move(others), skew);
+SchedulerKind kinds::edf() {
+    return {
+        .description = "Gives each enclave a budget in every period, earliest deadline first.",
+        .parameters = {{"period", Type::time, "Length of a period."},
+                       {"utilization", Type::share, "Each enclave's share of a period."},
+                       {"skew", Type::time,
+                        "Deviation of the nodes' clock error. Without it, periods start at random.",
+                        Parameter::optional},
+                       {"enclave%d", Type::text,
+                        "Name of an enclave with a reservation of its own; numbered from 0.",
+                        Parameter::optional},
+                       {"period%d", Type::time, "That enclave's period.", Parameter::optional},
+                       {"utilization%d", Type::share, "That enclave's share.",
+                        Parameter::optional}},
+        .make = [](const auto& given) { return std::make_shared<Edf>(given); }};
 }
 
 }  // namespace detour

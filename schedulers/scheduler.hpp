@@ -101,19 +101,4 @@ class Scheduler {
 
 using SchedulerPtr = std::shared_ptr<const Scheduler>;
 
-struct NamedReservation {
-    std::string enclave;
-    Reservation reservation;
-};
-
-SchedulerPtr best_effort();
-SchedulerPtr gang(Picoseconds skew);
-SchedulerPtr space_shared(Partition partition);
-SchedulerPtr after_collective(std::int64_t every);
-SchedulerPtr while_waiting(Picoseconds handback);
-SchedulerPtr edf(Reservation usual, std::vector<NamedReservation> others, Skew skew);
-
-/// Rounds the budget to whole picoseconds.
-Reservation reserve(Picoseconds period, double utilization);
-
 }  // namespace detour

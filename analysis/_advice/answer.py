@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from detour._base.units import readable_time
-from detour._model.schedulers import EDF, Gang, Scheduler, SpaceShared
+from detour._model.schedulers import Scheduler
 from detour._results.result import EnclaveResult
 
 
@@ -15,23 +15,6 @@ def _percent(share: float) -> str:
 
 def _excess(slowdown: float) -> str:
     return f"{slowdown - 1:,.2%}" if slowdown < float("inf") else "unknown"
-
-
-def described(scheduler: Scheduler) -> str:
-    if isinstance(scheduler, Gang):
-        skew = f"a skew of up to {readable_time(scheduler.skew)}" if scheduler.skew else "no skew"
-        return f"gang scheduling with {skew}"
-    if isinstance(scheduler, EDF):
-        shares = [own.utilization for own in scheduler.reservations] or [scheduler.utilization]
-        text = f"EDF with {' + '.join(map(_percent, shares))} of every "
-        text += readable_time(scheduler.period)
-        if scheduler.skew is None:
-            return text
-        skew = f"a skew of up to {readable_time(scheduler.skew)}" if scheduler.skew else "no skew"
-        return f"{text} and {skew}"
-    if isinstance(scheduler, SpaceShared):
-        return f"space sharing with {scheduler.cores} of {scheduler.of} cores"
-    return "best effort"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -101,7 +84,7 @@ class Advice:
         goal = f"{self.ranks:,} rank{'s' * (self.ranks != 1)} within {_percent(self.tolerance)}"
         if (best := self.best) is not None:
             return (
-                f"To keep {goal}, use {described(best.scheduler)}: it slows the application by "
+                f"To keep {goal}, use {best.scheduler._in_words()}: it slows the application by "
                 f"{_excess(best.slowdown)} and {best._wait()}."
             )
         if self.noise_slowdown > 1 + self.tolerance:
@@ -112,12 +95,12 @@ class Advice:
         least = min(self.options.values(), key=lambda option: option.slowdown)
         if least.slowdown <= 1 + self.tolerance:
             return (
-                f"No scheduler is sure to keep {goal}: {described(least.scheduler)} costs "
+                f"No scheduler is sure to keep {goal}: {least.scheduler._in_words()} costs "
                 f"{_excess(least.slowdown)}, but its interval reaches past the tolerance."
             )
         return (
             f"No scheduler keeps {goal} beside a load of {_percent(self.load)}: the closest is "
-            f"{described(least.scheduler)}, at {_excess(least.slowdown)}."
+            f"{least.scheduler._in_words()}, at {_excess(least.slowdown)}."
         )
 
     def _notes(self) -> list[str]:
@@ -133,12 +116,12 @@ class Advice:
         else:
             where = f"from a skew of about {readable_time(skew, 2)}" if skew else "at any skew"
             notes.append(f"Space sharing beats gang scheduling {where}.")
-        if (edf := self.options.get("edf")) and isinstance(edf.scheduler, EDF):
+        if (edf := self.options.get("edf")) and (reserved := edf.scheduler._reserved()):
             where = "at no load that its cores can carry"
             if load is not None:
                 where = f"from a load of about {100 * load:.2g}%" if load else "at any load"
             notes.append(
-                f"It beats EDF with a period of {readable_time(edf.scheduler.period)} {where}; "
+                f"It beats EDF with a period of {readable_time(reserved[0])} {where}; "
                 f"this load is {_percent(self.load)}."
             )
         return notes
@@ -156,7 +139,7 @@ class Advice:
         header_of_costs = ("latency (mean / max)", "delay (mean / max)", "method")
         return header + header_of_costs, [
             (
-                described(option.scheduler),
+                option.scheduler._in_words(),
                 "yes" if option.suffices else "no" if option.low > 1 + self.tolerance else "unsure",
                 _excess(option.slowdown),
                 f"{_excess(option.low)} to {_excess(option.high)}",

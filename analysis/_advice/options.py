@@ -8,17 +8,14 @@ from detour._base.fields import whole_number
 from detour._base.progress import progress_bar
 from detour._base.units import parse_share, parse_time, picoseconds
 from detour._engines.run import checked_workers, require_experiment, warn
-from detour._model.apps import Motif
 from detour._model.enclaves import Enclave
 from detour._model.experiment import Experiment
-from detour._model.networks import LogGOPS
 from detour._model.schedulers import EDF, BestEffort, Gang, Reservation, Scheduler, SpaceShared
-from detour._model.sources import Bursts, Busy, Periodic, Source
-from detour._model.tasks.app import Tasks
+from detour._model.sources import Busy
 from detour._results.inputs import holding_inputs, with_same_inputs
 from detour._results.replay import replay_enclaves
 from detour._results.result import Result
-from detour.analysis._advice.answer import Advice, Option, described
+from detour.analysis._advice.answer import Advice, Option
 from detour.analysis._advice.pace import works_of
 from detour.analysis._advice.search import ladder, last_within, rounded_up
 from detour.analysis._advice.trials import Trials, spread_of
@@ -129,7 +126,7 @@ class _Adviser:
 
     def edf(self, shortest: float) -> dict[str, Option]:
         # A random load needs slack to work off its runs of bad luck.
-        regular = all(isinstance(load, Periodic | Bursts) for load in self.loads)
+        regular = all(load._is_regular for load in self.loads)
         tightest = 1.01 if regular else 1.1
         room = (1 - self.noise / self.limit) / self.load
         headrooms = (min(max((1 + room) / 2, tightest), _HEADROOM), tightest)
@@ -169,9 +166,10 @@ class _Adviser:
 
     def load_beaten_by(self, space: Option, edf: Option) -> float | None:
         """For a load that fills its reservation, whatever its bursts."""
-        cores, scheduler = space.scheduler, edf.scheduler
-        if not isinstance(cores, SpaceShared) or not isinstance(scheduler, EDF):
+        cores, reserved = space.scheduler._partition, edf.scheduler._reserved()
+        if cores is None or reserved is None:
             return None
+        period = reserved[0]
         most = cores.cores / cores.of
         loads = [most * step / 32 for step in range(1, 33)]
 
@@ -180,22 +178,22 @@ class _Adviser:
         busy = Enclave("load", Busy(), None if everywhere else sorted(aimed))
 
         def cheaper(load: float) -> bool:
-            full = self.study.replace(enclaves=[busy], scheduler=EDF(scheduler.period, load))
+            full = self.study.replace(enclaves=[busy], scheduler=EDF(period, load))
             return self.trials.rough(full, space.slowdown) < space.slowdown
 
-        guess = most / (1 + scheduler.period / self.trials.iteration)
+        guess = most / (1 + period / self.trials.iteration)
         index = last_within(loads, guess, cheaper)
         return None if index + 1 == len(loads) else loads[index + 1] if index >= 0 else 0.0
 
 
 def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
-    if not isinstance(study.machine.network, LogGOPS):
+    if not study.machine.network._is_embedded:
         raise DetourError(
             "machine.network: advice takes a hundred runs, which only the embedded engine "
             "affords. Give a LogGOPS network, and check the answer on Merlin."
         )
     for enclave in study.enclaves:
-        if not isinstance(enclave.work, Source) or isinstance(enclave.work, Busy):
+        if enclave._load is None:
             raise DetourError(
                 f"enclaves: {enclave.name!r} has no fixed load to keep up with. Give it a source "
                 "such as Periodic or Trace."
@@ -208,7 +206,7 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
         raise DetourError(
             f"ranks: {ranks:,} do not fill nodes of {machine.ranks_per_node}. Give a multiple."
         )
-    if ranks != machine.ranks and not isinstance(study.app, Motif | Tasks):
+    if ranks != machine.ranks and not study.app._is_scalable:
         raise DetourError(
             f"ranks: a {type(study.app).__name__} runs at the size of its machine. Leave it out."
         )
@@ -267,7 +265,7 @@ def advise(
     options = {name: option for name, option in found.items() if option is not None}
     doubts = [("the noise alone", doubt) for doubt in adviser.noise_doubts]
     for option in options.values():
-        doubts += [(described(option.scheduler), d) for d in adviser.doubts[option.scheduler]]
+        doubts += [(option.scheduler._in_words(), d) for d in adviser.doubts[option.scheduler]]
     advice = Advice(
         ranks=study.machine.ranks,
         tolerance=share,

@@ -5,11 +5,8 @@ import math
 
 from detour._model.experiment import Experiment
 from detour._model.loads import Load, loads_of
-from detour._model.schedulers import EDF, Gang, SpaceShared
-from detour._model.sources import Bursts, Gaussian, Periodic, Poisson, Source
-from detour._model.trace import Trace
+from detour._model.sources import Source
 from detour.analysis._predict.rare import worked_out
-from detour.analysis._predict.structure import cost_of_rank
 
 # The budget of a long run, in iterations of one rank of a plain BSP.
 LONG = 2e7
@@ -19,18 +16,17 @@ _USUAL_SEEDS = 5
 
 
 def works_of(study: Experiment) -> list[Source]:
-    return [enclave.work for enclave in study.enclaves if isinstance(enclave.work, Source)]
+    return [enclave._source for enclave in study.enclaves if enclave._source]
 
 
 def is_aligned(study: Experiment) -> bool:
-    scheduler = study.scheduler
-    return isinstance(scheduler, Gang | EDF) and scheduler.skew is not None
+    return study.scheduler._skew is not None
 
 
 def _comes_and_goes(load: Load) -> bool:
     """Whether the machine is often free of it, so that a short run may be too."""
     at_once = load.copies * load.span / load.period
-    return at_once < (3 if load.skew is None else 0.25) and not isinstance(load.source, Trace)
+    return at_once < (3 if load.skew is None else 0.25) and not load.source._is_measured
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,14 +67,14 @@ class Pace:
 def pace_of(study: Experiment, step: float, limit: float) -> Pace:
     """For iterations of `step` seconds, and a slowdown that is tolerated up to `limit`."""
     scheduler = study.scheduler
-    loads = [] if isinstance(scheduler, SpaceShared) else works_of(study)
+    loads = [] if scheduler._partition else works_of(study)
     shared = [source for source in study.noise if source.skew is not None]
     shared += loads if is_aligned(study) else []
-    cost = cost_of_rank(study.app) / (study.app._iterations() or 1)
-    if isinstance(scheduler, EDF) and not is_aligned(study):
+    cost = study.app._cost_of_rank() / (study.app._iterations() or 1)
+    if (reserved := scheduler._reserved()) and not is_aligned(study):
         # Each core then steps through its own slices.
-        stepped = any(isinstance(load, Poisson | Gaussian) for load in loads)
-        cost += 2 * step / scheduler.period * stepped
+        stepped = any(load._is_random for load in loads)
+        cost += 2 * step / reserved[0] * stepped
     rare = [
         min(_MEETINGS / load.copies, 1) * load.period
         for load in loads_of(study)
@@ -89,7 +85,7 @@ def pace_of(study: Experiment, step: float, limit: float) -> Pace:
         max((load._period for load in loads), default=0) / step,
         max(cost, 1) * study.machine.ranks_per_node,
         max((source._period for source in shared), default=0) / step,
-        not all(isinstance(source, Periodic | Bursts) for source in shared),
+        not all(source._is_regular for source in shared),
         max(rare, default=0) / step,
     )
 
@@ -98,7 +94,7 @@ def too_rare(study: Experiment, iteration: float, fixed: bool) -> list[Load]:
     """The loads whose cost is better worked out than taken from the longest affordable runs."""
     count = study.app._iterations() or 1
     if not fixed:
-        each = study.machine.ranks * max(cost_of_rank(study.app) / count, 1)
+        each = study.machine.ranks * max(study.app._cost_of_rank() / count, 1)
         count = min(math.ceil(LONG / each), _MOST_ITERATIONS)
     runtime = count * iteration
     # Aligned work is sat through for whole periods, if the iterations allow three.

@@ -3,27 +3,22 @@
 import dataclasses
 import math
 import statistics
-from typing import cast
 
 from detour._base.errors import DetourError
 from detour._base.resources import usable_cores
 from detour._base.units import readable_time
 from detour._engines import embedded
 from detour._engines.run import run, run_silently
-from detour._model.apps import BSP, Loop
 from detour._model.experiment import Experiment
 from detour._model.loads import Load, loads_of
-from detour._model.networks import LogGOPS
-from detour._model.schedulers import EDF, BestEffort, Gang
 from detour._model.sources import Periodic
-from detour._model.tasks.app import Tasks
-from detour.analysis._advice.pace import LONG, Pace, is_aligned, pace_of, too_rare, works_of
+from detour.analysis._advice.pace import LONG, Pace, pace_of, too_rare, works_of
 from detour.analysis._evt.mean import Mean
 from detour.analysis._predict.choice import choose
 from detour.analysis._predict.observed import observed
 from detour.analysis._predict.rare import RareCost, without, worked_out_text
 from detour.analysis._predict.simulate import kept_open, missable
-from detour.analysis._predict.structure import cost_of_rank, joins_all
+from detour.analysis._predict.structure import joins_all
 from detour.analysis._predict.trace_sample import TraceSample, trace_samples, widened_by
 
 # Budgets for one run, in iterations of one rank of a plain BSP. The engine does 20 to 50 million a
@@ -53,7 +48,7 @@ def spread_of(nodes: int) -> float:
 
 
 def _require_affordable(study: Experiment) -> None:
-    if study.machine.ranks * cost_of_rank(study.app) > _CONDENSE:
+    if study.machine.ranks * study.app._cost_of_rank() > _CONDENSE:
         raise DetourError(
             "app: tasks, and an application that writes, are run whole for each of some hundred "
             "trials, and this one is too large for that. Give fewer iterations or ranks."
@@ -69,8 +64,8 @@ class Trials:
         self._runtimes: dict[tuple[object, ...], float] = {}
         # These have a size and a length of their own, and run as they are: a schedule, a trace,
         # tasks, and an application whose output meets other jobs at set times.
-        self._fixed = not isinstance(study.app, BSP | Loop) or study.storage is not None
-        self._repeats = isinstance(study.app, BSP | Loop | Tasks)
+        self._fixed = not study.app._steps() or study.storage is not None
+        self._repeats = study.app._is_scalable
         self._steady: dict[int, tuple[float, float] | None] = {}
         if self._fixed:
             count = 1
@@ -97,7 +92,7 @@ class Trials:
         key = (*size, repr(parts))
         if key not in self._runtimes:
             # `run` would also replay the enclaves, which takes longer than most of these runs.
-            network, model = cast(LogGOPS, study.machine.network), study._node_model()
+            network, model = study.machine.network, study._node_model()
             setting, _ = embedded._setting(study, network, model, ())
             finish, *_ = embedded._run(study, setting, model, self._workers, lambda _: None)
             self._runtimes[key] = int(finish.max()) / 1e12
@@ -139,9 +134,9 @@ class Trials:
         count = pace.length(target, _SEARCH, periods, 16)
         nodes = min(target, max(int(_SEARCH / (count * pace.cost)), _FEWEST_NODES))
         scheduler = study.scheduler
-        if nodes < target and isinstance(scheduler, Gang | EDF) and scheduler.skew:
+        if nodes < target and scheduler._skew:
             # What counts is the time from the first node's burst to the last one's.
-            wider = min(scheduler.skew * spread_of(target) / spread_of(nodes), 3600)
+            wider = min(scheduler._skew * spread_of(target) / spread_of(nodes), 3600)
             study = study.replace(scheduler=scheduler.replace(skew=wider))
         return self._slowdown(self._resized(study, nodes, count))
 
@@ -181,20 +176,22 @@ class Trials:
     def _condensed(self, study: Experiment, expected: float) -> Estimate | None:
         """Runs the target scale under aligned, periodic work with a shorter period."""
         scheduler, loads = study.scheduler, works_of(study)
-        if len(loads) != 1 or not isinstance(load := loads[0], Periodic) or not is_aligned(study):
+        if len(loads) != 1 or (skew := scheduler._skew) is None:
             return None
-        skew = scheduler.skew if isinstance(scheduler, Gang) else 0
-        if isinstance(scheduler, EDF):
+        if not (load := loads[0])._is_regular or load._pieces_a_period() > 1:
+            return None
+        if reserved := scheduler._reserved():
             # The same share of the scheduler's periods holds a slice.
-            period = 50 * scheduler.period + round(load.period % scheduler.period, 12)
+            period = 50 * reserved[0] + round(load._period % reserved[0], 12)
             duration = load.cpu_share * period
         else:
             # A burst costs the same wherever the next one is, as long as the two do not meet.
-            period, duration = 2 * load.duration + 12 * skew + 20 * self.iteration, load.duration
-        if 2 * period > load.period:
+            duration = load._lengths()[1]
+            period = 2 * duration + 12 * skew + 20 * self.iteration
+        if 2 * period > load._period:
             return None
-        kept = 1 if isinstance(scheduler, EDF) else period / load.period
-        noise = self.rough(study.replace(enclaves=(), scheduler=BestEffort()), 1)
+        kept = 1 if reserved else period / load._period
+        noise = self.rough(study._without_enclaves(), 1)
 
         def stretched(slowdown: float, factor: float) -> float:
             """If the share of time that the load costs is so many times as large."""

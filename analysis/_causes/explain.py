@@ -15,10 +15,9 @@ from detour._base.units import readable_time
 from detour._engines.run import checked_workers, recorded_ranks, run_silently, warn
 from detour._model.enclaves import Enclave
 from detour._model.experiment import Experiment
-from detour._model.networks import LogGOPS
 from detour._model.recorded import Goal
-from detour._model.schedulers import EDF, BestEffort, SpaceShared
-from detour._model.sources import Busy, PerNode, Source
+from detour._model.schedulers import UNCOORDINATED
+from detour._model.sources import Source
 from detour._results.detours import cause_names, silent
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result, Timeline
@@ -104,11 +103,11 @@ def _rerun(experiment: Experiment, workers: int | None, timeline: Sequence[int] 
 
 def _among_all_kinds(study: Experiment, ranks: list[int]) -> list[int]:
     """Evenly spread ranks can all meet one of a `PerNode`'s sources. These meet each in turn."""
-    mixed = [source for source in study.noise if isinstance(source, PerNode)]
+    mixed = [source for source in study.noise if source._children]
     if not mixed:
         return ranks
     nodes, cores = np.arange(study.machine.nodes), study.machine.ranks_per_node
-    ends = (np.cumsum(each.counts or [1] * len(each.sources)) for each in mixed)
+    ends = (np.cumsum([count for _, count in each._parts()]) for each in mixed)
     by_kind = np.lexsort([np.searchsorted(end, nodes % end[-1], "right") for end in ends])
     return sorted(int(by_kind[rank // cores]) * cores + rank % cores for rank in ranks)
 
@@ -122,7 +121,7 @@ def _is_slanted(result: Result, timeline: Timeline) -> bool:
     if any(map(seen.isdisjoint, aimed)):
         return True
     block = 1 if result.tasks is None else study.machine.ranks_per_node
-    differ = (bool(aimed) and block == 1) or any(isinstance(load, PerNode) for load in loads)
+    differ = (bool(aimed) and block == 1) or any(source._children for source in study.noise)
     return differ and len(ranks) < count and ranks == recorded_ranks(len(ranks), count, block)
 
 
@@ -151,16 +150,13 @@ def _with_only(experiment: Experiment, causes: frozenset[int]) -> Experiment:
     for i, enclave in enumerate(experiment.enclaves, len(noise)):
         if i in causes:
             enclaves.append(enclave)
-        elif isinstance(enclave.work, Source) and not isinstance(enclave.work, Busy):
-            enclaves.append(enclave.replace(work=silent(enclave.work)))
+        elif enclave._load:
+            enclaves.append(enclave.replace(work=silent(enclave._load)))
     scheduler = experiment.scheduler
-    if isinstance(scheduler, SpaceShared) and len(noise) + len(experiment.enclaves) not in causes:
-        scheduler = BestEffort()
+    if scheduler._partition and len(noise) + len(experiment.enclaves) not in causes:
+        scheduler = UNCOORDINATED
         enclaves = [enclave for enclave in enclaves if enclave._staging_nodes]
-    if isinstance(scheduler, EDF):
-        names = {enclave.name for enclave in enclaves}
-        kept = [own for own in scheduler.reservations if own.enclave in names]
-        scheduler = scheduler.replace(reservations=kept)
+    scheduler = scheduler._for_only([enclave.name for enclave in enclaves])
     machine = experiment.machine if _LATENCY in causes else experiment._alone().machine
     storage = (experiment if _OTHER_JOBS in causes else experiment._alone()).storage
     return experiment.replace(
@@ -223,14 +219,13 @@ def _explain(result: Result, workers: int | None, report: Report, notes: list[st
     kinds: list[Literal["noise", "enclave", "scheduler"]] = ["noise"] * len(experiment.noise)
     kinds += ["enclave"] * len(experiment.enclaves)
     acting = frozenset(range(len(names)))
-    if isinstance(experiment.scheduler, SpaceShared):
+    if experiment.scheduler._partition:
         # On cores of its own, an enclave reaches the application only through messages.
         enclaves = enumerate(experiment.enclaves, len(experiment.noise))
-        acting = acting - {i for i, e in enclaves if isinstance(e.work, Source)} | {len(names)}
+        acting = acting - {i for i, e in enclaves if e._source} | {len(names)}
         names.append("space sharing")
         kinds.append("scheduler")
-    network = experiment.machine.network
-    if isinstance(network, LogGOPS) and network.latency_noise is not None:
+    if experiment.machine.network._noise:
         acting |= {_LATENCY}
     if experiment.storage is not None and experiment.storage.jobs:
         acting |= {_OTHER_JOBS}

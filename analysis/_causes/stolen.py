@@ -3,7 +3,6 @@
 import numpy as np
 
 from detour._model.enclaves import Enclave
-from detour._model.schedulers import SpaceShared
 from detour._model.sources import Source
 from detour._results.detours import Detours, covered
 from detour._results.result import Result, Seconds, Timeline, Times
@@ -40,6 +39,7 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
     served = (result.enclaves[x.name] if isinstance(x, Enclave) else x for x in unplaced)
     shares = np.nan_to_num([each.cpu_share for each in served])
     is_enclave = np.array([isinstance(load, Enclave) for load in unplaced])
+    apart = experiment.scheduler._partition
     stolen, delayed, agrees = np.zeros(causes), np.zeros(causes), True
     for rank in timeline.ranks:
         work = work_of(timeline, rank)
@@ -54,7 +54,7 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
         here = shares * [core in experiment._cores_of(load) for load in unplaced]
         if here.sum() > 0 and rest >= 0:
             rest_held = np.clip((work[:, 2] - work[:, 1] - work[:, 3]).sum() - held.sum(), 0, rest)
-            # Throttling's part is known, so enclaves share only what it leaves.
+            # A slow clock's part is known, so enclaves share only what it leaves.
             takers = here * is_enclave if (here * is_enclave).any() else here
             whole = _shared(rest, model.throttled(rank, np.array([0]), np.array([finish])), takers)
             part = _shared(rest_held, model.throttled(rank, work[:, 1], work[:, 2]), takers)
@@ -62,10 +62,10 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
             delayed[model.unplaced] += np.minimum(part, whole)
         elif rest != 0:
             agrees = False
-        if isinstance(scheduler := experiment.scheduler, SpaceShared):
+        if apart:
             compute = work[work[:, 0] == _COMPUTE]
             ran = (compute[:, 2] - compute[:, 1]).sum() - _held(detours, compute, causes).sum()
-            stretch = ran * scheduler.cores / scheduler.of
+            stretch = ran * apart.cores / apart.of
             stolen[-1] += stretch
             delayed[-1] += stretch
     per_rank = 1e12 * max(len(timeline.ranks), 1)

@@ -1,5 +1,6 @@
 """A source's detours, and what they cost at each length of interval."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -7,8 +8,8 @@ from matplotlib.axes import Axes
 
 from detour import _native
 from detour._base.errors import DetourError
-from detour._model.sources import Bursts, Busy, Periodic, PerNode, Source, Throttling
-from detour._model.trace import Trace
+from detour._model.schedulers import UNCOORDINATED
+from detour._model.sources import Source
 from detour._results.result import Times
 from detour.analysis._plots.axes import (
     axes_for,
@@ -30,15 +31,15 @@ _FEW = 2000
 
 def _releases(source: Source) -> Times:
     """Rows of start and duration: all of a trace, and a typical stretch of any other source."""
-    if isinstance(source, Trace):
-        return source._rows
-    if isinstance(source, PerNode):
-        return np.concatenate([_releases(part) for part in source.sources])
-    if isinstance(source, Throttling):
-        return _releases(Periodic(source.period, source.duration * (1 - source.speed)))
+    if source._samples is not None:
+        return source._samples
+    if source._children:
+        return np.concatenate([_releases(part) for part in source._children])
+    source = source._as_pieces(math.inf)
     native = source._native_source()
-    periods = 3 if isinstance(source, Bursts) else 20 if isinstance(source, Periodic) else 300
-    model = _native.node_model(0, 1, [(native, None, ())], [], _native.best_effort(), False)
+    periods = 300 if source._is_random else 3 if source._pieces_a_period() > 1 else 20
+    scheduler = UNCOORDINATED._native_scheduler()
+    model = _native.node_model(0, 1, [(native, None, ())], [], scheduler, False)
     end = min(periods * native.period, _native.TIME_LIMIT // 2)
     return model.noise_releases(0, 0, 0, end).reshape(-1, 2)
 
@@ -62,16 +63,15 @@ def _visible(rows: Times) -> Times:
 
 def plot_detours(source: Source, ax: Axes | None = None) -> Axes:
     """Each detour's duration against its start: a whole trace, or a sample of another source."""
-    if not isinstance(source, Source) or isinstance(source, Busy):
+    if not isinstance(source, Source) or source._facts.endless:
         raise DetourError(
             f"source: {source!r:.60} has no detours to show. Give a Trace, or a source such as "
             "Poisson."
         )
     starts, durations = _visible(_releases(source)).T / 1e12
     ax = axes_for(ax)
-    name = source.path.name if isinstance(source, Trace) else type(source).__name__
     many = len(starts) > _FEW
-    label = plain(f"{name}, {100 * source.cpu_share:.3g}% of a core")
+    label = plain(f"{source._label}, {100 * source.cpu_share:.3g}% of a core")
     ax.plot(starts, durations, "o", ms=1.5 if many else 3, mew=0, rasterized=many, label=label)
     if len(starts):
         ax.set_yscale("log")

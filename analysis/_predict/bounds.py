@@ -12,8 +12,6 @@ from detour._model.ember.app import Ember
 from detour._model.experiment import Experiment
 from detour._model.loads import loads_of
 from detour._model.networks import LogGOPS
-from detour._model.schedulers import AfterCollective, SpaceShared, WhileWaiting
-from detour._model.sources import PerNode, Source, Throttling
 from detour._results.result import Result
 from detour.analysis._predict.barrier import Wait, mean_wait
 from detour.analysis._predict.prediction import Prediction
@@ -37,20 +35,22 @@ def obstacle(study: Experiment) -> str | None:
         return "an iteration is not one computation and then a wait for all ranks"
     if fixed_compute(study.app) is None:
         return "the computation's length is random"
-    if not all(isinstance(enclave.work, Source) for enclave in study.enclaves):
+    if not all(enclave._source for enclave in study.enclaves):
         return "an enclave communicates"
-    aligned = study.enclaves and getattr(study.scheduler, "skew", None) is not None
+    aligned = study.enclaves and study.scheduler._skew is not None
     if aligned or any(source.skew is not None for source in study.noise):
         return "the detours are aligned between nodes"
-    if any(isinstance(source, PerNode | Throttling) for source in study.noise):
+    if any(source._children or source._slowing for source in study.noise):
         return "the noise differs between nodes, or slows the clock"
-    if study.enclaves and isinstance(study.scheduler, AfterCollective | WhileWaiting):
+    if study.enclaves and study.scheduler._listens:
         return "the scheduler follows the application"
+    if study.enclaves and not (study.scheduler._is_immediate or study.scheduler._reserved()):
+        return "the scheduler's slices have no known period"
     if any(source.cores is not None for source in study.noise):
         return "noise is aimed at some cores"
-    if getattr(study.machine.network, "latency_noise", None) is not None:
+    if study.machine.network._noise:
         return "the latency varies"
-    if not isinstance(study.scheduler, SpaceShared):
+    if not study.scheduler._partition:
         model = study._node_model()
         if any(model.overloaded(index) for index in range(len(study.enclaves))):
             return "an enclave is overloaded, and so has no steady state"
@@ -76,7 +76,7 @@ class _Barrier:
         self._iterations = study.app._iterations()
         self.alone = picoseconds(fixed_compute(study.app) or 0)
         self.work = study._node_model().stretch(self.alone)
-        shared = () if isinstance(study.scheduler, SpaceShared) else study.enclaves
+        shared = () if study.scheduler._partition else study.enclaves
         hosted = [
             tuple(e.name for e in shared if core in study._cores_of(e))
             for core in range(study.machine.ranks_per_node)
@@ -186,7 +186,7 @@ def from_bounds(study: Experiment, ranks: int, run: Result | None, reason: str) 
         doubts.append("the law of these detours is known only roughly for so many ranks")
     if in_step > NEGLIGIBLE * interval:
         doubts.append("so few ranks can fall into step with the detours")
-    if not isinstance(study.machine.network, LogGOPS):
+    if not study.machine.network._is_embedded:
         doubts.append("it leaves out that messages take longer on a larger Merlin network")
     total = (study.app._iterations() or 1) / 1e12
     return Prediction(

@@ -5,7 +5,6 @@ import dataclasses
 
 from detour._base.errors import DetourError
 from detour._model.experiment import Experiment
-from detour._model.networks import LogGOPS
 from detour.analysis._predict.bounds import from_bounds, obstacle
 from detour.analysis._predict.extrapolate import extrapolate
 from detour.analysis._predict.observed import OTHER_SHAPE, Observed
@@ -64,7 +63,7 @@ def choose(seen: Observed, ranks: int, workers: int | None) -> Prediction:
         return dataclasses.replace(simulated, fit=found.fit if found else None)
     if found is not None:
         return found
-    embedded = isinstance(study.machine.network, LogGOPS)
+    embedded = study.machine.network._is_embedded
     barred = (
         "the target is too large to run unasked" if embedded else "SST runs only if it is asked to"
     )

@@ -5,8 +5,6 @@ import math
 import numpy as np
 
 from detour._base.errors import DetourError
-from detour._model.apps import BSP, Loop
-from detour._model.tasks.app import Tasks
 from detour.analysis._evt.samples import Floats
 from detour.analysis._predict.extrapolate import quiet_total
 from detour.analysis._predict.observed import Observed
@@ -34,7 +32,7 @@ def _misfit(seen: Observed) -> str | None:
     if seen.is_random:
         return "the computation's length is random, and a profile's is the same on all ranks"
     app = None if seen.study is None else seen.study.app
-    if isinstance(app, BSP | Loop | Tasks) and not is_one_maximum(app):
+    if app and app._is_scalable and not is_one_maximum(app):
         return "an iteration is not a profile's one computation and one wait for all ranks"
     return None
 

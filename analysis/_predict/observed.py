@@ -9,10 +9,9 @@ import numpy as np
 
 from detour._base.errors import DetourError
 from detour._base.units import readable_time
-from detour._model.apps import BSP, Loop
+from detour._model.apps import BSP
 from detour._model.experiment import Experiment
 from detour._model.loads import loads_of
-from detour._model.networks import LogGOPS
 from detour._model.recorded import MPITrace
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result
@@ -60,7 +59,7 @@ class Observed:
     def is_random(self) -> bool:
         """Whether the computation's length is drawn, so that even quiet intervals grow."""
         app = None if self.study is None else self.study.app
-        return isinstance(app, BSP | Loop) and fixed_compute(app) is None
+        return app is not None and bool(app._steps()) and fixed_compute(app) is None
 
     @property
     def has_aligned_loads(self) -> bool:
@@ -85,7 +84,7 @@ class Observed:
             return []
         if self.study.storage is not None:
             return ["it leaves out that more ranks write more to the same file system"]
-        if not isinstance(self.study.machine.network, LogGOPS):
+        if not self.study.machine.network._is_embedded:
             return ["it leaves out that messages take longer on a larger Merlin network"]
         if isinstance(self.study.app, MPITrace):
             each = growth_of_messages(self.study.replace(app=BSP(0, 1)), ranks)

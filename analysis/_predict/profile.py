@@ -81,7 +81,7 @@ def _small_study(noise: object, ranks: int) -> Experiment:
         machine = Machine(
             max(min(_BLOCK, ranks) // cores, 1),
             ranks_per_node=cores,
-            network=network if isinstance(network, LogGOPS) else _FREE,
+            network=network if network._is_embedded else _FREE,
         )
         return noise.replace(
             machine=machine,
@@ -151,7 +151,7 @@ def profile_of(
 ) -> NoiseProfile:
     small = _small_study(noise, ranks)
     found, doubts = [], []
-    if isinstance(noise, Experiment) and not isinstance(noise.machine.network, LogGOPS):
+    if isinstance(noise, Experiment) and not noise.machine.network._is_embedded:
         doubts.append("a network that costs nothing stands in for Merlin. Calibrate a LogGOPS one.")
     with progress_bar("Profiling the noise") as report:
         for length in each_of(lengths, report):

@@ -10,13 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from detour._model.apps import BSP, App, Loop
+from detour._model.apps import App
 from detour._model.experiment import Experiment
 from detour._model.loads import Load
-from detour._model.schedulers import EDF
-from detour._model.sources import Gaussian, PerNode, Poisson
-from detour._model.tasks.app import Tasks
-from detour._model.trace import Trace
 from detour.analysis._evt.mean import Mean
 from detour.analysis._predict.structure import communicates, fixed_compute, joins_all
 
@@ -29,16 +25,11 @@ def _held(load: Load) -> float:
     return load.copies * load.cost / load.period
 
 
-def _spread(load: Load) -> float:
-    """The deviation of a meeting's length."""
-    return load.source.duration_sd if isinstance(load.source, Gaussian) else 0
-
-
 def _is_plain(load: Load, app: App) -> bool:
     """Tasks move away from a core that is held, and work that outlasts its period piles up."""
-    if isinstance(load.source, Trace) or isinstance(load.owner, PerNode) or isinstance(app, Tasks):
+    if load.source._is_measured or load.is_one_of_several or app._takes_whole_nodes:
         return False
-    return load.span < load.period and (communicates(app) or not isinstance(load.source, Gaussian))
+    return load.span < load.period and (communicates(app) or load.source._spread is None)
 
 
 def _separable(loads: Sequence[Load], app: App) -> list[Load]:
@@ -60,7 +51,7 @@ def _most_meetings(load: Load, runtime: float) -> float:
     from scipy.special import pdtr
 
     each = (runtime / (1 - load.source.cpu_share) + load.span) / load.period
-    if isinstance(load.source, Poisson):
+    if load.source._is_memoryless:
         counts = np.arange(math.ceil(2 * each + 40))
         return float(np.sum(1 - pdtr(counts, each) ** load.copies))
     whole, part = divmod(each, 1)
@@ -90,11 +81,7 @@ def without(study: Experiment, loads: Sequence[Load]) -> Experiment:
     names = {load.name for load in loads}
     owners = [load.owner for load in loads]
     enclaves = [enclave for enclave in study.enclaves if enclave not in owners]
-    scheduler = study.scheduler
-    if isinstance(scheduler, EDF):
-        left = {enclave.name for enclave in enclaves}
-        own = [each for each in scheduler.reservations if each.enclave in left]
-        scheduler = scheduler.replace(reservations=own)
+    scheduler = study.scheduler._for_only([enclave.name for enclave in enclaves])
     noise = [source for i, source in enumerate(study.noise) if f"noise[{i}]" not in names]
     return study.replace(noise=noise, enclaves=enclaves, scheduler=scheduler)
 
@@ -117,7 +104,7 @@ class RareCost:
         """The least share of a meeting that holds up the application."""
         app = self.study.app
         computes = fixed_compute(app)
-        if not load.piece or not isinstance(app, BSP | Loop):
+        if not load.piece or not app._steps():
             return 0
         if joins_all(app):
             slack = self.iteration - (computes or 0)
@@ -148,11 +135,9 @@ class RareCost:
         least = max(_rest(load.work, max(reach - load.piece, 0)), load.piece**2 / load.work / 2)
         most = _rest(load.cost, (reach + load.piece) * load.cost / load.work)
         # A random moment is more likely to lie in a long meeting.
-        most += _spread(load) ** 2 / load.work / 2
+        most += (load.source._spread or 0) ** 2 / load.work / 2
         # The host that has a periodic meeting now has none for the rest of the period.
-        own = (
-            0 if isinstance(load.source, Poisson) else self.runtime * load.cost / load.period / free
-        )
+        own = 0 if load.source._is_memoryless else self.runtime * load.cost / load.period / free
         likely = (least + most) / 2 - min(own, load.cost / 2)
         # The meeting can also run into another.
         ends = (likely, least - min(own, load.cost), most / free**2)

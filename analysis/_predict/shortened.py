@@ -11,7 +11,6 @@ import numpy as np
 
 from detour._model.experiment import Experiment
 from detour._model.loads import Load
-from detour._model.sources import Bursts, Periodic
 from detour.analysis._evt.mean import Mean
 from detour.analysis._evt.samples import Floats
 from detour.analysis._predict.structure import communicates, joins_all
@@ -54,7 +53,7 @@ class Lengthened:
         """What the slowest rank can gain of a load after the runs have ended."""
         if load.skew is not None:
             return 0
-        if not communicates(self._app) and isinstance(load.source, Periodic | Bursts):
+        if not communicates(self._app) and load.source._is_regular:
             return load.cost * (runtime // load.period)
         # Its lead grows in steps, and the late iterations may have had one too few.
         return load.cost * (self.scale - 1) * min(load.meetings(runtime / self.scale), 1)

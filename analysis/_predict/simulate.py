@@ -8,19 +8,16 @@ from collections.abc import Sequence
 from detour._base.errors import DetourError
 from detour._base.progress import progress_bar
 from detour._engines.run import run_silently
-from detour._model.apps import Motif
 from detour._model.distributions import Pareto
 from detour._model.enclaves import Enclave
 from detour._model.experiment import Experiment
 from detour._model.loads import MISSABLE, Load, loads_of
-from detour._model.networks import LogGOPS
-from detour._model.schedulers import EDF
 from detour._results.result import Result
 from detour.analysis._evt.mean import Mean
 from detour.analysis._predict.prediction import Prediction
 from detour.analysis._predict.rare import RareCost, without, worked_out, worked_out_text
 from detour.analysis._predict.shortened import Lengthened
-from detour.analysis._predict.structure import cost_of_rank, is_one_maximum, joins_all, laws_of
+from detour.analysis._predict.structure import is_one_maximum, joins_all, laws_of
 
 # Costs are iterations of one rank. The embedded engine takes about half a minute for the first.
 _MOST_COST = 1e9
@@ -38,13 +35,13 @@ _SELDOM = 3
 
 def affordable_iterations(study: Experiment, ranks: int) -> float:
     """The share of the study's iterations that can be simulated on so many ranks: 0 to 1."""
-    if not isinstance(study.machine.network, LogGOPS):
+    if not study.machine.network._is_embedded:
         return 0
-    cost = max(ranks * cost_of_rank(study.app), 1)
+    cost = max(ranks * study.app._cost_of_rank(), 1)
     share = min(_MOST_COST / cost, 1)
-    if not isinstance(study.app, Motif) or study.storage is not None:
+    if not study.app._steps() or study.storage is not None:
         return share if share == 1 else 0
-    fewest = min(_FEWEST_ITERATIONS / study.app._iterations(), 1)
+    fewest = min(_FEWEST_ITERATIONS / (study.app._iterations() or 1), 1)
     if is_one_maximum(study.app) and study == study._alone():
         # Its iterations are alike, so more seeds tell as much as longer runs.
         share = min(share, max(_QUICK_COST / cost, fewest))
@@ -74,7 +71,8 @@ def _cost_of_enclaves(study: Experiment, runtime: float) -> float:
     """Of stepping through their work and their slices on each node, at worst."""
     works = [load.source for load in loads_of(study) if isinstance(load.owner, Enclave)]
     steps = sum(work._pieces_a_period() / work._period for work in works)
-    steps += len(works) / study.scheduler.period if isinstance(study.scheduler, EDF) else 0
+    if reserved := study.scheduler._reserved():
+        steps += len(works) / reserved[0]
     return _STEP_COST * study.machine.nodes * runtime * steps
 
 
@@ -84,11 +82,11 @@ class _Seeds:
     def __init__(self, short: Experiment, whole: int, workers: int | None) -> None:
         self._short, self._workers, self._loads = short, workers, loads_of(short)
         self._runs, self._quiet = Lengthened(short, whole), Lengthened(short, whole)
-        self._is_drawn = bool(laws_of(short.app)) or not isinstance(short.app, Motif)
+        self._is_drawn = bool(laws_of(short.app)) or not short.app._steps()
         self.count, self.shortest = 0, math.inf
         self.first = self._run()
-        cost = max(short.machine.ranks * cost_of_rank(short.app), 1)
-        embedded = isinstance(short.machine.network, LogGOPS)
+        cost = max(short.machine.ranks * short.app._cost_of_rank(), 1)
+        embedded = short.machine.network._is_embedded
         cost = cost if embedded else math.inf
         self._least = next(seeds for most, seeds in _LEAST_SEEDS_BY_COST if cost <= most)
         self._slow = min(_FEWEST_SEEDS * _MOST_COST / cost, _MOST_SEEDS)

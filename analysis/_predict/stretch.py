@@ -12,8 +12,6 @@ import numpy as np
 from detour._base.errors import DetourError
 from detour._base.units import picoseconds
 from detour._model.experiment import Experiment
-from detour._model.schedulers import EDF, SpaceShared
-from detour._model.sources import Busy, Gaussian, Poisson, Source
 from detour._results.detours import Detours
 from detour._results.result import Times
 from detour.analysis._evt.samples import Floats
@@ -109,18 +107,15 @@ def sample_stretch(experiment: Experiment, core: int, work: int) -> list[Stretch
     hosted = [
         enclave
         for enclave in experiment.enclaves
-        if core in experiment._cores_of(enclave) and not isinstance(scheduler, SpaceShared)
+        if core in experiment._cores_of(enclave) and not scheduler._partition
     ]
-    sources = [*experiment.noise, *(e.work for e in hosted if isinstance(e.work, Source))]
+    sources = [*experiment.noise, *(e._source for e in hosted if e._source)]
     sources = [source for source in sources if source.cpu_share > 0]
-    periods = [s._native_source().period for s in sources if not isinstance(s, Busy)]
-    rate = sum(
-        s._pieces_a_period() / s._native_source().period for s in sources if not isinstance(s, Busy)
-    )
-    if isinstance(scheduler, EDF):
-        own = {reservation.enclave: reservation.period for reservation in scheduler.reservations}
-        slices = [picoseconds(own.get(enclave.name, scheduler.period)) for enclave in hosted]
-        periods, rate = periods + slices, rate + sum(1 / period for period in slices)
+    periods = [s._facts.period for s in sources if not s._facts.endless]
+    rate = sum(s._pieces_a_period() / s._facts.period for s in sources)
+    reserved = filter(None, (scheduler._reserved(enclave.name) for enclave in hosted))
+    slices = [picoseconds(period) for period, _ in reserved]
+    periods, rate = periods + slices, rate + sum(1 / period for period in slices)
     if not sources or work == 0:
         return [Stretch(np.zeros(1), np.ones(1), np.zeros(0), np.zeros(0))]
     period = max(periods)
@@ -130,7 +125,7 @@ def sample_stretch(experiment: Experiment, core: int, work: int) -> list[Stretch
             'for "bounds". Use "simulate".'
         )
     detours = Detours(experiment)
-    random = any(isinstance(source, Poisson | Gaussian) for source in sources)
+    random = any(source._is_random for source in sources)
     if len(sources) == 1 and not random and all(period % other == 0 for other in periods):
         return [_window(detours, core, work, period, period)]
     affordable = _SAMPLED_DETOURS / (rate * (period + 2 * work))

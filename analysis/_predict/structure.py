@@ -1,91 +1,46 @@
 """What the shape of an application means for predicting it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from detour import _native
-from detour._model.apps import BSP, App, Loop, Motif
-from detour._model.collectives import Allgather, Allreduce, Alltoall, Barrier, Phase
+from detour._model.apps import App, Motif
 from detour._model.distributions import Distribution
 from detour._model.experiment import Experiment
-from detour._model.networks import LogGOPS
-from detour._model.phases import Compute, Repeat, Wavefront
-from detour._model.recorded import MPITrace
-from detour._model.tasks.app import Tasks
 from detour.analysis._evt.samples import Floats
-
-# The engine that goes rank by rank takes about so many times as long for a phase.
-_SCRIPT_COST = 10
-
-
-def _unrolled(phases: Sequence[Phase]) -> Iterator[Phase]:
-    for phase in phases:
-        if isinstance(phase, Repeat):
-            yield from list(_unrolled(phase.phases)) * phase.times
-        else:
-            yield phase
-
-
-def _phases(app: BSP | Loop) -> list[Phase]:
-    if isinstance(app, Loop):
-        return list(_unrolled(app.phases))
-    return [Compute(app.compute), app.sync, *([app.output] if app.output else [])]
-
-
-def _joins_all(phase: Phase) -> bool:
-    return isinstance(phase, Barrier | Allreduce | Allgather | Alltoall) and phase.groups is None
 
 
 def is_one_maximum(app: App) -> bool:
     """Whether an iteration is a computation and then a wait for all ranks, as far as is known."""
-    if not isinstance(app, BSP | Loop):
-        return not isinstance(app, MPITrace | Tasks)
-    *before, last = _phases(app)
-    return _joins_all(last) and all(isinstance(phase, Compute) for phase in before)
+    if not (steps := app._steps()):
+        return not app._is_irregular
+    return steps[-1]._joins_all and not any(step._communicates for step in steps[:-1])
 
 
 def joins_all(app: App) -> bool:
     """Whether it is known that each rank waits for all others at least once in an iteration."""
-    return isinstance(app, BSP | Loop) and any(map(_joins_all, _phases(app)))
+    return any(step._joins_all for step in app._steps())
 
 
 def communicates(app: App) -> bool:
-    return not (isinstance(app, Loop) and all(isinstance(p, Compute) for p in _phases(app)))
+    return not (steps := app._steps()) or any(step._communicates for step in steps)
 
 
 def laws_of(app: App) -> list[tuple[Distribution, int]]:
     """The laws of a motif's computations, each with how often a rank draws from it in a run."""
-    if not isinstance(app, BSP | Loop):
-        return []
     draws: Counter[Distribution] = Counter()
-    for phase in _phases(app):
-        if isinstance(law := getattr(phase, "time", getattr(phase, "compute", 0)), Distribution):
-            draws[law] += phase.blocks * phase.octants if isinstance(phase, Wavefront) else 1
-    return [(law, count * app.iterations) for law, count in draws.items()]
-
-
-def cost_of_rank(app: App) -> float:
-    """The time to simulate one rank, counted in iterations of a plain BSP."""
-    if isinstance(app, MPITrace):
-        return 2 * len(app._calls.rows) / app.ranks
-    if isinstance(app, Tasks):
-        return _SCRIPT_COST * app.iterations * len(app.graph._expand(1).units)
-    if not isinstance(app, BSP | Loop):
-        return float("inf")
-    steps = (
-        _SCRIPT_COST * phase.blocks * phase.octants if isinstance(phase, Wavefront) else 0.5
-        for phase in _phases(app)
-    )
-    return app.iterations * sum(steps)
+    for step in app._steps():
+        if isinstance(law := step._computation, Distribution):
+            draws[law] += (step._blocks or 1) * (app._iterations() or 1)
+    return list(draws.items())
 
 
 def fixed_compute(app: App) -> float | None:
     """The computation of an iteration, if it is the same for every rank and iteration."""
-    if not isinstance(app, BSP | Loop):
+    if not (steps := app._steps()):
         return None
-    times = [phase.time for phase in _phases(app) if isinstance(phase, Compute)]
+    times = [step._computation for step in steps if not step._communicates]
     fixed = [time for time in times if isinstance(time, float)]
     return sum(fixed) if len(fixed) == len(times) else None
 
@@ -97,7 +52,7 @@ def chained_communication(app: App, ranks: int, network: _native.LogGOPS) -> flo
 
 def growth_of_messages(study: Experiment, ranks: int) -> float:
     """How many seconds longer they take on that many ranks than on the study's."""
-    if not isinstance(network := study.machine.network, LogGOPS):
+    if not (network := study.machine.network)._is_embedded:
         return 0
     large, small = (
         chained_communication(study.app, count, network._native_network())

@@ -12,7 +12,6 @@ import numpy as np
 from detour._base.units import readable_time
 from detour._model.experiment import Experiment
 from detour._model.loads import loads_of
-from detour._model.schedulers import BestEffort
 from detour._model.trace import Trace
 from detour.analysis._evt.maxima import largest_of, mean_of_values
 from detour.analysis._evt.mean import Mean
@@ -153,7 +152,7 @@ def trace_samples(
     for load in loads:
         if isinstance(load.source, Trace):
             # A scheduler that spreads an enclave's work leaves only its mean to matter.
-            at_once = load.owner in study.noise or isinstance(study.scheduler, BestEffort)
+            at_once = load.owner in study.noise or study.scheduler._is_immediate
             hosts = load.hosts * nodes / study.machine.nodes
             ranks = max(hosts, 1) if at_once and load.skew is None else 1
             windows = _Windows(load.source, iteration)

@@ -10,9 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from detour._base.errors import DetourError, DetourWarning
-from detour._model.networks import LogGOPS
 from detour._model.recorded import Goal
-from detour._model.schedulers import SpaceShared
 from detour._model.trace import Trace
 from detour._results.detours import Detours, cause_names
 from detour._results.inputs import with_same_inputs
@@ -25,7 +23,7 @@ from detour.analysis._plots.axes import grid, legend, time_axis
 from detour.analysis._plots.timeline import height_for_cores, shown_ranks
 from detour.analysis._predict.predict import predict
 from detour.analysis._predict.prediction import Prediction
-from detour.analysis._predict.structure import cost_of_rank, is_one_maximum
+from detour.analysis._predict.structure import is_one_maximum
 from detour.analysis._predict.trace_sample import TraceSample, trace_samples
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Code, Facts, Page, Section, Table, Text, figure
@@ -100,14 +98,14 @@ def _prediction(result: Result, predictions: Sequence[Prediction]) -> list[Block
 
 def _cause_count(result: Result) -> int:
     study = result.experiment
-    late = getattr(study.machine.network, "latency_noise", None) is not None
+    late = study.machine.network._noise is not None
     crowded = study.storage is not None and bool(study.storage.jobs)
-    return len(cause_names(study)) + isinstance(study.scheduler, SpaceShared) + late + crowded
+    return len(cause_names(study)) + bool(study.scheduler._partition) + late + crowded
 
 
 def _can_afford_causes(result: Result) -> bool:
     study = result.experiment
-    if not isinstance(study.machine.network, LogGOPS):
+    if not study.machine.network._is_embedded:
         return False
     causes = _cause_count(result)
     runs = min(2**causes, 2 * causes + 2)
@@ -116,7 +114,7 @@ def _can_afford_causes(result: Result) -> bool:
         size = sum(path.stat().st_size for path in study.app._inputs() if path.is_file())
         cost = size / _MOST_GOAL_BYTES
     else:
-        cost = ranks * cost_of_rank(study.app) / _MOST_RANK_ITERATIONS
+        cost = ranks * study.app._cost_of_rank() / _MOST_RANK_ITERATIONS
     sample = min(ranks, max(_EXPLAINED_RANKS, study.machine.ranks_per_node))
     recorded = result.timeline.ranks if result.timeline else range(sample)
     detours = Detours(study).total(recorded, int(result._measured.finish_times.max()))

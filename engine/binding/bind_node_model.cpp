@@ -1,5 +1,6 @@
 #include "engine/binding/binding.hpp"
 #include "node/cores.hpp"
+#include "schedulers/kind.hpp"
 
 namespace detour::binding {
 namespace {
@@ -7,7 +8,6 @@ namespace {
 using NoiseArgument = std::tuple<SourcePtr, Skew, std::vector<std::int64_t>>;
 using EnclaveArgument =
     std::tuple<std::string, std::optional<SourcePtr>, std::vector<std::int64_t>>;
-using ReservationArgument = std::tuple<std::string, Picoseconds, double>;
 
 std::shared_ptr<NodeModel> node_model(std::uint64_t seed, std::int64_t ranks_per_node,
                                       const std::vector<NoiseArgument>& noise,
@@ -19,15 +19,6 @@ std::shared_ptr<NodeModel> node_model(std::uint64_t seed, std::int64_t ranks_per
         spec.enclaves.push_back({name, work.value_or(nullptr), cores});
     }
     return std::make_shared<NodeModel>(std::move(spec), precompute);
-}
-
-SchedulerPtr edf_from(Picoseconds period, double utilization,
-                      const std::vector<ReservationArgument>& own, Skew skew) {
-    std::vector<NamedReservation> others;
-    others.reserve(own.size());
-    for (const auto& [name, its_period, share] : own)
-        others.push_back({name, reserve(its_period, share)});
-    return edf(reserve(period, utilization), std::move(others), skew);
 }
 
 /// Rows of start and duration, for the releases in [begin, end).
@@ -73,14 +64,19 @@ std::vector<FigureRow> rows_of(const std::vector<EnclaveFigures>& enclaves) {
 }
 
 void bind_node_model(nb::module_& module) {
-    const nb::class_<Scheduler> scheduler(module, "Scheduler");
-    module.def("best_effort", &best_effort);
-    module.def("gang", &gang);
-    module.def("after_collective", &after_collective);
-    module.def("while_waiting", &while_waiting);
-    module.def("edf", &edf_from);
-    module.def("space_shared",
-               [](std::int64_t cores, std::int64_t of) { return space_shared({cores, of}); });
+    nb::class_<Reservation>(module, "Reservation")
+        .def_ro("period", &Reservation::period)
+        .def_ro("budget", &Reservation::budget);
+    nb::class_<Partition>(module, "Partition")
+        .def_ro("cores", &Partition::cores)
+        .def_ro("of", &Partition::of);
+    nb::class_<Scheduler>(module, "Scheduler")
+        .def_prop_ro("skew", &Scheduler::skew)
+        .def_prop_ro("immediate", &Scheduler::immediate)
+        .def_prop_ro("listens", &Scheduler::listens)
+        .def_prop_ro("partition", &Scheduler::partition)
+        .def("reservation", &Scheduler::reservation);
+    module.def("make_scheduler", &make_scheduler);
 
     nb::class_<NodeModel>(module, "NodeModel")
         .def_prop_ro("listens",

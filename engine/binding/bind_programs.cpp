@@ -1,5 +1,3 @@
-#include <nanobind/stl/map.h>
-
 #include <fstream>
 
 #include "engine/binding/binding.hpp"

@@ -1,4 +1,5 @@
 #include "engine/binding/binding.hpp"
+#include "noise-models/kind.hpp"
 #include "noise-models/readers/file.hpp"
 
 namespace detour::binding {
@@ -37,10 +38,12 @@ nb::bytes rows_as_text(const Rows& rows, Picoseconds unit, char separator) {
     return nb::bytes(text.data(), text.size());
 }
 
-SourcePtr trace_of(const Rows& rows) {
-    std::vector<Detour> detours(rows.shape(0));
-    for (std::size_t i = 0; i < detours.size(); ++i) detours[i] = {rows(i, 0), rows(i, 1)};
-    return trace(detours);
+SourcePtr source_of(const std::string& kind, const Texts& parameters,
+                    std::vector<SourcePtr> sources, const std::optional<Rows>& rows) {
+    std::vector<Detour> samples(rows ? rows->shape(0) : 0);
+    for (std::size_t i = 0; rows && i < samples.size(); ++i)
+        samples[i] = {(*rows)(i, 0), (*rows)(i, 1)};
+    return make_source(kind, parameters, std::move(sources), samples);
 }
 
 }  // namespace
@@ -48,15 +51,12 @@ SourcePtr trace_of(const Rows& rows) {
 void bind_sources(nb::module_& module) {
     nb::class_<Source>(module, "Source")
         .def_prop_ro("period", &Source::period)
-        .def_prop_ro("share", [](const Source& source) { return source.load().share; });
-    module.def("periodic", &periodic);
-    module.def("bursts", &bursts);
-    module.def("poisson", &poisson);
-    module.def("gaussian", &gaussian);
-    module.def("busy", &busy);
-    module.def("throttling", &throttling);
-    module.def("per_node", &per_node);
-    module.def("trace", &trace_of);
+        .def_prop_ro("share", [](const Source& source) { return source.load().share; })
+        .def_prop_ro("rate", [](const Source& source) { return source.load().pieces; })
+        .def_prop_ro("repeats", [](const Source& source) { return source.cycle() != nullptr; })
+        .def_prop_ro("endless", &Source::endless)
+        .def_prop_ro("steady", &Source::steady);
+    module.def("make_source", &source_of, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
     module.def("read_trace", &read_trace);
     module.def("trace_format", [](const nb::bytes& text) { return trace_format(view(text)); });
     module.def("trace_rows", &rows_as_text);

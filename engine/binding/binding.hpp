@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -17,7 +18,7 @@
 
 #include "core/progress.hpp"
 #include "node/enclave_figures.hpp"
-#include "noise-models/sources/cycle.hpp"
+#include "noise-models/cycle.hpp"
 
 namespace detour::binding {
 

@@ -41,6 +41,10 @@ NB_MODULE(_native, module) {
     nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
         try {
             std::rethrow_exception(thrown);
+        } catch (const detour::FieldError& error) {
+            const nb::object type =
+                nb::module_::import_("detour._base.description").attr("FieldError");
+            PyErr_SetObject(type.ptr(), type("", nb::make_tuple(error.field), error.problem).ptr());
         } catch (const detour::Error& error) {
             const nb::object type = nb::module_::import_("detour._base.errors").attr("DetourError");
             PyErr_Format(type.ptr(), "%s", error.what());

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "noise-models/sources/cycle.hpp"
+#include "noise-models/cycle.hpp"
 
 namespace detour {
 

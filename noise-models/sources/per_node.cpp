@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "noise-models/source.hpp"
+#include "noise-models/kind.hpp"
 
 namespace detour {
 namespace {
@@ -38,9 +38,7 @@ class PerNode final : public Source {
     Picoseconds longest_ = 0;
 };
 
-}  // namespace
-
-SourcePtr per_node(std::vector<SourcePtr> sources, const std::vector<std::int64_t>& counts) {
+SourcePtr deal_out(std::vector<SourcePtr> sources, const std::vector<std::int64_t>& counts) {
     constexpr std::int64_t most_nodes = std::int64_t{1} << 40;
     const auto plain = [](const SourcePtr& source) {
         return !source->endless() && !source->steady() && source->on_node(0) == source.get();
@@ -53,6 +51,18 @@ SourcePtr per_node(std::vector<SourcePtr> sources, const std::vector<std::int64_
             std::ranges::all_of(counts, [](std::int64_t n) { return n >= 1 && n <= most_nodes; }),
         "the counts do not match the sources. Give each from 1 to 2^40 nodes.");
     return std::make_shared<PerNode>(std::move(sources), counts);
+}
+
+}  // namespace
+
+SourceKind kinds::per_node() {
+    return {
+        .description = "As noise: deals its sources out to the nodes in turn.",
+        .parameters = {{"counts", Type::wholes,
+                        "The nodes in a row that each source gets. With none, each gets one.",
+                        "[]"}},
+        .make = [](const auto& given) { return deal_out(given.sources, given.wholes("counts")); },
+        .holds_sources = true};
 }
 
 }  // namespace detour

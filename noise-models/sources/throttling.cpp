@@ -1,7 +1,7 @@
 // Frequency scaling as the limit of ever shorter detours: while the clock is slow, work is released
 // at a steady rate. So it slows all that runs on the core, other detours included.
 
-#include "noise-models/source.hpp"
+#include "noise-models/kind.hpp"
 
 namespace detour {
 namespace {
@@ -9,7 +9,13 @@ namespace {
 class Throttling final : public Source {
   public:
     Throttling(Picoseconds period, Picoseconds duration, double speed)
-        : period_(period), duration_(duration), loss_(std::llround((1 - speed) * whole)) {}
+        : period_(period), duration_(duration), loss_(std::llround((1 - speed) * whole)) {
+        require_period(period);
+        require(duration <= period,
+                "the duration is longer than the period. Make them equal to slow the core always.");
+        require(speed >= 0.01 && speed <= 1,
+                "the speed is not from 1% to 100%. For a core that stops, use a periodic source.");
+    }
 
     [[nodiscard]] Releases at(RandomKey /*stream*/, Picoseconds time) const override {
         const auto [count, phase] = lap(time, period_);
@@ -42,13 +48,15 @@ class Throttling final : public Source {
 
 }  // namespace
 
-SourcePtr throttling(Picoseconds period, Picoseconds duration, double speed) {
-    require_period(period);
-    require(duration >= 0 && duration <= period,
-            "the duration is longer than the period. Make them equal to slow the core always.");
-    require(speed >= 0.01 && speed <= 1,
-            "the speed is not from 1% to 100%. For a core that stops, use a periodic source.");
-    return std::make_shared<Throttling>(period, duration, speed);
+SourceKind kinds::throttling() {
+    return {.description = "As noise: slows the core's clock for a part of every period.",
+            .parameters = {{"period", Type::time, "Time from one start to the next."},
+                           {"duration", Type::time, "How long the clock is slow."},
+                           {"speed", Type::share, "The share of its speed that it then has."}},
+            .make = [](const auto& given) {
+                return std::make_shared<Throttling>(given.time("period"), given.time("duration"),
+                                                    given.real("speed"));
+            }};
 }
 
 }  // namespace detour

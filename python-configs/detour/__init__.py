@@ -25,18 +25,10 @@ from detour._model.enclaves import Analytics, Enclave
 from detour._model.experiment import Experiment, Machine
 from detour._model.merlin import Merlin
 from detour._model.networks import LatencyNoise, LogGOPS
+from detour._model.parts import Part as _Part
 from detour._model.phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
 from detour._model.recorded import Goal, MPITrace
-from detour._model.schedulers import (
-    EDF,
-    AfterCollective,
-    BestEffort,
-    Gang,
-    Reservation,
-    SpaceShared,
-    WhileWaiting,
-)
-from detour._model.sources import Bursts, Busy, Gaussian, Periodic, PerNode, Poisson, Throttling
+from detour._model.schedulers import Reservation
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Dragonfly, FatTree, HyperX, Torus
 from detour._model.trace import Trace
@@ -48,6 +40,8 @@ if TYPE_CHECKING:
     from detour._engines.export import collect, export
     from detour._engines.run import run
     from detour._load import load
+    from detour._model.schedulers import *  # noqa: F403
+    from detour._model.sources import *  # noqa: F403
     from detour._results.result import EnclaveResult, JobResult, Result, Summary, Timeline
     from detour._results.tasks import TaskResult
     from detour._sharing import unpack
@@ -75,17 +69,12 @@ _SUBMODULES = ("analysis", "noise", "presets", "storage", "tasks")
 
 __all__ = [
     "BSP",
-    "EDF",
-    "AfterCollective",
     "Allgather",
     "Allreduce",
     "Alltoall",
     "Analytics",
     "Barrier",
-    "BestEffort",
     "Broadcast",
-    "Bursts",
-    "Busy",
     "Compute",
     "DetourError",
     "DetourWarning",
@@ -97,9 +86,7 @@ __all__ = [
     "Experiment",
     "Exponential",
     "FatTree",
-    "Gang",
     "Gather",
-    "Gaussian",
     "Goal",
     "Groups",
     "Halo",
@@ -115,27 +102,21 @@ __all__ = [
     "Output",
     "Overlap",
     "Pareto",
-    "PerNode",
-    "Periodic",
     "Phase",
-    "Poisson",
     "Reduce",
     "Repeat",
     "Reservation",
     "Result",
     "Scatter",
-    "SpaceShared",
     "Summary",
     "Sweep",
     "TaskResult",
     "Tasks",
-    "Throttling",
     "Timeline",
     "Torus",
     "Trace",
     "Uniform",
     "Wavefront",
-    "WhileWaiting",
     "__version__",
     "analysis",
     "calibrate",
@@ -150,6 +131,11 @@ __all__ = [
     "tasks",
     "unpack",
 ]
+
+# Every scheduler and every source is public.
+_PARTS = {kind.__name__: kind for kind in _Part._kinds()}
+globals().update(_PARTS)
+__all__ += sorted(_PARTS.keys() - __all__)
 
 
 def __dir__() -> list[str]:

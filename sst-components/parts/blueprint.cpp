@@ -102,7 +102,7 @@ std::shared_ptr<const Blueprint> Blueprint::share(const Parts& parts, std::uint6
     const std::scoped_lock lock(mutex);
     std::shared_ptr<const Blueprint> blueprint = built[identity].lock();
     if (!blueprint) {
-        blueprint = build(parts, {seed, ranks_per_node, {}, {}, best_effort()}, nodes, node);
+        blueprint = build(parts, {seed, ranks_per_node, {}, {}}, nodes, node);
         built[identity] = blueprint;
     }
     if (parts.scheduler != nullptr) parts.scheduler->forget_parameters();

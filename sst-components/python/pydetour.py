@@ -1,6 +1,7 @@
 """`sst.detour`: adds noise, enclaves and a node scheduler to a Merlin and Ember configuration.
 
-This runs in SST's own Python, so it uses the standard library alone.
+This runs in SST's own Python, so it uses the standard library alone. python_module.cpp adds a
+function for each scheduler and each source, which makes a `Part` of that name.
 """
 
 from __future__ import annotations
@@ -54,22 +55,6 @@ class Part:
             self._work.build(part, "work")
         for index, source in enumerate(self._sources):
             source.build(part, "sources", index)
-
-
-periodic = functools.partial(Part, "detour.periodic")
-poisson = functools.partial(Part, "detour.poisson")
-gaussian = functools.partial(Part, "detour.gaussian")
-bursts = functools.partial(Part, "detour.bursts")
-busy = functools.partial(Part, "detour.busy")
-trace = functools.partial(Part, "detour.trace")
-throttling = functools.partial(Part, "detour.throttling")
-per_node = functools.partial(Part, "detour.per_node")
-after_collective = functools.partial(Part, "detour.after_collective")
-while_waiting = functools.partial(Part, "detour.while_waiting")
-best_effort = functools.partial(Part, "detour.best_effort")
-gang = functools.partial(Part, "detour.gang")
-edf = functools.partial(Part, "detour.edf")
-space_shared = functools.partial(Part, "detour.space_shared")
 
 
 def enclave(name: str, work: Part | None = None, **parameters: Any) -> Part:

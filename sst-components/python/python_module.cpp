@@ -4,6 +4,9 @@
 
 #include <sst/core/model/element_python.h>
 
+#include "kinds/schedulers.hpp"
+#include "kinds/sources.hpp"
+
 namespace detour::sst {
 
 class PythonModule : public SST::SSTElementPythonModule {
@@ -14,7 +17,8 @@ class PythonModule : public SST::SSTElementPythonModule {
     explicit PythonModule(const std::string& library) : SSTElementPythonModule(library) {
         static std::string source =
 #include "pydetour.inc"
-            ;
+#define DETOUR_FACTORY(name) #name " = functools.partial(Part, 'detour." #name "')\n"
+            DETOUR_SCHEDULERS(DETOUR_FACTORY) DETOUR_SOURCES(DETOUR_FACTORY);
         createPrimaryModule(source.data(), "pydetour.py");
     }
 };

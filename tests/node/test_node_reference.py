@@ -8,9 +8,23 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import ticks
 
+import detour as dt
 from detour import DetourError, _native
 
 PAST, END = -4000, 900
+
+
+def ps(time):
+    return None if time is None else f"{time}ps"
+
+
+def native(kind, *times):
+    return kind(*map(ps, times))._native_source()
+
+
+def edf(period, utilization, own, skew):
+    reservations = [dt.Reservation(name, ps(its_period), share) for name, its_period, share in own]
+    return dt.EDF(ps(period), utilization, ps(skew), reservations)._native_scheduler()
 
 
 @st.composite
@@ -19,19 +33,20 @@ def sources(draw, share=0.25):
     period = draw(st.integers(12, 130))
     work = draw(st.integers(1, max(int(period * share), 1)))
     if kind == "periodic":
-        return _native.periodic(period, work)
+        return native(dt.Periodic, period, work)
     if kind == "bursts":
         pieces = draw(st.integers(1, min(work, 4)))
-        return _native.bursts(period, pieces, work // pieces, draw(st.integers(0, 2)))
+        gap = draw(st.integers(0, 2))
+        return dt.Bursts(ps(period), pieces, ps(work // pieces), ps(gap))._native_source()
     if kind == "poisson":
-        return _native.poisson(period, max(work // 2, 1))
+        return native(dt.Poisson, period, max(work // 2, 1))
     if kind == "gaussian":
-        return _native.gaussian(period, draw(st.integers(0, period // 2)), work, work // 3)
+        return native(dt.Gaussian, period, draw(st.integers(0, period // 2)), work, work // 3)
     # The last detour touches the first of the next lap, and the others may overlap.
     count = min(work, 4)
     starts = sorted(draw(st.lists(st.integers(0, period - work), min_size=count, max_size=count)))
     rows = [(start, work // count) for start in (0, *starts[2:], period - work // count)]
-    return _native.trace(np.array(rows, dtype=np.int64))
+    return _native.make_source("trace", {"path": ""}, [], np.array(rows, dtype=np.int64))
 
 
 skews = st.none() | st.integers(0, 20)
@@ -49,10 +64,12 @@ def nodes(draw):
         enclaves.append((name, draw(works), cores, period, draw(st.integers(1, period // 5))))
     if kind == "edf":
         own = [(name, period, budget / period) for name, _, _, period, budget in enclaves]
-        scheduler = _native.edf(10, 0.1, own, draw(skews))
+        scheduler = edf(10, 0.1, own, draw(skews))
     else:
         scheduler = (
-            _native.gang(draw(st.integers(0, 20))) if kind == "gang" else _native.best_effort()
+            dt.Gang(ps(draw(st.integers(0, 20))))._native_scheduler()
+            if kind == "gang"
+            else dt.BestEffort()._native_scheduler()
         )
         enclaves = [(*enclave[:3], 0, 0) for enclave in enclaves]
     return noise, enclaves, scheduler, draw(st.integers(0, 2**40))
@@ -60,7 +77,7 @@ def nodes(draw):
 
 def model_of(node, precompute):
     noise, enclaves, scheduler, seed = node
-    hosted = [(name, work or _native.busy(), cores) for name, work, cores, *_ in enclaves]
+    hosted = [(name, work or native(dt.Busy), cores) for name, work, cores, *_ in enclaves]
     try:
         model = _native.node_model(seed, 2, noise, hosted, scheduler, precompute)
     except DetourError:
@@ -131,8 +148,8 @@ def test_enclave_figures_equal_the_reference(node):
 
 @pytest.mark.parametrize("work", [3, 4])
 def test_a_queue_loaded_to_the_brim_is_in_its_steady_state(work):
-    source = _native.periodic(10 * work, work)
-    node = ([], [("a", source, [], 20, 2)], _native.edf(20, 0.1, [], None), 5)
+    source = native(dt.Periodic, 10 * work, work)
+    node = ([], [("a", source, [], 20, 2)], edf(20, 0.1, [], None), 5)
     for precompute, rank in itertools.product([True, False], range(0, 20, 2)):
         model = _native.node_model(5, 2, [], [("a", source, [])], node[2], precompute)
         free, _ = reference(node, model, rank)
@@ -141,8 +158,8 @@ def test_a_queue_loaded_to_the_brim_is_in_its_steady_state(work):
 
 
 def test_a_wait_that_ends_deep_inside_a_long_detour_among_short_ones():
-    noise = [(_native.periodic(700, 400), None, []), (_native.periodic(3, 1), None, [])]
-    node = (noise, [], _native.best_effort(), 1)
+    noise = [(native(dt.Periodic, 700, 400), None, []), (native(dt.Periodic, 3, 1), None, [])]
+    node = (noise, [], dt.BestEffort()._native_scheduler(), 1)
     model = _native.node_model(1, 2, noise, [], node[2], True)
     free, _ = reference(node, model, 0)
     for start in range(200):

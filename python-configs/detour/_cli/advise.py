@@ -21,7 +21,9 @@ def advise(
     ranks: Annotated[
         int | None, typer.Option(help="The target scale.", show_default="the study's")
     ] = None,
-    shortest_period: Annotated[str, typer.Option(help="The shortest EDF period to try.")] = "1ms",
+    shortest_period: Annotated[
+        str, typer.Option(help="The shortest period of a reservation to try.")
+    ] = "1ms",
     cores_per_node: Annotated[
         int | None,
         typer.Option(help="What space sharing divides.", show_default="a node's ranks, or 32"),

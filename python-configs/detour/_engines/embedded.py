@@ -11,9 +11,8 @@ from detour._base.resources import require_memory, require_within_time_limit
 from detour._base.units import picoseconds
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
-from detour._model.networks import LogGOPS
+from detour._model.networks import Network
 from detour._model.recorded import Goal, MPITrace
-from detour._model.sources import Source
 from detour._model.tasks.app import Tasks
 from detour._results.replay import Figures, enclave_results, replay_enclaves
 from detour._results.result import Measured, Timeline, Times
@@ -27,7 +26,7 @@ _GOAL_CPU_BYTES = 16
 
 
 def _setting(
-    experiment: Experiment, network: LogGOPS, model: _native.NodeModel, recorded: Sequence[int]
+    experiment: Experiment, network: Network, model: _native.NodeModel, recorded: Sequence[int]
 ) -> tuple[_native.Setting, _native.FileSystem | None]:
     setting = _native.Setting(network._native_network(), model, recorded)
     if (storage := experiment.storage) is None:
@@ -53,11 +52,11 @@ def task_result(
     )
 
 
-def estimated_bytes(experiment: Experiment, network: LogGOPS) -> float:
+def estimated_bytes(experiment: Experiment, network: Network) -> float:
     """The engine's memory, without that of a schedule or a trace that it reads."""
     app, machine = experiment.app, experiment.machine
     if isinstance(app, Motif):
-        plain = network.replace(latency_noise=None)._native_network()
+        plain = network._without_noise()._native_network()
         # Precomputing takes time, but without it enclaves count as stepped, at a kilobyte a rank.
         model = experiment._node_model(precompute=machine.ranks > 2**16)
         return _native.Setting(plain, model, ()).bytes_for(app._program(machine.ranks))
@@ -104,14 +103,14 @@ def _run(
 
 def simulate(
     experiment: Experiment,
-    network: LogGOPS,
+    network: Network,
     model: _native.NodeModel,
     workers: int,
     report: Report,
     recorded: Sequence[int] = (),
 ) -> Measured:
     for enclave in experiment.enclaves:
-        if not isinstance(enclave.work, Source):
+        if not enclave._source:
             raise DetourError(
                 f"enclaves: {enclave.name!r} communicates, which only SST simulates. Give the "
                 "machine a Merlin network, or give the enclave a source such as Periodic."

@@ -16,8 +16,6 @@ from detour._base.progress import Report, progress_bar
 from detour._base.resources import usable_cores
 from detour._engines import embedded
 from detour._model.experiment import Experiment
-from detour._model.networks import LogGOPS
-from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
 from detour._results.inputs import checksums_of, holding_inputs
 from detour._results.replay import overload_warnings, starvation_warnings
@@ -64,7 +62,7 @@ def warn(messages: Sequence[str]) -> None:
 
 
 def versions_for(experiment: Experiment) -> dict[str, str]:
-    if isinstance(experiment.machine.network, LogGOPS):
+    if experiment.machine.network._is_embedded:
         return {"detour": __version__}
     from detour._engines.sst import installation
 
@@ -73,7 +71,7 @@ def versions_for(experiment: Experiment) -> dict[str, str]:
 
 def layout_for(experiment: Experiment) -> Layout | None:
     """Merlin's routers. The baseline has no staging nodes, but must run on the same network."""
-    if isinstance(experiment.machine.network, LogGOPS):
+    if experiment.machine.network._is_embedded:
         return None
     from detour._engines.sst import plan
 
@@ -119,7 +117,7 @@ def measure(
 ) -> Measured:
     """One simulation."""
     model = study._node_model()
-    if isinstance(network := study.machine.network, LogGOPS):
+    if (network := study.machine.network)._is_embedded:
         # Threads wait for each other by spinning, so more than there are cores only hurt.
         found = embedded.simulate(
             study, network, model, min(threads, max(usable_cores(), 2)), report, recorded
@@ -178,7 +176,7 @@ def run(
             return measure(study, layout, threads, report, launcher, recorded)
 
     machine = experiment.machine
-    block = machine.ranks_per_node if isinstance(experiment.app, Tasks) else 1
+    block = machine.ranks_per_node if experiment.app._takes_whole_nodes else 1
     with progress_bar("Reading", progress):
         held = holding_inputs(experiment)
     measured = simulate(held, "Simulating", recorded_ranks(timeline, machine.ranks, block))

@@ -1,10 +1,11 @@
 """Applications: what the ranks do."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from detour import _native
 from detour._base.description import Description
@@ -18,9 +19,19 @@ from detour._model.distributions import ComputeTime
 from detour._model.networks import Network
 from detour._model.phases import MOST_PHASES, Compute, Output, count_of, lines_of
 
+# The engine that goes rank by rank takes about so many times as long for a phase.
+SCRIPT_COST = 10
+
 
 class App(Description, family=True):
     """What the ranks do."""
+
+    # Whether it runs on any number of ranks, for any number of `iterations`.
+    _is_scalable: ClassVar[bool] = False
+    # Whether a node's cores share their work, and so cannot be looked at one by one.
+    _takes_whole_nodes: ClassVar[bool] = False
+    # Whether ranks are known to wait for each other in other ways than at an iteration's end.
+    _is_irregular: ClassVar[bool] = False
 
     def to_goal(
         self, path: str | os.PathLike[str], ranks: int, *, seed: int = 0, force: bool = False
@@ -63,6 +74,14 @@ class App(Description, family=True):
         """How many there will be, if that is known."""
         return None
 
+    def _steps(self) -> list[Phase]:
+        """The phases of an iteration, or none if it does not consist of phases."""
+        return []
+
+    def _cost_of_rank(self) -> float:
+        """The time to simulate one rank, counted in iterations of a plain BSP."""
+        return math.inf
+
     def _environment(self) -> dict[str, str]:
         """The variables that SST needs for it."""
         return {}
@@ -81,8 +100,14 @@ class App(Description, family=True):
 class Motif(App, family=True):
     """One of detour's own applications: the same phases, over and over."""
 
+    _is_scalable = True
+
     def _phases(self) -> list[str]:
         raise NotImplementedError
+
+    def _cost_of_rank(self) -> float:
+        steps = (SCRIPT_COST * step._blocks if step._blocks else 0.5 for step in self._steps())
+        return self._iterations() * sum(steps)
 
     def _iterations(self) -> int:
         count: int = vars(self)["iterations"]
@@ -117,8 +142,11 @@ class BSP(Motif):
     sync: Communication = Barrier()
     output: Output | None = dataclasses.field(default=None, kw_only=True)
 
+    def _steps(self) -> list[Phase]:
+        return [Compute(self.compute), self.sync, *([self.output] if self.output else [])]
+
     def _phases(self) -> list[str]:
-        return lines_of([Compute(self.compute), self.sync, *([self.output] if self.output else [])])
+        return lines_of(self._steps())
 
 
 class Loop(Motif):
@@ -145,3 +173,6 @@ class Loop(Motif):
 
     def _phases(self) -> list[str]:
         return lines_of(self.phases)
+
+    def _steps(self) -> list[Phase]:
+        return [step for phase in self.phases for step in phase._unrolled()]

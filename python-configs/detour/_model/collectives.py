@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import PlainSerializer
 
@@ -10,6 +10,7 @@ from detour import _native
 from detour._base.description import Description, plain_name
 from detour._base.errors import DetourError, suggestion
 from detour._base.fields import Count, Index, MaybeSize, Pairs, Size, default, pairs_of, read_with
+from detour._model.distributions import Distribution
 
 OPERATIONS = (
     "barrier",
@@ -63,6 +64,8 @@ else:
 class Phase(Description, family=True):
     """A part of an iteration."""
 
+    _communicates: ClassVar[bool] = True
+
     def _lines(self) -> list[str]:
         """The phase as the C++ side reads it."""
         raise NotImplementedError
@@ -70,6 +73,25 @@ class Phase(Description, family=True):
     def _count(self) -> int:
         """How many phases it stands for."""
         return 1
+
+    def _unrolled(self) -> list["Phase"]:
+        """Those phases."""
+        return [self]
+
+    @property
+    def _joins_all(self) -> bool:
+        """Whether each rank waits in it for all others."""
+        return False
+
+    @property
+    def _computation(self) -> float | Distribution | None:
+        """How long a rank computes at a time in it."""
+        return None
+
+    @property
+    def _blocks(self) -> int | None:
+        """If ranks take it one after another, and not in rounds: how often each computes."""
+        return None
 
 
 class Communication(Phase, family=True):
@@ -102,6 +124,11 @@ class Collective(Communication, family=True):
     groups: Groups | None = None
     radix: Count | None = None
     segment: MaybeSize = default(None)
+
+    @property
+    def _joins_all(self) -> bool:
+        """A collective without a root needs every rank's part on every rank."""
+        return not hasattr(self, "root") and self.groups is None
 
     def _check(self) -> None:
         try:

@@ -64,12 +64,22 @@ class Enclave(Description):
     def _check(self) -> None:
         if not 0 < len(self.name) <= 200 or not self.name.isprintable():
             self._fail(("name",), "it is empty, too long or not printable. Give 1 to 200 letters.")
-        if isinstance(self.work, Source) and self.work.skew is not None:
+        if self._source and self._source.skew is not None:
             self._fail(("work", "skew"), "an enclave's skew is its scheduler's. Give it there.")
         if isinstance(self.work, Motif) and self.work._writes():
             self._fail(("work",), "only the application has a file system. Leave the Output out.")
-        if isinstance(self.work, Source) and self.work.cores is not None:
+        if self._source and self._source.cores is not None:
             self._fail(("work", "cores"), "the enclave names its cores. Give them there.")
+
+    @property
+    def _source(self) -> Source | None:
+        """Its work, unless that communicates."""
+        return self.work if isinstance(self.work, Source) else None
+
+    @property
+    def _load(self) -> Source | None:
+        """The same, if that releases a known amount of work."""
+        return None if self._source is None or self._source._facts.endless else self._source
 
     @property
     def _staging_nodes(self) -> int:

@@ -9,16 +9,17 @@ from typing import Annotated, Self, TypeVar
 
 from detour import _native
 from detour._base.checksums import Checksums
-from detour._base.description import Description
+from detour._base.description import Description, FieldError
 from detour._base.document import Document, Seed
-from detour._base.errors import DetourError, suggestion
+from detour._base.errors import DetourError
 from detour._base.fields import read_with, whole_number
+from detour._base.units import picoseconds
 from detour._model.apps import App
 from detour._model.enclaves import Enclave
-from detour._model.networks import LatencyNoise, LogGOPS, Network
+from detour._model.networks import LatencyNoise, Network
 from detour._model.recorded import Recorded
-from detour._model.schedulers import EDF, BestEffort, Scheduler, native_skew
-from detour._model.sources import Busy, NoiseSource, Source
+from detour._model.schedulers import UNCOORDINATED, Scheduler
+from detour._model.sources import NoiseSource, Source
 from detour._model.storage.file_system import FileSystem
 from detour._model.tasks.app import Tasks
 from detour._model.trace import Trace
@@ -54,27 +55,21 @@ class Experiment(Document):
     _: dataclasses.KW_ONLY
     noise: Sequence[NoiseSource] = ()
     enclaves: Sequence[Enclave] = ()
-    scheduler: Scheduler = BestEffort()
+    scheduler: Scheduler = UNCOORDINATED
     storage: FileSystem | None = None
     seed: Seed = 0
 
     def _check(self) -> None:
         for index, source in enumerate(self.noise):
-            if isinstance(source, Busy):
-                problem = "Busy would never let the application run. Put it in an enclave."
+            if source._facts.endless:
+                problem = (
+                    f"{source._label} would never let the application run. Put it in an enclave."
+                )
                 self._fail(("noise", index), problem)
-        names = [enclave.name for enclave in self.enclaves]
-        reserved = (
-            [r.enclave for r in self.scheduler.reservations]
-            if isinstance(self.scheduler, EDF)
-            else []
-        )
-        for index, name in enumerate(reserved):
-            where = ("scheduler", "reservations", index, "enclave")
-            if name not in names:
-                self._fail(where, f"there is no enclave {name!r}. {suggestion(name, names)}")
-            if name in reserved[:index]:
-                self._fail(where, f"{name!r} has two reservations. Remove one.")
+        try:
+            self.scheduler._require_among([enclave.name for enclave in self.enclaves])
+        except FieldError as error:
+            self._fail(("scheduler", *error.parts[1]), error.parts[2])
         self._check_threads()
         for index, enclave in enumerate(self.enclaves):
             if enclave._staging_nodes * len(self._cores_of(enclave)) > self.machine.ranks:
@@ -83,9 +78,8 @@ class Experiment(Document):
         self._check_storage()
         try:
             self._node_model(precompute=False)
-        except DetourError as error:
-            field, _, problem = str(error).partition(": ")
-            self._fail((field,), problem)
+        except FieldError as error:
+            self._fail(*error.parts[1:])
 
     def _check_threads(self) -> None:
         try:
@@ -102,7 +96,7 @@ class Experiment(Document):
                     problem = f"the application has no {load.cores} thread. Give Tasks with one."
                     self._fail((field, index, "cores"), problem)
         for index, enclave in enumerate(self.enclaves):
-            if isinstance(self.app, Tasks) and not isinstance(enclave.work, Source):
+            if self.app._takes_whole_nodes and not enclave._source:
                 problem = "beside Tasks an enclave cannot communicate. Give it a source."
                 self._fail(("enclaves", index, "work"), problem)
 
@@ -134,15 +128,15 @@ class Experiment(Document):
     def _node_model(self, *, precompute: bool = True) -> _native.NodeModel:
         """The model of the application's nodes."""
         noise = [
-            (source._native_source(), native_skew(source.skew), self._named_cores(source))
-            for source in self.noise
+            (
+                s._native_source(),
+                None if s.skew is None else picoseconds(s.skew),
+                self._named_cores(s),
+            )
+            for s in self.noise
         ]
         enclaves = [
-            (
-                e.name,
-                e.work._native_source() if isinstance(e.work, Source) else None,
-                self._named_cores(e),
-            )
+            (e.name, e._source._native_source() if e._source else None, self._named_cores(e))
             for e in self._hosted_enclaves()
         ]
         scheduler = self.scheduler._native_scheduler()
@@ -155,8 +149,8 @@ class Experiment(Document):
 
     def _sampled(self) -> list[Trace | LatencyNoise]:
         """The parts that hold samples from a file, in the order in which data is read."""
-        parts = [getattr(self.machine.network, "latency_noise", None)]
-        parts += [part for source in self.noise for part in source._parts()]
+        parts: list[object] = [self.machine.network._noise]
+        parts += [part for source in self.noise for part, _ in source._parts()]
         parts += [enclave.work for enclave in self.enclaves]
         return [part for part in parts if isinstance(part, Trace | LatencyNoise)]
 
@@ -180,12 +174,11 @@ class Experiment(Document):
         twin._set("app", self.app._stored_in(files, checksums))
         return twin
 
+    def _without_enclaves(self, **changes: object) -> Self:
+        return self.replace(enclaves=(), scheduler=UNCOORDINATED, **changes)
+
     def _alone(self) -> Self:
         """The baseline: the same run with the cores and the file system to itself."""
-        machine = self.machine
-        if isinstance(machine.network, LogGOPS):
-            machine = machine.replace(network=machine.network.replace(latency_noise=None))
+        machine = self.machine.replace(network=self.machine.network._without_noise())
         storage = self.storage and self.storage.replace(jobs=())
-        return self.replace(
-            machine=machine, noise=(), enclaves=(), scheduler=BestEffort(), storage=storage
-        )
+        return self._without_enclaves(machine=machine, noise=(), storage=storage)

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from detour._base.units import readable_time
 from detour._model.enclaves import Enclave
 from detour._model.experiment import Experiment
-from detour._model.schedulers import EDF, AfterCollective, SpaceShared, WhileWaiting
-from detour._model.sources import Bursts, Busy, PerNode, Source, Throttling
-from detour._model.trace import Trace
+from detour._model.sources import Source
 
 # Runs miss altogether, once in fifty, what they are expected to meet so often. It is 1.96 squared.
 MISSABLE = 3.84
@@ -59,6 +57,11 @@ class Load:
         return self.source._period
 
     @property
+    def is_one_of_several(self) -> bool:
+        """Whether its entry of `noise` gives other nodes other sources."""
+        return isinstance(self.owner, Source) and self.owner is not self.source
+
+    @property
     def copies(self) -> float:
         """How many times the machine meets it in a period."""
         return self.hosts if self.skew is None else 1
@@ -66,7 +69,7 @@ class Load:
     @property
     def work(self) -> float:
         """Of one meeting, on one core. A trace's is its longest detour."""
-        return self.piece if isinstance(self.source, Trace) else self.source.cpu_share * self.period
+        return self.piece if self.source._is_measured else self.source.cpu_share * self.period
 
     @functools.cached_property
     def cost(self) -> float:
@@ -96,61 +99,45 @@ class Load:
 
     @functools.cached_property
     def _longest_first(self) -> NDArray[np.float64]:
-        assert isinstance(self.source, Trace)
-        return np.cumsum(np.append(0, np.sort(self.source.durations)[::-1]))
+        assert self.source._samples is not None
+        return np.cumsum(np.append(0, np.sort(self.source._samples[:, 1] / 1e12)[::-1]))
 
     def missable(self, runtime: float, runs: int) -> float:
         """What it can add to the mean of so many runs without showing in their scatter."""
         meetings, unseen = self.meetings(runtime), min(MISSABLE / runs, 1)
         if self.skew is None and runs * meetings > 3 * _OFTEN:
             return 0
-        if isinstance(self.source, Trace):
+        if self.source._is_measured:
             sums = self._longest_first
             return meetings * float(np.interp(unseen / meetings, np.arange(len(sums)), sums))
         within_run = min((self.reach(runtime) + self.piece) / self.work, 1)
         return self.cost * within_run * min(meetings, unseen)
 
 
-def _lengths(source: Source) -> tuple[float, float]:
-    """The span and the piece of a source that runs as soon as it is released."""
-    if isinstance(source, Trace):
-        return (longest := int(source._rows[:, 1].max()) / 1e12), longest
-    if isinstance(source, Throttling):
-        return source.duration, 0
-    if isinstance(source, Bursts):
-        return source.pieces * (source.duration + source.gap) - source.gap, source.duration
-    return (work := source.cpu_share * source._period), work
-
-
 def _of_noise(study: Experiment) -> Iterator[Load]:
     for index, source in enumerate(study.noise):
         cores = study.machine.nodes * len(study._cores_of(source))
         parts = source._parts()
-        counts = (source.counts if isinstance(source, PerNode) else None) or [1] * len(parts)
-        for part, count in zip(parts, counts, strict=True):
-            hosts = cores * count / sum(counts)
-            yield Load(f"noise[{index}]", source, part, hosts, source.skew, *_lengths(part))
+        for part, count in parts:
+            hosts = cores * count / sum(count for _, count in parts)
+            yield Load(f"noise[{index}]", source, part, hosts, source.skew, *part._lengths())
 
 
 def _of_enclaves(study: Experiment) -> Iterator[Load]:
     scheduler = study.scheduler
-    if isinstance(scheduler, SpaceShared) or scheduler == WhileWaiting():
-        return
     for enclave in study.enclaves:
-        if not isinstance(work := enclave.work, Source) or isinstance(work, Busy):
+        if (work := enclave._load) is None or not scheduler._holds_up:
             continue
-        span, piece = _lengths(work)
-        if isinstance(scheduler, EDF):
-            own = next((r for r in scheduler.reservations if r.enclave == enclave.name), scheduler)
-            budget = own.period * own.utilization
-            whole = piece if isinstance(work, Trace) else work.cpu_share * work._period
-            span = max(span, whole + max(math.ceil(whole / budget) - 1, 0) * (own.period - budget))
-            piece = piece if isinstance(work, Trace) else min(piece, budget)
-        elif isinstance(scheduler, AfterCollective | WhileWaiting) and not isinstance(work, Trace):
+        span, piece = work._lengths()
+        if reserved := scheduler._reserved(enclave.name):
+            period, budget = reserved
+            whole = piece if work._is_measured else work.cpu_share * work._period
+            span = max(span, whole + max(math.ceil(whole / budget) - 1, 0) * (period - budget))
+            piece = piece if work._is_measured else min(piece, budget)
+        elif not scheduler._is_immediate and not work._is_measured:
             piece = 0
-        skew = getattr(scheduler, "skew", None)
         name = f"enclaves: {enclave.name!r}"
-        yield Load(name, enclave, work, study.machine.nodes, skew, span, piece)
+        yield Load(name, enclave, work, study.machine.nodes, scheduler._skew, span, piece)
 
 
 def loads_of(study: Experiment) -> list[Load]:
@@ -165,7 +152,7 @@ def short_run_warnings(study: Experiment, runtime: float) -> list[str]:
         meetings = load.meetings(runtime)
         if not 0 < runtime < load.period or meetings >= _OFTEN:
             continue
-        if isinstance(load.source, Trace):
+        if load.source._is_measured:
             matters = load.missable(runtime, 1) > _HARMLESS_DETOURS * runtime and meetings < 1
             what = "each of its detours"
         else:

@@ -1,7 +1,7 @@
 """The network families, and LogGOPS, which runs on the embedded engine."""
 
 import os
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from detour import _native
 from detour._base.description import Description
@@ -15,6 +15,19 @@ if TYPE_CHECKING:
 
 class Network(Description, family=True):
     """How messages travel. The network picks the engine."""
+
+    _is_embedded: ClassVar[bool] = False
+
+    def _native_network(self) -> _native.LogGOPS:
+        """Only for a network of the embedded engine."""
+        raise NotImplementedError
+
+    @property
+    def _noise(self) -> "LatencyNoise | None":
+        return None
+
+    def _without_noise(self) -> Self:
+        return self
 
 
 class LatencyNoise(Description):
@@ -63,6 +76,15 @@ class LogGOPS(Network):
     O: Time = default(0)
     S: Size = default(65535)
     latency_noise: LatencyNoise | None = None
+
+    _is_embedded = True
+
+    @property
+    def _noise(self) -> LatencyNoise | None:
+        return self.latency_noise
+
+    def _without_noise(self) -> Self:
+        return self.replace(latency_noise=None)
 
     @classmethod
     def from_netgauge(cls, path: str | os.PathLike[str]) -> Self:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from detour._base.fields import Count, Size, default
 from detour._model.collectives import Communication, Phase
-from detour._model.distributions import ComputeTime, compute_arguments
+from detour._model.distributions import ComputeTime, Distribution, compute_arguments
 
 MOST_PHASES = 100_000
 
@@ -27,6 +27,12 @@ class Compute(Phase):
     """Computation: a time, or a distribution that each rank draws from each time."""
 
     time: ComputeTime
+
+    _communicates = False
+
+    @property
+    def _computation(self) -> float | Distribution:
+        return self.time
 
     def _lines(self) -> list[str]:
         return [f"compute {compute_arguments(self.time)}"]
@@ -85,6 +91,14 @@ class Wavefront(Phase):
     shape: Sequence[Count] | None = None
     octants: Literal[1, 2, 3, 4, 8] = 8
 
+    @property
+    def _computation(self) -> float | Distribution:
+        return self.compute
+
+    @property
+    def _blocks(self) -> int:
+        return self.blocks * self.octants
+
     def _check(self) -> None:
         if self.shape is not None and len(self.shape) != 2:
             self._fail(("shape",), "the grid has two dimensions. Give two sides.")
@@ -122,6 +136,10 @@ class Overlap(Phase):
     compute: ComputeTime
     communication: Communication
 
+    @property
+    def _computation(self) -> float | Distribution:
+        return self.compute
+
     def _lines(self) -> list[str]:
         return [f"overlap {compute_arguments(self.compute)}", *self.communication._lines()]
 
@@ -144,3 +162,6 @@ class Repeat(Phase):
 
     def _lines(self) -> list[str]:
         return lines_of(self.phases) * self.times
+
+    def _unrolled(self) -> list[Phase]:
+        return [step for phase in self.phases for step in phase._unrolled()] * self.times

@@ -114,6 +114,11 @@ class MPITrace(Recorded):
     algorithms: Algorithms = default(())
     in_place: bool | None = None
 
+    _is_irregular = True
+
+    def _cost_of_rank(self) -> float:
+        return 2 * len(self._calls.rows) / self.ranks
+
     def _check(self) -> None:
         self._set("_kept", TraceReading(self.path))
 

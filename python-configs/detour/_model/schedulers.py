@@ -1,44 +1,79 @@
 """Node schedulers: when an enclave's work may take the core."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Self
 
 from detour import _native
-from detour._base.description import Description
+from detour._base.description import Description, FieldError
+from detour._base.errors import suggestion
 from detour._base.fields import Count, MaybeSkew, Share, Skew, Time, default
-from detour._base.units import in_ps, picoseconds
+from detour._base.units import readable_time
+from detour._model.parts import Part
 
 
-def native_skew(skew: float | None) -> int | None:
-    return None if skew is None else picoseconds(skew)
+def _skew_in_words(skew: float) -> str:
+    return f"a skew of up to {readable_time(skew)}" if skew else "no skew"
 
 
-def sst_skew(skew: float | None) -> dict[str, Any]:
-    return {} if skew is None else {"skew": in_ps(skew)}
+class Scheduler(Part, family=True):
+    """Decides when the work that an enclave has released runs.
 
-
-class Scheduler(Description, family=True):
-    """Decides when the work that an enclave has released runs."""
+    The rest of detour asks these questions, and never which class it is. The C++ side answers most.
+    """
 
     def _check(self) -> None:
         self._native_scheduler()
 
     def _native_scheduler(self) -> _native.Scheduler:
-        raise NotImplementedError
+        return _native.make_scheduler(self._kind, self._parameters())
 
-    def _sst(self) -> tuple[str, dict[str, Any]]:
-        """The subcomponent's type and parameters."""
-        raise NotImplementedError
+    @property
+    def _skew(self) -> float | None:
+        """How well the nodes' clocks are aligned, or None if they are not."""
+        skew = self._native_scheduler().skew
+        return None if skew is None else skew / 1e12
+
+    @property
+    def _is_immediate(self) -> bool:
+        """Whether work runs as soon as it is released."""
+        return self._native_scheduler().immediate
+
+    @property
+    def _listens(self) -> bool:
+        """Whether it follows the application, so that only a run tells when work runs."""
+        return self._native_scheduler().listens
+
+    @property
+    def _partition(self) -> _native.Partition | None:
+        """The cores that it sets aside, if enclaves never run on the application's."""
+        return self._native_scheduler().partition
+
+    @property
+    def _holds_up(self) -> bool:
+        """Whether an enclave can ever keep the application from its core."""
+        return self._partition is None
+
+    def _reserved(self, enclave: str = "") -> tuple[float, float] | None:
+        """The period and the budget that it grants that enclave, or any without its own."""
+        found = self._native_scheduler().reservation(enclave)
+        return None if found is None else (found.period / 1e12, found.budget / 1e12)
+
+    def _require_among(self, enclaves: Sequence[str]) -> None:
+        """Refuses to name any other enclaves."""
+
+    def _for_only(self, enclaves: Collection[str]) -> Self:
+        """Without what it says of other enclaves."""
+        return self
+
+    def _in_words(self) -> str:
+        return self._kind.replace("_", " ")
 
 
 class BestEffort(Scheduler):
     """Work runs as soon as it is released, with no coordination between nodes."""
 
-    def _native_scheduler(self) -> _native.Scheduler:
-        return _native.best_effort()
 
-    def _sst(self) -> tuple[str, dict[str, Any]]:
-        return "detour.best_effort", {}
+UNCOORDINATED = BestEffort()
 
 
 class Gang(Scheduler):
@@ -50,27 +85,19 @@ class Gang(Scheduler):
 
     skew: Skew = default(0)
 
-    def _native_scheduler(self) -> _native.Scheduler:
-        return _native.gang(picoseconds(self.skew))
-
-    def _sst(self) -> tuple[str, dict[str, Any]]:
-        return "detour.gang", sst_skew(self.skew)
+    def _in_words(self) -> str:
+        return f"gang scheduling with {_skew_in_words(self.skew)}"
 
 
 class AfterCollective(Scheduler):
     """Gang scheduling without a clock: work that is waiting starts as a collective ends.
 
     Attributes:
-        every: So many collectives apart. Nodes run together if that is nearly the work's period.
+        every: The number of collectives from one start to the next. The nodes run their work
+            together if that time is close to the period of the work.
     """
 
     every: Count = 1
-
-    def _native_scheduler(self) -> _native.Scheduler:
-        return _native.after_collective(self.every)
-
-    def _sst(self) -> tuple[str, dict[str, Any]]:
-        return "detour.after_collective", {"every": self.every}
 
 
 class WhileWaiting(Scheduler):
@@ -82,11 +109,9 @@ class WhileWaiting(Scheduler):
 
     handback: Time = default(0)
 
-    def _native_scheduler(self) -> _native.Scheduler:
-        return _native.while_waiting(picoseconds(self.handback))
-
-    def _sst(self) -> tuple[str, dict[str, Any]]:
-        return "detour.while_waiting", {"handback": in_ps(self.handback)}
+    @property
+    def _holds_up(self) -> bool:
+        return self.handback > 0
 
 
 class Reservation(Description):
@@ -111,18 +136,25 @@ class EDF(Scheduler):
     skew: MaybeSkew = default(None)
     reservations: Sequence[Reservation] = ()
 
-    def _native_scheduler(self) -> _native.Scheduler:
-        own = [(r.enclave, picoseconds(r.period), r.utilization) for r in self.reservations]
-        return _native.edf(picoseconds(self.period), self.utilization, own, native_skew(self.skew))
+    def _require_among(self, enclaves: Sequence[str]) -> None:
+        names = [own.enclave for own in self.reservations]
+        for index, name in enumerate(names):
+            where = ("reservations", index, "enclave")
+            if name not in enclaves:
+                raise FieldError(
+                    "", where, f"there is no enclave {name!r}. {suggestion(name, enclaves)}"
+                )
+            if name in names[:index]:
+                raise FieldError("", where, f"{name!r} has two reservations. Remove one.")
 
-    def _sst(self) -> tuple[str, dict[str, Any]]:
-        parameters: dict[str, Any] = {"period": in_ps(self.period), **sst_skew(self.skew)}
-        parameters |= {"utilization": repr(self.utilization)}
-        for i, own in enumerate(self.reservations):
-            parameters[f"enclave{i}"] = own.enclave
-            parameters[f"period{i}"] = in_ps(own.period)
-            parameters[f"utilization{i}"] = repr(own.utilization)
-        return "detour.edf", parameters
+    def _for_only(self, enclaves: Collection[str]) -> Self:
+        return self.replace(reservations=[r for r in self.reservations if r.enclave in enclaves])
+
+    def _in_words(self) -> str:
+        each = [own.utilization for own in self.reservations] or [self.utilization]
+        shares = " + ".join(f"{100 * share:.4g}%" for share in each)
+        text = f"EDF with {shares} of every {readable_time(self.period)}"
+        return text if self.skew is None else f"{text} and {_skew_in_words(self.skew)}"
 
 
 class SpaceShared(Scheduler):
@@ -131,8 +163,5 @@ class SpaceShared(Scheduler):
     cores: Count
     of: Count
 
-    def _native_scheduler(self) -> _native.Scheduler:
-        return _native.space_shared(self.cores, self.of)
-
-    def _sst(self) -> tuple[str, dict[str, Any]]:
-        return "detour.space_shared", {"cores": self.cores, "of": self.of}
+    def _in_words(self) -> str:
+        return f"space sharing with {self.cores} of {self.of} cores"

@@ -1,21 +1,35 @@
 """Sources of CPU work, for noise and for enclaves."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
 
 from pydantic import PlainSerializer
 
 from detour import _native
-from detour._base.description import Description, from_data
+from detour._base.description import from_data
 from detour._base.errors import DetourError
 from detour._base.fields import Count, MaybeSkew, Share, Time, default, read_with
-from detour._base.units import in_ps, picoseconds
+from detour._base.units import picoseconds
 from detour._model.cores import Cores
+from detour._model.parts import Part
+
+if TYPE_CHECKING:
+    from detour._base.stored import Rows
 
 
-class Source(Description, family=True):
+class _Facts(NamedTuple):
+    """What the C++ side says of a source. Unlike that source, these can be pickled."""
+
+    period: int
+    share: float
+    rate: float
+    repeats: bool
+    endless: bool
+    steady: bool
+
+
+class Source(Part, family=True):
     """Releases pieces of CPU work.
 
     Attributes:
@@ -28,37 +42,91 @@ class Source(Description, family=True):
     skew: MaybeSkew = dataclasses.field(default=default(None), kw_only=True)
     cores: Cores = dataclasses.field(default=default(None), kw_only=True)
 
+    _not_parameters = ("skew", "cores")
+    # Whether its last release says nothing of its next.
+    _is_memoryless: ClassVar[bool] = False
+
     def _check(self) -> None:
-        self._native_source()
-
-    def _parts(self) -> Sequence["Source"]:
-        """The plain sources that it is made of."""
-        return [self]
-
-    def _pieces_a_period(self) -> int:
-        return 1
-
-    def _arguments(self) -> dict[str, Any]:
-        """The fields in the order of the C++ function that is named like the class."""
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if not f.kw_only}
+        native = self._native_source()
+        self._set("_found_facts", _Facts(*(getattr(native, name) for name in _Facts._fields)))
 
     def _native_source(self) -> _native.Source:
-        make = getattr(_native, type(self).__name__.lower())
-        arguments = self._arguments().values()
-        return make(*(picoseconds(a) if isinstance(a, float) else a for a in arguments))  # type: ignore[no-any-return]
+        children = [child._native_source() for child in self._children]
+        return _native.make_source(self._kind, self._parameters(), children, self._samples)
 
-    def _sst_parameters(self) -> dict[str, Any]:
-        return {k: in_ps(v) if isinstance(v, float) else v for k, v in self._arguments().items()}
+    # The rest of detour asks the questions below, and never which class a source is.
 
-    @functools.cached_property
+    @property
+    def _facts(self) -> _Facts:
+        facts: _Facts = vars(self)["_found_facts"]
+        return facts
+
+    @property
     def cpu_share(self) -> float:
         """The share of a core that it takes in the long run."""
-        return self._native_source().share
+        return self._facts.share
 
-    @functools.cached_property
+    @property
     def _period(self) -> float:
         """In seconds. That of a random source is its mean, and that of a trace its length."""
-        return self._native_source().period / 1e12
+        return self._facts.period / 1e12
+
+    def _pieces_a_period(self) -> int:
+        return round(self._facts.rate * self._facts.period)
+
+    @property
+    def _children(self) -> Sequence["Source"]:
+        """The sources that it deals out to different nodes."""
+        return ()
+
+    def _parts(self) -> list[tuple["Source", int]]:
+        """The plain sources that it is made of, each with the nodes in a row that have it."""
+        return [(self, 1)]
+
+    @property
+    def _samples(self) -> "Rows | None":
+        """The starts and durations in picoseconds, if it was measured."""
+        return None
+
+    @property
+    def _is_measured(self) -> bool:
+        return self._samples is not None
+
+    @property
+    def _is_regular(self) -> bool:
+        """Whether each period is like the others, and was not measured."""
+        return self._facts.repeats and not self._is_measured
+
+    @property
+    def _is_random(self) -> bool:
+        facts = self._facts
+        return not (facts.repeats or facts.endless or facts.steady or self._children)
+
+    @property
+    def _spread(self) -> float | None:
+        """The deviation of a piece's duration, if that is drawn."""
+        return None
+
+    @property
+    def _slowing(self) -> tuple[float, float] | None:
+        """If it slows the clock: for how long in each period, and to what speed."""
+        return None
+
+    def _lengths(self) -> tuple[float, float]:
+        """From the start of one period's work to its end, and the longest piece of that."""
+        return (work := self.cpu_share * self._period), work
+
+    def _as_pieces(self, longest: float) -> "Source":
+        """A source of detours that does to the first node what this one does.
+
+        Args:
+            longest: The time over which work that has no pieces may be gathered into one.
+        """
+        return self
+
+    @property
+    def _label(self) -> str:
+        return type(self).__name__
 
 
 class Periodic(Source):
@@ -74,6 +142,8 @@ class Poisson(Source):
     mean_period: Time
     duration: Time
 
+    _is_memoryless = True
+
 
 class Gaussian(Source):
     """Work whose durations, and the times from one start to the next, are normal."""
@@ -82,6 +152,10 @@ class Gaussian(Source):
     period_sd: Time
     duration: Time
     duration_sd: Time
+
+    @property
+    def _spread(self) -> float:
+        return self.duration_sd
 
 
 class Bursts(Source):
@@ -92,8 +166,8 @@ class Bursts(Source):
     duration: Time
     gap: Time
 
-    def _pieces_a_period(self) -> int:
-        return self.pieces
+    def _lengths(self) -> tuple[float, float]:
+        return self.pieces * (self.duration + self.gap) - self.gap, self.duration
 
 
 class Busy(Source):
@@ -110,11 +184,19 @@ class Throttling(Source):
     duration: Time
     speed: Share
 
-    def _native_source(self) -> _native.Source:
-        return _native.throttling(picoseconds(self.period), picoseconds(self.duration), self.speed)
+    @property
+    def _slowing(self) -> tuple[float, float]:
+        return self.duration, self.speed
 
-    def _sst_parameters(self) -> dict[str, Any]:
-        return super()._sst_parameters() | {"speed": repr(self.speed)}
+    def _lengths(self) -> tuple[float, float]:
+        return self.duration, 0
+
+    def _as_pieces(self, longest: float) -> Source:
+        pieces = max(1, round(self.duration / longest))
+        each = picoseconds(self.duration) // pieces
+        left = round(each * self.speed)
+        times = (f"{each - left}ps", f"{left}ps")
+        return Bursts(self.period, pieces, *times, skew=self.skew, cores=self.cores)
 
 
 ONLY_NOISE = ("Throttling", "PerNode")
@@ -153,11 +235,12 @@ class PerNode(Source):
                 self._fail(("sources", index), "it has a skew or cores. Give those to PerNode.")
         super()._check()
 
-    def _parts(self) -> Sequence[Source]:
+    @property
+    def _children(self) -> Sequence[Source]:
         return self.sources
 
-    def _native_source(self) -> _native.Source:
-        return _native.per_node([s._native_source() for s in self.sources], self.counts or ())
+    def _parts(self) -> list[tuple[Source, int]]:
+        return list(zip(self.sources, self.counts or [1] * len(self.sources), strict=True))
 
-    def _sst_parameters(self) -> dict[str, Any]:
-        return {"counts": self.counts and list(self.counts)}
+    def _as_pieces(self, longest: float) -> Source:
+        return self.sources[0].replace(skew=self.skew, cores=self.cores)

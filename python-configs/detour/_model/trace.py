@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from detour import _native
 from detour._base.fields import File, Index, read_with, whole_number
 from detour._base.stored import same_samples, samples, stored_samples
 from detour._model.sources import Source
@@ -86,11 +85,20 @@ class Trace(Source):
         rows: Rows = vars(self)["_held"]
         return rows
 
-    def _native_source(self) -> _native.Source:
-        return _native.trace(self._rows)
+    @property
+    def _samples(self) -> "Rows":
+        return self._rows
 
-    def _pieces_a_period(self) -> int:
-        return len(self._rows)
+    def _parameters(self) -> dict[str, str]:
+        """Its file has been read, so an engine gets the samples instead."""
+        return {"path": ""}
+
+    def _lengths(self) -> tuple[float, float]:
+        return (longest := int(self._rows[:, 1].max()) / 1e12), longest
+
+    @property
+    def _label(self) -> str:
+        return self.path.name
 
     def replace(self, /, **changes: Any) -> Self:
         keeps_rows = changes.keys() <= {"skew", "cores"}

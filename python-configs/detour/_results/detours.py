@@ -10,8 +10,7 @@ from detour import _native
 from detour._base.resources import require_memory
 from detour._base.units import picoseconds
 from detour._model.experiment import Experiment
-from detour._model.schedulers import AfterCollective, BestEffort, SpaceShared, WhileWaiting
-from detour._model.sources import Periodic, Source, Throttling
+from detour._model.sources import Periodic, Source
 from detour._results.result import Seconds, Times
 
 _LONGEST_LOOKBACK = 30 * 86_400 * 10**12
@@ -28,7 +27,7 @@ def cause_names(experiment: Experiment) -> list[str]:
 
 def silent(source: Source) -> Source:
     """A source without work, which leaves the places and the draws of the others as they were."""
-    return Periodic(f"{source._native_source().period}ps", 0, skew=source.skew)
+    return Periodic(f"{source._facts.period}ps", 0, skew=source.skew)
 
 
 def _busy(pieces: Times) -> tuple[Times, Times]:
@@ -73,18 +72,18 @@ class Detours:
             self._noise + experiment.enclaves.index(enclave)
             for enclave in experiment._hosted_enclaves()
         ]
-        apart = isinstance(experiment.scheduler, SpaceShared)
-        known = all(isinstance(e.work, Source) for e in experiment._hosted_enclaves())
-        known = known and not isinstance(experiment.scheduler, AfterCollective | WhileWaiting)
+        apart = experiment.scheduler._partition
+        known = all(e._source for e in experiment._hosted_enclaves())
+        known = known and not experiment.scheduler._listens
         self._placed = hosted if known and not apart else []
         self.unplaced = [] if known or apart else hosted
-        steady = {i: s for i, s in enumerate(experiment.noise) if isinstance(s, Throttling)}
+        steady = {i: s for i, s in enumerate(experiment.noise) if s._slowing}
         self._throttling, self._experiment = steady, experiment
         self.unplaced = [*steady, *self.unplaced]
         noise = [silent(s) if i in steady else s for i, s in enumerate(experiment.noise)]
         experiment = experiment.replace(noise=noise)
         if not self._placed:
-            experiment = experiment.replace(enclaves=(), scheduler=BestEffort())
+            experiment = experiment._without_enclaves()
         self._model = experiment._node_model()
 
     @functools.cached_property
@@ -94,18 +93,19 @@ class Detours:
         for cause, source in self._throttling.items():
             if source.cpu_share > 0:
                 noise[cause] = noise[cause].replace(duration="1ps", cores=source.cores)
-        quiet = self._experiment.replace(noise=noise, enclaves=(), scheduler=BestEffort())
+        quiet = self._experiment._without_enclaves(noise=noise)
         return quiet._node_model(precompute=False)
 
     def throttled(self, rank: int, starts: Times, ends: Times) -> Seconds:
         """For each unplaced cause: the picoseconds that it takes of these, if it is throttling."""
         lost = np.zeros(len(self.unplaced))
         for index, (cause, source) in enumerate(self._throttling.items()):
-            period, duration = picoseconds(source.period), picoseconds(source.duration)
+            slow, speed = source._slowing or (0, 1)
+            period, duration = source._facts.period, picoseconds(slow)
             for offset, _ in self._pulses.noise_releases(cause, rank, 0, period).reshape(-1, 2):
                 laps, phases = np.divmod(np.array((starts, ends)) - offset, period)
                 before, after = laps * duration + np.minimum(phases, duration)
-                lost[index] = (1 - source.speed) * (after - before).sum()
+                lost[index] = (1 - speed) * (after - before).sum()
         return lost
 
     def _pieces(self, rank: int, begin: int, end: int) -> list[Times]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from detour import _native
 from detour._model.experiment import Experiment
-from detour._model.sources import Busy, Source
 from detour._results.result import EnclaveResult
 
 _KEEPING_UP = 0.75
@@ -34,13 +33,13 @@ def replay_enclaves(
 
 def starvation_warnings(experiment: Experiment, enclaves: Mapping[str, EnclaveResult]) -> list[str]:
     """For schedulers that listen, whose capacity is not known before the run."""
-    works = {enclave.name: enclave.work for enclave in experiment.enclaves}
+    works = {enclave.name: enclave._load for enclave in experiment.enclaves}
     return [
         f"enclaves: {name!r} ran for {found.cpu_share:.2%} of the time, and releases work for "
         f"{work.cpu_share:.2%}. The application waits, or ends a collective, too seldom for it, or "
         "the run is too short to tell. Use another scheduler, or more iterations."
         for name, found in enclaves.items()
-        if isinstance(work := works[name], Source) and not isinstance(work, Busy)
+        if (work := works[name])
         if found.cpu_share < _KEEPING_UP * work.cpu_share and found.backlog.max > 0
     ]
 

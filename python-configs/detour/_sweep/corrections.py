@@ -10,7 +10,6 @@ from typing import cast
 from detour._model.ember.app import Ember
 from detour._model.experiment import Experiment
 from detour._model.merlin import Merlin
-from detour._model.schedulers import EDF, AfterCollective, WhileWaiting
 from detour._model.storage.policies import PERIODIC
 from detour._model.storage.study import Study
 from detour._model.tasks.app import Tasks
@@ -21,8 +20,8 @@ def _differs_from_first_release(study: Experiment, inputs: list[str]) -> bool:
     loaded = bool(study.noise or study.enclaves)
     return (
         isinstance(study.app, Ember)
-        or (isinstance(study.scheduler, AfterCollective | WhileWaiting) and bool(study.enclaves))
-        or (isinstance(study.scheduler, EDF) and len(study.enclaves) > 1)
+        or (study.scheduler._listens and bool(study.enclaves))
+        or (study.scheduler._reserved() is not None and len(study.enclaves) > 1)
         or (isinstance(study.app, Tasks) and study.app.mapping == "dynamic" and loaded)
         or study.storage is not None
         or any(name.endswith(".otf2") for name in inputs)

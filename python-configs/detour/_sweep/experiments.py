@@ -17,9 +17,7 @@ from detour._engines import embedded
 from detour._engines.run import layout_for, measure, versions_for
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
-from detour._model.networks import LogGOPS
 from detour._model.recorded import Goal, MPITrace, Recorded
-from detour._model.sources import Source
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
 from detour._readers.readings import Reading
@@ -39,7 +37,7 @@ _RESULT_BYTES_PER_RANK = 64
 
 
 def _ignores_seed(quiet: Experiment) -> bool:
-    if not isinstance(quiet.machine.network, LogGOPS):
+    if not quiet.machine.network._is_embedded:
         return False
     if isinstance(quiet.app, Motif):
         return not any("law=" in line for line in quiet.app._phases())
@@ -47,7 +45,7 @@ def _ignores_seed(quiet: Experiment) -> bool:
 
 
 def _require_embeddable(study: Experiment) -> None:
-    talking = [f"enclaves: {e.name!r}" for e in study.enclaves if not isinstance(e.work, Source)]
+    talking = [f"enclaves: {e.name!r}" for e in study.enclaves if not e._source]
     if not isinstance(study.app, Motif | Goal | MPITrace | Tasks):
         talking.append(f"app: {type(study.app).__name__}")
     if talking:
@@ -60,7 +58,7 @@ class Experiments:
 
     def tasks(self, study: Experiment, baseline: bool) -> list[Task]:
         layout = layout_for(study)
-        if isinstance(network := study.machine.network, LogGOPS):
+        if (network := study.machine.network)._is_embedded:
             _require_embeddable(study)
             memory = embedded.estimated_bytes(study, network)
             memory += _RESULT_BYTES_PER_RANK * study.machine.ranks

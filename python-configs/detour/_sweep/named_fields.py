@@ -5,63 +5,13 @@ that were stored without it keep their names. Its default must therefore give th
 """
 
 import dataclasses
+import tomllib
+from pathlib import Path
 from typing import Any
 
 from detour._base.description import Description
 
-# Stored names include these even at their defaults. Never add to them, or take from them.
-_ALWAYS_NAMED = {
-    "Accelerator": "launch",
-    "AfterCollective": "every",
-    "Allgather": "size algorithm",
-    "Allreduce": "size algorithm",
-    "Alltoall": "size algorithm",
-    "Analytics": "data every buffers staging_nodes",
-    "BSP": "sync",
-    "Barrier": "algorithm",
-    "Broadcast": "size algorithm root",
-    "Dragonfly": "routing",
-    "EDF": "reservations",
-    "Ember": "motifs jobs collectives parameters",
-    "EmberJob": "ranks_per_node traffic_class parameters",
-    "Experiment": "noise enclaves scheduler seed",
-    "FatTree": "radix routing",
-    "FileSystem": "jobs policy latency",
-    "ForkJoin": "pieces phases",
-    "Gang": "skew",
-    "Gather": "size algorithm root",
-    "Generated": "pieces",
-    "Graph": "periodic",
-    "Groups": "stride",
-    "Halo": "dimensions periodic corners edge_size corner_size staged",
-    "HyperX": "width routing",
-    "Input": "size steps",
-    "Job": "release",
-    "LogGOPS": "O S",
-    "Loop": "iterations",
-    "MPITrace": "point_to_point collectives algorithms",
-    "Machine": "ranks_per_node",
-    "MainThread": "barrier lag",
-    "Merlin": (
-        "topology link_bandwidth link_latency router_latency flit_size packet_size "
-        "buffer_size placement memory_latency memory_bandwidth"
-    ),
-    "Mix": (
-        "small large very_large io_ratio compute duration compute_sensibility volume_sensibility"
-    ),
-    "Output": "every",
-    "Reduce": "size algorithm root",
-    "S3D": "pieces stages points species ghost chemistry",
-    "Scatter": "size algorithm root",
-    "Stencil": "pieces size dimensions periodic",
-    "Study": "jobs policy seed",
-    "Sweep": "pieces size blocks octants",
-    "Task": "after accelerated",
-    "Tasks": "iterations mapping window analysis utility_cores communication_core",
-    "Torus": "nodes_per_router width routing",
-    "Wavefront": "octants",
-    "WhileWaiting": "handback",
-}
+_ALWAYS_NAMED = tomllib.loads(Path(__file__).with_name("always_named.toml").read_text())
 
 
 def _is_later_default(part: Description, name: str) -> bool:

@@ -48,8 +48,8 @@ def _value(text: str, option: str) -> Any:
             return [_value(item, option) for item in _split(text[1:-1], ",")]
         if text.startswith("{"):
             raise DetourError(
-                f'{option}: {text!r:.80} is no TOML table. Write it like {{kind="Gang", '
-                'skew="1ms"}, and put the whole option in single quotes.'
+                f'{option}: {text!r:.80} is no TOML table. Write it like {{kind="Barrier", '
+                'algorithm="binomial"}, and put the whole option in single quotes.'
             ) from None
         return text
 

@@ -61,7 +61,7 @@ def as_trace(trace: object) -> Trace:
 def detours_of(trace: Trace) -> tuple[Floats, Floats, float]:
     """Starts, durations and the span. A row without length only marks an end of the recording."""
     starts, durations = trace._rows[trace._rows[:, 1] > 0].T / 1e12
-    return starts, durations, trace._native_source().period / 1e12
+    return starts, durations, trace._facts.period / 1e12
 
 
 def _quantiles(values: Floats) -> dict[float, float]:

@@ -6,11 +6,10 @@ from detour import _native
 from detour._base.description import FieldError
 from detour._base.errors import DetourError
 from detour._base.resources import require_memory
-from detour._base.units import picoseconds
 from detour._model.apps import BSP
 from detour._model.experiment import Experiment, Machine
 from detour._model.networks import LogGOPS
-from detour._model.sources import Bursts, PerNode, Source, Throttling
+from detour._model.sources import Source
 from detour.noise._probe import Rows
 from detour.noise._samples import merged
 
@@ -22,22 +21,8 @@ _WAKE_UP_SECONDS = 10e-6
 _THROTTLING_SLICE = 500e-6
 
 
-def _as_detours(source: Source) -> Source:
-    """A plain source that does to this one node what `source` does."""
-    if isinstance(source, PerNode):
-        return _as_detours(source.sources[0].replace(skew=source.skew, cores=source.cores))
-    if isinstance(source, Throttling):
-        # A process cannot slow a core, so it takes a part of each short slice.
-        pieces = max(1, round(source.duration / _THROTTLING_SLICE))
-        each = picoseconds(source.duration) // pieces
-        left = round(each * source.speed)
-        times = (f"{each - left}ps", f"{left}ps")
-        return Bursts(source.period, pieces, *times, skew=source.skew, cores=source.cores)
-    return source
-
-
 def _pieces_a_second(source: Source) -> float:
-    return source._pieces_a_period() * 1e12 / source._native_source().period
+    return source._pieces_a_period() * 1e12 / source._facts.period
 
 
 def _require_room(sources: list[Source]) -> None:
@@ -63,7 +48,8 @@ def _detours(model: _native.NodeModel, sources: int, core: int, end: int) -> Row
 
 def plan(sources: list[Source], cores: int, span: int, seed: int) -> tuple[list[Rows], int]:
     """Each core's starts and durations, and the time after which they repeat, in nanoseconds."""
-    sources = [_as_detours(source) for source in sources]
+    # A process cannot slow a core, so it takes a part of each short slice.
+    sources = [source._as_pieces(_THROTTLING_SLICE) for source in sources]
     machine = Machine(1, ranks_per_node=cores, network=LogGOPS(0, 0, 0, 0))
     try:
         experiment = Experiment(machine, BSP("1ms", 1), noise=sources, seed=seed)
@@ -75,7 +61,7 @@ def plan(sources: list[Source], cores: int, span: int, seed: int) -> tuple[list[
         _require_room([source for source, here in zip(sources, present, strict=True) if here])
     rate = sum(map(_pieces_a_second, sources)) / 1e9
     # Whole periods of the slowest source, so that it keeps its share when the plan repeats.
-    slowest = max(source._native_source().period for source in sources) / 1000
+    slowest = max(source._facts.period for source in sources) / 1000
     each = rate * slowest
     # A rare random source needs many draws, even where a frequent one makes that costly.
     periods = max(1, _USUAL_PIECES // each, min(100, 10 * _USUAL_PIECES // each))

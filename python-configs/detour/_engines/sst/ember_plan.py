@@ -9,7 +9,6 @@ from detour._model.ember.app import Ember
 from detour._model.ember.job import EmberJob
 from detour._model.experiment import Experiment
 from detour._model.merlin import Merlin
-from detour._model.sources import Source
 
 _LINK_SETTINGS = ("link_bw", "input_buf_size", "output_buf_size")
 
@@ -49,7 +48,7 @@ def _router_latencies(network: Merlin) -> Mapping[str, str]:
 
 def add_ember(plan: dict[str, Any], experiment: Experiment, app: Ember, network: Merlin) -> None:
     jobs = app._placed(experiment.machine.nodes, experiment.machine.ranks_per_node)
-    if app.jobs and any(not isinstance(e.work, Source) for e in experiment.enclaves):
+    if app.jobs and any(not e._source for e in experiment.enclaves):
         raise DetourError(
             "enclaves: one that communicates needs a single application on all nodes. Give Ember "
             "motifs instead of jobs, or give the enclave a source."

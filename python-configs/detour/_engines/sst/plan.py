@@ -20,12 +20,11 @@ from detour._model.enclaves import Analytics, Enclave
 from detour._model.experiment import Experiment
 from detour._model.merlin import Merlin
 from detour._model.networks import LogGOPS
+from detour._model.parts import Part
 from detour._model.recorded import Goal, MPITrace
-from detour._model.schedulers import sst_skew
-from detour._model.sources import PerNode, Source
+from detour._model.sources import Source
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
-from detour._model.trace import Trace
 
 Plan = dict[str, Any]
 _MOST_ENDPOINTS = 2**24
@@ -68,20 +67,21 @@ def estimated_bytes(experiment: Experiment) -> float:
     return nodes * cores * (150e3 if isinstance(app, Ember) else 25e3) + routers
 
 
+def _lowered(part: Part) -> Plan:
+    return {"type": f"detour.{part._kind}", "parameters": part._parameters()}
+
+
 def _source(source: Source, folder: Path, name: str, cores: Sequence[int] = ()) -> Plan:
-    if isinstance(source, Trace):
-        file = f"{name}.trace"
-        np.savetxt(folder / file, source._rows, fmt="%d", header="start [ps] duration [ps]")
-        parameters: dict[str, Any] = {"path": file}
-    else:
-        parameters = source._sst_parameters()
+    plan = _lowered(source)
+    if source._samples is not None:
+        plan["parameters"]["path"] = file = f"{name}.trace"
+        np.savetxt(folder / file, source._samples, fmt="%d", header="start [ps] duration [ps]")
     if cores:
-        parameters["cores"] = cores
-    parameters |= sst_skew(source.skew)
-    if isinstance(source, PerNode):
-        parts = [_source(part, folder, f"{name}-{i}") for i, part in enumerate(source.sources)]
-        return {"type": "detour.per_node", "parameters": parameters, "sources": parts}
-    return {"type": f"detour.{type(source).__name__.lower()}", "parameters": parameters}
+        plan["parameters"]["cores"] = cores
+    if source.skew is not None:
+        plan["parameters"]["skew"] = in_ps(source.skew)
+    plan["sources"] = [_source(s, folder, f"{name}-{i}") for i, s in enumerate(source._children)]
+    return plan
 
 
 def _enclave(enclave: Enclave, folder: Path, index: int, cores: Sequence[int]) -> Plan:
@@ -184,14 +184,13 @@ def write_plan(
 ) -> Path:
     """Writes `name`.json and the traces it needs. SST will put its records in the folder `name`."""
     network = network_of(experiment)
-    kind, parameters = experiment.scheduler._sst()
     overhead = None if network.overhead is None else in_ps(network.overhead)
     plan: Plan = {
         "nodes": experiment.machine.nodes,
         "ranks_per_node": experiment.machine.ranks_per_node,
         "output": name,
         "core": {"seed": str(experiment.seed), "overhead": overhead},
-        "scheduler": {"type": kind, "parameters": parameters},
+        "scheduler": _lowered(experiment.scheduler),
         "noise": [
             _source(s, folder, f"noise{i}", experiment._named_cores(s))
             for i, s in enumerate(experiment.noise)

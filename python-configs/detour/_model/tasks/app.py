@@ -9,7 +9,7 @@ from detour._base.description import Description, plain_name
 from detour._base.errors import DetourError, suggestion
 from detour._base.fields import Count, Positive, Time, default, read_with, whole_number
 from detour._base.units import in_ps
-from detour._model.apps import App
+from detour._model.apps import SCRIPT_COST, App
 from detour._model.distributions import ComputeTime
 from detour._model.tasks import lowering
 from detour._model.tasks.flat import Flat, TaskGraph
@@ -84,6 +84,13 @@ class Tasks(App):
     communication_core: bool = True
     accelerator: Accelerator | None = None
     main: MainThread | None = None
+
+    _is_scalable = True
+    _takes_whole_nodes = True
+    _is_irregular = True
+
+    def _cost_of_rank(self) -> float:
+        return SCRIPT_COST * self.iterations * len(self.graph._expand(1).units)
 
     def _check(self) -> None:
         if self.analysis > 0 and self.utility_cores == 0:

@@ -1,4 +1,4 @@
-#include "noise-models/source.hpp"
+#include "noise-models/kind.hpp"
 
 namespace detour {
 namespace {
@@ -15,16 +15,11 @@ class Busy final : public Source {
 
 }  // namespace
 
-SourcePtr busy() { return std::make_shared<Busy>(); }
-
-void require_period(Picoseconds period) {
-    require(period > 0 && period <= longest_period,
-            "the period is out of range. Give a time from 1 ps to 30 days.");
-}
-
-void require_skew(Skew skew) {
-    require(!skew || (*skew >= 0 && *skew <= largest_skew),
-            "the skew is out of range. Give a time from 0 to 1 hour, or none for no coordination.");
+SourceKind kinds::busy() {
+    return {.description = "Always has work. For an enclave whose scheduler limits it.",
+            .parameters = {},
+            .make = [](const auto& /*given*/) { return std::make_shared<Busy>(); },
+            .can_be_noise = false};
 }
 
 }  // namespace detour

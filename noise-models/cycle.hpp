@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "noise-models/source.hpp"
-#include "noise-models/sources/staircase.hpp"
+#include "noise-models/staircase.hpp"
 
 namespace detour {
 
@@ -81,5 +81,8 @@ class Cycle final : public Source {
     StepIndex<&Step::time> busy_by_time_;
     StepIndex<&Step::amount> busy_by_level_;
 };
+
+/// So many equal pieces at the start of every period, with `gap` between one and the next.
+SourcePtr train(Picoseconds period, std::int64_t pieces, Picoseconds duration, Picoseconds gap);
 
 }  // namespace detour

@@ -3,6 +3,7 @@
 // Drawing the gaps one by one would make a long computation cost as much as the detours in it.
 // Instead the total of a block of 2^k gaps is drawn first and then split in halves, each by its
 // exact conditional law, down to the one gap that holds the moment asked for.
+#pragma once
 
 #include <algorithm>
 #include <array>
@@ -11,8 +12,7 @@
 
 #include "noise-models/source.hpp"
 
-namespace detour {
-namespace {
+namespace detour::renewal {
 
 /// 2^depth consecutive gaps, each of which opens with a release. It covers (start, end].
 struct Block {
@@ -37,7 +37,7 @@ struct Path {
 /// The counters that one block's key serves.
 enum Draw : std::uint8_t { gap_total, gap_split, work_total, work_split, position, retries };
 
-Wide nearest(double value, Wide most) {
+inline Wide nearest(double value, Wide most) {
     return std::clamp(static_cast<Wide>(std::round(value)), Wide{0}, most);
 }
 
@@ -192,20 +192,4 @@ class Renewal final : public Source {
     std::uint64_t id_ = next_id();
 };
 
-}  // namespace
-
-SourcePtr poisson(Picoseconds mean_period, Picoseconds duration) {
-    return std::make_shared<Renewal<ExponentialLaw>>(ExponentialLaw{mean_period},
-                                                     static_cast<double>(mean_period),
-                                                     NormalLaw{.mean = duration, .sd = 0});
-}
-
-SourcePtr gaussian(Picoseconds period, Picoseconds period_sd, Picoseconds duration,
-                   Picoseconds duration_sd) {
-    const auto gap_sd = static_cast<double>(period_sd);
-    return std::make_shared<Renewal<NormalLaw>>(
-        NormalLaw{.mean = period, .sd = gap_sd}, gap_sd,
-        NormalLaw{.mean = duration, .sd = static_cast<double>(duration_sd)});
-}
-
-}  // namespace detour
+}  // namespace detour::renewal

@@ -1,4 +1,4 @@
-#include "noise-models/sources/cycle.hpp"
+#include "noise-models/cycle.hpp"
 
 #include <algorithm>
 #include <array>
@@ -125,11 +125,7 @@ void Cycle::finish_all(std::span<Picoseconds> times, std::span<Picoseconds> shif
     }
 }
 
-SourcePtr periodic(Picoseconds period, Picoseconds duration) {
-    return bursts(period, 1, duration, 0);
-}
-
-SourcePtr bursts(Picoseconds period, std::int64_t pieces, Picoseconds duration, Picoseconds gap) {
+SourcePtr train(Picoseconds period, std::int64_t pieces, Picoseconds duration, Picoseconds gap) {
     require_period(period);
     require(pieces >= 1 && pieces <= most_detours / 10,
             "the number of pieces is out of range. Give 1 to 10,000,000.");

@@ -1,10 +1,8 @@
-// Best effort, gang scheduling and space sharing all run work in the order of its release. They
-// differ in how releases line up between nodes, and in whose cores the work runs on.
+#pragma once
 
 #include "schedulers/scheduler.hpp"
 
 namespace detour {
-namespace {
 
 class OldestFirst final : public Policy {
   public:
@@ -13,9 +11,12 @@ class OldestFirst final : public Policy {
     }
 };
 
+/// Runs work at once, in the order of its release. Its uses differ in how releases line up between
+/// nodes, and in whose cores the work runs on.
 class FirstCome final : public Scheduler {
   public:
-    FirstCome(Skew skew, std::optional<Partition> partition) : skew_(skew), partition_(partition) {}
+    explicit FirstCome(Skew skew = {}, std::optional<Partition> partition = {})
+        : skew_(skew), partition_(partition) {}
 
     [[nodiscard]] std::unique_ptr<Policy> start(std::span<const std::string> /*enclaves*/,
                                                 Picoseconds /*origin*/) const override {
@@ -29,20 +30,5 @@ class FirstCome final : public Scheduler {
     Skew skew_;
     std::optional<Partition> partition_;
 };
-
-}  // namespace
-
-SchedulerPtr best_effort() { return std::make_shared<FirstCome>(std::nullopt, std::nullopt); }
-
-SchedulerPtr gang(Picoseconds skew) {
-    require_skew(skew);
-    return std::make_shared<FirstCome>(skew, std::nullopt);
-}
-
-SchedulerPtr space_shared(Partition partition) {
-    require(partition.cores >= 1 && partition.cores < partition.of,
-            "the enclaves or the application would have no core. Give cores from 1 to of - 1.");
-    return std::make_shared<FirstCome>(std::nullopt, partition);
-}
 
 }  // namespace detour

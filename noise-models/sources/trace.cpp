@@ -1,0 +1,28 @@
+#include "core/files.hpp"
+#include "noise-models/kind.hpp"
+#include "noise-models/readers/file.hpp"
+
+namespace detour {
+
+SourceKind kinds::trace() {
+    return {.description = "Measured detours, played over and over.",
+            .parameters =
+                {{"path", Type::text,
+                  "A UTF-8 file with rows of start and duration, as Netgauge writes."},
+                 {"run", Type::whole,
+                  "Which of the file's runs to play, from 1. Without it, all of them in turn.",
+                  Parameter::optional},
+                 {"unit", Type::text, "ps, ns, us, ms or s, for a file whose header names no unit.",
+                  Parameter::optional}},
+            .make = [](const auto& given) {
+                if (!given.samples.empty()) return detour::trace(given.samples);
+                TraceOptions options{given.text("path"), std::nullopt,
+                                     given.has("unit") ? given.text("unit") : ""};
+                if (given.has("run"))
+                    options.run =
+                        static_cast<int>(std::clamp<std::int64_t>(given.whole("run"), 0, 1 << 30));
+                return detour::trace(parse_trace(contents_of(options.name), options));
+            }};
+}
+
+}  // namespace detour
