@@ -16,6 +16,8 @@ struct LogGOPS {
     Bytes S = 65535;
     std::vector<Picoseconds> extra_latencies;  ///< Each message takes one of these, at random.
 
+    [[nodiscard]] bool is_large(Bytes size) const { return size > S; }
+
     [[nodiscard]] MessageCost cost(Bytes size) const {
         const auto x = static_cast<double>(std::max<Bytes>(size - 1, 0));
         const Picoseconds on_wire = round_time(x * G);
@@ -25,7 +27,7 @@ struct LogGOPS {
                 .streaming = std::max(on_wire, on_cpu) - on_cpu,
                 .gap = later(g, on_wire),
                 .latency = L,
-                .rendezvous = size > S};
+                .is_large = is_large(size)};
     }
 };
 

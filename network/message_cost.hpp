@@ -11,7 +11,10 @@ struct MessageCost {
     Picoseconds streaming;  ///< The rest of x max(O, G): holds the receiver, but feels no noise.
     Picoseconds gap;        ///< g + xG: holds a port.
     Picoseconds latency;
-    bool rendezvous;
+    bool is_large;  ///< Whether a rule of large_messages.hpp applies.
+
+    /// The receiver's CPU work.
+    [[nodiscard]] Picoseconds handling() const { return later(overhead, per_byte); }
 
     /// From the start of the send to the end of the receive, if nothing is in the way.
     [[nodiscard]] Picoseconds end_to_end() const {

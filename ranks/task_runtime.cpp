@@ -193,10 +193,9 @@ Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picosecon
 }
 
 Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activity activity) {
-    start = std::max(start, communication_free_);
-    return communication_free_ = program_->threads.communication == 0
-                                     ? within_limit(later(start, work))
-                                     : work_on(communication_core(), start, work, activity);
+    return program_->threads.communication == 0
+               ? within_limit(later(start, work))
+               : work_on(communication_core(), start, work, activity);
 }
 
 void TaskRuntime::run(TaskId task, std::int32_t lane) {
@@ -260,22 +259,16 @@ void TaskRuntime::send(const TaskEdge& edge, std::int64_t step) {
     if (peer == nobody || step >= program_->steps) return;
     const TaskId task = (step * std::ssize(program_->tasks_of(peer))) + edge.task;
     if (peer == node_) return take_input(task, now_);
-    const MessageCost cost = engine_->cost(edge.size);
-    const Picoseconds start = std::max({now_, communication_free_, send_port_});
-    send_port_ = within_limit(later(start, cost.gap));
-    const Picoseconds leaves = communicate(start, cost.overhead, Activity::send);
-    communicate(leaves, cost.per_byte, Activity::send);
+    Endpoint sender{communication_free_, send_port_};
+    const Picoseconds leaves = sender.send(now_, engine_->cost(edge.size),
+                                           std::bind_front(&TaskRuntime::communicate, this));
     engine_->send(node_, leaves, {peer, task, edge.size});
 }
 
 void TaskRuntime::receive(TaskId task, Bytes size) {
-    const MessageCost cost = engine_->cost(size);
-    const Picoseconds start = std::max({now_, communication_free_, receive_port_});
-    receive_port_ = within_limit(later(start, cost.gap));
-    // The rest of the data streams in while the thread turns to other work.
-    const Picoseconds handled =
-        communicate(start, later(cost.overhead, cost.per_byte), Activity::receive);
-    take_input(task, within_limit(later(handled, cost.streaming)));
+    Endpoint receiver{communication_free_, receive_port_};
+    take_input(task, receiver.receive(now_, engine_->cost(size),
+                                      std::bind_front(&TaskRuntime::communicate, this)));
 }
 
 }  // namespace detour

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <queue>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
 
 #include "motifs/tasks/task_graph.hpp"
-#include "network/message_cost.hpp"
+#include "network/endpoint.hpp"
 #include "node/cores.hpp"
 
 namespace detour {

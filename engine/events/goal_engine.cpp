@@ -4,11 +4,14 @@
 #include <unordered_map>
 
 #include "engine/events/event_queue.hpp"
-#include "engine/events/goal_stall.hpp"
-#include "network/wire.hpp"
+#include "network/jitter.hpp"
+#include "ranks/goal_ranks.hpp"
+#include "ranks/goal_stall.hpp"
 
 namespace detour {
 namespace {
+
+using Operation = GoalRanks::Operation;
 
 class GoalEngine {
   public:
@@ -17,8 +20,7 @@ class GoalEngine {
           setting_(setting),
           stride_(static_cast<std::size_t>(goal_.cpus + (2 * goal_.nics))),
           free_(goal_.blocks.size() * stride_),
-          needs_(goal_.ops + 1),
-          matchers_(goal_.blocks.size()),
+          ranks_(goal, {0, goal.ranks()}),
           jitter_(setting.network, goal_.ranks(), setting.model->spec().seed) {
         // Each numbered cpu is a core of its own, with the rank's detours.
         for (int cpu = 0; cpu < goal_.cpus; ++cpu) {
@@ -31,11 +33,7 @@ class GoalEngine {
         for (std::int32_t rank = 0; rank < goal_.ranks(); ++rank) {
             stop_if_asked();
             for (Cores& cores : cores_) cores.start(rank);
-            const GoalBlock& block = goal_[rank];
-            block.count_needs(std::span(needs_).subspan(block.first, block.count));
-            for (std::uint32_t op = 0; op < block.count; ++op) {
-                if (needs_[block.first + op] == 0) freed_.push_back({rank, op});
-            }
+            ranks_.begin(rank);
             queue_freed();
         }
         for (std::size_t events = 1; !queue_.empty(); ++events) {
@@ -44,7 +42,8 @@ class GoalEngine {
             queue_freed();
             if (events % 16384 != 0) continue;
             stop_if_asked();
-            progress.fraction = static_cast<double>(completed_) / static_cast<double>(goal_.ops);
+            progress.fraction =
+                1 - static_cast<double>(ranks_.unfinished()) / static_cast<double>(goal_.ops);
         }
         require_all_done();
         Outcome outcome;
@@ -57,15 +56,33 @@ class GoalEngine {
         return outcome;
     }
 
+    // What the ranks ask of their engine, at the time of the present event.
+    static constexpr bool overlap = true;
+
+    [[nodiscard]] bool is_large(Bytes size) const { return setting_.network.is_large(size); }
+
+    void compute(Operation self, const GoalOp& op) {
+        cpu(self.rank, op) =
+            cores_[op.cpu].finish(self.rank, now_, setting_.model->stretch(op.amount));
+    }
+
+    void send(Operation self, const GoalOp& op) {
+        const MessageCost& cost = cost_of(op);
+        const Picoseconds leaves =
+            endpoint(self.rank, op, false).send(now_, cost, on_core(cores_[op.cpu], self.rank));
+        const Picoseconds arrival =
+            within_limit(later(leaves, cost.latency)) + jitter_.next(self.rank);
+        queue_.push({arrival, order_++, self.op, self.rank, true, 0});
+    }
+
+    bool ends_large_send(Operation sent) {
+        const GoalOp op = goal_[sent.rank][sent.op];
+        if (!is_large(op.amount)) return false;
+        large::until_matched(now_, endpoint(sent.rank, op, false));
+        return true;
+    }
+
   private:
-    struct Sent {
-        std::int32_t rank;
-        std::uint32_t op;
-    };
-
-    /// One cache line.
-    struct alignas(64) AlignedMatcher : Matcher<std::uint32_t, Sent> {};
-
     /// Events that have waited twice for one CPU and port. Only the first is in the queue, since
     /// putting each back whenever another goes would take quadratic time.
     struct Line {
@@ -79,14 +96,14 @@ class GoalEngine {
         return free_[(static_cast<std::size_t>(rank) * stride_) + op.cpu];
     }
 
-    Picoseconds& port(Rank rank, const GoalOp& op, bool receiving) {
-        const int index = goal_.cpus + (2 * op.nic) + (receiving ? 1 : 0);
-        return free_[(static_cast<std::size_t>(rank) * stride_) + static_cast<std::size_t>(index)];
+    Endpoint endpoint(Rank rank, const GoalOp& op, bool receiving) {
+        const int port = goal_.cpus + (2 * op.nic) + (receiving ? 1 : 0);
+        return {cpu(rank, op),
+                free_[(static_cast<std::size_t>(rank) * stride_) + static_cast<std::size_t>(port)]};
     }
 
     Picoseconds free_at(Rank rank, const GoalOp& op, bool arrival) {
-        const Picoseconds time = cpu(rank, op);
-        return op.kind == GoalOp::send ? std::max(time, port(rank, op, arrival)) : time;
+        return op.kind == GoalOp::send ? endpoint(rank, op, arrival).free_from(0) : cpu(rank, op);
     }
 
     /// Each stage fetches what the next one needs to find its addresses. GCC drops the call of a
@@ -95,56 +112,41 @@ class GoalEngine {
         if (const Event* event = queue_.ahead(16)) __builtin_prefetch(&goal_[event->rank]);
         if (const Event* event = queue_.ahead(12)) {
             __builtin_prefetch(goal_[event->rank].values + event->op);
-            if (!event->arrival) __builtin_prefetch(&needs_[goal_[event->rank].first + event->op]);
+            if (!event->arrival) __builtin_prefetch(&ranks_.needs({event->rank, event->op}));
         }
         if (const Event* event = queue_.ahead(8)) {
-            const Rank rank = place_of(*event);
-            __builtin_prefetch(&matchers_[static_cast<std::size_t>(rank)]);
+            const std::int32_t rank = place_of(*event);
+            __builtin_prefetch(&ranks_.queues(rank));
             __builtin_prefetch(&free_[static_cast<std::size_t>(rank) * stride_]);
             __builtin_prefetch(cores_.front().free_until(rank));
             __builtin_prefetch(&goal_[rank]);
         }
         if (const Event* event = queue_.ahead(4)) {
-            const Rank rank = place_of(*event);
-            const auto& [posted, unexpected] = matchers_[static_cast<std::size_t>(rank)];
+            const std::int32_t rank = place_of(*event);
+            const auto& [posted, unexpected] = ranks_.queues(rank);
             __builtin_prefetch(posted.front());
             __builtin_prefetch(unexpected.front());
             // A guess: a receive mostly stands where its send does in the sender's block.
             const std::uint32_t near = std::min(event->op + 1, goal_[rank].count);
             __builtin_prefetch(goal_[rank].values + near);
-            __builtin_prefetch(&needs_[goal_[rank].first + near]);
+            __builtin_prefetch(&ranks_.needs({rank, near}));
         }
     }
 
-    [[nodiscard]] Rank place_of(const Event& event) const {
+    [[nodiscard]] std::int32_t place_of(const Event& event) const {
         return event.arrival ? goal_[event.rank].values[event.op] : event.rank;
     }
 
-    void release(Sent done, std::uint32_t flag) {
-        if (flag == 0) ++completed_;
-        const GoalBlock& block = goal_[done.rank];
-        for (const std::uint32_t edge : block.edges_from(done.op)) {
-            const std::uint32_t op = edge & ~GoalBlock::on_start;
-            if ((edge & GoalBlock::on_start) == flag && --needs_[block.first + op] == 0)
-                freed_.push_back({done.rank, op});
-        }
-    }
-
     void queue_freed() {
-        const auto key = [this](Sent each) {
-            return std::pair(each.rank, goal_[each.rank][each.op].kind);
-        };
-        if (freed_.size() > 1 && !std::ranges::is_sorted(freed_, {}, key))
-            std::ranges::stable_sort(freed_, {}, key);
-        for (const auto [rank, op] : freed_) {
-            queue_.push({free_at(rank, goal_[rank][op], false), order_++, op, rank, false, 0});
-        }
-        freed_.clear();
+        ranks_.take_freed([this](Operation each) {
+            queue_.push({free_at(each.rank, goal_[each.rank][each.op], false), order_++, each.op,
+                         each.rank, false, 0});
+        });
     }
 
     void handle(Event event) {
         const GoalOp op = goal_[event.rank][event.op];
-        if (op.kind == GoalOp::recv) return post(event, op);
+        if (op.kind == GoalOp::recv) return execute(event, op);
         const Rank rank = place_of(event);
         const Picoseconds free = free_at(rank, op, event.arrival);
         if (free <= event.time && event.tries < in_line) return execute(event, op);
@@ -171,28 +173,11 @@ class GoalEngine {
     }
 
     void execute(const Event& event, const GoalOp& op) {
-        const Sent self{event.rank, event.op};
-        Cores& cores = cores_[op.cpu];
-        if (event.arrival) {
-            pay_arrival(cores, op.peer, cost_of(op), event.time, cpu(op.peer, op),
-                        port(op.peer, op, true));
-            auto& matcher = matchers_[static_cast<std::size_t>(op.peer)];
-            if (const auto receive = matcher.arrive({0, event.rank, op.tag}, self))
-                match({op.peer, *receive}, self, event.time);
-            return;
-        }
-        release(self, GoalBlock::on_start);
-        if (op.kind == GoalOp::calc) {
-            cpu(event.rank, op) =
-                cores.finish(event.rank, event.time, setting_.model->stretch(op.amount));
-        } else {
-            const Picoseconds arrival = pay_send(cores, event.rank, cost_of(op), event.time,
-                                                 cpu(event.rank, op), port(event.rank, op, false));
-            queue_.push(
-                {arrival + jitter_.next(event.rank), order_++, event.op, event.rank, true, 0});
-            if (op.amount > setting_.network.S) return;
-        }
-        release(self, 0);
+        now_ = event.time;
+        if (!event.arrival) return ranks_.start({event.rank, event.op}, op, *this);
+        Endpoint receiver = endpoint(op.peer, op, true);
+        receiver.cpu = receiver.receive(now_, cost_of(op), on_core(cores_[op.cpu], op.peer));
+        ranks_.arrive(op.peer, {event.rank, event.op}, op.tag, *this);
     }
 
     const MessageCost& cost_of(const GoalOp& op) {
@@ -200,30 +185,12 @@ class GoalEngine {
         return last_cost_;
     }
 
-    void post(const Event& event, const GoalOp& op) {
-        const Sent self{event.rank, event.op};
-        release(self, GoalBlock::on_start);
-        auto& matcher = matchers_[static_cast<std::size_t>(event.rank)];
-        if (const auto message = matcher.post({0, op.peer, op.tag}, event.op))
-            match(self, *message, event.time);
-    }
-
-    void match(Sent receive, Sent message, Picoseconds time) {
-        const GoalOp send = goal_[message.rank][message.op];
-        if (send.amount > setting_.network.S) {
-            for (Picoseconds* free : {&cpu(message.rank, send), &port(message.rank, send, false)})
-                *free = std::max(*free, time);
-            release(message, 0);
-        }
-        release(receive, 0);
-    }
-
-    void require_all_done() const {
+    void require_all_done() {
         GoalStall stall(goal_, setting_.network.S);
         for (Rank rank = 0; rank < goal_.ranks(); ++rank) {
-            const auto& [posted, unexpected] = matchers_[static_cast<std::size_t>(rank)];
+            const auto& [posted, unexpected] = ranks_.queues(rank);
             for (const std::uint32_t op : posted.all()) stall.add_unmatched(rank, op);
-            for (const Sent sent : unexpected.all()) stall.add_unmatched(sent.rank, sent.op);
+            for (const Operation sent : unexpected.all()) stall.add_unmatched(sent.rank, sent.op);
         }
         stall.require_none();
     }
@@ -231,16 +198,14 @@ class GoalEngine {
     const Goal& goal_;
     const Setting& setting_;
     std::size_t stride_;
-    std::vector<Picoseconds> free_;     ///< For each rank: its cpus, and then each nic's two ports.
-    std::vector<std::uint32_t> needs_;  ///< For each operation: those that it still waits for.
-    std::vector<AlignedMatcher> matchers_;
+    std::vector<Picoseconds> free_;  ///< For each rank: its cpus, and then each nic's two ports.
+    GoalRanks ranks_;
     std::deque<Cores> cores_;
     Jitter jitter_;
     EventQueue queue_;
     std::unordered_map<std::int64_t, Line> lines_;
-    std::vector<Sent> freed_;
     std::int64_t order_ = 0;
-    std::size_t completed_ = 0;
+    Picoseconds now_ = 0;
     Bytes last_size_ = -1;
     MessageCost last_cost_{};
 };

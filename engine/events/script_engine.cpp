@@ -3,7 +3,8 @@
 #include <deque>
 #include <queue>
 
-#include "network/wire.hpp"
+#include "network/jitter.hpp"
+#include "ranks/script_rank.hpp"
 
 namespace detour {
 namespace {
@@ -21,7 +22,7 @@ class ScriptEngine {
         for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
             stop_if_asked();
             cores_.start(rank);
-            state(rank).script = scripts_.of(rank);
+            state(rank).script.load(scripts_.of(rank));
             make_ready(rank);
         }
         while (!in_turn_.empty() || !by_time_.empty()) {
@@ -39,36 +40,78 @@ class ScriptEngine {
     }
 
   private:
-    struct Message {
-        Picoseconds arrival;
-        Bytes size;
-        std::int32_t sender;
-        std::int32_t request;
-        std::int64_t line;
-    };
-
-    struct Request {
-        bool receives = false;
-        bool ready = true;
-        Picoseconds time = 0;  ///< When a receive was posted, or a send complete.
-        Message message{};
-    };
-
     struct State {
-        Script script;
-        const Op* blocked = nullptr;  ///< The wait that it is in.
-        bool asleep = false;
+        ScriptRank script;
         Picoseconds cpu = 0;
         Picoseconds send_port = 0;
         Picoseconds receive_port = 0;
         std::size_t iterations = 0;
-        std::vector<Request> requests;
-        Matcher<std::int32_t, Message> matcher;
+    };
 
-        Request& request(std::int32_t number) {
-            const auto index = static_cast<std::size_t>(number);
-            if (index >= requests.size()) requests.resize(index + 1);
-            return requests[index];
+    /// One rank's steps, on a clock of its own. Each tells whether the rank can go on.
+    struct Turn {
+        ScriptEngine& all;
+        Rank rank;
+        State& self;
+
+        [[nodiscard]] Picoseconds now() const { return self.cpu; }
+        [[nodiscard]] bool is_large(Bytes size) const {
+            return all.setting_.network.is_large(size);
+        }
+        static bool go_on() { return true; }
+        static bool sleep() { return false; }
+        static bool end() { return false; }
+
+        bool compute(Picoseconds work) {
+            return wait_until(all.cores_.finish(rank, self.cpu, all.setting_.model->stretch(work)));
+        }
+
+        bool wait_until(Picoseconds time) {
+            self.cpu = std::max(self.cpu, time);
+            return true;
+        }
+
+        bool send(const Op& op, std::int32_t request) {
+            const MessageCost cost = all.setting_.network.cost(op.amount);
+            const Picoseconds leaves =
+                Endpoint{self.cpu, self.send_port}.send(self.cpu, cost, on_core(all.cores_, rank));
+            const Mail mail{within_limit(later(leaves, cost.latency)) + all.jitter_.next(rank),
+                            op.amount, static_cast<std::int32_t>(rank), request, op.line};
+            ScriptRank& receiver = all.state(op.peer).script;
+            receiver.deliver({op.context, mail.sender, op.tag}, mail, *this);
+            if (receiver.wakes()) all.make_ready(op.peer);
+            return true;
+        }
+
+        void matched(const Mail& mail, Picoseconds posted) {
+            if (all.scripts_.large_sends == large::Rule::until_posted)
+                all.complete(mail, large::until_posted(mail.arrival, posted));
+        }
+
+        bool receive(const Mail& mail) {
+            Endpoint receiver{self.cpu, self.receive_port};
+            if (all.scripts_.large_sends == large::Rule::until_received)
+                all.complete(mail, large::until_received(mail.arrival, receiver));
+            return wait_until(receiver.receive(mail.arrival, all.setting_.network.cost(mail.size),
+                                               on_core(all.cores_, rank)));
+        }
+
+        bool leave_collective() {
+            all.cores_.hear(rank, AppEvent::leaves_collective, self.cpu);
+            return true;
+        }
+
+        bool output(Bytes size) {
+            all.join_output(self, size);
+            return false;
+        }
+
+        bool end_iteration() {
+            std::vector<Picoseconds>& ends = all.outcome_.iteration_ends;
+            if (self.iterations == ends.size()) ends.push_back(0);
+            ends[self.iterations] = std::max(ends[self.iterations], self.cpu);
+            ++self.iterations;
+            return true;
         }
     };
 
@@ -95,57 +138,13 @@ class ScriptEngine {
     /// A wildcard takes the message that was sent first, so ranks must then act in the order of
     /// time. Otherwise a turn ends only to keep a rank from piling up messages.
     void take_turn(Rank rank) {
-        State& self = state(rank);
-        for (int steps = 0; steps < 128 && (by_time_.empty() || self.cpu <= by_time_.top().first);
+        Turn turn{*this, rank, state(rank)};
+        for (int steps = 0; steps < 128 && (by_time_.empty() || turn.now() <= by_time_.top().first);
              ++steps) {
-            const Op* op =
-                self.blocked != nullptr ? std::exchange(self.blocked, nullptr) : self.script.next();
-            if (op == nullptr) {
-                self.script = {};
-                return;
-            }
-            if (op->kind == Op::wait && !self.request(op->request).ready) {
-                self.blocked = op;
-                self.asleep = true;
-                return;
-            }
-            perform(rank, self, *op);
-            if (op->kind == Op::output) return;
+            if (!turn.self.script.step(turn)) return;
             ++ops_;
         }
         make_ready(rank);
-    }
-
-    void perform(Rank rank, State& self, const Op& op) {
-        switch (op.kind) {
-            case Op::compute:
-                self.cpu = cores_.finish(rank, self.cpu, setting_.model->stretch(op.amount));
-                break;
-            case Op::send:
-                send(rank, self, op);
-                break;
-            case Op::receive:
-                self.request(op.request) = {.receives = true, .ready = false, .time = self.cpu};
-                if (const auto message = self.matcher.post(
-                        {op.context, static_cast<std::int32_t>(op.peer), op.tag}, op.request)) {
-                    match(rank, op.request, *message);
-                }
-                break;
-            case Op::wait:
-                finish(rank, self, std::exchange(self.request(op.request), {}));
-                break;
-            case Op::leave_collective:
-                cores_.hear(rank, AppEvent::leaves_collective, self.cpu);
-                break;
-            case Op::output:
-                join_output(self, op.amount);
-                break;
-            case Op::end_iteration:
-                std::vector<Picoseconds>& ends = outcome_.iteration_ends;
-                if (self.iterations == ends.size()) ends.push_back(0);
-                ends[self.iterations] = std::max(ends[self.iterations], self.cpu);
-                ++self.iterations;
-        }
     }
 
     /// The last rank to come sets all going again.
@@ -160,50 +159,12 @@ class ScriptEngine {
         }
     }
 
-    void send(Rank rank, State& self, const Op& op) {
-        const MessageCost cost = setting_.network.cost(op.amount);
-        const Picoseconds arrival = pay_send(cores_, rank, cost, std::max(self.cpu, self.send_port),
-                                             self.cpu, self.send_port);
-        if (op.request >= 0) self.request(op.request) = {.ready = !cost.rendezvous};
-        const auto sender = static_cast<std::int32_t>(rank);
-        const Message message{arrival + jitter_.next(rank), op.amount, sender,
-                              cost.rendezvous ? op.request : -1, op.line};
-        if (const auto request =
-                state(op.peer).matcher.arrive({op.context, sender, op.tag}, message)) {
-            match(op.peer, *request, message);
-        }
-    }
-
-    void match(Rank rank, std::int32_t number, const Message& message) {
-        Request& request = state(rank).request(number);
-        request.message = message;
-        const Picoseconds posted = request.time;
-        complete(rank, number, posted);
-        if (scripts_.completes_when_posted)
-            complete(message.sender, message.request, std::max(message.arrival, posted));
-    }
-
-    void complete(Rank rank, std::int32_t number, Picoseconds time) {
-        if (number < 0) return;
-        State& owner = state(rank);
-        owner.request(number).ready = true;
-        owner.request(number).time = time;
-        if (owner.asleep && owner.blocked->request == number) {
-            owner.asleep = false;
-            make_ready(rank);
-        }
-    }
-
-    void finish(Rank rank, State& self, const Request& request) {
-        if (!request.receives) {
-            self.cpu = std::max(self.cpu, request.time);
-            return;
-        }
-        const Message& message = request.message;
-        const Picoseconds start = std::max({self.cpu, self.receive_port, message.arrival});
-        pay_arrival(cores_, rank, setting_.network.cost(message.size), start, self.cpu,
-                    self.receive_port);
-        if (!scripts_.completes_when_posted) complete(message.sender, message.request, start);
+    /// Tells the sender, if it waits.
+    void complete(const Mail& mail, Picoseconds time) {
+        if (mail.request < 0) return;
+        ScriptRank& sender = state(mail.sender).script;
+        sender.complete(mail.request, time);
+        if (sender.wakes()) make_ready(mail.sender);
     }
 
     void require_all_done() {
@@ -211,15 +172,13 @@ class ScriptEngine {
         std::string unmatched;
         Rank stuck = 0;
         for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
-            State& self = state(rank);
-            if (self.asleep && ++stuck <= 4) {
-                waiting += scripts_.place(rank, self.blocked->line) + " waits for ever to " +
-                           (self.request(self.blocked->request).receives
-                                ? "receive.\n"
-                                : "send a message larger than S.\n");
+            ScriptRank& self = state(rank).script;
+            if (self.sleeps_in() != nullptr && ++stuck <= 4) {
+                waiting +=
+                    scripts_.place(rank, self.sleeps_in()->line) + " waits for ever to " +
+                    (self.waits_to_receive() ? "receive.\n" : "send a message larger than S.\n");
             }
-            if (const auto message = self.matcher.unexpected.oldest();
-                message && unmatched.empty()) {
+            if (const auto message = self.oldest_unmatched(); message && unmatched.empty()) {
                 unmatched = scripts_.place(message->sender, message->line) +
                             " sends a message that rank " + std::to_string(rank) +
                             " never receives.\n";

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/events/tournament.hpp"
-#include "network/wire.hpp"
+#include "network/jitter.hpp"
 #include "ranks/task_stall.hpp"
 
 namespace detour {

@@ -127,7 +127,7 @@ class Worker {
             take(&MachineState::receive, &Exchange::receivers);
             // A linear gather's root and its next sender are far apart, with nothing between.
             if (touched_.count() == 1) apply();
-            if (state_->has_rendezvous(*round)) {
+            if (state_->has_large(*round)) {
                 meet();
                 take(&MachineState::complete, &Exchange::senders);
             }

@@ -47,8 +47,8 @@ Picoseconds* MachineState::messages(std::size_t exchange, int side) {
     return &messages_[((2 * exchange) + static_cast<std::size_t>(side)) * clock.size()];
 }
 
-bool MachineState::has_rendezvous(const Round& round) const {
-    return std::ranges::any_of(round, [&](const Exchange& e) { return e.size > network_.S; });
+bool MachineState::has_large(const Round& round) const {
+    return std::ranges::any_of(round, [&](const Exchange& e) { return network_.is_large(e.size); });
 }
 
 Lanes MachineState::lanes(Ranks ranks) {
@@ -126,12 +126,12 @@ void MachineState::send(Ranks ranks, const Round& round, int side) {
 void MachineState::receive_from(Ranks ranks, const Exchange& exchange, Picoseconds* by_sender) {
     const MessageCost cost = network_.cost(exchange.size);
     Lanes step = lanes(ranks, receive_port_, cost.gap);
-    step.work = cost.overhead + cost.per_byte;
+    step.work = cost.handling();
     step.after = cost.streaming;
 
     const Rank first_source = exchange.rotation ? exchange.source(ranks.begin) : nobody;
     if (first_source != nobody && first_source + ranks.count() <= exchange.senders.end &&
-        !cost.rendezvous) {
+        !cost.is_large) {
         step.arrivals = by_sender + first_source;
         take_step(ranks, step, Activity::receive);
         return;
@@ -142,10 +142,10 @@ void MachineState::receive_from(Ranks ranks, const Exchange& exchange, Picosecon
     for (std::size_t i = 0; i < step.count; ++i) {
         arrivals[i] = sources[i] == nobody ? 0 : by_sender[sources[i]];
     }
-    for (std::size_t i = 0; cost.rendezvous && i < step.count; ++i) {
+    for (std::size_t i = 0; cost.is_large && i < step.count; ++i) {
         if (sources[i] == nobody) continue;
-        const Picoseconds port = step.port != nullptr ? step.port[i] : 0;
-        by_sender[sources[i]] = std::max({step.clock[i], port, arrivals[i]});
+        Picoseconds port = step.port != nullptr ? step.port[i] : 0;
+        by_sender[sources[i]] = large::until_received(arrivals[i], {step.clock[i], port});
     }
     step.arrivals = arrivals.data();
     if (!exchange.all_take_part) step.peers = sources.data();
@@ -163,7 +163,7 @@ void MachineState::complete(Ranks ranks, const Round& round, int side) {
     Peers targets;
     for (std::size_t i = 0; i < round.size(); ++i) {
         const Ranks senders = ranks.within(round[i].senders);
-        if (round[i].size <= network_.S || senders.count() == 0) continue;
+        if (!network_.is_large(round[i].size) || senders.count() == 0) continue;
         round[i].targets(senders.begin, std::span(targets).first(length(senders)));
         Lanes step = lanes(senders);
         step.peers = targets.data();

@@ -6,7 +6,8 @@
 #include "engine/lockstep/kernels.hpp"
 #include "engine/outcome.hpp"
 #include "motifs/patterns/program.hpp"
-#include "network/wire.hpp"
+#include "network/jitter.hpp"
+#include "network/large_messages.hpp"
 #include "node/cores.hpp"
 
 namespace detour {
@@ -21,8 +22,8 @@ struct Needs {
     bool receive_port = false;
 };
 
-/// All ranks' clocks, ports and messages under way, and the LogGOPS rules that move them, applied
-/// to at most `most_lanes` consecutive ranks at a time.
+/// All ranks' clocks, ports and messages under way, and `Endpoint`'s rules, applied by vector
+/// instructions to at most `most_lanes` consecutive ranks at a time.
 ///
 /// Rounds alternate between two sides of the message buffers, so that one thread may send the
 /// next round's messages while another still reads the last round's.
@@ -38,7 +39,7 @@ class MachineState {
     /// Waits until the round's large messages are matched. All must have been received.
     void complete(Ranks ranks, const Round& round, int side);
 
-    [[nodiscard]] bool has_rendezvous(const Round& round) const;
+    [[nodiscard]] bool has_large(const Round& round) const;
 
     std::vector<Picoseconds> clock;
     Cores cores;

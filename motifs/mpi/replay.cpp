@@ -223,7 +223,7 @@ Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
             .place = [shared](Rank rank, std::int64_t line) { return shared->place(rank, line); },
             .ops = shared->ops(),
             .wildcards = shared->wildcards(),
-            .completes_when_posted = true};
+            .large_sends = large::Rule::until_posted};
 }
 
 }  // namespace detour

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "network/large_messages.hpp"
 #include "network/matching.hpp"
 
 namespace detour {
@@ -79,9 +80,7 @@ struct Scripts {
     std::function<std::string(Rank, std::int64_t)> place;
     double ops = 1;          ///< About how many there are in all, for the progress.
     bool wildcards = false;  ///< Whether any receive takes any source.
-    /// Whether a large send is complete once its receive is posted, and not only when that is
-    /// waited for. Real programs rely on it: two ranks each post, send and only then wait.
-    bool completes_when_posted = false;
+    large::Rule large_sends = large::Rule::until_received;
 };
 
 }  // namespace detour

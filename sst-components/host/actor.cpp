@@ -19,87 +19,103 @@ void Actor::arrived(const Message& message) {
     if (waiter_) std::exchange(waiter_, {}).resume();
 }
 
-std::optional<std::uint32_t> Actor::match_arrival() {
-    const Envelope envelope = arrivals_.front();
-    arrivals_.pop_front();
-    return matcher_.arrive(envelope, true);
-}
+/// Each step is a task for the actor to wait for. The network takes care of all costs but the
+/// CPU's.
+struct Actor::ScriptEngine {
+    Actor& actor;
+    bool iterating = true;
 
-Task Actor::iterate(Script& script, bool& ended) {
-    const Op* op = nullptr;
-    while ((op = script.next()) != nullptr && op->kind != Op::end_iteration) {
-        const auto request = static_cast<std::uint32_t>(op->request);
-        if (op->request >= 0 && request >= requests_.size()) requests_.resize(request + 1);
-        if (op->kind == Op::compute) {
-            co_await processor_->work(
-                number_, number_ == 0 ? processor_->model().stretch(op->amount) : op->amount);
-        } else if (op->kind == Op::send) {
-            co_await send(*op);
-        } else if (op->kind == Op::receive) {
-            const bool found =
-                matcher_.post({op->context, static_cast<std::int32_t>(op->peer), op->tag}, request)
-                    .has_value();
-            requests_[request] = found ? Request::matched : Request::posted;
-        } else if (op->kind == Op::wait) {
-            while (requests_[request] == Request::posted) {
-                if (arrivals_.empty()) co_await next_arrival();
-                if (const auto matched = match_arrival()) requests_[*matched] = Request::matched;
-            }
-            if (std::exchange(requests_[request], Request::send) == Request::matched)
-                co_await pay(Activity::receive);
-        } else if (op->kind == Op::output) {
-            require(number_ == 0, "an enclave has an output. Only the application may.");
-            co_await processor_->write(op->amount);
-        } else if (number_ == 0) {
-            processor_->leave_collective();
+    [[nodiscard]] Picoseconds now() const { return actor.processor_->now(); }
+    static bool is_large(Bytes /*size*/) { return false; }
+    static void matched(const Mail& /*mail*/, Picoseconds /*posted*/) {}
+    static Task go_on() { return {}; }
+    static Task wait_until(Picoseconds /*time*/) { return {}; }
+    Task send(const Op& op, std::int32_t /*request*/) { return actor.send(op); }
+    Task receive(const Mail& /*mail*/) { return actor.pay(Activity::receive); }
+
+    Task compute(Picoseconds work) {
+        const bool stretched = actor.number_ == 0;
+        return actor.processor_->work(actor.number_,
+                                      stretched ? actor.processor_->model().stretch(work) : work);
+    }
+
+    Task sleep() {
+        while (!actor.script_.wakes()) {
+            if (actor.arrivals_.empty()) co_await actor.next_arrival();
+            actor.script_.deliver(actor.arrivals_.front(), {}, *this);
+            actor.arrivals_.pop_front();
         }
     }
-    ended = op == nullptr;
+
+    Task leave_collective() {
+        if (actor.number_ == 0) actor.processor_->leave_collective();
+        return {};
+    }
+
+    Task output(Bytes size) {
+        require(actor.number_ == 0, "an enclave has an output. Only the application may.");
+        return actor.processor_->write(size);
+    }
+
+    Task end_iteration() {
+        iterating = false;
+        return {};
+    }
+
+    Task end() {
+        actor.ended_ = true;
+        return end_iteration();
+    }
+};
+
+Task Actor::iterate() {
+    ScriptEngine engine{*this};
+    while (engine.iterating) co_await script_.step(engine);
 }
+
+struct Actor::GoalEngine {
+    static constexpr bool overlap = false;
+
+    Actor& actor;
+    Task started;
+
+    static bool is_large(Bytes /*size*/) { return false; }
+    static bool ends_large_send(GoalRanks::Operation /*sent*/) { return false; }
+
+    void compute(GoalRanks::Operation /*self*/, const GoalOp& op) {
+        started = ScriptEngine{actor}.compute(op.amount);
+    }
+
+    void send(GoalRanks::Operation /*self*/, const GoalOp& op) {
+        started =
+            actor.send({.kind = Op::send, .amount = op.amount, .peer = op.peer, .tag = op.tag});
+    }
+};
 
 Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
-    const GoalBlock& block = goal[member_];
-    const auto kind = [&](std::uint32_t op) { return block[op].kind; };
-    std::vector<std::uint32_t> needs(block.count);
-    block.count_needs(needs);
-    std::deque<std::uint32_t> ready;
-    Rank left = block.count;
-    const auto release = [&](std::uint32_t op, bool started, bool done) {
-        const std::ptrdiff_t before = std::ssize(ready);
-        for (const std::uint32_t edge : block.edges_from(op)) {
-            const std::uint32_t next = edge & ~GoalBlock::on_start;
-            const bool due = (edge & GoalBlock::on_start) != 0 ? started : done;
-            if (due && --needs[next] == 0) ready.push_back(next);
-        }
-        std::ranges::stable_sort(ready.begin() + before, ready.end(), {}, kind);
-        left -= done ? 1 : 0;
-    };
-    for (std::uint32_t op = 0; op < block.count; ++op) {
-        if (needs[op] == 0) ready.push_back(op);
-    }
-    std::ranges::stable_sort(ready, {}, kind);
-    while (left > 0) {
+    const auto rank = static_cast<std::int32_t>(member_);
+    GoalRanks graph(goal, {rank, rank + 1});
+    GoalEngine engine{*this, {}};
+    std::deque<GoalRanks::Operation> ready;
+    graph.begin(rank);
+    while (graph.unfinished() > 0) {
+        graph.take_freed([&](GoalRanks::Operation each) { ready.push_back(each); });
         if (ready.empty()) {
-            if (const auto oldest = matcher_.posted.oldest()) waits(block[*oldest]);
+            if (const auto oldest = graph.queues(rank).posted.oldest()) waits(goal[rank][*oldest]);
             if (arrivals_.empty()) co_await next_arrival();
             co_await pay(Activity::receive);
-            if (const auto matched = match_arrival()) release(*matched, false, true);
+            graph.arrive(rank, {arrivals_.front().source, 0}, arrivals_.front().tag, engine);
+            arrivals_.pop_front();
             continue;
         }
-        const std::uint32_t index = ready.front();
+        graph.start(ready.front(), goal[rank][ready.front().op], engine);
         ready.pop_front();
-        const GoalOp op = block[index];
-        if (op.kind == GoalOp::calc)
-            co_await processor_->work(number_, processor_->model().stretch(op.amount));
-        if (op.kind == GoalOp::send) {
-            const Op message{.kind = Op::send, .amount = op.amount, .peer = op.peer, .tag = op.tag};
-            co_await send(message);
-        }
-        release(index, true, op.kind != GoalOp::recv || matcher_.post({0, op.peer, op.tag}, index));
+        const Task started = std::move(engine.started);
+        co_await started;
     }
 }
 
-Task Actor::send(const Op& op) {
+Task Actor::send(Op op) {
     co_await pay(Activity::send);
     Message message;
     message.to = group_->rank_of(op.peer);

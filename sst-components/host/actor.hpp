@@ -4,11 +4,12 @@
 
 #include <list>
 
-#include "motifs/goal/goal.hpp"
+#include "ranks/goal_ranks.hpp"
+#include "ranks/script_rank.hpp"
 
 namespace detour::sst {
 
-/// Runs one member's script on a processor, message by message. Sends never wait.
+/// Drives one member's script or graph on a processor, in SST's time. Sends never wait.
 class Actor {
   public:
     Actor(Processor& processor, int number, const Group& group);
@@ -18,8 +19,11 @@ class Actor {
 
     [[nodiscard]] Rank member() const { return member_; }
 
-    /// Runs to the end of an iteration, or to the script's, which sets `ended`.
-    Task iterate(Script& script, bool& ended);
+    void load(Script script) { script_.load(std::move(script)); }
+
+    /// Runs to the end of an iteration, or to the script's, after which it has `ended`.
+    Task iterate();
+    [[nodiscard]] bool ended() const { return ended_; }
 
     /// Runs this member's graph. What is ready goes in the order in which it became so.
     /// `waits` hears of the oldest open recv whenever nothing is ready.
@@ -30,7 +34,10 @@ class Actor {
     Task receive(int channel, std::int64_t number, bool* closing = nullptr);
 
   private:
-    Task send(const Op& op);
+    struct ScriptEngine;
+    struct GoalEngine;
+
+    Task send(Op op);
     Task pay(Activity activity) {
         return processor_->work(number_, processor_->overhead(), activity);
     }
@@ -40,18 +47,14 @@ class Actor {
         return Suspend([this](std::coroutine_handle<> waiter) { waiter_ = waiter; });
     }
 
-    /// Takes the oldest message that has arrived, and returns the receive that it matches.
-    std::optional<std::uint32_t> match_arrival();
-
     Processor* processor_;
     int number_;
     const Group* group_;
     Rank member_;
-    std::list<Envelope> arrivals_;
+    ScriptRank script_;
+    bool ended_ = false;
+    std::list<Envelope> arrivals_;  ///< Those that the rank has yet to look at.
     std::coroutine_handle<> waiter_;
-    Matcher<std::uint32_t, bool> matcher_;
-    enum class Request : std::uint8_t { send, posted, matched };
-    std::vector<Request> requests_;
 };
 
 }  // namespace detour::sst

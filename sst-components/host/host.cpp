@@ -67,9 +67,8 @@ Task Host::run_guest(std::size_t slot) {
             co_await actor.receive(Message::data, batch, &closing);
         }
         if (closing) break;
-        Script script = scripts.script(actor.member(), {batch, batch + 1}, loads);
-        bool ended = false;
-        co_await actor.iterate(script, ended);
+        actor.load(scripts.script(actor.member(), {batch, batch + 1}, loads));
+        co_await actor.iterate();
         for (Rank feeder = feeders.begin; motif.fed() && feeder < feeders.end; ++feeder) {
             co_await actor.send(feeder, 0, Message::first_credit + static_cast<int>(slot), batch,
                                 0);

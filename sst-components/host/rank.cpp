@@ -114,10 +114,11 @@ class RankComponent : public SST::Component {
             });
             co_await graph;
         } else {
-            Script script = std::get<Scripts>(*application_).of(host_->processor().rank());
-            for (bool ended = false;;) {
-                co_await host_->application().iterate(script, ended);
-                if (ended) break;
+            Actor& actor = host_->application();
+            actor.load(std::get<Scripts>(*application_).of(host_->processor().rank()));
+            while (true) {
+                co_await actor.iterate();
+                if (actor.ended()) break;
                 co_await host_->hand_over();
                 host_->mark("iteration");
                 host_->note("the wait for a message");

@@ -7,7 +7,8 @@
 
 namespace detour::sst {
 
-/// A coroutine that waits for simulated events. It starts when it is awaited or `start`ed.
+/// A coroutine that waits for simulated events. It starts when it is awaited or `start`ed. An
+/// empty one has nothing to wait for.
 class [[nodiscard]] Task {
   public:
     struct promise_type;
@@ -47,6 +48,7 @@ class [[nodiscard]] Task {
     /// Runs the task here and now. One that ends without waiting thus returns like a function, and
     /// a long loop of those does not grow the stack.
     [[nodiscard]] bool await_ready() const {
+        if (!handle_) return true;
         start();
         return handle_.done();
     }

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "network/loggops.hpp"
 #include "ranks/task_runtime.hpp"
 #include "sst-components/network/message.hpp"
 
@@ -97,12 +98,7 @@ class TaskStation : public Station, public TaskEngine {
 
     /// The network does the rest.
     [[nodiscard]] MessageCost cost(Bytes /*size*/) const override {
-        return {.overhead = overhead(),
-                .per_byte = 0,
-                .streaming = 0,
-                .gap = 0,
-                .latency = 0,
-                .rendezvous = false};
+        return LogGOPS{.o = overhead(), .extra_latencies = {}}.cost(0);
     }
 
     void send(std::int64_t from, Picoseconds time, const Letter& letter) override {

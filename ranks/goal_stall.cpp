@@ -1,4 +1,4 @@
-#include "engine/events/goal_stall.hpp"
+#include "ranks/goal_stall.hpp"
 
 namespace detour {
 namespace {

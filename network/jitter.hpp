@@ -4,7 +4,6 @@
 
 #include "core/random.hpp"
 #include "network/loggops.hpp"
-#include "node/cores.hpp"
 
 namespace detour {
 
@@ -30,22 +29,5 @@ class Jitter {
     RandomKey key_;
     std::vector<std::int64_t> sent_;
 };
-
-/// The LogGOPS rules for one send that starts at `start`. Returns when the first byte arrives.
-inline Picoseconds pay_send(Cores& cores, Rank rank, const MessageCost& cost, Picoseconds start,
-                            Picoseconds& cpu, Picoseconds& port) {
-    port = within_limit(later(start, cost.gap));
-    const Picoseconds leaves = cores.finish(rank, start, cost.overhead, Activity::send);
-    cpu = cores.finish(rank, leaves, cost.per_byte, Activity::send);
-    return within_limit(later(leaves, cost.latency));
-}
-
-inline void pay_arrival(Cores& cores, Rank rank, const MessageCost& cost, Picoseconds start,
-                        Picoseconds& cpu, Picoseconds& port) {
-    port = within_limit(later(start, cost.gap));
-    const Picoseconds done =
-        cores.finish(rank, start, later(cost.overhead, cost.per_byte), Activity::receive);
-    cpu = within_limit(later(done, cost.streaming));
-}
 
 }  // namespace detour

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+
+#include "network/message_cost.hpp"
+#include "node/cores.hpp"
+
+namespace detour {
+
+/// Charges a message to the CPU and to the port at one of its ends. Each is the moment from which
+/// it is free. `work(start, amount, activity)` tells when some work on that CPU ends.
+struct Endpoint {
+    Picoseconds& cpu;
+    Picoseconds& port;
+
+    [[nodiscard]] Picoseconds free_from(Picoseconds time) const {
+        return std::max({time, cpu, port});
+    }
+
+    /// Returns when the first byte leaves.
+    template <class Work>
+    Picoseconds send(Picoseconds ready, const MessageCost& cost, Work work) {
+        const Picoseconds leaves = work(take_port(ready, cost), cost.overhead, Activity::send);
+        cpu = work(leaves, cost.per_byte, Activity::send);
+        return leaves;
+    }
+
+    /// Returns when the last byte is in. The CPU is free before that, for a thread that turns to
+    /// other work.
+    template <class Work>
+    Picoseconds receive(Picoseconds arrival, const MessageCost& cost, Work work) {
+        cpu = work(take_port(arrival, cost), cost.handling(), Activity::receive);
+        return within_limit(later(cpu, cost.streaming));
+    }
+
+  private:
+    Picoseconds take_port(Picoseconds ready, const MessageCost& cost) {
+        const Picoseconds start = free_from(ready);
+        port = within_limit(later(start, cost.gap));
+        return start;
+    }
+};
+
+/// The `work` of an endpoint on a rank's own core.
+inline auto on_core(Cores& cores, Rank rank) {
+    return [&cores, rank](Picoseconds start, Picoseconds amount, Activity activity) {
+        return cores.finish(rank, start, amount, activity);
+    };
+}
+
+}  // namespace detour

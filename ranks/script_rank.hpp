@@ -1,0 +1,118 @@
+#pragma once
+
+#include <vector>
+
+#include "motifs/patterns/script.hpp"
+
+namespace detour {
+
+/// A message as a script's rank knows it.
+struct Mail {
+    Picoseconds arrival = 0;
+    Bytes size = 0;
+    std::int32_t sender = 0;
+    std::int32_t request = -1;  ///< The sender's, if that waits for the receiver.
+    std::int64_t line = 0;
+};
+
+/// Runs one rank's script on either engine. It keeps the requests and matches the messages, and
+/// leaves time and transport to an `Engine`, which has the functions that `step` calls.
+class ScriptRank {
+  public:
+    /// Requests and messages outlast the script before.
+    void load(Script script) { script_ = std::move(script); }
+
+    /// Takes one step, and returns what the engine's function for it does.
+    template <class Engine>
+    auto step(Engine& engine) {
+        const Op* op = blocked_ != nullptr ? std::exchange(blocked_, nullptr) : script_.next();
+        if (op == nullptr) {
+            script_ = {};
+            return engine.end();
+        }
+        switch (op->kind) {
+            case Op::compute:
+                return engine.compute(op->amount);
+            case Op::send: {
+                const bool waits = engine.is_large(op->amount);
+                if (op->request >= 0) request(op->request) = {.ready = !waits};
+                return engine.send(*op, waits ? op->request : -1);
+            }
+            case Op::receive:
+                request(op->request) = {.receives = true, .ready = false, .time = engine.now()};
+                if (const auto mail = matcher_.post(
+                        {op->context, static_cast<std::int32_t>(op->peer), op->tag}, op->request))
+                    match(op->request, *mail, engine);
+                return engine.go_on();
+            case Op::wait: {
+                if (!request(op->request).ready) {
+                    blocked_ = op;
+                    asleep_ = true;
+                    return engine.sleep();
+                }
+                const Request done = std::exchange(request(op->request), {});
+                return done.receives ? engine.receive(done.mail) : engine.wait_until(done.time);
+            }
+            case Op::leave_collective:
+                return engine.leave_collective();
+            case Op::output:
+                return engine.output(op->amount);
+            case Op::end_iteration:
+                break;
+        }
+        return engine.end_iteration();
+    }
+
+    /// A message is on its way. If its receive is posted, the engine hears that it is `matched`.
+    template <class Engine>
+    void deliver(Envelope envelope, const Mail& mail, Engine& engine) {
+        if (const auto number = matcher_.arrive(envelope, mail)) match(*number, mail, engine);
+    }
+
+    /// One of its large sends is complete at `time`.
+    void complete(std::int32_t number, Picoseconds time) { request(number) = {.time = time}; }
+
+    /// True once for each sleep, when the request that it waits for has become ready.
+    bool wakes() {
+        if (!asleep_ || !request(blocked_->request).ready) return false;
+        asleep_ = false;
+        return true;
+    }
+
+    /// The wait that it sleeps in, or null.
+    [[nodiscard]] const Op* sleeps_in() const { return asleep_ ? blocked_ : nullptr; }
+    [[nodiscard]] bool waits_to_receive() { return request(blocked_->request).receives; }
+    [[nodiscard]] std::optional<Mail> oldest_unmatched() const {
+        return matcher_.unexpected.oldest();
+    }
+
+  private:
+    struct Request {
+        bool receives = false;
+        bool ready = true;
+        Picoseconds time = 0;  ///< When a receive was posted, or a send complete.
+        Mail mail{};
+    };
+
+    Request& request(std::int32_t number) {
+        const auto index = static_cast<std::size_t>(number);
+        if (index >= requests_.size()) requests_.resize(index + 1);
+        return requests_[index];
+    }
+
+    template <class Engine>
+    void match(std::int32_t number, const Mail& mail, Engine& engine) {
+        Request& receive = request(number);
+        receive.mail = mail;
+        receive.ready = true;
+        engine.matched(mail, receive.time);
+    }
+
+    Script script_;
+    const Op* blocked_ = nullptr;  ///< The wait to take up again.
+    bool asleep_ = false;
+    std::vector<Request> requests_;
+    Matcher<std::int32_t, Mail> matcher_;
+};
+
+}  // namespace detour
