@@ -17,7 +17,7 @@ install: $(INSTALLED)
 
 $(VENV)/tools: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check scikit-build-core nanobind cmake ninja
+	$(BIN)/pip install --quiet --disable-pip-version-check scikit-build-core nanobind nlohmann-json==3.12.0 cmake ninja
 	touch $@
 
 $(INSTALLED): $(VENV)/tools $(BUILD_INPUTS)

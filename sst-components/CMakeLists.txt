@@ -43,6 +43,10 @@ file(GLOB_RECURSE element_sources CONFIGURE_DEPENDS *.cpp)
 add_library(detour MODULE ${element_sources})
 target_link_libraries(detour PRIVATE detour_ranks)
 target_include_directories(detour PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# pip installs the JSON library's headers among the packages of the build's Python.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import nlohmann_json as n; print(*n.__path__)"
+                OUTPUT_VARIABLE json_package OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+target_include_directories(detour SYSTEM PRIVATE ${json_package}/include)
 # SST's headers take most of the time to compile, so the sources share two passes over them.
 set_target_properties(detour PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 

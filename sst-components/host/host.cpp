@@ -1,7 +1,5 @@
 #include "sst-components/host/host.hpp"
 
-#include <sstream>
-
 namespace detour::sst {
 namespace {
 
@@ -134,28 +132,24 @@ void Host::one_less_running() {
     let_go();
 }
 
-std::string Host::record() const {
-    std::ostringstream out;
-    open_record(out, processor_->rank());
-    if (finished_) out << R"(,"finish":)" << *finished_ << R"(,"stolen":)" << stolen_;
+void Host::finish() {
+    Record record = record_of(processor_->rank());
+    if (finished_) record.update({{"finish", *finished_}, {"stolen", stolen_}});
     if (running_ > 0) {
         const bool application = runs_application() && !finished_;
-        out << R"(,"stalled":")" << (application ? call_ : "an enclave's motif") << '"';
-        if (application && peer_ != nobody) out << R"(,"peer":)" << peer_;
+        record["stalled"] = application ? call_ : "an enclave's motif";
+        if (application && peer_ != nobody) record["peer"] = peer_;
     }
-    if (processor_->timeline) write_timeline(out, *processor_->timeline);
-    for (const auto& [name, count] : counts_) out << ",\"" << name << "\":" << count;
+    if (processor_->timeline) record["timeline"] = rows_of(*processor_->timeline);
+    for (const auto& [name, count] : counts_) record[name] = count;
     for (std::size_t slot = 0; slot < guests_.size(); ++slot) {
         const Guest& guest = guests_[slot];
         if (guest.companion == nullptr && !guest.figures) continue;
-        out << R"(,"enclave)" << slot << R"(":{"waited":)" << guest.waited;
-        if (guest.finished) out << R"(,"finish":)" << *guest.finished;
-        if (guest.figures) write_figures(out, *guest.figures);
-        out << '}';
+        Record& own = record["enclave" + std::to_string(slot)] = {{"waited", guest.waited}};
+        if (guest.finished) own["finish"] = *guest.finished;
+        if (guest.figures) own["figures"] = row_of(*guest.figures);
     }
-    return out.str() + "}";
+    leave(std::vector<Record>(1, record));
 }
-
-void Host::finish() { leave(record()); }
 
 }  // namespace detour::sst

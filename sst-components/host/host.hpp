@@ -56,7 +56,6 @@ class Host : public Station {
     Task run_guest(std::size_t slot);
     [[nodiscard]] Rank consumer(const Companion& companion) const;
     void one_less_running();
-    [[nodiscard]] std::string record() const;
 
     std::deque<Guest> guests_;
     Processor* processor_;

@@ -2,15 +2,15 @@
 
 #include <filesystem>
 #include <fstream>
-#include <utility>
 
 namespace detour::sst {
 
-void write_list(std::ostream& out, const std::vector<std::int64_t>& values) {
-    const char* separator = "";
-    out << '[';
-    for (const std::int64_t value : values) out << std::exchange(separator, ",") << value;
-    out << ']';
+void write_whole(const std::string& path, const std::string& text) {
+    std::ofstream out(path + ".unfinished");
+    out << text;
+    out.close();
+    require(out.good(), path + ": it cannot be written. Check the folder and its free space.");
+    std::filesystem::rename(path + ".unfinished", path);
 }
 
 std::shared_ptr<Recorder> Recorder::join(const std::string& folder, const std::string& part) {
@@ -33,26 +33,18 @@ void Recorder::show_progress(std::size_t repetitions) {
     std::ofstream(folder_ + "/progress") << repetitions << '\n';
 }
 
-void Recorder::leave(const std::string& record) {
+void Recorder::leave(const std::vector<Record>& records) {
     if (folder_.empty()) return;
-    records_ += record + '\n';
-    if (--members_ == 0) write();
-}
-
-void Recorder::write() const {
-    const std::string path = folder_ + "/part-" + part_ + ".jsonl";
-    std::ofstream out(path + ".unfinished");
-    out << records_;
+    for (const Record& record : records) lines_ += record.dump() + '\n';
+    if (--members_ > 0) return;
     for (const auto& [key, series] : series_) {
-        out << R"({"job":)" << key.first << R"(,"series":")" << key.second << R"(","latest":)";
-        write_list(out, series.latest_);
-        out << R"(,"ranks":)";
-        write_list(out, series.ranks_);
-        out << "}\n";
+        const Record record{{"job", key.first},
+                            {"series", key.second},
+                            {"latest", series.latest_},
+                            {"ranks", series.ranks_}};
+        lines_ += record.dump() + '\n';
     }
-    out.close();
-    require(out.good(), path + ": it cannot be written. Check the folder and its free space.");
-    std::filesystem::rename(path + ".unfinished", path);
+    write_whole(folder_ + "/part-" + part_ + ".jsonl", lines_);
 }
 
 }  // namespace detour::sst

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <map>
 #include <memory>
-#include <ostream>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -11,8 +11,10 @@
 
 namespace detour::sst {
 
-/// As JSON.
-void write_list(std::ostream& out, const std::vector<std::int64_t>& values);
+using Record = nlohmann::json;
+
+/// Gives the file its name only once it is whole.
+void write_whole(const std::string& path, const std::string& text);
 
 /// When the last rank passed each repetition of something, and how many passed it.
 class Series {
@@ -44,16 +46,14 @@ class Recorder {
     /// Tells a watching process how far the run is, a few times a second.
     void show_progress(std::size_t repetitions);
 
-    /// Takes one member's records: a line with a JSON object for each of its ranks.
-    void leave(const std::string& record);
+    /// Takes one member's records, one for each of its ranks.
+    void leave(const std::vector<Record>& records);
 
   private:
-    void write() const;
-
     std::string folder_;
     std::string part_;
     std::size_t members_ = 0;
-    std::string records_;
+    std::string lines_;
     std::map<std::pair<std::int64_t, std::string>, Series> series_;
     std::chrono::steady_clock::time_point shown_;
 };

@@ -1,6 +1,5 @@
 #include "sst-components/host/station.hpp"
 
-#include <iomanip>
 #include <utility>
 
 namespace detour::sst {
@@ -81,30 +80,21 @@ void Station::add_stolen_time(Picoseconds stolen) {
     stolen_time_->addData(static_cast<std::uint64_t>(stolen));
 }
 
-void Station::open_record(std::ostream& out, Rank rank) const {
-    out << std::setprecision(17) << R"({"job":)" << job_ << R"(,"rank":)" << rank;
+Record Station::rows_of(std::span<const Span> spans) {
+    Record rows = Record::array();
+    for (const auto& [rank, activity, start, end, work] : spans)
+        rows.push_back({rank, activity, start, end, work});
+    return rows;
 }
 
-void Station::write_timeline(std::ostream& out, std::span<const Span> spans) {
-    const char* separator = "";
-    out << R"(,"timeline":[)";
-    for (const Span& span : spans) {
-        out << std::exchange(separator, ",") << '[' << span.rank << ','
-            << static_cast<int>(span.activity) << ',' << span.start << ',' << span.end << ','
-            << span.work << ']';
-    }
-    out << ']';
+Record Station::row_of(const EnclaveFigures& figures) {
+    Record row{figures.ran, figures.observed};
+    for (const Tally& t : {figures.latency, figures.delay, figures.backlog})
+        row.push_back({t.sum, t.weight, t.max});
+    return row;
 }
 
-void Station::write_figures(std::ostream& out, const EnclaveFigures& figures) {
-    out << R"(,"figures":[)" << figures.ran << ',' << figures.observed;
-    for (const Tally& t : {figures.latency, figures.delay, figures.backlog}) {
-        out << ",[" << t.sum << ',' << t.weight << ',' << t.max << ']';
-    }
-    out << ']';
-}
-
-void Station::leave(const std::string& records) {
+void Station::leave(const std::vector<Record>& records) {
     guarded(getName(), [&] { recorder_->leave(records); });
 }
 

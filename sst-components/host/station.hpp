@@ -3,7 +3,6 @@
 #include "sst-components/parts/blueprint.hpp"
 
 #include <map>
-#include <ostream>
 
 #include "node/cores.hpp"
 #include "sst-components/host/recorder.hpp"
@@ -63,13 +62,12 @@ class Station : public SST::ComponentExtension {
     void add_finish_time();
     void add_stolen_time(Picoseconds stolen);
 
-    /// Starts a rank's record, a JSON object, and leaves it open.
-    void open_record(std::ostream& out, Rank rank) const;
-    static void write_timeline(std::ostream& out, std::span<const Span> spans);
-    static void write_figures(std::ostream& out, const EnclaveFigures& figures);
+    [[nodiscard]] Record record_of(Rank rank) const { return {{"job", job_}, {"rank", rank}}; }
+    static Record rows_of(std::span<const Span> spans);
+    static Record row_of(const EnclaveFigures& figures);
 
-    /// Hands in its records, one to a line.
-    void leave(const std::string& records);
+    /// Hands in its ranks' records.
+    void leave(const std::vector<Record>& records);
 
   private:
     struct Repetitions {

@@ -6,7 +6,6 @@
 
 #include <mutex>
 #include <numeric>
-#include <sstream>
 
 #include "network/loggops.hpp"
 #include "ranks/task_runtime.hpp"
@@ -113,11 +112,6 @@ class TaskStation : public Station, public TaskEngine {
     void end_step(std::int64_t /*step*/, Picoseconds /*time*/) override { mark("iteration"); }
 
   private:
-    struct CoreAccount {
-        Picoseconds stolen = 0;
-        std::map<std::size_t, EnclaveFigures> figures;  ///< By slot.
-    };
-
     void wake_at(Picoseconds time) {
         if (!alarms_.empty() && alarms_.back() <= time) return;
         alarms_.push_back(time);
@@ -151,12 +145,14 @@ class TaskStation : public Station, public TaskEngine {
     void settle() {
         add_finish_time();
         for (Rank rank = first_; rank < first_ + count_; ++rank) {
-            CoreAccount& account = accounts_.emplace_back();
-            account.stolen = cores_.stolen(rank, now());
-            add_stolen_time(account.stolen);
+            const Picoseconds stolen = cores_.stolen(rank, now());
+            add_stolen_time(stolen);
+            Record& account =
+                accounts_.emplace_back() = {{"finish", runtime_.finish_time()}, {"stolen", stolen}};
             for (std::size_t slot = 0; slot < enclaves().size(); ++slot) {
                 if (const auto found = figures(rank, slot)) {
-                    account.figures[slot] = *found;
+                    account["enclave" + std::to_string(slot)] = {{"waited", 0},
+                                                                 {"figures", row_of(*found)}};
                     enclaves()[slot]->report(*found, 0);
                 }
             }
@@ -176,40 +172,24 @@ class TaskStation : public Station, public TaskEngine {
         return core.dispatcher().figures(*queue);
     }
 
-    void write_account(std::ostream& out, const CoreAccount& account) const {
-        out << R"(,"finish":)" << runtime_.finish_time() << R"(,"stolen":)" << account.stolen;
-        for (const auto& [slot, found] : account.figures) {
-            out << R"(,"enclave)" << slot << R"(":{"waited":0)";
-            write_figures(out, found);
-            out << '}';
-        }
-    }
-
     /// One for each core. The first has the node's tasks too.
-    std::string records() {
-        std::ostringstream out;
+    std::vector<Record> records() {
+        std::vector<Record> all;
         const std::vector<Span> spans = cores_.take_timeline();
         for (Rank rank = first_; rank < first_ + count_; ++rank) {
-            if (rank > first_) out << '\n';
-            open_record(out, rank);
+            Record& record = all.emplace_back(record_of(rank));
             if (accounts_.empty()) {
-                out << R"(,"stalled":"the wait for a task's input")";
+                record["stalled"] = "the wait for a task's input";
             } else {
-                write_account(out, accounts_[static_cast<std::size_t>(rank - first_)]);
+                record.update(accounts_[static_cast<std::size_t>(rank - first_)]);
             }
-            if (std::ranges::find(recorded_, rank) != recorded_.end()) {
-                write_timeline(out, std::ranges::equal_range(spans, rank, {}, &Span::rank));
-            }
-            if (rank == first_) {
-                out << R"(,"tasks":{"count":)" << runtime_.tally().tasks << R"(,"work":)";
-                write_list(out, runtime_.tally().work);
-                out << R"(,"timeline":)";
-                write_list(out, runtime_.tally().timeline);
-                out << '}';
-            }
-            out << '}';
+            if (std::ranges::find(recorded_, rank) != recorded_.end())
+                record["timeline"] =
+                    rows_of(std::ranges::equal_range(spans, rank, {}, &Span::rank));
         }
-        return out.str();
+        const auto& [tasks, work, timeline] = runtime_.tally();
+        all.front()["tasks"] = {{"count", tasks}, {"work", work}, {"timeline", timeline}};
+        return all;
     }
 
     const TaskProgram* program_;
@@ -221,8 +201,8 @@ class TaskStation : public Station, public TaskEngine {
     SST::Link* alarm_;
     SST::Link* nic_;
     TaskRuntime runtime_;
-    std::vector<Picoseconds> alarms_;    ///< Those that are set, with the earliest last.
-    std::vector<CoreAccount> accounts_;  ///< Empty until the node has finished.
+    std::vector<Picoseconds> alarms_;  ///< Those that are set, with the earliest last.
+    std::vector<Record> accounts_;     ///< By core. Empty until the node has finished.
 };
 
 class TaskNode : public SST::Component {

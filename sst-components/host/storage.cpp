@@ -4,10 +4,9 @@
 #include <sst/core/link.h>
 
 #include <filesystem>
-#include <fstream>
-#include <iomanip>
 #include <limits>
 
+#include "sst-components/host/recorder.hpp"
 #include "storage/file_system.hpp"
 
 namespace detour::sst {
@@ -23,13 +22,6 @@ IoPlatform platform_in(const SST::Params& params) {
             .bandwidth = bandwidth,
             .buffer_capacity = capacity,
             .intake = capacity > 0 ? real_in(params, "buffer_bandwidth", unlimited) : bandwidth};
-}
-
-void write_numbers(std::ostream& out, const char* name, const std::vector<double>& values) {
-    const char* separator = "";
-    out << '"' << name << "\":[";
-    for (const double value : values) out << std::exchange(separator, ",") << value;
-    out << "],";
 }
 
 }  // namespace
@@ -148,17 +140,12 @@ class StorageComponent : public SST::Component {
 
     void write(const IoReport& report) const {
         std::filesystem::create_directories(folder_);
-        const std::string path = folder_ + "/storage.json";
-        std::ofstream out(path + ".unfinished");
-        out << std::setprecision(std::numeric_limits<double>::max_digits10) << '{';
-        write_numbers(out, "jobs", report.jobs);
-        write_numbers(out, "grants", report.grants);
-        write_numbers(out, "buffer", report.buffer);
-        out << R"("recorded_until":)" << report.recorded_until << R"(,"drained":)" << report.drained
-            << "}\n";
-        out.close();
-        require(out.good(), path + ": it cannot be written. Check the folder and its free space.");
-        std::filesystem::rename(path + ".unfinished", path);
+        const Record record{{"jobs", report.jobs},
+                            {"grants", report.grants},
+                            {"buffer", report.buffer},
+                            {"recorded_until", report.recorded_until},
+                            {"drained", report.drained}};
+        write_whole(folder_ + "/storage.json", record.dump() + '\n');
     }
 
     std::string folder_;
