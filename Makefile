@@ -11,7 +11,7 @@ BUILD_INPUTS := $(shell find $(CODE) -type f -not -name '*.pyc') CMakeLists.txt 
 # Installing SST later must build the element library, so its path is part of the stamp's name.
 INSTALLED := $(VENV)/installed$(subst /,-,$(shell command -v sst-config))
 
-.PHONY: install demo test lint format docs reproduce sanitize bench clean
+.PHONY: install demo test test-cpp lint format docs reproduce sanitize bench clean
 
 install: $(INSTALLED)
 
@@ -36,6 +36,12 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
+
+# In the installation's build folder, whose libraries are compiled already.
+test-cpp: $(INSTALLED)
+	cmake -S . -B build/release
+	cmake --build build/release --target unit-tests
+	build/release/tests/cpp/unit-tests
 
 lint: $(INSTALLED) $(VENV)/extra-lint
 	$(BIN)/ruff check .
