@@ -57,45 +57,34 @@ plugins:
 # hooks.py makes index.md, contributing.md, changelog.md and api/.
 nav:
   - Overview: index.md
-  - Tutorial: tutorial.md
+  - Tutorial: tutorial/first-study.md
   - How to:
-      - Your machine: your-machine.md
-      - Your application: your-application.md
-      - Your SST configuration: your-sst-configuration.md
-      - A cluster: your-cluster.md
+      - Your machine: how-to/your-machine.md
+      - Your application: how-to/your-application.md
+      - Your SST configuration: how-to/your-sst-configuration.md
+      - A cluster: how-to/your-cluster.md
   - Models:
-      - The node model: node-model.md
-      - Applications and LogGOPS: applications.md
-      - SST: sst.md
-      - Task runtimes: tasks.md
-      - File systems: storage.md
-      - Periodic I/O: periodic-io.md
-      - Prediction: analysis.md
-      - Error bars: error-bars.md
-  - Inputs:
-      - Measuring noise: measuring.md
-      - Noise traces: traces.md
-      - Noise tools: noise-tools.md
-      - Presets: presets.md
-      - MPI traces: mpi-traces.md
-      - GOAL: goal.md
-      - Task graphs: task-graphs.md
-      - I/O workloads: io-workloads.md
-      - Measured intervals: measured-intervals.md
-  - Studies:
-      - Experiments: experiments.md
-      - Sweeps: sweeps.md
-      - Advice: advice.md
-      - Causes: causes.md
-      - Plots and reports: plots.md
-  - Evidence:
-      - The papers' results: reproduced.md
-      - Accuracy: accuracy.md
-      - Tasks under noise: task-findings.md
-      - Performance: performance.md
+      - The node model: models/node-model.md
+      - Applications and LogGOPS: models/applications.md
+      - SST: models/sst.md
+      - Task runtimes: models/tasks.md
+      - File systems: models/storage.md
+      - Prediction: models/analysis.md
+      - Error bars and accuracy: models/error-bars.md
+      - Which scheduler to use: models/advice.md
+      - The papers' results: models/reproduced.md
   - Reference:
-      - Formats: formats.md
+      - Experiments: reference/experiments.md
+      - Sweeps: reference/sweeps.md
+      - Reports, causes and plots: reference/plots.md
+      - Measuring noise: reference/measuring.md
+      - Noise traces: reference/traces.md
+      - MPI traces and GOAL: reference/mpi-traces.md
+      - Formats: reference/formats.md
+      - Performance: reference/performance.md
+      - Public data: reference/data.md
       - Changelog: changelog.md
+  - Python API:
       - detour: api/detour.md
       - detour.analysis: api/analysis.md
       - detour.noise: api/noise.md
