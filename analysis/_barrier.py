@@ -1,5 +1,6 @@
-"""The mean wait at an instant barrier, from the law of one core's detours. docs/analysis.md derives
-the three figures. Times are picoseconds, and count from the end of the undisturbed computation.
+"""The mean wait at an instant barrier, from the law of one core's detours. docs/models/analysis.md
+derives the three figures. Times are picoseconds, and count from the end of the undisturbed
+computation.
 """
 
 import dataclasses

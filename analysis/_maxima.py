@@ -3,7 +3,7 @@
 For a block of j values, the sample gives that mean without bias: it is the mean over all its
 subsets of j. The means for blocks of b, 2b and 4b fix an extreme value law, which extends them to
 larger blocks. Small blocks are precise, and biased if their maxima are not yet of that law.
-docs/error-bars.md has the whole method.
+docs/models/error-bars.md has the whole method.
 """
 
 import dataclasses

@@ -87,7 +87,7 @@ def predict(
 
     Args:
         result: A run, several that differ in their seed alone, or measured intervals.
-        method: "auto" takes the cheapest that is sound. docs/analysis.md describes the others.
+        method: "auto" takes the cheapest that is sound. docs/models/analysis.md has the others.
         check: Whether to simulate that many ranks as well, and compare.
         profile: The noise for "hybrid", which it implies. Left out, the experiment's own.
         threshold: For "hybrid": intervals this long or longer are fitted instead.

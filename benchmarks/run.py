@@ -1,4 +1,4 @@
-"""Runs the benchmarks whose names are given, or all. docs/performance.md holds their results."""
+"""Runs the named benchmarks, or all. docs/reference/performance.md holds their results."""
 
 import sys
 import tempfile

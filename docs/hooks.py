@@ -93,7 +93,7 @@ def reference(module: ModuleType) -> str:
         text += (
             "The parts of a study are frozen, and have `replace`, `to_dict` and `from_dict` as an "
             "[Experiment](detour.md#detour.Experiment) has. Their values take "
-            "[units](../experiments.md#units).\n\n"
+            "[units](../reference/experiments.md#units).\n\n"
         )
     return text + "\n".join(entries)
 

@@ -1,6 +1,6 @@
 """Does a task runtime absorb noise? The findings of Shipman and others, from the model.
 
-Run as `python examples/task_runtimes.py`. docs/task-findings.md explains the tables.
+Run as `python examples/task_runtimes.py`. docs/models/reproduced.md explains the tables.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -82,7 +82,7 @@ struct TaskProgram {
 };
 
 /// From the text in which both engines get it: a line "runtime", then lines "task" and "edge".
-/// docs/formats.md lists their arguments.
+/// docs/reference/formats.md lists their arguments.
 TaskProgram parse_task_program(std::string_view text, std::int64_t nodes);
 
 }  // namespace detour

@@ -11,8 +11,8 @@ import pytest
 from support.command import detour
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-GUIDES = [ROOT / "docs/tutorial.md", *sorted(ROOT.glob("docs/your-*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDES = [*sorted(ROOT.glob("docs/tutorial/*.md")), *sorted(ROOT.glob("docs/how-to/*.md"))]
 SHELL = re.compile(
     r"(?<!-->\n)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
 )
@@ -56,6 +56,14 @@ def test_a_guides_commands_work_in_order(tmp_path, page):
         assert done.returncode == 0, commands + done.stderr
         printed = [line.split() for line in done.stdout.splitlines()]
         assert [line for line in shown.splitlines() if line.split() not in printed] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/how-to/your-sst-configuration.md"])
+def test_the_lines_for_sst_are_those_of_the_example(page):
+    """They run only inside SST, where the example is tested."""
+    (lines,) = re.findall(r"```py\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    example = (ROOT / "examples/plain_sst.py").read_text()
+    assert set(lines.splitlines()) <= set(example.splitlines())
 
 
 def test_the_manuals_cpp_compiles():

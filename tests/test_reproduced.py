@@ -1,4 +1,4 @@
-"""The scripts of docs/reproduced.md run, and give the figures of an independent implementation.
+"""The scripts of docs/models/reproduced.md run, and match an independent implementation.
 
 test_engine.py holds three further cells of Hoefler's table, and the large messages.
 """
@@ -32,7 +32,8 @@ def test_every_script_runs_without_the_real_data_and_draws_the_pages_plots(tmp_p
         text=True,
     )
     assert re.findall(r"Skipped the trace (\w+)", printed) == ["daint", "alps"]
-    shown = re.findall(r"\(figures/(.*?)\)", (ROOT / "docs/reproduced.md").read_text())
+    page = (ROOT / "docs/models/reproduced.md").read_text()
+    shown = re.findall(r"\(\.\./figures/(.*?)\)", page)
     assert sorted(path.name for path in (tmp_path / "new").iterdir()) == sorted(shown)
     # Space sharing stretches computation by 16 / 15, and gang scheduling by 1 / (1 - 2.434%).
     assert "| 1 core in 16 | 6.67 | 6.66 |" in printed

@@ -118,6 +118,6 @@ def test_the_example_makes_the_manuals_tables():
     printed = subprocess.check_output(
         [sys.executable, root / "examples/io_mixes.py", "1"], text=True
     )
-    manual = re.sub(r"\d\.\d{3,}", "x", (root / "docs/io-workloads.md").read_text())
+    manual = re.sub(r"\d\.\d{3,}", "x", (root / "docs/models/reproduced.md").read_text())
     for table in re.sub(r"\d\.\d{3,}", "x", printed).split("\n\n"):
         assert table in manual

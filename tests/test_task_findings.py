@@ -81,7 +81,7 @@ def test_phases_far_longer_than_a_detour_amplify_nothing():
 
 
 def test_the_manual_shows_todays_tables(capsys):
-    page = (ROOT / "docs/task-findings.md").read_text()
+    page = (ROOT / "docs/models/reproduced.md").read_text()
     for header, rows in EXAMPLE["TABLES"].items():
         EXAMPLE["print_table"](header, table(rows.__name__))
         assert capsys.readouterr().out in page

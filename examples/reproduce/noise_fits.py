@@ -1,4 +1,4 @@
-"""The table of docs/noise-tools.md: `noise.fit` on real traces, against direct simulation."""
+"""The table of docs/reference/traces.md: `noise.fit` on real traces, against direct simulation."""
 
 import statistics
 from collections.abc import Sequence

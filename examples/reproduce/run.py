@@ -1,6 +1,6 @@
 """Reproduces the papers' main results: `python examples/reproduce/run.py [FOLDER] [--quick]`.
 
-It prints the tables and draws the plots into the folder. docs/reproduced.md explains them.
+It prints the tables and draws the plots into the folder. docs/models/reproduced.md explains them.
 """
 
 import gainaru

@@ -1,5 +1,5 @@
 // What is recorded of each MPI call, through the profiling interface. `detour trace` builds this
-// file with the user's MPI and preloads it. docs/mpi-traces.md defines the output.
+// file with the user's MPI and preloads it. docs/reference/mpi-traces.md defines the output.
 #include "wrap.h"
 
 // clang-format off

@@ -1,4 +1,4 @@
-"""Result files. docs/formats.md describes the layout; every released version must stay readable."""
+"""Result files. docs/reference/formats.md has the layout; released versions must stay readable."""
 
 import contextlib
 import io

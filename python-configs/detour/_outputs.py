@@ -1,4 +1,4 @@
-"""The one rule of what an output may replace. docs/formats.md states it for users."""
+"""The one rule of what an output may replace. docs/reference/formats.md states it for users."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""Reads the files that `detour trace` writes. docs/mpi-traces.md defines the format."""
+"""Reads the files that `detour trace` writes. docs/reference/mpi-traces.md defines the format."""
 
 import re
 from collections import Counter, deque

@@ -1,4 +1,4 @@
-"""Where a sweep's outcomes are kept. docs/formats.md describes the file.
+"""Where a sweep's outcomes are kept. docs/reference/formats.md describes the file.
 
 HDF5 cannot be added to safely. So each outcome first gets a small file of its own, in a folder
 beside the sweep's, and is removed from there only once a new sweep file that holds it is in place.

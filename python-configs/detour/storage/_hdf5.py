@@ -1,4 +1,4 @@
-"""A file system's result in HDF5. docs/formats.md describes the layout."""
+"""A file system's result in HDF5. docs/reference/formats.md describes the layout."""
 
 import dataclasses
 import json
