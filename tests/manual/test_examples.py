@@ -11,8 +11,8 @@ import pytest
 from support.command import detour
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-GUIDES = [ROOT / "docs/tutorial.md", *sorted(ROOT.glob("docs/your-*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDES = [*sorted(ROOT.glob("docs/tutorial/*.md")), *sorted(ROOT.glob("docs/how-to/*.md"))]
 SHELL = re.compile(
     r"(?<!-->\n)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
 )
@@ -58,19 +58,31 @@ def test_a_guides_commands_work_in_order(tmp_path, page):
         assert [line for line in shown.splitlines() if line.split() not in printed] == []
 
 
-def test_the_manuals_cpp_compiles():
+@pytest.mark.parametrize("page", ["README.md", "docs/how-to/your-sst-configuration.md"])
+def test_the_lines_for_sst_are_those_of_the_example(page):
+    """They run only inside SST, where the example is tested."""
+    (lines,) = re.findall(r"```py\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    example = (ROOT / "examples/plain_sst.py").read_text()
+    assert set(lines.splitlines()) <= set(example.splitlines())
+
+
+def test_the_manuals_cpp_compiles(tmp_path):
     text = "".join(page.read_text() for page in PAGES)
     blocks = re.findall(r"```cpp\n(.*?)```", text, re.DOTALL)
     assert blocks
-    command = [
-        os.environ.get("CXX", "c++"),
-        "-std=c++20",
-        "-fsyntax-only",
-        f"-I{ROOT}",
-        "-xc++",
-        "-",
-    ]
-    subprocess.run(command, input="".join(blocks), text=True, check=True)
+    # The build would list the parts by the names of their files.
+    (tmp_path / "kinds").mkdir()
+    for family in ("schedulers", "sources"):
+        calls = " ".join(
+            f"X({name})" for name in re.findall(rf"`[\w/-]*{family}/(\w+).cpp`:", text)
+        )
+        (tmp_path / f"kinds/{family}.hpp").write_text(
+            f"#define DETOUR_{family.upper()}(X) {calls}\n"
+        )
+    flags = ["-std=c++20", "-fsyntax-only", f"-I{ROOT}", f"-I{tmp_path}", "-xc++", "-"]
+    subprocess.run(
+        [os.environ.get("CXX", "c++"), *flags], input="".join(blocks), text=True, check=True
+    )
 
 
 @pytest.mark.parametrize(
