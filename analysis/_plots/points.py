@@ -73,7 +73,7 @@ class Points:
         return found
 
     def name(self, fields: Sequence[str], key: Key) -> str:
-        """A label such as "Barrier()" speaks for itself, and one such as "10 ms" needs its field."""
+        """A label like "Barrier()" speaks for itself, and one such as "10 ms" needs its field."""
         return ", ".join(
             label if "(" in label else f"{self.short(field)} = {label}"
             for field, label in zip(fields, key, strict=True)

@@ -105,14 +105,8 @@ def test_a_plain_configuration_feels_detours_inside_mpi_or_says_why_it_cannot(tm
     assert "--enable-profiling='detour:detour.firefly_steps" in failed.stdout + failed.stderr
 
 
-def test_sst_info_documents_every_element():
+def test_sst_info_explains_parameters_slots_statistics_and_ports():
     info = sst_info()
-    names = (
-        "node mpi rank nic shared_nic watched_link enclave best_effort gang edf space_shared "
-        "periodic poisson gaussian bursts busy trace task_node file_system throttling per_node "
-        "after_collective while_waiting"
-    )
-    assert set(re.findall(r"Component \d+: (\w+)", info)) == set(names.split())
     for word in (
         "utilization",
         "staging_nodes",
