@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <exception>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,16 @@ inline std::int64_t integer_in(const SST::Params& params, const std::string& key
 inline std::optional<Picoseconds> optional_time(const SST::Params& params, const std::string& key) {
     if (!params.contains(key)) return std::nullopt;
     return parse_time(required(params, key));
+}
+
+/// What `make` gave at the first call with this identity. All threads of a process share it.
+template <class Make>
+const auto& once_for(const std::string& identity, Make make) {
+    static std::mutex mutex;
+    static std::map<std::string, std::invoke_result_t<Make>> made;
+    const std::scoped_lock lock(mutex);
+    if (!made.contains(identity)) made.emplace(identity, make());
+    return made.at(identity);
 }
 
 /// By operation, from a list such as "allreduce=ring; barrier=dissemination".

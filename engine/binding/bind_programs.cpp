@@ -1,9 +1,7 @@
 #include <fstream>
 
 #include "engine/binding/binding.hpp"
-#include "engine/events/goal_engine.hpp"
-#include "engine/events/script_engine.hpp"
-#include "engine/events/task_engine.hpp"
+#include "engine/events/engines.hpp"
 #include "engine/lockstep/lockstep.hpp"
 #include "motifs/mpi/replay.hpp"
 #include "motifs/patterns/collectives.hpp"

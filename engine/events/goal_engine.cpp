@@ -1,4 +1,4 @@
-#include "engine/events/goal_engine.hpp"
+#include "engine/events/engines.hpp"
 
 #include <deque>
 #include <unordered_map>

@@ -1,4 +1,4 @@
-#include "engine/events/script_engine.hpp"
+#include "engine/events/engines.hpp"
 
 #include <deque>
 #include <queue>

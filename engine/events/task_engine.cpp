@@ -1,4 +1,4 @@
-#include "engine/events/task_engine.hpp"
+#include "engine/events/engines.hpp"
 
 #include <algorithm>
 

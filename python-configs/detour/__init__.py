@@ -1,10 +1,10 @@
 """How much noise, in-situ analytics and node schedulers slow a parallel application."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from detour import tasks
 from detour._base.errors import DetourError, DetourWarning
+from detour._base.lazy import lazy_names as _lazy_names
 from detour._model.apps import BSP, Loop
 from detour._model.collectives import (
     Allgather,
@@ -34,6 +34,7 @@ from detour._model.topologies import Dragonfly, FatTree, HyperX, Torus
 from detour._model.trace import Trace
 from detour._version import __version__
 
+# These bring in numpy, h5py or scipy, so they load on first use.
 if TYPE_CHECKING:
     from detour import analysis, noise, presets, storage
     from detour._engines.calibration import calibrate
@@ -48,23 +49,6 @@ if TYPE_CHECKING:
     from detour._sweep.driver import sweep
     from detour._sweep.outcome import Sweep
 
-# These bring in numpy, h5py or scipy, so they load on first use.
-_LAZY = {
-    "EnclaveResult": "_results.result",
-    "JobResult": "_results.result",
-    "Result": "_results.result",
-    "Summary": "_results.result",
-    "Sweep": "_sweep.outcome",
-    "TaskResult": "_results.tasks",
-    "Timeline": "_results.result",
-    "calibrate": "_engines.calibration",
-    "collect": "_engines.export",
-    "export": "_engines.export",
-    "load": "_load",
-    "run": "_engines.run",
-    "sweep": "_sweep.driver",
-    "unpack": "_sharing",
-}
 _SUBMODULES = ("analysis", "noise", "presets", "storage", "tasks")
 
 __all__ = [
@@ -143,10 +127,4 @@ def __dir__() -> list[str]:
 
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name in _SUBMODULES:
-            return importlib.import_module(f"detour.{name}")
-        if name in _LAZY:
-            return getattr(importlib.import_module(f"detour.{_LAZY[name]}"), name)
-        raise AttributeError(f"module 'detour' has no attribute {name!r}")
+    __getattr__ = _lazy_names(__name__)[1]

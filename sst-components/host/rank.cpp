@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <fstream>
-#include <mutex>
 
 #include "motifs/mpi/replay.hpp"
 
@@ -47,19 +46,13 @@ Application load_application(const SST::Params& params, Rank ranks) {
                       params.find<std::uint64_t>("seed", 0));
 }
 
-/// Read once in each process.
-std::shared_ptr<const Application> shared_application(const SST::Params& params, Rank ranks) {
+const Application& shared_application(const SST::Params& params, Rank ranks) {
     std::string identity = std::to_string(ranks);
     for (const char* key : {"phases", "iterations", "seed", "goal", "trace", "trace_point_to_point",
                             "trace_collectives", "collectives"}) {
         identity += "\n" + params.find<std::string>(key, "");
     }
-    static std::mutex mutex;
-    static std::map<std::string, std::shared_ptr<const Application>> loaded;
-    const std::scoped_lock lock(mutex);
-    std::shared_ptr<const Application>& application = loaded[identity];
-    if (!application) application = std::make_shared<Application>(load_application(params, ranks));
-    return application;
+    return once_for(identity, [&] { return load_application(params, ranks); });
 }
 
 }  // namespace
@@ -92,7 +85,7 @@ class RankComponent : public SST::Component {
             require(host_->processor().connected(),
                     "its port nic is open. Link it to a detour.nic.");
             if (!host_->runs_application()) return;
-            application_ = shared_application(params, host_->blueprint().application.size());
+            application_ = &shared_application(params, host_->blueprint().application.size());
         });
     }
 
@@ -108,7 +101,7 @@ class RankComponent : public SST::Component {
   private:
     Task run() {
         host_->note("the wait for a message");
-        if (const auto* goal = std::get_if<Goal>(application_.get())) {
+        if (const auto* goal = std::get_if<Goal>(application_)) {
             Task graph = host_->application().run(*goal, [this](const GoalOp& recv) {
                 host_->note(recv.peer == any ? "a recv from any rank" : "a recv", recv.peer);
             });
@@ -128,7 +121,7 @@ class RankComponent : public SST::Component {
     }
 
     Host* host_ = nullptr;
-    std::shared_ptr<const Application> application_;
+    const Application* application_ = nullptr;
     Task task_;
 };
 

@@ -20,7 +20,7 @@ std::vector<API*> Station::load_all(const std::string& slot) {
     return parts;
 }
 
-std::shared_ptr<const Blueprint> Station::load_blueprint(SST::Params& params) {
+const Blueprint& Station::load_blueprint(SST::Params& params) {
     const Parts parts{.scheduler = loadUserSubComponent<SchedulerAPI>("scheduler"),
                       .noise = load_all<SourceAPI>("noise"),
                       .enclaves = load_all<EnclaveAPI>("enclaves")};

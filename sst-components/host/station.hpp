@@ -39,7 +39,7 @@ class Station : public SST::ComponentExtension {
   public:
     Station(SST::ComponentId_t id, SST::Params& params);
 
-    [[nodiscard]] const Blueprint& blueprint() const { return *blueprint_; }
+    [[nodiscard]] const Blueprint& blueprint() const { return blueprint_; }
 
     /// Records the end of one more repetition of `name`, a string literal.
     void mark(const char* name);
@@ -77,12 +77,12 @@ class Station : public SST::ComponentExtension {
 
     template <class API>
     std::vector<API*> load_all(const std::string& slot);
-    std::shared_ptr<const Blueprint> load_blueprint(SST::Params& params);
+    const Blueprint& load_blueprint(SST::Params& params);
 
     std::vector<EnclaveAPI*> enclaves_;
     std::int64_t job_;
     Picoseconds overhead_;
-    std::shared_ptr<const Blueprint> blueprint_;
+    const Blueprint& blueprint_;
     std::shared_ptr<Recorder> recorder_;
     bool leads_ = false;
     bool primary_ = false;

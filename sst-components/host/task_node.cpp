@@ -4,7 +4,6 @@
 
 #include <sst/core/component.h>
 
-#include <mutex>
 #include <numeric>
 
 #include "network/loggops.hpp"
@@ -14,24 +13,18 @@
 namespace detour::sst {
 namespace {
 
-/// Read once in each process.
 const TaskProgram& shared_program(const SST::Params& params) {
     const bool in_file = params.contains("tasks_file");
     require(in_file != params.contains("tasks"), "it needs either tasks or tasks_file. Give one.");
     const std::string given = required(params, in_file ? "tasks_file" : "tasks");
     const std::int64_t nodes = integer_in(params, "nodes");
-    static std::mutex mutex;
-    static std::map<std::tuple<bool, std::string, std::int64_t>, std::optional<TaskProgram>> loaded;
-    const std::scoped_lock lock(mutex);
-    std::optional<TaskProgram>& program = loaded[{in_file, given, nodes}];
-    if (!program) {
+    return once_for(std::to_string(nodes) + (in_file ? " file " : " text ") + given, [&] {
         std::string text = in_file ? contents_of(given) : given;
         if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
         require(text.find('\0') == std::string::npos,
                 given + ": it is not UTF-8 text. Save it so.");
-        program = parse_task_program(text, nodes);
-    }
-    return *program;
+        return parse_task_program(text, nodes);
+    });
 }
 
 std::int64_t node_in(const SST::Params& params, const TaskProgram& program) {

@@ -1,8 +1,6 @@
 #include "sst-components/parts/blueprint.hpp"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <numeric>
 
 namespace detour::sst {
@@ -18,10 +16,9 @@ Group group_of(std::int64_t first_node, std::int64_t nodes, std::int64_t ranks_p
     return {first_node, nodes, ranks_per_node, std::move(cores)};
 }
 
-std::shared_ptr<Blueprint> build(const Parts& parts, NodeSpec spec, std::int64_t nodes,
-                                 std::int64_t node) {
-    auto blueprint = std::make_shared<Blueprint>();
-    blueprint->application = group_of(0, nodes, spec.ranks_per_node, {});
+Blueprint build(const Parts& parts, NodeSpec spec, std::int64_t nodes, std::int64_t node) {
+    Blueprint blueprint;
+    blueprint.application = group_of(0, nodes, spec.ranks_per_node, {});
     // On a staging node there is no application to protect.
     if (parts.scheduler != nullptr && node < nodes) spec.scheduler = parts.scheduler->scheduler();
     for (const SourceAPI* noise : parts.noise)
@@ -39,10 +36,10 @@ std::shared_ptr<Blueprint> build(const Parts& parts, NodeSpec spec, std::int64_t
         if (group.first_node <= node && node < group.first_node + group.nodes) {
             spec.enclaves.push_back(enclave);
         }
-        blueprint->names.push_back(enclave.name);
-        std::optional<Companion>& companion = blueprint->companions.emplace_back();
+        blueprint.names.push_back(enclave.name);
+        std::optional<Companion>& companion = blueprint.companions.emplace_back();
         if (!motif) continue;
-        require(group.size() <= blueprint->application.size(),
+        require(group.size() <= blueprint.application.size(),
                 "the enclave '" + enclave.name +
                     "' has more ranks than the application. Give it fewer staging nodes.");
         companion = Companion{*motif,
@@ -50,7 +47,7 @@ std::shared_ptr<Blueprint> build(const Parts& parts, NodeSpec spec, std::int64_t
                               {parse_program(group.size(), 1, motif->phases),
                                compute_key(spec.seed).child(enclave.name)}};
     }
-    blueprint->model = std::make_unique<NodeModel>(std::move(spec));
+    blueprint.model = std::make_unique<NodeModel>(std::move(spec));
     return blueprint;
 }
 
@@ -82,9 +79,8 @@ std::unique_ptr<SteppedCore> Blueprint::scheduler_apart(Rank rank) const {
                                          model->plan(rank).dispatcher(node, 0), false);
 }
 
-std::shared_ptr<const Blueprint> Blueprint::share(const Parts& parts, std::uint64_t seed,
-                                                  std::int64_t nodes, std::int64_t ranks_per_node,
-                                                  std::int64_t node) {
+const Blueprint& Blueprint::share(const Parts& parts, std::uint64_t seed, std::int64_t nodes,
+                                  std::int64_t ranks_per_node, std::int64_t node) {
     // Staging nodes differ by the enclave that they serve.
     std::int64_t role = 0;
     std::int64_t end = nodes;
@@ -97,14 +93,8 @@ std::shared_ptr<const Blueprint> Blueprint::share(const Parts& parts, std::uint6
     for (const SourceAPI* noise : parts.noise) identity += noise->identity();
     for (const EnclaveAPI* enclave : parts.enclaves) identity += enclave->identity();
 
-    static std::mutex mutex;
-    static std::map<std::string, std::weak_ptr<const Blueprint>> built;
-    const std::scoped_lock lock(mutex);
-    std::shared_ptr<const Blueprint> blueprint = built[identity].lock();
-    if (!blueprint) {
-        blueprint = build(parts, {seed, ranks_per_node, {}, {}}, nodes, node);
-        built[identity] = blueprint;
-    }
+    const Blueprint& blueprint = once_for(
+        identity, [&] { return build(parts, {seed, ranks_per_node, {}, {}}, nodes, node); });
     if (parts.scheduler != nullptr) parts.scheduler->forget_parameters();
     for (SourceAPI* noise : parts.noise) noise->forget_parameters();
     for (EnclaveAPI* enclave : parts.enclaves) enclave->forget_parameters();

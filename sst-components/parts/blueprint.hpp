@@ -57,9 +57,8 @@ struct Blueprint {
     /// The enclaves' scheduler, for a core that does not step it as a part of itself.
     [[nodiscard]] std::unique_ptr<SteppedCore> scheduler_apart(Rank rank) const;
 
-    static std::shared_ptr<const Blueprint> share(const Parts& parts, std::uint64_t seed,
-                                                  std::int64_t nodes, std::int64_t ranks_per_node,
-                                                  std::int64_t node);
+    static const Blueprint& share(const Parts& parts, std::uint64_t seed, std::int64_t nodes,
+                                  std::int64_t ranks_per_node, std::int64_t node);
 };
 
 }  // namespace detour::sst

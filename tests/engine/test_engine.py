@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 from support import plain_engine
 from support.studies import ANALYTICS, CNL, USUAL, ps, same, study

@@ -5,8 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import plain_engine
 from support.studies import USUAL, ps, same, study
 from test_engine import assert_equals_the_plain_engine, computations, loads, networks

@@ -4,8 +4,7 @@ import pytest
 
 import detour as dt
 from detour._readers.mpi.read import read_calls
-from detour._readers.mpi.table import Column
-from detour._readers.mpi.table import Kind as K
+from detour._readers.mpi.table import Column, Kind as K
 
 # The world, MPI_DOUBLE, MPI_INT, MPI_STATUS_IGNORE, MPI_REQUEST_NULL and MPI_PROC_NULL.
 OPEN_MPI = {"W": 0, "D": 46, "I": 39, "X": 0, "N": 0, "P": -2}

@@ -5,13 +5,11 @@ import importlib.util
 import shutil
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from detour import DetourError
 from detour._readers.mpi.read import count_ranks, read_calls
-from detour._readers.mpi.table import Column
-from detour._readers.mpi.table import Kind as K
+from detour._readers.mpi.table import Column, Kind as K
 
 needs_otf2 = pytest.mark.skipif(not importlib.util.find_spec("otf2"), reason="needs otf2")
 US = 10**6

@@ -6,8 +6,7 @@ import pytest
 
 import detour as dt
 from detour._readers.mpi.read import read_calls
-from detour._readers.mpi.table import Column
-from detour._readers.mpi.table import Kind as K
+from detour._readers.mpi.table import Column, Kind as K
 
 otf2 = pytest.importorskip("otf2")
 

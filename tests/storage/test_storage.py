@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.io_sets import io_scenario, workloads
 from support.plain_storage import finish_times
 from support.studies import ANALYTICS, USUAL, same, study

@@ -28,7 +28,7 @@ def _texts(part: Any, names: list[str]) -> Iterator[tuple[str, str]]:
         value = getattr(part, name)
         if value is None or value == ():
             continue
-        if name in _times_of(type(part)):
+        if name in _times_of(part.__class__):
             yield name, in_ps(value)
         elif not isinstance(value, tuple):
             yield name, str(int(value) if isinstance(value, bool) else value)
