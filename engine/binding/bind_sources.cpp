@@ -38,8 +38,8 @@ nb::bytes rows_as_text(const Rows& rows, Picoseconds unit, char separator) {
     return nb::bytes(text.data(), text.size());
 }
 
-SourcePtr source_of(const std::string& kind, const Texts& parameters,
-                    std::vector<SourcePtr> sources, const std::optional<Rows>& rows) {
+SourcePtr source_from(const std::string& kind, const Texts& parameters,
+                      std::vector<SourcePtr> sources, const std::optional<Rows>& rows) {
     std::vector<Detour> samples(rows ? rows->shape(0) : 0);
     for (std::size_t i = 0; rows && i < samples.size(); ++i)
         samples[i] = {(*rows)(i, 0), (*rows)(i, 1)};
@@ -56,7 +56,7 @@ void bind_sources(nb::module_& module) {
         .def_prop_ro("repeats", [](const Source& source) { return source.cycle() != nullptr; })
         .def_prop_ro("endless", &Source::endless)
         .def_prop_ro("steady", &Source::steady);
-    module.def("make_source", &source_of, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+    module.def("make_source", &source_from, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
     module.def("read_trace", &read_trace);
     module.def("trace_format", [](const nb::bytes& text) { return trace_format(view(text)); });
     module.def("trace_rows", &rows_as_text);

@@ -14,7 +14,7 @@ using MP::MessageResponse;
 using MP::RankID;
 using SST::Hermes::MemAddr;
 using std::uint32_t;
-using Type = MP::PayloadDataType;
+using DataType = MP::PayloadDataType;
 
 class Mpi : public MP::Interface {
   public:
@@ -33,7 +33,7 @@ class Mpi : public MP::Interface {
     std::string getType() override { return "mpi"; }
     void setup() override { inner_->setup(); }
     void finish() override { inner_->finish(); }
-    int sizeofDataType(Type type) override { return inner_->sizeofDataType(type); }
+    int sizeofDataType(DataType type) override { return inner_->sizeofDataType(type); }
 
     void setOS(SST::Hermes::OS* os) override {
         auto* node = dynamic_cast<Node*>(os);
@@ -55,22 +55,22 @@ class Mpi : public MP::Interface {
         pass(named("size"), done, &Interface::size, group, size);
     }
 
-    void send(const MemAddr& data, uint32_t count, Type type, RankID to, uint32_t tag,
+    void send(const MemAddr& data, uint32_t count, DataType type, RankID to, uint32_t tag,
               Communicator group, Functor* done) override {
         pass(sending("send", to), done, &Interface::send, data, count, type, to, tag, group);
     }
-    void isend(const MemAddr& data, uint32_t count, Type type, RankID to, uint32_t tag,
+    void isend(const MemAddr& data, uint32_t count, DataType type, RankID to, uint32_t tag,
                Communicator group, MessageRequest* request, Functor* done) override {
         pass(sending("isend", to), done, &Interface::isend, data, count, type, to, tag, group,
              request);
     }
-    void recv(const MemAddr& data, uint32_t count, Type type, RankID from, uint32_t tag,
+    void recv(const MemAddr& data, uint32_t count, DataType type, RankID from, uint32_t tag,
               Communicator group, MessageResponse* response, Functor* done) override {
         Call call = receiving("recv", [] { return 1; });
         if (from != MP::AnySrc) call.peer = from;
         pass(call, done, &Interface::recv, data, count, type, from, tag, group, response);
     }
-    void irecv(const MemAddr& data, uint32_t count, Type type, RankID from, uint32_t tag,
+    void irecv(const MemAddr& data, uint32_t count, DataType type, RankID from, uint32_t tag,
                Communicator group, MessageRequest* request, Functor* done) override {
         const auto remember = [this, request] {
             receives_.insert(*request);
@@ -125,62 +125,66 @@ class Mpi : public MP::Interface {
     void barrier(Communicator group, Functor* done) override {
         pass(collective("barrier", group), done, &Interface::barrier, group);
     }
-    void allreduce(const MemAddr& in, const MemAddr& out, uint32_t count, Type type,
+    void allreduce(const MemAddr& in, const MemAddr& out, uint32_t count, DataType type,
                    MP::ReductionOperation op, Communicator group, Functor* done) override {
         pass(collective("allreduce", group, in, count, type), done, &Interface::allreduce, in, out,
              count, type, op, group);
     }
-    void reduce(const MemAddr& in, const MemAddr& out, uint32_t count, Type type,
+    void reduce(const MemAddr& in, const MemAddr& out, uint32_t count, DataType type,
                 MP::ReductionOperation op, RankID root, Communicator group,
                 Functor* done) override {
         pass(collective("reduce", group, in, count, type, root), done, &Interface::reduce, in, out,
              count, type, op, root, group);
     }
-    void bcast(const MemAddr& data, uint32_t count, Type type, RankID root, Communicator group,
+    void bcast(const MemAddr& data, uint32_t count, DataType type, RankID root, Communicator group,
                Functor* done) override {
         pass(collective("broadcast", group, data, count, type, root), done, &Interface::bcast, data,
              count, type, root, group);
     }
-    void scatter(const MemAddr& in, uint32_t in_count, Type in_type, const MemAddr& out,
-                 uint32_t count, Type type, RankID root, Communicator group,
+    void scatter(const MemAddr& in, uint32_t in_count, DataType in_type, const MemAddr& out,
+                 uint32_t count, DataType type, RankID root, Communicator group,
                  Functor* done) override {
         pass(collective("scatter", group, out, count, type, root), done, &Interface::scatter, in,
              in_count, in_type, out, count, type, root, group);
     }
-    void scatterv(const MemAddr& in, int* counts, int* offsets, Type in_type, const MemAddr& out,
-                  int count, Type type, RankID root, Communicator group, Functor* done) override {
+    void scatterv(const MemAddr& in, int* counts, int* offsets, DataType in_type,
+                  const MemAddr& out, int count, DataType type, RankID root, Communicator group,
+                  Functor* done) override {
         pass(collective("scatterv", group), done, &Interface::scatterv, in, counts, offsets,
              in_type, out, count, type, root, group);
     }
-    void gather(const MemAddr& in, uint32_t count, Type type, const MemAddr& out,
-                uint32_t out_count, Type out_type, RankID root, Communicator group,
+    void gather(const MemAddr& in, uint32_t count, DataType type, const MemAddr& out,
+                uint32_t out_count, DataType out_type, RankID root, Communicator group,
                 Functor* done) override {
         pass(collective("gather", group, in, count, type, root), done, &Interface::gather, in,
              count, type, out, out_count, out_type, root, group);
     }
-    void gatherv(const MemAddr& in, uint32_t count, Type type, const MemAddr& out, Addr counts,
-                 Addr offsets, Type out_type, RankID root, Communicator group,
+    void gatherv(const MemAddr& in, uint32_t count, DataType type, const MemAddr& out, Addr counts,
+                 Addr offsets, DataType out_type, RankID root, Communicator group,
                  Functor* done) override {
         pass(collective("gatherv", group), done, &Interface::gatherv, in, count, type, out, counts,
              offsets, out_type, root, group);
     }
-    void allgather(const MemAddr& in, uint32_t count, Type type, const MemAddr& out,
-                   uint32_t out_count, Type out_type, Communicator group, Functor* done) override {
+    void allgather(const MemAddr& in, uint32_t count, DataType type, const MemAddr& out,
+                   uint32_t out_count, DataType out_type, Communicator group,
+                   Functor* done) override {
         pass(collective("allgather", group, in, count, type), done, &Interface::allgather, in,
              count, type, out, out_count, out_type, group);
     }
-    void allgatherv(const MemAddr& in, uint32_t count, Type type, const MemAddr& out, Addr counts,
-                    Addr offsets, Type out_type, Communicator group, Functor* done) override {
+    void allgatherv(const MemAddr& in, uint32_t count, DataType type, const MemAddr& out,
+                    Addr counts, Addr offsets, DataType out_type, Communicator group,
+                    Functor* done) override {
         pass(collective("allgatherv", group), done, &Interface::allgatherv, in, count, type, out,
              counts, offsets, out_type, group);
     }
-    void alltoall(const MemAddr& in, uint32_t count, Type type, const MemAddr& out,
-                  uint32_t out_count, Type out_type, Communicator group, Functor* done) override {
+    void alltoall(const MemAddr& in, uint32_t count, DataType type, const MemAddr& out,
+                  uint32_t out_count, DataType out_type, Communicator group,
+                  Functor* done) override {
         pass(collective("alltoall", group, in, count, type), done, &Interface::alltoall, in, count,
              type, out, out_count, out_type, group);
     }
-    void alltoallv(const MemAddr& in, Addr counts, Addr offsets, Type type, const MemAddr& out,
-                   Addr out_counts, Addr out_offsets, Type out_type, Communicator group,
+    void alltoallv(const MemAddr& in, Addr counts, Addr offsets, DataType type, const MemAddr& out,
+                   Addr out_counts, Addr out_offsets, DataType out_type, Communicator group,
                    Functor* done) override {
         pass(collective("alltoallv", group), done, &Interface::alltoallv, in, counts, offsets, type,
              out, out_counts, out_offsets, out_type, group);
@@ -232,7 +236,7 @@ class Mpi : public MP::Interface {
     }
 
     Call collective(const char* name, Communicator group, const MemAddr& data = MemAddr(nullptr),
-                    uint32_t count = 0, Type type = MP::CHAR, RankID root = 0) {
+                    uint32_t count = 0, DataType type = MP::CHAR, RankID root = 0) {
         Call call = named(name);
         call.communicator = group;
         call.size = Bytes{count} * sizeofDataType(type);
