@@ -15,12 +15,7 @@ from detour._base.errors import DetourError, argument
 from detour._base.fields import absolute_path
 from detour._base.hdf5 import creating, opening, put_text
 from detour._base.outputs import checked_output, filling
-from detour._engines.run import (
-    checked_workers,
-    completed,
-    require_experiment,
-    warn,
-)
+from detour._engines.run import checked_workers, completed, require_experiment, warn
 from detour._engines.sst import installation, launch, plan, records
 from detour._model.experiment import Experiment
 from detour._results import run_file

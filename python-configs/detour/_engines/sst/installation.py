@@ -30,11 +30,6 @@ class Installation:
     executable: Path
     version: str
 
-    @property
-    def too_old(self) -> bool:
-        major = self.version.partition(".")[0]
-        return major.isdigit() and int(major) < _OLDEST
-
 
 def lone_environment() -> dict[str, str]:
     """For an SST that no launcher starts.
@@ -92,7 +87,8 @@ def _inspect(config: str | None, on_path: str | None) -> Installation:
 def find_sst() -> Installation:
     """The SST on the PATH, or an error that says why none starts."""
     sst = _inspect(shutil.which("sst-config"), shutil.which("sst"))
-    if sst.too_old:
+    major = sst.version.partition(".")[0]
+    if major.isdigit() and int(major) < _OLDEST:
         raise DetourError(
             f"{sst.executable} is SST {sst.version}, which is too old. Install SST {_OLDEST} "
             f"({GUIDE}), and put it first on the PATH."

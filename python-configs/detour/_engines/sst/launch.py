@@ -196,13 +196,8 @@ def simulate(
         except OSError as error:
             raise _cannot_write(folder.parent, error) from None
         command = [*_for_threads(prefix, threads), str(sst.executable), f"--num-threads={threads}"]
-        command += [
-            f"--add-lib-path={installation.FOLDER}",
-            str(installation.SCRIPT),
-            "--",
-            str(path),
-            "once",
-        ]
+        command += [f"--add-lib-path={installation.FOLDER}", str(installation.SCRIPT)]
+        command += ["--", str(path), "once"]
         status = _wait(command, bool(prefix), folder, app, report)
         _require_one_simulation(folder / "run")
         try:

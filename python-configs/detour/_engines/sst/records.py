@@ -182,27 +182,25 @@ def _grants(path: Path) -> Record:
     return report
 
 
+def _jobs(experiment: Experiment) -> list[tuple[int, Sequence[int], int | None]]:
+    """Each one's number, ranks and iterations. Only Ember has several, or needs the last."""
+    machine, app = experiment.machine, experiment.app
+    if not isinstance(app, Ember):
+        return [(0, range(machine.ranks), None)]
+    jobs = app._placed(machine.nodes, machine.ranks_per_node)
+    return [(job.id, job._machine_ranks(machine.ranks_per_node), job._iterations()) for job in jobs]
+
+
 def expected_ranks(experiment: Experiment) -> set[int]:
     """Those of which a finished run has a record, the staging nodes' included."""
-    machine, app = experiment.machine, experiment.app
+    machine = experiment.machine
     staging = range(machine.ranks, all_nodes(experiment) * machine.ranks_per_node)
-    if not isinstance(app, Ember):
-        return set(range(staging.stop))
-    jobs = app._placed(machine.nodes, machine.ranks_per_node)
-    return set(staging).union(*(job._machine_ranks(machine.ranks_per_node) for job in jobs))
+    return set(staging).union(*(ranks for _, ranks, _ in _jobs(experiment)))
 
 
 def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> Measured:
     with progress_bar("Reading SST's records") as report:
         records, series = _read(folder, report)
-    machine, app = experiment.machine, experiment.app
-    members: dict[int, Sequence[int]] = {0: range(machine.ranks)}
-    counts: dict[int, int | None] = {0: None}
-    if isinstance(app, Ember):
-        jobs = app._placed(machine.nodes, machine.ranks_per_node)
-        members = {job.id: job._machine_ranks(machine.ranks_per_node) for job in jobs}
-        counts = {job.id: job._iterations() for job in jobs}
-    order = list(itertools.chain(*members.values()))
     if missing := sorted(expected_ranks(experiment) - records.keys()):
         raise DetourError(
             f"{folder}: there is no record of {_listed(missing)}, so SST has not run to its end. "
@@ -210,13 +208,14 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
         )
     _require_finished(records.values())
 
+    order: list[int] = []
+    found = {}
+    for job, ranks, count in _jobs(experiment):
+        places = range(len(order), len(order) + len(ranks))
+        found[job] = Job(places, _intervals(series, job, len(ranks), count))
+        order += ranks
     finish = np.array([records[rank]["finish"] for rank in order], dtype=np.int64)
     stolen = np.array([records[rank]["stolen"] for rank in order], dtype=np.int64)
-    firsts = itertools.accumulate(map(len, members.values()), initial=0)
-    found = {
-        job: Job(range(first, first + len(ranks)), _intervals(series, job, len(ranks), counts[job]))
-        for (job, ranks), first in zip(members.items(), firsts, strict=False)
-    }
 
     replayed = replay_enclaves(experiment, model, int(finish.max()))
     enclaves = {}
@@ -240,7 +239,7 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
             f"app.collectives: {kept:,} calls a rank were left to Firefly, because the motif reads "
             "their data. For Allgather, give verify=false."
         )
-    with_jobs = isinstance(app, Ember) and app.jobs
+    app = experiment.app
     intervals, tasks = next(iter(found.values())).intervals, None
     if isinstance(app, Tasks):
         # Steps are counted by nodes, and only by those that have tasks.
@@ -256,5 +255,5 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
         storage = StorageResult._beside_application(
             experiment.storage, _grants(folder / "storage.json")
         )
-    by_job = found if with_jobs else {}
+    by_job = found if isinstance(app, Ember) and app.jobs else {}
     return Measured(finish, stolen, intervals, enclaves, by_job, warnings, timeline, storage, tasks)

@@ -1,7 +1,7 @@
 """The search for a periodic schedule."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,21 +23,15 @@ _MOST_TRANSFERS = 500_000
 _MOST_STEPS = 300_000_000
 
 
-def _argument(name: str, parse: Callable[[object], float], value: object) -> float:
-    try:
-        return parse(value)
-    except DetourError as error:
-        raise FieldError("", (name,), str(error)) from None
-
-
 def _periods(least: float, busy: float, shortest: object, longest: object) -> tuple[float, float]:
     """`busy` is how long the file system needs for one instance of every job."""
 
     def checked(name: str, value: object, floor: float, what: str) -> float:
-        period = _argument(name, parse_time, value)
+        period = argument(name, parse_time, value)
         if period < floor * (1 - 1e-12):
-            problem = f"it is below {what}. Give {floor:.13g} seconds or more, or leave it out."
-            raise FieldError("", (name,), problem)
+            raise DetourError(
+                f"{name}: it is below {what}. Give {floor:.13g} seconds or more, or leave it out."
+            )
         return max(period, floor)
 
     first = least
@@ -143,7 +137,7 @@ def periodic_schedule(
         raise FieldError("", *error.parts[1:]) from None
     if study.policy not in PERIODIC:
         raise DetourError(f"policy: {policy!r} is online. Use one of: {', '.join(PERIODIC)}.")
-    share = _argument("step", parse_share, step)
+    share = argument("step", parse_share, step)
     if share < _SMALLEST_STEP:
         raise DetourError(f"step: {step!r} is too small. Give {_SMALLEST_STEP} or more.")
     schedule, notes = _search(study, shortest_period, longest_period, share)
