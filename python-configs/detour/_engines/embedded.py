@@ -52,11 +52,11 @@ def task_result(
     )
 
 
-def estimated_bytes(experiment: Experiment, network: Network) -> float:
+def estimated_bytes(experiment: Experiment) -> float:
     """The engine's memory, without that of a schedule or a trace that it reads."""
     app, machine = experiment.app, experiment.machine
     if isinstance(app, Motif):
-        plain = network._without_noise()._native_network()
+        plain = machine.network._without_noise()._native_network()
         # Precomputing takes time, but without it enclaves count as stepped, at a kilobyte a rank.
         model = experiment._node_model(precompute=machine.ranks > 2**16)
         return _native.Setting(plain, model, ()).bytes_for(app._program(machine.ranks))

@@ -10,14 +10,13 @@ import h5py
 
 from detour._base.checksums import Checksums
 from detour._base.csv_file import Row
-from detour._base.description import Description
 from detour._base.errors import DetourError
 from detour._base.progress import Report
 from detour._engines import embedded
 from detour._engines.run import layout_for, measure, versions_for
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
-from detour._model.recorded import Goal, MPITrace, Recorded
+from detour._model.recorded import Goal, Recorded
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
 from detour._readers.readings import Reading
@@ -25,7 +24,7 @@ from detour._results import run_file
 from detour._results.result import Measured, Result
 from detour._results.task_view import thread_utilization
 from detour._sweep.corrections import revised
-from detour._sweep.kinds import Task
+from detour._sweep.kinds import Kind, Task
 from detour._sweep.storage_studies import FIGURES
 
 if TYPE_CHECKING:
@@ -46,21 +45,21 @@ def _ignores_seed(quiet: Experiment) -> bool:
 
 def _require_embeddable(study: Experiment) -> None:
     talking = [f"enclaves: {e.name!r}" for e in study.enclaves if not e._source]
-    if not isinstance(study.app, Motif | Goal | MPITrace | Tasks):
+    if not isinstance(study.app, Motif | Recorded | Tasks):
         talking.append(f"app: {type(study.app).__name__}")
     if talking:
         raise DetourError(f"{talking[0]} runs on SST alone. Give the machine a Merlin network.")
 
 
-class Experiments:
+class Experiments(Kind):
     name = "run"
-    study_type: type[Description] = Experiment
+    study_type = Experiment
 
     def tasks(self, study: Experiment, baseline: bool) -> list[Task]:
         layout = layout_for(study)
-        if (network := study.machine.network)._is_embedded:
+        if study.machine.network._is_embedded:
             _require_embeddable(study)
-            memory = embedded.estimated_bytes(study, network)
+            memory = embedded.estimated_bytes(study)
             memory += _RESULT_BYTES_PER_RANK * study.machine.ranks
         else:
             from detour._engines.sst import plan

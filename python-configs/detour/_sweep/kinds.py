@@ -52,6 +52,7 @@ class Kind(Protocol):
 
     def samples(self, study: Any) -> list[tuple[Path, "Rows"]]:
         """The files of which it holds a copy, in the order in which `from_dict` asks for them."""
+        return []
 
     def inputs(self, study: Any) -> list[Path]:
         """Its other files."""
@@ -59,9 +60,12 @@ class Kind(Protocol):
     def held(self, study: Any, readings: dict[object, Reading[Any]]) -> tuple[Any, Checksums]:
         """An equal study whose files can no longer change, and the checksums that are kept of them.
 
+        A study that has read all its files already is its own answer.
+
         Args:
             readings: Those of the sweep's studies so far, to share and to add to.
         """
+        return study, {}
 
     def simulate(self, task: Task, threads: int, report: Report) -> Any:
         """The outcome. It runs in any thread, and must pass on what `report` raises."""

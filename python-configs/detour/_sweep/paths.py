@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from detour._base.description import Description, FieldError, Location, _adapters, _respelt
@@ -129,25 +129,22 @@ def _child(node: Any, key: Any) -> Any:
     return dict(node).get(key) if isinstance(key, str) else node[key]
 
 
-def located(study: Description, steps: Location) -> Location:
-    """The fields and indices that the steps mean."""
-    keys = []
-    node: Any = study
+def _along(node: Any, steps: Location) -> Iterator[tuple[Any, str | int]]:
+    """Each part on the way, with the field or the index that leads on from it."""
     for step in steps:
         node = dict(node) if _is_table(node) else node
-        keys.append(_resolved(node, step, ()))
-        node = _child(node, keys[-1])
-    return tuple(keys)
+        key = _resolved(node, step, ())
+        yield node, key
+        node = _child(node, key)
+
+
+def located(study: Description, steps: Location) -> Location:
+    """The fields and indices that the steps mean."""
+    return tuple(key for _, key in _along(study, steps))
 
 
 def held_at(study: Description, location: Location) -> tuple[Description, str, Any]:
     """The innermost description on the way, its field, and the value at the way's end."""
-    owner, name = study, ""
-    node: Any = study
-    for step in location:
-        node = dict(node) if _is_table(node) else node
-        key = _resolved(node, step, ())
-        if isinstance(node, Description):
-            owner, name = node, str(key)
-        node = _child(node, key)
-    return owner, name, node
+    way = list(_along(study, location))
+    owner, name = next((node, key) for node, key in way[::-1] if isinstance(node, Description))
+    return owner, str(name), _child(*way[-1])

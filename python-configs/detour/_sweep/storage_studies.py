@@ -4,24 +4,19 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import h5py
 
-from detour._base.checksums import Checksums
 from detour._base.csv_file import Row
-from detour._base.description import Description
 from detour._base.progress import Report
 from detour._engines.storage.simulate import measure
 from detour._model.storage.study import Study
 from detour._results.storage import Result
 from detour._results.storage_file import read_storage, write_storage
 from detour._sweep.corrections import revised_storage
-from detour._sweep.kinds import Task
+from detour._sweep.kinds import Kind, Task
 from detour._version import __version__
-
-if TYPE_CHECKING:
-    from detour._base.stored import Rows
 
 # Enough to plot how a point begins, in 128 KiB. No figure depends on it.
 _MOST_GRANTS = 2**12
@@ -34,22 +29,15 @@ FIGURES = {
 }
 
 
-class StorageStudies:
+class StorageStudies(Kind):
     name = "storage"
-    study_type: type[Description] = Study
+    study_type = Study
 
     def tasks(self, study: Study, baseline: bool) -> list[Task]:
         return [revised_storage(study)]
 
-    def samples(self, study: Study) -> list[tuple[Path, "Rows"]]:
-        return []
-
     def inputs(self, study: Study) -> list[Path]:
         return study._files()
-
-    def held(self, study: Study, readings: object) -> tuple[Study, Checksums]:
-        """It holds the jobs of its files already."""
-        return study, {}
 
     def simulate(self, task: Task, threads: int, report: Report) -> Result:
         report(0)

@@ -106,6 +106,10 @@ class FileStore(Store):
     def parts(self) -> set[str]:
         return {path.stem for path in self.folder.glob("?" * 32 + ".h5")}
 
+    def _read_part(self, name: str) -> Any:
+        with opening(self.part(name)) as part:
+            return self.kind.read(verified(part["run"]))
+
     def names(self) -> set[str]:
         parts = self.parts()
         if not self._has_file():
@@ -125,8 +129,7 @@ class FileStore(Store):
                 return self.kind.read(verified(runs[name]))
             if not self.part(name).exists():
                 raise DetourError("it has been replaced since it was opened. Load it again.")
-            with opening(self.part(name)) as part:
-                return self.kind.read(verified(part["run"]))
+            return self._read_part(name)
 
         with contextlib.ExitStack() as stack:
             exists = self._has_file() or not self.folder.exists()
@@ -179,8 +182,7 @@ class FileStore(Store):
         """A machine that loses power can leave one, and it only needs to be run again."""
         for name in self.parts():
             try:
-                with opening(self.part(name)) as part:
-                    self.kind.read(verified(part["run"]))
+                self._read_part(name)
             except DetourError:
                 self.part(name).unlink()
 
@@ -222,33 +224,25 @@ class FileStore(Store):
                     shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _add_figures(grid: Grid, store: Store) -> None:
-    """Derives from their runs the figures that an earlier release did not give its points."""
+def fill_in(grid: Grid, store: Store) -> None:
+    """Gives figures to the points whose tasks are done, and those that earlier releases lacked."""
+    names = store.names()
     lacking = [p for p in grid.points if p.figures and grid.kind.lacks_figures(p.figures)]
-    if not lacking:
+    ready = [p for p in grid.points if p.figures is None and names.issuperset(p.runs)]
+    if not (lacking or ready):
         return
     with store.reading() as read:
+        # Neighbours mostly share their baseline.
         recent = functools.lru_cache(maxsize=2)(read)
         for point in lacking:
             # A damaged run is reported when its point is asked for. The table must still open.
             with contextlib.suppress(DetourError, *UNREADABLE):
                 figures = grid.kind.figures(result_of(grid, point, recent))
                 point.figures = figures | (point.figures or {})
-
-
-def fill_in(grid: Grid, store: Store) -> None:
-    """Gives figures to the points whose tasks are done."""
-    _add_figures(grid, store)
-    names = store.names()
-    ready = [p for p in grid.points if p.figures is None and names.issuperset(p.runs)]
-    if ready:
-        with store.reading() as read:
-            # Neighbours mostly share their baseline.
-            recent = functools.lru_cache(maxsize=2)(read)
-            for point in ready:
-                result = result_of(grid, point, recent)
-                point.warnings, point.error = list(result.warnings), None
-                point.figures = grid.kind.figures(result)
+        for point in ready:
+            result = result_of(grid, point, recent)
+            point.warnings, point.error = list(result.warnings), None
+            point.figures = grid.kind.figures(result)
 
 
 def result_of(grid: Grid, point: Point, read: Callable[[str], Any]) -> Any:
