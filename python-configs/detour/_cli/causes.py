@@ -11,8 +11,8 @@ from detour._base.output_kinds import TIMELINE
 from detour._base.outputs import checked_output
 from detour._base.progress import working
 from detour._base.units import readable_time
+from detour._cli.options import AsJson, Force, Stored, Workers, out_option
 from detour._cli.output import print_json
-from detour._cli.studies import AsJson, Force, Stored, Workers
 
 _RANKS = 8
 
@@ -42,10 +42,7 @@ def explain(result: Stored, workers: Workers = None, as_json: AsJson = False) ->
 @working("Making the timeline")
 def timeline(
     result: Stored,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", help="The JSON file.", show_default="RESULT.perfetto.json"),
-    ] = None,
+    out: Annotated[Path | None, out_option("The JSON file.", "RESULT.perfetto.json")] = None,
     ranks: Annotated[
         int | None,
         typer.Option(

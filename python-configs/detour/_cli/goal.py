@@ -10,7 +10,7 @@ import detour as dt
 from detour._base.output_kinds import GOAL
 from detour._base.outputs import checked_output
 from detour._base.progress import working
-from detour._cli.studies import Force, Study, Workers
+from detour._cli.options import Force, Study, Workers, option
 
 _MOST_HOSTS_LISTED = 16
 
@@ -39,9 +39,7 @@ def loggopsim(
     G: Annotated[float, typer.Option("--LogGOPS_G", "-G", help="Gap a byte, ns.")] = 6,
     O: Annotated[float, typer.Option("--LogGOPS_O", "-O", help="Overhead a byte, ns.")] = 0,
     S: Annotated[int, typer.Option("--LogGOPS_S", "-S", help="The largest eager size.")] = 65535,
-    noise_trace: Annotated[
-        Path | None, typer.Option(help="Rows of start and duration, ns.")
-    ] = None,
+    noise_trace: Annotated[Path | None, option("Rows of start and duration, ns.")] = None,
     noise_cosched: Annotated[
         bool, typer.Option("--noise-cosched", help="One offset for all.")
     ] = False,
@@ -56,8 +54,8 @@ def loggopsim(
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Accepted, and ignored.")
     ] = False,
-    seed: Annotated[int, typer.Option(help="Seeds the noise's offsets.")] = 0,
-    out: Annotated[Path | None, typer.Option(help="Also write a result file.")] = None,
+    seed: Annotated[int, option("Seeds the noise's offsets.")] = 0,
+    out: Annotated[Path | None, option("Also write a result file.")] = None,
     workers: Workers = None,
     force: Force = False,
 ) -> None:

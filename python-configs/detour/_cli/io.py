@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import detour as dt
 from detour._base.description import FieldError
+from detour._base.errors import argument
 from detour._base.output_kinds import SCHEDULE
 from detour._base.outputs import checked_output, require_apart
 from detour._base.progress import each_of, progress_bar, working
 from detour._base.units import readable_time
-from detour._cli.output import factor_text, print_json, print_storage, print_table, storage_data
-from detour._cli.studies import AsJson, Force, Workers
+from detour._cli.options import AsJson, Force, Workers, file_argument, option, out_option
+from detour._cli.output import factor_text, present, print_json, print_table, storage_data
 
 if TYPE_CHECKING:
     from detour.storage import Result, Study
@@ -59,14 +58,9 @@ def _study(files: list[Path], platform: dict[str, Any], for_logs: dict[str, Any]
 def _policies(asked: list[str], study: "Study") -> list[str]:
     from detour._model.storage.policies import ONLINE, policy_name
 
-    try:
-        names = [
-            name
-            for text in asked
-            for name in (ONLINE if text.lower() == "all" else [policy_name(text)])
-        ]
-    except dt.DetourError as error:
-        raise dt.DetourError(f"--policy: {error}") from None
+    names: list[str] = []
+    for text in asked:
+        names += ONLINE if text.lower() == "all" else [argument("--policy", policy_name, text)]
     return list(dict.fromkeys(names)) or [study.policy]
 
 
@@ -127,37 +121,30 @@ def _validate(path: Path, as_json: bool) -> None:
         sys.exit(1)
 
 
-def _option(text: str, default: str | bool = False) -> Any:
-    return typer.Option(help=text, show_default=default)
-
-
 @working("Running")
 def io(
     files: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            help="A study in TOML or JSON, or job tables and Darshan logs.", readable=False
-        ),
+        list[Path] | None, file_argument("A study in TOML or JSON, or job tables and Darshan logs.")
     ] = None,
     policy: Annotated[
         list[str] | None,
-        _option("Repeat it to compare; 'all' gives the online ones.", "the study's"),
+        option("Repeat it to compare; 'all' gives the online ones.", "the study's"),
     ] = None,
-    nodes: Annotated[int | None, _option("The platform's nodes.")] = None,
-    node_bandwidth: Annotated[str | None, _option("What a node can send, like 10MB/s.")] = None,
-    bandwidth: Annotated[str | None, _option("What the file system takes, like 3GB/s.")] = None,
-    instances: Annotated[int | None, _option("The rounds of I/O in a Darshan log.", "10")] = None,
+    nodes: Annotated[int | None, option("The platform's nodes.")] = None,
+    node_bandwidth: Annotated[str | None, option("What a node can send, like 10MB/s.")] = None,
+    bandwidth: Annotated[str | None, option("What the file system takes, like 3GB/s.")] = None,
+    instances: Annotated[int | None, option("The rounds of I/O in a Darshan log.", "10")] = None,
     ranks_per_node: Annotated[
-        int | None, _option("Needed for Darshan logs that do not tell their nodes.")
+        int | None, option("Needed for Darshan logs that do not tell their nodes.")
     ] = None,
     release: Annotated[
-        str | None, _option("When each Darshan log's job starts, like 0s.", "as logged")
+        str | None, option("When each Darshan log's job starts, like 0s.", "as logged")
     ] = None,
-    seed: Annotated[int | None, _option("Draws the study's mix.", "the study's")] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a result file.")] = None,
-    export: Annotated[Path | None, _option("Write a periodic policy's schedule.")] = None,
+    seed: Annotated[int | None, option("Draws the study's mix.", "the study's")] = None,
+    out: Annotated[Path | None, out_option("Write a result file.")] = None,
+    export: Annotated[Path | None, option("Write a periodic policy's schedule.")] = None,
     validate: Annotated[
-        Path | None, _option("Only check this schedule, and exit with 1 if it breaks a rule.")
+        Path | None, option("Only check this schedule, and exit with 1 if it breaks a rule.")
     ] = None,
     workers: Workers = None,
     as_json: AsJson = False,
@@ -198,9 +185,4 @@ def io(
     result = dt.storage.run(study.replace(policy=policies[0]), out, force=force)
     if export is not None and result.schedule is not None:
         result.schedule.to_file(export, force=force)
-    if as_json:
-        print_json(storage_data(result))
-        return
-    print_storage(result)
-    if outputs:
-        print(f"\nWrote {' and '.join(map(str, outputs.values()))}")
+    present(result, as_json, out, export)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,8 +11,8 @@ from detour._base.output_kinds import CONVERTED, FIT, FIT_SIGNATURE, PLOT
 from detour._base.outputs import checked_output, require_apart, writing
 from detour._base.progress import working
 from detour._base.units import readable_time
+from detour._cli.options import AsJson, Force, Workers, file_argument, option, out_option
 from detour._cli.output import print_json, print_table
-from detour._cli.studies import AsJson, Force, Workers
 from detour._readers.traces.reading import files_of
 
 if TYPE_CHECKING:
@@ -20,15 +20,13 @@ if TYPE_CHECKING:
     from detour.noise._info import Info
 
 _PLOTS = (".png", ".svg", ".pdf")
-_READING = "Reading the trace"
 
 
-def _reading(text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(help=text, rich_help_panel=_READING)
-    return option
+def _reading(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Reading the trace")
 
 
-TraceFile = Annotated[Path, typer.Argument(help="A noise trace.", readable=False)]
+TraceFile = Annotated[Path, file_argument("A noise trace.")]
 Run = Annotated[int | None, _reading("Which of the file's runs to take, from 1.")]
 Unit = Annotated[str | None, _reading("The unit of its times, if the file names none.")]
 Format = Annotated[str | None, _reading("Its format, if that is not recognised.")]
@@ -38,7 +36,29 @@ Exclude = Annotated[
     list[str] | None, _reading("The name or pid of a process to leave out; repeat it for more.")
 ]
 Frequency = Annotated[str | None, _reading("The clock's rate, such as 2.1GHz, for cycles.")]
-Plot = Annotated[Path | None, typer.Option(help="Draw a plot into this PNG, SVG or PDF file.")]
+Plot = Annotated[Path | None, option("Draw a plot into this PNG, SVG or PDF file.")]
+
+
+def _read(
+    trace: Path,
+    run: Run,
+    unit: Unit,
+    format: Format,
+    cpu: Cpu,
+    process: Process,
+    exclude: Exclude,
+    frequency: Frequency,
+) -> dt.Trace:
+    return dt.Trace(
+        trace,
+        run,
+        unit,
+        format=format,
+        cpu=cpu,
+        process=process,
+        exclude=exclude,
+        frequency=frequency,
+    )
 
 
 def _check_plot(plot: Path | None, trace: Path, force: bool) -> None:
@@ -103,16 +123,7 @@ def info(
 ) -> None:
     """Show a trace's share of the core, its distribution and its periodic components."""
     _check_plot(plot, trace, force)
-    read = dt.Trace(
-        trace,
-        run,
-        unit,
-        format=format,
-        cpu=cpu,
-        process=process,
-        exclude=exclude or None,
-        frequency=frequency,
-    )
+    read = _read(trace, run, unit, format, cpu, process, exclude, frequency)
     found = dt.noise.info(read)
     if plot is not None:
         from detour.noise._figures import draw_info
@@ -127,11 +138,9 @@ def info(
 @working("Converting")
 def convert(
     trace: TraceFile,
-    out: Annotated[Path, typer.Argument(help="The file to write.", readable=False)],
-    to: Annotated[
-        str | None, typer.Option(help="The format to write.", show_default="by the name of OUT")
-    ] = None,
-    to_unit: Annotated[str, typer.Option(help="The unit to write.")] = "ns",
+    out: Annotated[Path, file_argument("The file to write.")],
+    to: Annotated[str | None, option("The format to write.", "by the name of OUT")] = None,
+    to_unit: Annotated[str, option("The unit to write.")] = "ns",
     workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,
@@ -145,16 +154,7 @@ def convert(
 ) -> None:
     """Rewrite any trace as rows of start and duration."""
     checked_output(out, CONVERTED, files_of(trace), force=force)
-    read = dt.Trace(
-        trace,
-        run,
-        unit,
-        format=format,
-        cpu=cpu,
-        process=process,
-        exclude=exclude or None,
-        frequency=frequency,
-    )
+    read = _read(trace, run, unit, format, cpu, process, exclude, frequency)
     dt.noise.convert(read, out, format=to, unit=to_unit, force=force)
     count = int((read.durations > 0).sum())
     if as_json:
@@ -185,17 +185,15 @@ def _toml(found: "Fit") -> str:
 @working("Fitting")
 def fit(
     trace: TraceFile,
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="Write the TOML to this file as well.")
-    ] = None,
+    out: Annotated[Path | None, out_option("Write the TOML to this file as well.")] = None,
     ranks: Annotated[
         list[int] | None,
-        typer.Option(
-            help="A size of machine to match at; repeat it for more.",
-            show_default="the powers of 4 from 64 to 262144",
+        option(
+            "A size of machine to match at; repeat it for more.",
+            "the powers of 4 from 64 to 262144",
         ),
     ] = None,
-    max_sources: Annotated[int, typer.Option(help="The most sources to use.")] = 6,
+    max_sources: Annotated[int, option("The most sources to use.")] = 6,
     plot: Plot = None,
     workers: Workers = None,
     as_json: AsJson = False,
@@ -215,16 +213,7 @@ def fit(
     _check_plot(plot, trace, force)
     if out is not None:
         checked_output(out, FIT, files_of(trace), force=force)
-    read = dt.Trace(
-        trace,
-        run,
-        unit,
-        format=format,
-        cpu=cpu,
-        process=process,
-        exclude=exclude or None,
-        frequency=frequency,
-    )
+    read = _read(trace, run, unit, format, cpu, process, exclude, frequency)
     found = dt.noise.fit(read, ranks=ranks or RANKS, max_sources=max_sources)
     if out is not None:
         with writing(out, FIT, files_of(trace), force=force) as temporary:

@@ -8,12 +8,14 @@ from typing import Annotated, Any
 import typer
 
 import detour as dt
+from detour._base.errors import argument
 from detour._base.progress import progress_bar
 from detour._base.units import readable_time
+from detour._cli.options import AsJson, Force, OwnWorkers, option, out_option
 from detour._cli.output import print_json, print_table
-from detour._cli.studies import AsJson, Force, OwnWorkers
 from detour._model.sources import Source, read_noise
 
+_USUAL_OUT = Path("noise.txt")
 _CORES = "The system's numbers, such as 0,2-3, or all."
 
 
@@ -33,10 +35,7 @@ def parse_source(text: str) -> Source:
             raise dt.DetourError(f"--source: {key} is given twice. Remove one.")
         is_list = key.lower() in ("cores", "exclude") and "," in value
         fields[key] = value.split(",") if is_list else value
-    try:
-        return read_noise(fields)
-    except dt.DetourError as error:
-        raise dt.DetourError(f"--source: {error}") from None
+    return argument("--source", read_noise, fields)
 
 
 def _noise_of(study: dt.Experiment) -> list[Source]:
@@ -51,28 +50,19 @@ def measure(
         list[str] | None,
         typer.Argument(help="After --, a program to run on these cores and record."),
     ] = None,
-    out: Annotated[
-        Path, typer.Option("--out", "-o", help="The trace. Several cores get a file each.")
-    ] = Path("noise.txt"),
-    duration: Annotated[
-        str | None, typer.Option(help="For each core.", show_default="10s, or the command's")
-    ] = None,
-    cores: Annotated[str | None, typer.Option(help=_CORES, show_default="the last")] = None,
+    out: Annotated[Path, out_option("The trace. Several cores get a file each.")] = _USUAL_OUT,
+    duration: Annotated[str | None, option("For each core.", "10s, or the command's")] = None,
+    cores: Annotated[str | None, option(_CORES, "the last")] = None,
     together: Annotated[
         bool, typer.Option("--together", help="Measure the cores at once, not in turn.")
     ] = False,
-    method: Annotated[
-        str, typer.Option(help="selfish, fwq (fixed work) or ftq (fixed time).")
-    ] = "selfish",
-    quantum: Annotated[
-        str | None, typer.Option(help="For fwq and ftq.", show_default="100us")
-    ] = None,
+    method: Annotated[str, option("selfish, fwq (fixed work) or ftq (fixed time).")] = "selfish",
+    quantum: Annotated[str | None, option("For fwq and ftq.", "100us")] = None,
     threshold: Annotated[
-        str | None,
-        typer.Option(help="The least delay that is a detour.", show_default="9 x the resolution"),
+        str | None, option("The least delay that is a detour.", "9 x the resolution")
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Keep the quanta of fwq or ftq too.")] = False,
-    limit: Annotated[int, typer.Option(help="The most detours or quanta a core.")] = 2_000_000,
+    limit: Annotated[int, option("The most detours or quanta a core.")] = 2_000_000,
     workers: OwnWorkers = None,
     as_json: AsJson = False,
     force: Force = False,
@@ -90,7 +80,7 @@ def measure(
         threshold=threshold,
         raw=raw,
         limit=limit,
-        command=command or None,
+        command=command,
         force=force,
     )
     recording.run()
@@ -118,24 +108,19 @@ def inject(
     command: Annotated[
         list[str] | None, typer.Argument(help="After --, a program to run meanwhile.")
     ] = None,
-    trace: Annotated[list[Path] | None, typer.Option(help="A trace's file to replay.")] = None,
+    trace: Annotated[list[Path] | None, option("A trace's file to replay.")] = None,
     exclude: Annotated[
-        list[str] | None, typer.Option(help="A name or pid to leave out of each --trace.")
+        list[str] | None, option("A name or pid to leave out of each --trace.")
     ] = None,
     source: Annotated[
-        list[str] | None,
-        typer.Option(help="A source to replay, such as 'Periodic period=10ms duration=1ms'."),
+        list[str] | None, option("A source to replay, such as 'Periodic period=10ms duration=1ms'.")
     ] = None,
-    study: Annotated[Path | None, typer.Option(help="A study whose noise to replay.")] = None,
-    duration: Annotated[
-        str | None, typer.Option(help="Such as 10s.", show_default="the command's")
-    ] = None,
-    cores: Annotated[str, typer.Option(help=_CORES)] = "all",
-    seed: Annotated[
-        int | None, typer.Option(help="For offsets and draws.", show_default="the study's, or 0")
-    ] = None,
-    realtime: Annotated[bool, typer.Option(help="Use real-time priority if permitted.")] = True,
-    pin: Annotated[bool, typer.Option(help="Hold the command on these cores.")] = True,
+    study: Annotated[Path | None, option("A study whose noise to replay.")] = None,
+    duration: Annotated[str | None, option("Such as 10s.", "the command's")] = None,
+    cores: Annotated[str, option(_CORES)] = "all",
+    seed: Annotated[int | None, option("For offsets and draws.", "the study's, or 0")] = None,
+    realtime: Annotated[bool, option("Use real-time priority if permitted.")] = True,
+    pin: Annotated[bool, option("Hold the command on these cores.")] = True,
     workers: OwnWorkers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -148,7 +133,7 @@ def inject(
         experiment = dt.Experiment.from_file(study) if study else None
         noise = [
             *(_noise_of(experiment) if experiment else ()),
-            *(dt.Trace(path, exclude=exclude or None) for path in trace or ()),
+            *(dt.Trace(path, exclude=exclude) for path in trace or ()),
             *map(parse_source, source or ()),
         ]
     if not noise:
@@ -157,7 +142,7 @@ def inject(
         )
     if seed is None:
         seed = experiment.seed if experiment else 0
-    injections, session = replay(noise, duration, cores, seed, realtime, command or None, pin)
+    injections, session = replay(noise, duration, cores, seed, realtime, command, pin)
     if as_json:
         print_json([dataclasses.asdict(injection) for injection in injections])
     elif injections:

@@ -7,17 +7,18 @@ import typer
 
 import detour as dt
 from detour._base.progress import working
-from detour._cli.studies import AsJson, Baseline, Force, Study, Workers, present
+from detour._cli.options import AsJson, Baseline, Folder, Force, Study, Workers, option, out_option
+from detour._cli.output import present
 from detour._engines.sst import installation
 
 
 @working("Exporting")
 def export(
     study: Study,
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
-    tasks: Annotated[int | None, typer.Option(help="MPI processes to ask Slurm for.")] = None,
-    threads: Annotated[int, typer.Option(help="Threads in each process.")] = 1,
-    launcher: Annotated[str, typer.Option(help="Starts the processes.")] = "srun",
+    folder: Folder,
+    tasks: Annotated[int | None, option("MPI processes to ask Slurm for.")] = None,
+    threads: Annotated[int, option("Threads in each process.")] = 1,
+    launcher: Annotated[str, option("Starts the processes.")] = "srun",
     workers: Workers = None,
     baseline: Baseline = True,
 ) -> None:
@@ -34,10 +35,7 @@ def export(
 @working("Collecting")
 def collect(
     folder: Annotated[Path, typer.Argument(help="An exported folder whose job has finished.")],
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", help="The result file.", show_default="FOLDER/result.h5"),
-    ] = None,
+    out: Annotated[Path | None, out_option("The result file.", "FOLDER/result.h5")] = None,
     workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,

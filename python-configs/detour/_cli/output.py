@@ -5,8 +5,10 @@ import json
 import math
 import statistics
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import detour as dt
 from detour._base.units import readable_time
 
 if TYPE_CHECKING:
@@ -90,7 +92,7 @@ def storage_data(result: "StorageResult") -> dict[str, Any]:
     }
 
 
-def print_storage(result: "StorageResult") -> None:
+def _print_storage(result: "StorageResult") -> None:
     from detour._results.storage_shown import draining, readable_size, slowest_jobs
 
     makespan = readable_time(result.makespan)
@@ -134,7 +136,7 @@ def _tasks_data(result: "Result") -> dict[str, Any] | None:
     return {"count": result.tasks.count, "utilization": thread_utilization(result)}
 
 
-def result_data(result: "Result") -> dict[str, Any]:
+def _result_data(result: "Result") -> dict[str, Any]:
     def times(part: Any) -> dict[str, Any]:
         return {key: getattr(part, key) for key in ("runtime", "baseline", "slowdown")}
 
@@ -153,7 +155,7 @@ def result_data(result: "Result") -> dict[str, Any]:
     }
 
 
-def print_result(result: "Result") -> None:
+def _print_result(result: "Result") -> None:
     rows = [
         ("slowdown", slowdown_text(result.slowdown)),
         ("runtime", readable_time(result.runtime)),
@@ -209,10 +211,10 @@ def print_result(result: "Result") -> None:
         )
     if result.storage is not None:
         print("\nThe file system")
-        print_storage(result.storage)
+        _print_storage(result.storage)
 
 
-def sweep_data(sweep: "Sweep") -> dict[str, Any]:
+def _sweep_data(sweep: "Sweep") -> dict[str, Any]:
     return {
         "fields": sweep.fields,
         "points": sweep._rows(),
@@ -244,13 +246,10 @@ def _interval_cells(mean: dict[str, Any]) -> list[str]:
     return [_over_seeds([mean["slowdown"]], "ratio"), interval]
 
 
-def print_sweep(sweep: "Sweep") -> None:
+def _print_sweep(sweep: "Sweep") -> None:
     """One line for each combination of values."""
-    figures, table, groups = (
-        sweep._grid.kind.headline(sweep._columns()),
-        sweep._rows(),
-        sweep._groups(),
-    )
+    figures = sweep._grid.kind.headline(sweep._columns())
+    table, groups = sweep._rows(), sweep._groups()
     replicated = len(groups) < len(table)
     titles: tuple[str, ...] = ()
     firsts: list[list[str]] = [[] for _ in groups]
@@ -273,3 +272,24 @@ def print_sweep(sweep: "Sweep") -> None:
     )
     if replicated:
         print("\nEach figure is the mean over the seeds. After ± comes their standard deviation.")
+
+
+def _data(result: "Result | StorageResult | Sweep") -> dict[str, Any]:
+    if isinstance(result, dt.Result):
+        return _result_data(result)
+    return storage_data(result) if isinstance(result, dt.storage.Result) else _sweep_data(result)
+
+
+def present(result: "Result | StorageResult | Sweep", as_json: bool, *written: Path | None) -> None:
+    """Prints any kind of result, and for people also the files that were written."""
+    if as_json:
+        print_json(_data(result))
+        return
+    if isinstance(result, dt.Result):
+        _print_result(result)
+    elif isinstance(result, dt.storage.Result):
+        _print_storage(result)
+    else:
+        _print_sweep(result)
+    if files := [str(path) for path in written if path]:
+        print(f"\nWrote {' and '.join(files)}")

@@ -9,14 +9,14 @@ import typer
 import detour as dt
 from detour._base.progress import working
 from detour._base.units import readable_time
+from detour._cli.options import AsJson, Workers, file_argument, option
 from detour._cli.output import print_json, print_table, slowdown_text
-from detour._cli.studies import AsJson, Workers
 
 if TYPE_CHECKING:
     from detour.analysis import Prediction
 
 _KEYS = ("ranks", "runtime", "low", "high", "baseline", "slowdown", "method", "reason", "warnings")
-Ranks = Annotated[int, typer.Option(help="The number of ranks to predict.")]
+Ranks = Annotated[int, option("The number of ranks to predict.")]
 
 
 def _is_result(path: Path) -> bool:
@@ -49,22 +49,18 @@ def _data(ahead: "Prediction") -> dict[str, Any]:
 
 @working("Working")
 def predict(
-    result: Annotated[
-        Path, typer.Argument(help="A result file, or measured intervals.", readable=False)
-    ],
+    result: Annotated[Path, file_argument("A result file, or measured intervals.")],
     ranks: Ranks,
-    method: Annotated[
-        str, typer.Option(help="auto, gev, emma, bounds, hybrid or simulate.")
-    ] = "auto",
+    method: Annotated[str, option("auto, gev, emma, bounds, hybrid or simulate.")] = "auto",
     check: Annotated[bool, typer.Option("--check", help="Simulate the target as well.")] = False,
     noise: Annotated[
-        Path | None, typer.Option(help="A trace or a study whose noise to add, by its profile.")
+        Path | None, option("A trace or a study whose noise to add, by its profile.")
     ] = None,
     measured_ranks: Annotated[
-        int | None, typer.Option(help="For measured intervals: the ranks of their run.")
+        int | None, option("For measured intervals: the ranks of their run.")
     ] = None,
-    unit: Annotated[str | None, typer.Option(help="Their unit, if the file names none.")] = None,
-    column: Annotated[str | None, typer.Option(help="Their column or dataset.")] = None,
+    unit: Annotated[str | None, option("Their unit, if the file names none.")] = None,
+    column: Annotated[str | None, option("Their column or dataset.")] = None,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -103,11 +99,9 @@ def predict(
 
 @working("Working")
 def profile(
-    noise: Annotated[
-        Path, typer.Argument(help="A noise trace, a study or a result.", readable=False)
-    ],
+    noise: Annotated[Path, file_argument("A noise trace, a study or a result.")],
     ranks: Ranks = 16_384,
-    method: Annotated[str, typer.Option(help="auto, gev, emma or simulate.")] = "auto",
+    method: Annotated[str, option("auto, gev, emma or simulate.")] = "auto",
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:

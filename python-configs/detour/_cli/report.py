@@ -7,15 +7,13 @@ import typer
 
 import detour as dt
 from detour._base.progress import working
-from detour._cli.studies import Force, Workers
+from detour._cli.options import Force, Workers, file_argument, out_option
 
 
 @working("Working")
 def report(
-    result: Annotated[Path, typer.Argument(help="The file of a run or a sweep.", readable=False)],
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="The page.", show_default="RESULT.html")
-    ] = None,
+    result: Annotated[Path, file_argument("The file of a run or a sweep.")],
+    out: Annotated[Path | None, out_option("The page.", "RESULT.html")] = None,
     ranks: Annotated[
         list[int] | None,
         typer.Option(help="Also predict a run on this many ranks. It may be repeated.", min=1),

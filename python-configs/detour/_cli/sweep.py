@@ -7,10 +7,12 @@ import typer
 
 import detour as dt
 from detour._base.fields import absolute_path
-from detour._base.outputs import require_apart
+from detour._base.output_kinds import TABLE
+from detour._base.outputs import checked_output, require_apart
 from detour._base.progress import working
-from detour._cli.output import print_json, print_sweep, sweep_data
-from detour._cli.studies import AsJson, Baseline, Csv, Force, Study, Workers, read_study
+from detour._cli.options import AsJson, Baseline, Csv, Force, Study, Workers, option, out_option
+from detour._cli.output import present
+from detour._cli.studies import read_study
 from detour._sweep.text import parse_slurm, parse_vary, read_grid_file
 
 
@@ -27,13 +29,8 @@ def sweep(
     grid: Annotated[
         Path | None, typer.Option(help="A TOML file with vary, seeds and slurm.", readable=False)
     ] = None,
-    seeds: Annotated[
-        int | None, typer.Option(help="Replicates of each point.", show_default="1")
-    ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", help="The file of results.", show_default="STUDY-sweep.h5"),
-    ] = None,
+    seeds: Annotated[int | None, option("Replicates of each point.", "1")] = None,
+    out: Annotated[Path | None, out_option("The file of results.", "STUDY-sweep.h5")] = None,
     csv: Csv = None,
     workers: Workers = None,
     baseline: Baseline = True,
@@ -49,7 +46,8 @@ def sweep(
 ) -> None:
     """Simulate a study for every combination of some fields' values. Run it again to resume."""
     from detour._engines.run import warn
-    from detour._sweep.driver import sweep_to_files
+    from detour._sweep.driver import carry_out
+    from detour._sweep.grid import plan
 
     experiment = read_study(study)._read_from(*([absolute_path(grid)] if grid else []))
     given: dict[str, Any] = {"vary": {}} if grid is None else read_grid_file(grid)
@@ -62,14 +60,13 @@ def sweep(
         raise dt.DetourError("there is nothing to sweep. Give --vary, --grid or --seeds.")
     out = out or Path(f"{study.stem}-sweep.h5")
     require_apart(out, csv)
-    found, notes = sweep_to_files(
-        experiment, out=out, csv=csv, workers=workers, baseline=baseline, force=force, **given
-    )
+    planned = plan(experiment, given["vary"], given.get("seeds", 1), baseline)
+    if csv is not None:
+        checked_output(csv, TABLE, planned.inputs, force=force)
+    found, notes = carry_out(planned, out, workers, given.get("slurm"), force=force)
+    if csv is not None:
+        found.to_csv(csv, force=force)
     warn(notes)
-    if as_json:
-        print_json(sweep_data(found))
-    else:
-        print_sweep(found)
-        print(f"\nWrote {out}" + (f" and {csv}" if csv else ""))
+    present(found, as_json, out, csv)
     if found.missing:
         raise typer.Exit(2)

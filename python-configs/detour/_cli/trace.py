@@ -12,8 +12,9 @@ import typer
 from detour import _native
 from detour._base.errors import DetourError
 from detour._base.progress import progress_bar
-from detour._cli.studies import OwnWorkers
+from detour._cli.options import OwnWorkers, option, out_option
 
+_USUAL_OUT = Path("mpi-trace")
 _LAUNCHERS = ("mpirun", "mpiexec", "orterun")
 
 
@@ -77,9 +78,9 @@ def trace(
         list[str], typer.Argument(help="After --, the usual launch, such as: mpirun -n 2 ./app")
     ],
     out: Annotated[
-        Path, typer.Option("--out", "-o", help="A new or empty folder that every node can reach.")
-    ] = Path("mpi-trace"),
-    mpicc: Annotated[str, typer.Option(help="The C compiler of the program's MPI.")] = "mpicc",
+        Path, out_option("A new or empty folder that every node can reach.")
+    ] = _USUAL_OUT,
+    mpicc: Annotated[str, option("The C compiler of the program's MPI.")] = "mpicc",
     workers: OwnWorkers = None,
 ) -> None:
     """Record the MPI calls of an unmodified program."""

@@ -4,16 +4,17 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from detour._base.description import Description
-from detour._base.document import Document, tables_with_paths
+from detour._base.document import tables_with_paths
 from detour._base.errors import DetourError
-from detour._base.output_kinds import SWEEP, TABLE
+from detour._base.output_kinds import SWEEP
 from detour._base.outputs import checked_output, not_replaced
 from detour._base.progress import progress_bar
+from detour._base.resources import usable_cores
 from detour._engines.run import checked_workers, warn
-from detour._sweep.grid import Grid, Point, plan
+from detour._sweep.grid import Grid, Plan, Point, plan
 from detour._sweep.kinds import Task
 from detour._sweep.local import run_here
 from detour._sweep.outcome import Sweep
@@ -121,42 +122,28 @@ def sweep(
         force: Whether `out` may replace another sweep, or a file that is none. The same sweep
             still resumes.
     """
-    found, notes = sweep_to_files(
-        experiment,
-        vary,
-        out,
-        seeds=seeds,
-        workers=workers,
-        baseline=baseline,
-        progress=progress,
-        slurm=slurm,
-        force=force,
-    )
+    if workers is not None:
+        workers = checked_workers(workers)
+    if slurm is not None and out is None:
+        raise DetourError("out: Slurm's jobs need a file to write to. Give one they can reach.")
+    planned = plan(experiment, vary, seeds, baseline)
+    found, notes = carry_out(planned, out, workers, slurm, progress=progress, force=force)
     warn(notes)
     return found
 
 
-def sweep_to_files(
-    experiment: Description,
-    vary: Mapping[Any, Iterable[Any]],
+def carry_out(
+    planned: Plan,
     out: str | os.PathLike[str] | None,
-    csv: Path | None = None,
-    *,
-    seeds: int | Iterable[int] = 1,
     workers: int | None,
-    baseline: bool,
+    slurm: Mapping[str, Any] | None,
+    *,
     progress: bool | None = None,
-    slurm: Mapping[str, Any] | None = None,
     force: bool,
 ) -> tuple[Sweep, list[str]]:
-    """The sweep and its warnings. It writes the table too, whose inputs only the plan knows."""
-    cores = checked_workers(workers)
-    if slurm is not None and out is None:
-        raise DetourError("out: Slurm's jobs need a file to write to. Give one they can reach.")
-    grid, tasks, files = plan(experiment, vary, seeds, baseline)
-    inputs = [*files, *cast(Document, experiment)._input_files()]
-    if csv is not None:
-        checked_output(csv, TABLE, inputs, force=force)
+    """The sweep and its warnings."""
+    grid, tasks, inputs = planned
+    cores = workers or usable_cores()
     errors: dict[str, str] = {}
     notes = []
     if out is None:
@@ -180,8 +167,7 @@ def sweep_to_files(
                             run_here(left, store, cores, report, errors)
                         else:
                             _copy_inputs(left.values(), store.logs)
-                            each = None if workers is None else cores
-                            run_on_slurm(left, submitter, each, report, errors)
+                            run_on_slurm(left, submitter, workers, report, errors)
                 finally:
                     _settle(grid, store, errors)
             if not errors:
@@ -189,6 +175,4 @@ def sweep_to_files(
     found = Sweep(grid, store, inputs)
     if not found:
         raise DetourError(f"every point failed. The first is {found.missing[0]}")
-    if csv is not None:
-        found.to_csv(csv, force=force)
     return found, [*notes, *found._notes()]

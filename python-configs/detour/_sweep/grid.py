@@ -5,14 +5,14 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from detour._base.checksums import Checksums, noting_checksums
 from detour._base.csv_file import Row
 from detour._base.description import Description, Location
-from detour._base.errors import DetourError
+from detour._base.errors import DetourError, argument
 from detour._base.fields import whole_number
 from detour._base.stored import stored_samples
 from detour._readers.readings import Reading
@@ -88,6 +88,14 @@ class Grid:
         return ", ".join([*shown, f"seed {point.values['seed']}"])
 
 
+class Plan(NamedTuple):
+    """A grid, its tasks by their names, and all the files that it is made from."""
+
+    grid: Grid
+    tasks: dict[str, Task]
+    inputs: set[Path]
+
+
 def _listed(values: object, place: str) -> list[Any]:
     if np.ma.is_masked(values):
         # They would turn into None, which some fields take.
@@ -119,14 +127,10 @@ def _axis(key: object, values: object) -> list[list[Change]]:
 
 
 def _seeds(seeds: object, first: int) -> list[int]:
-    is_count = isinstance(seeds, str) or not isinstance(seeds, Iterable)
-    listed = [] if is_count else _listed(seeds, "seeds")
-    try:
-        if is_count:
-            listed = list(range(first, first + whole_number(seeds, 1, MOST_POINTS)))
-        numbers = [whole_number(seed, 0, _LARGEST_SEED) for seed in listed]
-    except DetourError as error:
-        raise DetourError(f"seeds: {error}") from None
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
+        seeds = range(first, first + argument("seeds", whole_number, seeds, 1, MOST_POINTS))
+    listed = _listed(seeds, "seeds")
+    numbers = [argument("seeds", whole_number, seed, 0, _LARGEST_SEED) for seed in listed]
     if len(set(numbers)) < len(numbers):
         raise DetourError("seeds: one is given twice, which is no replicate. Give each once.")
     return numbers
@@ -160,10 +164,8 @@ def _cells(
 
 # A noise trace is read again for each point that changes it, and must be the same each time.
 @noting_checksums()
-def plan(
-    experiment: Any, vary: object, seeds: object, baseline: bool
-) -> tuple[Grid, dict[str, Task], set[Path]]:
-    """The grid, with the last field and then the seed changing fastest; its tasks; its inputs."""
+def plan(experiment: Any, vary: object, seeds: object, baseline: bool) -> Plan:
+    """Among the points, the last field and then the seed change fastest."""
     kind = _kind_of(experiment)
     if not isinstance(vary, Mapping):
         raise DetourError(
@@ -202,4 +204,4 @@ def plan(
             shown = ", ".join(f"{change.field} = {change.value!r:.80}" for change in changes)
             raise DetourError(f"with {shown}: {error}" if shown else str(error)) from None
     grid.holders = tuple({file for reading in readings.values() for file in reading.holders})
-    return grid, tasks, inputs
+    return Plan(grid, tasks, inputs.union(experiment._input_files()))

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -30,7 +30,7 @@ class Sweep:
         missing: The points that failed or have not run, each with its reason.
     """
 
-    def __init__(self, grid: Grid, store: Store, inputs: Sequence[Path] = ()) -> None:
+    def __init__(self, grid: Grid, store: Store, inputs: Collection[Path] = ()) -> None:
         self._grid = grid
         self._inputs = inputs
         self._store = store
