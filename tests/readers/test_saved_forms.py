@@ -1,8 +1,10 @@
 """Each text reader gives one result for all the forms in which people save its file."""
 
+import bz2
 import codecs
 import gzip
 import json
+import lzma
 import re
 import tomllib
 
@@ -159,6 +161,9 @@ FORMS = {
     "utf-16-be": (ALL, lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be")),
     "utf-16-unmarked": (ALL, lambda text: text.encode("utf-16-le")),
     "gzip": (ALL, lambda text: gzip.compress(text.encode())),
+    "utf-32": (ALL, lambda text: text.encode("utf-32")),
+    "bzip2": (ALL, lambda text: bz2.compress(text.encode())),
+    "xz": (ALL, lambda text: lzma.compress(text.encode())),
     "gzip-of-utf-16": (ALL, lambda text: gzip.compress(text.encode("utf-16"))),
     "no-last-newline": (ALL, str.rstrip),
     "blank-lines": (ALL, each_line(lambda line: f"\n{line}\n \t")),

@@ -65,11 +65,11 @@ def _stamp(file: io.FileIO) -> tuple[int, int]:
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[io.BufferedReader]:
     """A file to be read from its start to its end."""
-    if (noted := _noted.get()) is None:
-        with path.open("rb") as file:
-            yield file
-        return
     with io.FileIO(path) as raw:
+        del raw.name  # xopen would trust its ending over the content.
+        if (noted := _noted.get()) is None:
+            yield io.BufferedReader(raw)
+            return
         before, hashing = _stamp(raw), _Hashing(raw)
         yield io.BufferedReader(hashing)
         found = f"sha256:{hashing.hash.hexdigest()}"

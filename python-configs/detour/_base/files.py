@@ -1,73 +1,83 @@
 """Reading text as people save it, and writing files so that a failure harms nothing."""
 
-import codecs
 import contextlib
-import gzip
+import io
 import os
 import secrets
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from detour._base.checksums import opened
 from detour._base.errors import DetourError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Given more code pages to choose from, a guess goes wrong on short files.
+_NARROW = ("ascii", "utf-8", "utf-8-sig", "cp1252")
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
-def _read(path: Path, limit: int) -> bytes:
+def unpacked(path: Path) -> Iterator[bytes]:
+    """A file's content in pieces. It may be packed with gzip, bzip2, xz or zstd."""
+    from xopen import xopen
+
+    with opened(path) as raw, xopen(raw, "rb", threads=0) as file:
+        try:
+            yield from iter(lambda: file.read(2**20), b"")
+        except Exception as error:  # Each format has errors of its own.
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
+                raise
+            raise DetourError(
+                f"{path}: its compression is damaged ({error}). Copy it again."
+            ) from None
+
+
+def _content(path: Path, limit: int) -> bytes:
     too_large = DetourError(f"{path}: it holds over {limit // 2**20:,} MiB. Give a smaller file.")
-    if path.stat().st_size > limit:
-        raise too_large
-    with opened(path) as raw:
-        source = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        data = bytearray()
-        while chunk := source.read(1 << 24):
-            data += chunk
-            if len(data) > limit:
-                raise too_large
-    return bytes(data)
-
-
-def read_utf8(path: Path, limit: int) -> bytes:
-    """A text file as UTF-8 without a byte-order mark. It may be gzipped, UTF-16 or Windows-1252."""
+    data = io.BytesIO()
     try:
-        data = _read(path, limit)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DetourError(f"{path}: its compression is damaged ({error}). Copy it again.") from None
+        if path.stat().st_size > limit:
+            raise too_large
+        for piece in unpacked(path):
+            data.write(piece)
+            if data.tell() > limit:
+                raise too_large
     except OSError as error:
         raise DetourError(
             f"{path}: it cannot be read ({error.strerror}). Check the name and the permissions."
         ) from None
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and len(data) >= 4 and data[:4].count(0) == 2 and data[0] + data[1] > 0:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    if encoding is not None:
-        data = data.decode(encoding, errors="replace").encode()
+    return data.getvalue()
+
+
+def _encoding(data: bytes) -> str | None:
+    import chardet
+
+    return chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_NARROW + _WIDE, compat_names=False
+    )["encoding"]
+
+
+def is_plain(opening: bytes) -> bool:
+    """Whether a file that starts so is text whose ASCII letters stand as they are."""
+    return _encoding(opening) in _NARROW
+
+
+def decoded(path: Path, limit: int) -> str:
+    """The text of a file that may be packed, and in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    data = _content(path, limit)
     if data.startswith(b"\x89HDF"):
         raise DetourError(
             f"{path}: it is HDF5, not a text file. For a result's study and inputs, use: detour "
             f"unpack {path} FOLDER"
         )
-    if b"\0" in data:
+    # chardet names no encoding for a short text with a control character, such as a colour's.
+    text = data.decode(_encoding(data) or "utf-8", errors="replace")
+    if "\0" in text:
         raise DetourError(f"{path}: it is not a text file. Check the name, or unpack it first.")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if not data.isascii():
-        try:
-            data.decode()
-        except UnicodeDecodeError:
-            data = data.decode("cp1252", errors="replace").encode()
-    return data
+    return text
 
 
 def read_text(path: Path, limit: int = 2**24) -> str:
-    """The same as a string, with Unix line ends."""
-    return read_utf8(path, limit).decode().replace("\r\n", "\n").replace("\r", "\n")
+    """The same with Unix line ends."""
+    return decoded(path, limit).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _beside(path: Path) -> Path:

@@ -9,7 +9,6 @@ import contextlib
 import csv
 import dataclasses
 import functools
-import gzip
 import itertools
 import json
 import re
@@ -21,6 +20,7 @@ from pathlib import Path
 import tomli_w
 
 from detour._base.errors import DetourError
+from detour._base.files import unpacked
 
 PLOT_MARK = "Drawn by detour noise"
 _HEAD = 2**16
@@ -45,8 +45,7 @@ class Kind:
     _recognises: Callable[[Path], bool]
 
     def is_in(self, path: Path) -> bool:
-        unreadable = (OSError, EOFError, ValueError, RecursionError, zlib.error, csv.Error)
-        with contextlib.suppress(*unreadable, DetourError):
+        with contextlib.suppress(OSError, ValueError, RecursionError, csv.Error, DetourError):
             return self._recognises(path)
         return False
 
@@ -77,7 +76,7 @@ class Signature:
 
     def fits(self, path: Path) -> bool:
         length, checksum, rest = len(self._line(0)), 0, b""
-        for piece in _pieces(path):
+        for piece in unpacked(path):
             rest += piece
             checksum, rest = zlib.crc32(rest[:-length], checksum), rest[-length:]
         return rest == self._line(checksum)
@@ -87,11 +86,6 @@ STUDY_SIGNATURE = Signature("# A study written by detour")
 TRACE_SIGNATURE = Signature("# A trace converted by detour")
 FIT_SIGNATURE = Signature("# A fit written by detour")
 GOAL_SIGNATURE = Signature("// A schedule exported by detour")
-
-
-def _pieces(path: Path) -> Iterator[bytes]:
-    with gzip.open(path) if _start(path, 2) == b"\x1f\x8b" else path.open("rb") as file:
-        yield from iter(lambda: file.read(_HEAD), b"")
 
 
 def _start(path: Path, length: int = _HEAD) -> bytes:
@@ -128,7 +122,7 @@ def _is_study(path: Path) -> bool:
 
 def _is_converted(path: Path) -> bool:
     """A comment would upset programs that read CSV, so there the mark is a pair of quotes."""
-    start = next(pieces := _pieces(path), b"")
+    start = next(pieces := unpacked(path), b"")
     if head := re.match(rb'"start \[(\w+)\]",duration \[\1\]\n', start):
         rows = itertools.chain([start[head.end() :]], pieces)
         return not any(piece.translate(None, b"0123456789.,\n") for piece in rows)

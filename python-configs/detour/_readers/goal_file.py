@@ -9,7 +9,7 @@ from pathlib import Path
 from detour import _native
 from detour._base.checksums import noting_checksums, opened
 from detour._base.errors import DetourError
-from detour._base.files import read_utf8
+from detour._base.files import decoded, is_plain
 from detour._base.progress import Report, progress_bar
 
 # LogGOPSim's --save-mem changes the first to the second, and spoils nothing that is read here.
@@ -58,7 +58,7 @@ def _reporting(file: io.BufferedIOBase, size: int, report: Report) -> Callable[[
 def _one_pass(path: Path, name: str, form: str, workers: int) -> tuple[_native.Goal, str]:
     with progress_bar(f"Reading {path.name}") as report, noting_checksums() as noted:
         if form == "other text":
-            text = read_utf8(path, _LARGEST_TO_CONVERT).replace("\xa0".encode(), b" ")
+            text = decoded(path, _LARGEST_TO_CONVERT).replace("\xa0", " ").encode()
             goal = _native.read_goal(_reporting(io.BytesIO(text), len(text), report), name, workers)
         else:
             with opened(path) as file:
@@ -74,7 +74,7 @@ def _read(path: Path, name: str, workers: int) -> tuple[_native.Goal, str]:
     opening = _opening(path)
     if opening.startswith(_BINARY_MARKS):
         return _one_pass(path, name, "binary", 1)
-    form = "other text" if b"\0" in opening or opening.startswith(b"\x1f\x8b") else "plain text"
+    form = "plain text" if is_plain(opening) else "other text"
     try:
         return _one_pass(path, name, form, workers)
     except DetourError:

@@ -14,7 +14,7 @@ from detour._readers.mpi.recorded import MARK, read_recorded
 from detour._readers.mpi.table import Calls
 
 # The rank is the last number in the name.
-_NAME = re.compile(r"(.*?)([0-9]+)([^0-9]*?)(?:\.gz)?")
+_NAME = re.compile(r"(.*?)([0-9]+)([^0-9]*?)(?:\.(?:gz|bz2|xz|zst))?")
 
 
 def _families(folder: Path) -> dict[tuple[str, str], list[tuple[int, Path]]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from detour import _native
 from detour._base.errors import DetourError
-from detour._base.files import read_utf8
+from detour._base.files import decoded
 from detour._base.progress import progress_bar
 from detour._base.stored import holder_of
 from detour._readers.traces.options import Request
@@ -73,14 +73,14 @@ def read(trace: Request) -> tuple[str, "Rows"]:
 
 def _read(trace: Request) -> tuple[str, "Rows"]:
     path = trace.path
-    text = read_utf8(path, _LARGEST_FILE)
+    text = decoded(path, _LARGEST_FILE).encode()
     found = _native.trace_format(text)
     chosen = trace.format or ""
     counts_name, counts = "", b""
     if found == "fwq" and trace.format in (None, "ftq") and (pair := _ftq_pair(path)):
         chosen, path, counts_name = "ftq", pair[0], _shown(pair[1])
         text, counts = (
-            text if half == trace.path else read_utf8(half, _LARGEST_FILE) for half in pair
+            text if half == trace.path else decoded(half, _LARGEST_FILE).encode() for half in pair
         )
     rows = _native.read_trace(
         text,
