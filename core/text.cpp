@@ -1,11 +1,9 @@
 #include "core/text.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <charconv>
 #include <sstream>
-#include <utility>
+#include <unordered_map>
 
 namespace detour {
 namespace {
@@ -31,15 +29,9 @@ std::vector<Number> parse_list(const std::string& text, char separator, const st
 
 }  // namespace
 
-std::string_view trimmed(std::string_view text, std::string_view padding) {
-    const std::size_t first = text.find_first_not_of(padding);
-    if (first == std::string_view::npos) return {};
-    return text.substr(first, text.find_last_not_of(padding) - first + 1);
-}
-
 std::string lower_case(std::string_view text) {
     std::string lower(text);
-    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
     return lower;
 }
 
@@ -50,20 +42,39 @@ std::string excerpt(std::string_view text) {
     return "'" + shown + (text.size() > shown.size() ? "...'" : "'");
 }
 
+std::string_view without_mark(std::string_view text) {
+    constexpr std::string_view mark = "\xEF\xBB\xBF";
+    return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
+const std::vector<TimeUnit>& time_units() {
+    static const std::vector<TimeUnit> units{
+        {day, {"d"}},
+        {hour, {"h", "hours"}},
+        {60 * second, {"min", "minutes"}},
+        {second, {"s", "sec", "secs", "second", "seconds"}},
+        {1'000'000'000, {"ms", "msec", "msecs", "millisecond", "milliseconds"}},
+        // With the micro sign, and with the Greek letter that looks the same.
+        {1'000'000,
+         {"us", "usec", "usecs", "microsecond", "microseconds", "µs", "µsec", "µsecs", "μs", "μsec",
+          "μsecs"}},
+        {1000, {"ns", "nsec", "nsecs", "nanosecond", "nanoseconds"}},
+        {1, {"ps", "psec", "psecs", "picosecond", "picoseconds"}},
+    };
+    return units;
+}
+
 std::optional<Picoseconds> time_unit(std::string_view name) {
-    constexpr auto units = std::to_array<std::pair<std::string_view, Picoseconds>>({
-        {"ps", 1},
-        {"ns", 1000},
-        {"us", 1'000'000},
-        {"\xC2\xB5s", 1'000'000},  // the micro sign
-        {"\xCE\xBCs", 1'000'000},  // the Greek letter
-        {"ms", 1'000'000'000},
-        {"s", second},
-    });
-    for (const auto& [text, length] : units) {
-        if (text == name) return length;
-    }
-    return std::nullopt;
+    static const auto lengths = [] {
+        std::unordered_map<std::string_view, Picoseconds> found;
+        for (const auto& [length, names] : time_units()) {
+            if (length > second) continue;
+            for (const std::string_view each : names) found[each] = length;
+        }
+        return found;
+    }();
+    const auto found = lengths.find(name);
+    return found == lengths.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<Wide> scaled_number(std::string_view digits, std::int64_t unit) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,14 +11,36 @@
 
 namespace detour {
 
-std::string_view trimmed(std::string_view text, std::string_view padding = " \t\r");
+// These two run several times for each line of a trace, so they are inlined and call no memchr.
+
+inline bool is_among(char c, std::string_view set) {
+    return std::ranges::find(set, c) != set.end();
+}
+
+inline std::string_view trimmed(std::string_view text, std::string_view padding = " \t\r") {
+    while (!text.empty() && is_among(text.front(), padding)) text.remove_prefix(1);
+    while (!text.empty() && is_among(text.back(), padding)) text.remove_suffix(1);
+    return text;
+}
+
 std::string lower_case(std::string_view text);
 
 /// The start of a user's text, for a message: printable ASCII alone, so that a binary file cannot
 /// garble the message or the terminal.
 std::string excerpt(std::string_view text);
 
-/// The length of "ps", "ns", "us", "µs", "ms" or "s".
+/// UTF-8 without the byte-order mark that some editors put first.
+std::string_view without_mark(std::string_view text);
+
+struct TimeUnit {
+    Picoseconds length;
+    std::vector<std::string_view> names;  ///< In lower case, the symbol first.
+};
+
+/// The units of time, for Python too, from the longest to the shortest.
+const std::vector<TimeUnit>& time_units();
+
+/// The length of a unit up to a second, such as "us" or "microseconds".
 std::optional<Picoseconds> time_unit(std::string_view name);
 
 /// A decimal number times `unit`, rounded to a whole number.

@@ -25,7 +25,7 @@ class GoalLexer {
         exhausted_ = false;
         line_ = 1;
         refill();
-        if (std::string_view(at_, end_).starts_with("\xEF\xBB\xBF")) at_ += 3;
+        at_ = without_mark({at_, end_}).data();
     }
 
     [[nodiscard]] std::uint32_t line() const { return line_; }

@@ -70,7 +70,7 @@ void read_name(std::string_view rest, Event& event) {
         word.remove_suffix(1);
         event.name = word.substr(word.rfind(':') + 1);
         event.names_system = event.name.size() < word.size();
-        event.fields = unspaced(rest);
+        event.fields = trimmed(rest, " ");
     }
 }
 
@@ -124,11 +124,11 @@ std::optional<Task> named_task(std::string_view text) {
     const std::size_t colon = text.rfind(':');
     const auto pid = colon == absent ? std::nullopt : whole(text.substr(colon + 1));
     if (!pid) return std::nullopt;
-    return Task{.name = unspaced(text.substr(0, colon)), .pid = *pid, .group = {}};
+    return Task{.name = trimmed(text.substr(0, colon), " "), .pid = *pid, .group = {}};
 }
 
 std::optional<std::int64_t> group_in(std::string_view task) {
-    task = unspaced(task);
+    task = trimmed(task, " ");
     if (task.ends_with(')')) return whole(trimmed(task.substr(task.rfind('(') + 1), " )"));
     task = last_word(task);
     const std::size_t slash = task.find('/');

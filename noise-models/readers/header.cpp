@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "noise-models/readers/cells.hpp"
+
 namespace detour::traces {
 namespace {
 
@@ -66,38 +68,23 @@ bool continues(std::string_view before, std::string_view word) {
 }  // namespace
 
 std::optional<Picoseconds> unit_named(std::string_view name) {
-    if (is_one_of(name, {"cycles", "ticks"})) return cycles;
-    if (const auto unit = time_unit(name)) return unit;
-    if (name.ends_with('s')) name.remove_suffix(1);
-    if (is_one_of(name, {"psec", "picosecond"})) return 1;
-    if (is_one_of(name, {"nsec", "nanosecond"})) return time_unit("ns");
-    if (is_one_of(name, {"usec", "microsecond"})) return time_unit("us");
-    if (is_one_of(name, {"msec", "millisecond"})) return time_unit("ms");
-    if (is_one_of(name, {"sec", "second"})) return second;
-    return std::nullopt;
+    return is_one_of(name, {"cycles", "ticks"}) ? cycles : time_unit(name);
 }
 
 void split(std::string_view line, char separator, std::vector<std::string_view>& cells) {
     cells.clear();
-    bool quoted = false;
-    std::size_t from = 0;
-    std::size_t last_from = 0;
-    for (std::size_t i = 0; i <= line.size(); ++i) {
-        if (i < line.size()) {
-            if (line[i] == '"') quoted = !quoted;
-            if (quoted || (line[i] != separator && (separator != ' ' || line[i] != '\t'))) continue;
+    tables::split(line, separator, cells);
+    std::size_t kept = 0;
+    for (std::string_view cell : cells) {
+        cell = trimmed(cell, " \t\r\"'");
+        if (separator == ' ' && cell.empty()) continue;
+        if (separator == ' ' && kept > 0 && continues(cells[kept - 1], cell)) {
+            cells[kept - 1] = {cells[kept - 1].begin(), cell.end()};
+        } else {
+            cells[kept++] = cell;
         }
-        const std::string_view cell = trimmed(line.substr(from, i - from), " \t\r\"'");
-        if (separator != ' ') {
-            cells.push_back(cell);
-        } else if (!cell.empty() && !cells.empty() && continues(cells.back(), cell)) {
-            cells.back() = trimmed(line.substr(last_from, i - last_from));
-        } else if (!cell.empty()) {
-            cells.push_back(cell);
-            last_from = from;
-        }
-        from = i + 1;
     }
+    cells.resize(kept);
 }
 
 std::optional<Header> header_in(std::string_view line) {
@@ -106,7 +93,7 @@ std::optional<Header> header_in(std::string_view line) {
         if (line.starts_with(' ')) line.remove_prefix(1);
     }
     std::vector<std::string_view> cells;
-    for (const char separator : {'\t', ';', '|', ',', ' '}) {
+    for (const char separator : tables::separators) {
         split(line, separator, cells);
         while (!cells.empty() && cells.back().empty()) cells.pop_back();
         std::array<std::vector<Header::Column>, 8> found;

@@ -25,8 +25,7 @@ struct Header {
 /// The header that a line in lower case is, if it names a start, and a duration or an end.
 std::optional<Header> header_in(std::string_view line);
 
-/// Splits a line where the separator stands outside of quotes. Spaces count once, and do not cut
-/// a unit from its number.
+/// A line's cells without any quotes. Spaces do not cut a unit from its number or name.
 void split(std::string_view line, char separator, std::vector<std::string_view>& cells);
 
 /// A unit in lower case, short or spelt out; `cycles` for cycles.

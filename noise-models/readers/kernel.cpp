@@ -8,7 +8,7 @@ namespace {
 /// One side of a switch in the short layout: "name:7 [120]", which more may follow.
 std::optional<Task> short_side(std::string_view text) {
     for (std::size_t at = 0; (at = text.find('[', at)) != absent; ++at) {
-        if (const auto task = named_task(unspaced(text.substr(0, at)))) return task;
+        if (const auto task = named_task(trimmed(text.substr(0, at), " "))) return task;
     }
     return std::nullopt;
 }
@@ -30,7 +30,7 @@ std::optional<Sides> named_sides(std::string_view fields) {
         const std::string_view value = fields.substr(at + 1);
         if (!key.starts_with("prev_") && !key.starts_with("next_")) continue;
         if (name != nullptr)
-            *name = unspaced({name->begin(), std::max(name->begin(), key.begin())});
+            *name = trimmed({name->begin(), std::max(name->begin(), key.begin())}, " ");
         name = nullptr;
         Task& task = key.front() == 'p' ? sides.first : sides.second;
         if (key.ends_with("_comm")) {
@@ -70,8 +70,8 @@ std::optional<std::pair<Task, Wide>> ran(std::string_view row) {
         if (!time) name_ends = row.size() - rest.size();
     }
     if (times < 3 || !time || *time < 0) return std::nullopt;
-    std::string_view name = unspaced(row.substr(0, name_ends));
-    if (name.starts_with("s  ") || name.starts_with("i  ")) name = unspaced(name.substr(1));
+    std::string_view name = trimmed(row.substr(0, name_ends), " ");
+    if (name.starts_with("s  ") || name.starts_with("i  ")) name = trimmed(name.substr(1), " ");
     const std::size_t open = name.rfind('[');
     if (open == absent) {
         if (!has(name, "<idle>") && !name.starts_with("swapper")) return std::nullopt;

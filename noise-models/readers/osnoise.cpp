@@ -40,9 +40,9 @@ std::optional<Task> thread_in(const Event& event) {
         std::string_view name =
             fields.substr(std::min(fields.find("comm="), fields.size() - 5) + 5);
         name = name.substr(0, std::min(name.find(" start="), name.find(" pid=")));
-        task = Task{.name = unspaced(name), .pid = *pid, .group = {}};
+        task = Task{.name = trimmed(name, " "), .pid = *pid, .group = {}};
     } else {
-        task = named_task(unspaced(fields.substr(0, fields.rfind("start "))));
+        task = named_task(trimmed(fields.substr(0, fields.rfind("start ")), " "));
     }
     if (task) task->group = group_in(event.task);
     return task;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "noise-models/readers/cells.hpp"
 #include "noise-models/readers/header.hpp"
 #include "noise-models/readers/tasks.hpp"
 
@@ -17,7 +18,9 @@ std::vector<Picoseconds> units_in(std::string_view line) {
     for (std::size_t open = 0; (open = line.find_first_of("[(", open)) != std::string_view::npos;) {
         ++open;
         const std::string_view name = line.substr(open, line.find_first_of("])", open) - open);
-        if (const auto unit = time_unit(trimmed(name, " "))) units.push_back(*unit);
+        // Only symbols count, since a remark may well say "(seconds)" twice.
+        const auto unit = time_unit(trimmed(name, " "));
+        if (unit && !has(name, "sec")) units.push_back(*unit);
     }
     return units;
 }
@@ -33,9 +36,9 @@ std::pair<std::string_view, std::optional<Picoseconds>> with_unit(std::string_vi
 
 bool is_time(std::string_view cell) {
     // Nearly every cell is plain digits, which need not be parsed twice.
-    const auto digits = std::ranges::count_if(cell, is_digit);
-    const auto others = std::ssize(cell) - digits;
-    if (digits > 0 && digits < 19 && (others == 0 || (others == 1 && has(cell, ".")))) return true;
+    const auto* end = std::ranges::find_if_not(cell, is_digit);
+    if (end != cell.end() && *end == '.') end = std::find_if_not(end + 1, cell.end(), is_digit);
+    if (end == cell.end() && !cell.empty() && cell != "." && cell.size() < 19) return true;
     return number(with_unit(cell).first, 1).has_value();
 }
 
@@ -43,6 +46,8 @@ bool is_time(std::string_view cell) {
 bool is_error_cell(std::string_view cell) {
     return cell.starts_with('#') && !has(cell, " ") && cell.find_first_of("!?/") != absent;
 }
+
+bool parts_fields(char c) { return c != ',' && is_among(c, padding); }
 
 /// The two fields of a row. A comma separates only where nothing else does.
 std::pair<std::string_view, std::string_view> fields(std::string_view row) {
@@ -52,10 +57,10 @@ std::pair<std::string_view, std::string_view> fields(std::string_view row) {
             is_time(row.substr(0, unit + 1)))
             return {row.substr(0, unit + 1), row.substr(unit + 1)};
     }
-    std::size_t cut = row.find_first_of("\t;| \"'");
-    if (cut == absent) cut = row.find(',');
-    if (cut == absent) return {row, {}};
-    return {row.substr(0, cut), row.substr(cut + 1)};
+    const auto* cut = std::ranges::find_if(row, parts_fields);
+    if (cut == row.end()) cut = std::ranges::find(row, ',');
+    if (cut == row.end()) return {row, {}};
+    return {{row.begin(), cut}, {cut + 1, row.end()}};
 }
 
 class Parser {
@@ -115,7 +120,7 @@ class Parser {
         const bool both = is_time(first) && is_time(rest);
         if (both) {
             // Commas cannot both separate and mark decimals: that is a third column.
-            if (has(trimmed(rest, padding), ",") && line.find_first_of("\t;| \"'") == absent)
+            if (is_among(',', trimmed(rest, padding)) && std::ranges::none_of(line, parts_fields))
                 fail_row();
             wide_.reset();
             if (choice_.cpu) lines_.fail("the rows have no column named cpu. Leave cpu out.");
@@ -151,8 +156,8 @@ class Parser {
         require_none_skipped();
         if (!std::ranges::all_of(std::span(cells_).subspan(header.width), &std::string_view::empty))
             fail_row();
-        if (const std::string label = lower_case(cells_.front());
-            label == "total" || label == "sum") {
+        if (const std::string_view label = cells_.front();
+            label.size() <= 5 && (lower_case(label) == "total" || lower_case(label) == "sum")) {
             lines_.fail("a row of totals is no detour. Remove it.");
         }
         in_wide_rows_ = true;
@@ -294,9 +299,8 @@ class Parser {
 
     /// "1,500" may be one and a half, or fifteen hundred. Any other use of the comma settles it.
     void note_comma(std::string_view field) {
-        const std::size_t comma = field.find(',');
-        if (comma == std::string_view::npos) return;
-        const bool unclear = comma <= 3 && field.size() == comma + 4 && field.front() != '0';
+        if (!is_among(',', field)) return;
+        const bool unclear = !tables::decimal_mark(field);
         decimal_commas_ = decimal_commas_ || !unclear;
         if (unclear && unclear_line_ == 0) unclear_line_ = lines_.place();
     }
@@ -328,6 +332,7 @@ class Parser {
     void append_run() {
         put_in_order(rows_, &Row::start);
         const Wide shift = end_ - rows_.front().start;
+        if (detours_.empty()) detours_.reserve(rows_.size());
         std::int64_t previous_line = 0;
         for (const Row& row : rows_) {
             const Wide start = row.start + shift;

@@ -21,22 +21,21 @@ void require_short(const Lines& lines, Wide span) {
 /// The usual cell, such as "77.000125", where its decimals are whole multiples of the result's.
 std::optional<Wide> plain_decimal(std::string_view field, Picoseconds unit) {
     std::size_t at = 0;
-    const auto digits = [&](std::int64_t& scale) {
-        std::int64_t value = 0;
-        for (const std::size_t end = std::min(field.size(), at + 18);
-             at < end && is_digit(field[at]); ++at, scale *= 10)
-            value = (10 * value) + (field[at] - '0');
-        return value;
-    };
-    std::int64_t size = 1;
-    const Wide integer = Wide{digits(size)} * unit;
-    if (size == 1) return std::nullopt;
+    std::int64_t count = 0;
+    for (const std::size_t end = std::min<std::size_t>(field.size(), 18);
+         at < end && is_digit(field[at]); ++at)
+        count = (10 * count) + (field[at] - '0');
+    if (at == 0) return std::nullopt;
+    const Wide integer = Wide{count} * unit;
     if (at == field.size()) return integer;
-    if (field[at++] != '.') return std::nullopt;
-    std::int64_t scale = 1;
-    const std::int64_t decimals = digits(scale);
-    if (at < field.size() || scale == 1 || unit % scale != 0) return std::nullopt;
-    return integer + (Wide{decimals} * (unit / scale));
+    if (field[at] != '.' || ++at == field.size()) return std::nullopt;
+    Picoseconds decimals = 0;
+    for (; at < field.size(); ++at) {
+        if (!is_digit(field[at]) || unit % 10 != 0) return std::nullopt;
+        unit /= 10;
+        decimals += (field[at] - '0') * unit;
+    }
+    return integer + decimals;
 }
 
 }  // namespace
@@ -67,9 +66,7 @@ std::optional<Wide> number(std::string_view field, Picoseconds unit) {
 }
 
 Lines::Lines(std::string_view text, std::string name)
-    : rest_(text), name_(std::move(name)), newline_(has(text, "\n") ? '\n' : '\r') {
-    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-}
+    : rest_(without_mark(text)), name_(std::move(name)), newline_(has(text, "\n") ? '\n' : '\r') {}
 
 bool Lines::next() {
     if (rest_.empty()) return false;

@@ -18,15 +18,7 @@ inline constexpr Picoseconds cycles = 0;
 inline bool has(std::string_view text, std::string_view part) { return text.find(part) != absent; }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-// These two run several times a line, on texts too short for a call of memchr to pay.
-
-inline std::string_view unspaced(std::string_view text) {
-    while (text.starts_with(' ')) text.remove_prefix(1);
-    while (text.ends_with(' ')) text.remove_suffix(1);
-    return text;
-}
-
-/// Takes the first word off the text.
+/// Takes the first word off the text, which is too short for a call of memchr to pay.
 inline std::string_view next_word(std::string_view& text) {
     while (text.starts_with(' ')) text.remove_prefix(1);
     const std::string_view word(text.begin(), std::ranges::find(text, ' '));

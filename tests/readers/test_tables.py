@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import detour as dt
+from detour._base.units import PICOSECONDS, parse_time
 from detour._readers.tables.table import read_table
 
 PLAIN = "step,time (ms)\n1,1.5\n2,20.25\n3,1300\n"
@@ -82,6 +83,7 @@ def test_every_form_gives_the_same_times(read, content):
         (PLAIN.replace("20.25", "20,25"), r":3: .*3 cells"),
         (PLAIN + "\n4", r":6: .*1 cells"),
         (PLAIN.replace("20.25", '"20'), r":3: .*quote"),
+        ("step\xa0time_ms\n1\xa0250\n2\xa0300\n", r":2: .*1 cells"),
         (PLAIN + "Total,1321.75\n", r":5: .*sums up"),
         (PLAIN.replace(" (ms)", ""), "no unit"),
         (PLAIN.replace(" (ms)", "_min"), "no unit"),
@@ -102,11 +104,29 @@ def test_a_file_past_the_limit_is_refused_even_when_packed(read):
         read(gzip.compress(b"1\n" * 2**20), limit=2**20)
 
 
+def test_a_cell_that_fills_its_own_column_is_no_unit(read):
+    table = read("name time_ms note\nsea 1 a\nice 2 b\nsky 3 h\n")
+    assert table.seconds(1).tolist() == [0.001, 0.002, 0.003]
+
+
 def test_text_stays_as_it_was_written(read):
     table = read('name,id,nodes\n"Smith, ""J""",007,4\nNA,08,8\n=1+1,9,16\n')
     assert table.text(0) == ['Smith, "J"', "NA", "=1+1"]
     assert table.text(1) == ["007", "08", "9"]
     assert table.numbers(table.find("nodes", "procs")).tolist() == [4, 8, 16]
+
+
+@pytest.mark.parametrize("note", ['"a, b"', 'key="a, b"', '5" disk', '"say ""a, b"""', "it's"])
+def test_traces_and_other_tables_are_cut_into_the_same_cells(read, note):
+    table = read(f"start_us,note,duration_us\n0,{note},2\n\t10,{note},3\n")
+    assert table.seconds(2).tolist() == dt.Trace(table.path).durations.tolist() == [2e-6, 3e-6]
+
+
+@pytest.mark.parametrize("unit", [name for name, length in PICOSECONDS.items() if length <= 10**12])
+def test_a_unit_means_the_same_in_a_study_a_trace_and_a_table(read, unit):
+    table = read(f"start [{unit}];duration\n0;2 {unit}\n10;2{unit}\n")
+    expected = [parse_time(f"2 {unit}")] * 2
+    assert table.seconds(1).tolist() == dt.Trace(table.path).durations.tolist() == expected
 
 
 @given(

@@ -6,16 +6,17 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 
+from detour import _native
 from detour._base.errors import DetourError
 
 LONGEST_SECONDS = 106 * 86_400
 LARGEST_SIZE = 2**60
 
-_SECONDS = {"s": Decimal(1), "ms": Decimal("1e-3"), "us": Decimal("1e-6"), "ns": Decimal("1e-9")}
-_SECONDS |= {"ps": Decimal("1e-12")}
-_TIME_UNITS = _SECONDS | {"µs": _SECONDS["us"], "μs": _SECONDS["us"], "sec": Decimal(1)}
-_TIME_UNITS |= {name + "ec": unit for name, unit in _SECONDS.items()}
-_TIME_UNITS |= {"min": Decimal(60), "h": Decimal(3600), "d": Decimal(86_400)}
+# The length of a unit of time by each of its names, and the symbols of those up to a second.
+PICOSECONDS = {name: length for length, names in _native.TIME_UNITS for name in names}
+SYMBOLS = {length: names[0] for length, names in _native.TIME_UNITS if length <= 10**12}
+
+_SECONDS = {name: Decimal(length) / 10**12 for name, length in PICOSECONDS.items()}
 _PREFIXES = {"": Decimal(1)}
 for _power, _letter in enumerate("kmgtp", 1):
     _PREFIXES |= {_letter: Decimal(1000**_power), _letter + "i": Decimal(1024**_power)}
@@ -58,7 +59,7 @@ def _amount(value: object, units: Mapping[str, Decimal], what: str, example: str
 
 def parse_time(value: object) -> float:
     """Seconds, from a number of them or a string with a unit."""
-    seconds = _amount(value, _TIME_UNITS, "a time", '"100ms", "2.5us" or a number of seconds')
+    seconds = _amount(value, _SECONDS, "a time", '"100ms", "2.5us" or a number of seconds')
     if seconds > LONGEST_SECONDS:
         raise DetourError(
             f"{value!r:.60} is over 106 days, the most that 64 bits of picoseconds hold. "
@@ -119,7 +120,7 @@ def _digits(number: Decimal) -> str:
 
 
 def _time_unit(seconds: float) -> str:
-    return next((name for name, unit in _SECONDS.items() if abs(seconds) >= float(unit)), "ps")
+    return next((name for length, name in SYMBOLS.items() if abs(seconds) >= length / 1e12), "ps")
 
 
 def format_time(seconds: float) -> str:

@@ -1,10 +1,11 @@
 """Rewrites a trace in a format that other programs read."""
 
-import gzip
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from xopen import xopen
 
 from detour import _native
 from detour._base.errors import DetourError
@@ -12,6 +13,7 @@ from detour._base.fields import absolute_path
 from detour._base.output_kinds import CONVERTED, TRACE_SIGNATURE
 from detour._base.outputs import checked_output, writing
 from detour._base.progress import Report, each_of, progress_bar
+from detour._base.units import PICOSECONDS, SYMBOLS
 from detour._model.trace import Trace
 from detour._readers.traces.options import TABLES, format_name
 from detour._readers.traces.reading import files_of
@@ -19,7 +21,6 @@ from detour._readers.traces.reading import files_of
 if TYPE_CHECKING:
     from detour._base.stored import Rows
 
-_PICOSECONDS = {"ps": 1, "ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
 _BY_SUFFIX = {".csv": "csv", ".out": "netgauge"}
 _HEADS = {
     "text": "# start [{0}]\tduration [{0}]\n",
@@ -33,7 +34,7 @@ def trace_text(rows: "Rows", layout: str, unit: str, report: Report) -> Iterator
     yield _HEADS[layout].format(unit).encode()
     for first in each_of(range(0, len(rows), _ROWS_AT_ONCE), report):
         some = rows[first : first + _ROWS_AT_ONCE]
-        yield _native.trace_rows(some, _PICOSECONDS[unit], "," if layout == "csv" else "\t")
+        yield _native.trace_rows(some, PICOSECONDS[unit], "," if layout == "csv" else "\t")
     if layout == "netgauge":
         span = int(rows[-1].sum())
         yield f"# CPU overhead due to noise: {int(rows[:, 1].sum()) / span:.2%}\n".encode()
@@ -65,27 +66,21 @@ def convert(
     name = target.name.lower()
     by_suffix = _BY_SUFFIX.get(Path(name.removesuffix(".gz")).suffix, "text")
     layout = by_suffix if format is None else format_name(format, TABLES)
-    unit = str(unit).lower().replace("µ", "u").replace("\N{GREEK SMALL LETTER MU}", "u")
-    if unit not in _PICOSECONDS:
+    if (symbol := SYMBOLS.get(PICOSECONDS.get(str(unit).lower(), 0))) is None:
         raise DetourError(f"unit: {unit!r:.60} is no unit of time. Use ps, ns, us, ms or s.")
-    if layout == "netgauge" and unit != "ns":
+    if layout == "netgauge" and symbol != "ns":
         raise DetourError(
             'unit: Netgauge\'s layout is read as ns. Leave unit out, or give format="text".'
         )
     inputs = files_of(trace.path if isinstance(trace, Trace) else absolute_path(trace))
     checked_output(target, CONVERTED, inputs, force=force)
     source = trace if isinstance(trace, Trace) else Trace(trace)
+    packing = "gz" if name.endswith(".gz") else None
     with (
         progress_bar(f"Writing {target.name}") as report,
         writing(target, CONVERTED, inputs, force=force) as temporary,
-        temporary.open("wb") as raw,
+        xopen(temporary, "wb", compresslevel=3, threads=0, format=packing) as file,
     ):
-        pieces = trace_text(source._rows, layout, unit, report)
-        if layout != "csv":
-            pieces = TRACE_SIGNATURE.after(pieces)
-        if name.endswith(".gz"):
-            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=raw, mtime=0) as packed:
-                packed.writelines(pieces)
-        else:
-            raw.writelines(pieces)
+        pieces = trace_text(source._rows, layout, symbol, report)
+        file.writelines(pieces if layout == "csv" else TRACE_SIGNATURE.after(pieces))
     return target

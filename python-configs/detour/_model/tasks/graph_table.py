@@ -8,6 +8,7 @@ from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any, TypeVar
 
+from detour import _native
 from detour._base.errors import DetourError, DetourWarning
 from detour._base.fields import whole_number
 from detour._model.tasks.flat import MOST_TASKS
@@ -25,13 +26,10 @@ _Value = TypeVar("_Value")
 
 
 class _TaskTable(Table):
-    def _require_rectangle(self, rows: list[str]) -> None:
+    def _is_total(self, cells: list[str]) -> bool:
         # A last row named "sum" is a task if it has inputs, and else a spreadsheet's total.
-        last = cells_of(rows[-1], self._layout.separator)
-        inputs = [c for k, c in zip(self.keys, last, strict=False) if FIELDS.get(k) == "after"]
-        if all(inputs):
-            rows = [*rows, self._layout.separator.join("-" * self._layout.width)]
-        super()._require_rectangle(rows)
+        inputs = [c for k, c in zip(self.keys, cells, strict=False) if FIELDS.get(k) == "after"]
+        return not all(inputs) and super()._is_total(cells)
 
 
 def _header(name: str) -> tuple[str, str | None]:
@@ -45,7 +43,7 @@ def _table(path: Path, text: str) -> Table:
     """The header sets the separator, since lists of inputs would mislead a look at the rows."""
     lines = text.split("\n")
     for header, line in enumerate(lines[:_LONGEST_PREAMBLE]):
-        for separator in "\t;|," + SPACES:
+        for separator in _native.SEPARATORS:
             spaced = re.sub(r"\s+(?=[(\[])", "", line) if separator == SPACES else line
             names = cells_of(spaced[:10_000].lstrip("#"), separator)
             keys = {_header(name)[0] for name in names}

@@ -4,24 +4,19 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from detour import _native
 from detour._base.errors import DetourError
+from detour._base.units import PICOSECONDS
 
-_SHORT = {"s": 1.0, "ms": 1e3, "us": 1e6, "μs": 1e6, "ns": 1e9, "ps": 1e12}
-_LONG = {"": 1.0, "milli": 1e3, "micro": 1e6, "nano": 1e9, "pico": 1e12}
 # Dividing by an exact power of ten rounds once, where multiplying by 1e-3 would round twice.
-PER_SECOND = {name + end: n for name, n in _SHORT.items() for end in ("", "ec", "ecs")}
-PER_SECOND |= {name + end: n for name, n in _LONG.items() for end in ("second", "seconds")}
-PER_SECOND |= dict.fromkeys(("min", "minutes"), 1 / 60) | dict.fromkeys(("h", "hours"), 1 / 3600)
+# A "d" in a table is more likely a label than a day.
+PER_SECOND = {name: 10**12 / length for name, length in PICOSECONDS.items() if name != "d"}
 
 _UNIT = "|".join(PER_SECOND)
 _NAMED = re.compile(rf"(.*?)(?:[(\[]\s*(?:in )?({_UNIT})\s*[)\]]|(?:^| in |[\s_/.,-])({_UNIT}))")
 _DIGITS = r"\d+\.?|\d*[.,]\d+|\d{1,3}(?:[.,'’\xa0\u202f]\d{3})+(?:[.,]\d+)?"
 _NUMBER = re.compile(rf"([-+−]?(?:{_DIGITS})(?:e[-+]?\d+)?)\s*({_UNIT}|%)?", re.IGNORECASE)
 _MISSING = re.compile(r"[-+]?(nan|inf(inity)?)|#?n/?a|null|none|#[\w/]+[!?]", re.IGNORECASE)
-_GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?")
-    for mark, other in (".,", ",.")
-}
 _PLAIN = str.maketrans("−", "-", "'’\xa0\u202f")
 SPACED_UNIT = re.compile(rf"(?<=\d) (?=(?:{_UNIT})(?!\S))", re.IGNORECASE)
 
@@ -53,16 +48,9 @@ def is_number(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of the first number that can be read in only one way."""
-    for cell in cells:
-        if len(cell) < 100 and (match := _NUMBER.fullmatch(cell)):
-            digits = match[1].translate(_PLAIN)
-            for mark, other in (".,", ",."):
-                if digits.count(other) > 1 and _GROUPED[mark].fullmatch(digits):
-                    return mark
-                last = digits.rfind(mark) > digits.rfind(other)
-                if last and not _GROUPED[other].fullmatch(digits):
-                    return mark
-    return None
+    matches = (_NUMBER.fullmatch(cell) for cell in cells if len(cell) < 100)
+    marks = (_native.decimal_mark(match[1].translate(_PLAIN)) for match in matches if match)
+    return next(filter(None, marks), None)
 
 
 def number_and_unit(cell: str, mark: str | None) -> tuple[float, str | None]:
@@ -79,7 +67,7 @@ def number_and_unit(cell: str, mark: str | None) -> tuple[float, str | None]:
         )
     mark = mark or "."
     other = "," if mark == "." else "."
-    if _GROUPED[mark].fullmatch(digits):
+    if _native.is_grouped(digits, other):
         digits = digits.replace(other, "")
     try:
         if other in digits:

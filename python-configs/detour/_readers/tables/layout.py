@@ -1,13 +1,12 @@
 """Finds the separator, the header and the first row among the lines of a text table."""
 
 import collections
-import contextlib
-import csv
 import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from detour import _native
 from detour._base.errors import DetourError
 from detour._readers.tables.cells import (
     PER_SECOND,
@@ -41,13 +40,9 @@ class Layout:
 def cells_of(line: str, separator: str) -> list[str]:
     if separator == SPACES:
         line = SPACED_UNIT.sub("", line.replace("\t", " ").strip())
-    cells = [line]
-    if '"' not in line:
-        cells = line.split(None if separator == SPACES else separator)
-    else:
-        with contextlib.suppress(csv.Error):
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+        # Otherwise columns that no-break spaces part would pass for one number's thousands.
+        line = line if '"' in line else " ".join(line.split())
+    return [cell.strip() for cell in _native.cells_of(line, separator)]
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -144,7 +139,7 @@ def _layout(lines: Sequence[str], content: Sequence[int], separator: str) -> Lay
 def find_layout(path: Path, lines: Sequence[str], content: Sequence[int]) -> Layout:
     """`content` indexes the lines that are neither blank nor comments."""
     found = []
-    for separator in ("\t", ";", "|", ",", SPACES, ONE_COLUMN) if content else ():
+    for separator in (*_native.SEPARATORS, ONE_COLUMN) if content else ():
         if layout := _layout(lines, content, separator):
             found.append(layout)
     if not found:

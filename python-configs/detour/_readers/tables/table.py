@@ -1,14 +1,13 @@
 """Reads a text table as people save it. Every error names the file and the line."""
 
-import io
+import math
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from detour import _native
 from detour._base.errors import DetourError, suggestion
 from detour._base.files import read_text
 from detour._readers.tables.cells import (
@@ -52,65 +51,46 @@ class Table:
         self.units = [key_and_unit(name)[1] for name in self.names]
         self._layout = layout
         self._lines = lines
-        self._require_rectangle(rows)
+        self._rows = rows
         body = "\n".join(rows)
-        if layout.separator == SPACES and re.search("[sSμµ]", body):
-            body = SPACED_UNIT.sub("", body)
-        self._body = body.encode()
-        self._frame = self._parse(decimal=layout.mark or ".")
+        self._cells = _native.Cells(body, layout.separator, layout.width)
+        for row in self._cells.irregular:
+            self._require_complete(row)
+        if layout.separator == SPACES and self._cells.irregular:
+            # The cells that were too many are units, as in "5 ms".
+            self._cells = _native.Cells(SPACED_UNIT.sub("", body), SPACES, layout.width)
+        last = cells_of(rows[-1], layout.separator)
+        if self._is_total(last):
+            raise DetourError(
+                f"{self.place(-1)}: the row {last[0]!r} sums up the others. Remove it."
+            )
 
     def __len__(self) -> int:
         return len(self._lines)
 
     def only(self, rows: list[int]) -> "Table":
         """The table of these rows."""
-        texts = self._body.decode().split("\n")
         lines = [self._lines[row] for row in rows]
-        return Table(self.path, self._layout, [texts[row] for row in rows], lines)
+        return Table(self.path, self._layout, [self._rows[row] for row in rows], lines)
 
     def place(self, row: int, column: int | None = None) -> str:
         """The start of an error message about a row or a cell."""
         line = f"{self.path}:{self._lines[row] + 1}"
         return line if column is None else f"{line}: column {self.names[column]!r:.60}"
 
-    def _require_rectangle(self, rows: list[str]) -> None:
-        separator, width = self._layout.separator, self._layout.width
-        for row, line in enumerate(rows):
-            count = len(line.split()) if separator == SPACES else line.count(separator) + 1
-            if count == width and ('"' not in line or line.count(f'"{separator}"') == width - 1):
-                continue
-            if '"' in line and line.count('"') % 2 and re.search(r'(^|[\s,;|])"[^"]*$', line):
-                raise DetourError(
-                    f"{self.place(row)}: a quote is not closed. Close it on its line."
-                )
-            cells = cells_of(line, separator)
-            if len(cells) < width or filled(cells) > width:
-                raise DetourError(
-                    f"{self.place(row)}: {line.strip()!r:.60} has {len(cells)} cells where the "
-                    f"table has {width}. Correct the row, or start it with # if it is a note."
-                )
-        last = cells_of(rows[-1], separator)[0]
-        if _SUMMARY.fullmatch(last.rstrip(":")):
-            raise DetourError(f"{self.place(-1)}: the row {last!r} sums up the others. Remove it.")
-
-    def _parse(self, **options: Any) -> pd.DataFrame:
-        separator = self._layout.separator
-        options.setdefault("usecols", range(self._layout.width))
-        try:
-            frame: pd.DataFrame = pd.read_csv(
-                io.BytesIO(self._body),
-                sep=r"\s+" if separator == SPACES else separator,
-                header=None,
-                na_filter=False,
-                skipinitialspace=True,
-                low_memory=False,
-                **options,
+    def _require_complete(self, row: int) -> None:
+        line, separator, width = self._rows[row], self._layout.separator, self._layout.width
+        if line.count('"') % 2 and re.search(r'(^|[\s,;|])"[^"]*$', line):
+            raise DetourError(f"{self.place(row)}: a quote is not closed. Close it on its line.")
+        cells = min(cells_of(line, separator), _native.cells_of(line, separator), key=len)
+        if len(cells) < width or filled(cells) > width:
+            raise DetourError(
+                f"{self.place(row)}: {line.strip()!r:.60} has {len(cells)} cells where the "
+                f"table has {width}. Correct the row, or start it with # if it is a note."
             )
-            if len(frame) != len(self):
-                raise ValueError("a quoted cell runs over several lines")
-        except ValueError as error:
-            raise DetourError(f"{self.path}: it is no table ({error}). Save it as CSV.") from None
-        return frame
+
+    def _is_total(self, cells: list[str]) -> bool:
+        return bool(_SUMMARY.fullmatch(cells[0].rstrip(":")))
 
     def find(self, *keys: str) -> int | None:
         """The one column that has any of these keys, or None."""
@@ -134,53 +114,29 @@ class Table:
 
     def text(self, column: int) -> list[str]:
         """The cells as they were written, so that a name like 007 keeps its zeros."""
-        cells = self._frame[column]
-        if not isinstance(cells.dtype, pd.StringDtype):
-            cells = self._parse(usecols=[column], dtype=str)[column]
-        return [cell.strip() for cell in cells.tolist()]
-
-    def _with_units(self, column: int) -> Floats | None:
-        """The fast way through cells like "1.5 ms", or None if any is of another form."""
-        if self._layout.mark == ",":
-            return None
-        cells = self.text(column)
-        counts = [cell.rstrip("mnpsuµμ") for cell in cells]
-        units = [cell[len(count) :] for cell, count in zip(cells, counts, strict=True)]
-        try:
-            factors = {unit: per_second(unit) for unit in set(units)}
-            return np.array([float(c) / factors[u] for c, u in zip(counts, units, strict=True)])
-        except (DetourError, ValueError):
-            return None
+        return [cell.strip() for cell in self._cells.text(column)]
 
     def _read(self, column: int, unit: str | None, *, is_time: bool) -> Floats:
-        def in_seconds(count: Any, own: str | None) -> Any:
-            if own is None and unit is None:
-                raise DetourError(
-                    "it has no unit. Name one in the header, as in 'time (ms)', or give `unit`."
-                )
-            return count / per_second(own or unit)
-
-        row = 0
-        try:
-            if self._frame[column].dtype.kind in "iuf":
-                values: Floats = self._frame[column].to_numpy(dtype=np.float64)
-                values = in_seconds(values, None) if is_time else values
-            elif is_time and (quick := self._with_units(column)) is not None:
-                values = quick
-            else:
-                cells = self.text(column)
-                mark = self._layout.mark or decimal_mark(cells)
-                values = np.empty(len(cells))
-                for row, cell in enumerate(cells):
-                    count, own = number_and_unit(cell, mark)
-                    if own is not None and not is_time:
-                        raise DetourError(f"{cell!r} has a unit. Give a plain number.")
-                    values[row] = in_seconds(count, own) if is_time else count
-            if not (finite := np.isfinite(values)).all():
-                row = int(np.argmin(finite))
-                raise DetourError(f"{values[row]} is not finite. Correct it, or remove the row.")
-        except DetourError as error:
-            raise DetourError(f"{self.place(row, column)}: {error}") from None
+        factor = (per_second(unit) if unit else math.nan) if is_time else None
+        values = self._cells.numbers(column, self._layout.mark or ".", factor)
+        if np.isfinite(values).all():
+            return values
+        cells = self.text(column)
+        mark = self._layout.mark or decimal_mark(cells)
+        for row, cell in enumerate(cells):
+            try:
+                count, own = number_and_unit(cell, mark)
+                if own and not is_time:
+                    raise DetourError(f"{cell!r} has a unit. Give a plain number.")
+                if is_time and not (own or unit):
+                    raise DetourError(
+                        "it has no unit. Name one in the header, as in 'time (ms)', or give `unit`."
+                    )
+                values[row] = value = count / per_second(own or unit) if is_time else count
+                if not math.isfinite(value):
+                    raise DetourError(f"{value} is not finite. Correct it, or remove the row.")
+            except DetourError as error:
+                raise DetourError(f"{self.place(row, column)}: {error}") from None
         return values
 
     def numbers(self, column: int) -> Floats:
