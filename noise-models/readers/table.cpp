@@ -1,6 +1,7 @@
 // Rows of start and duration: Netgauge's output, plain text, and CSV.
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "noise-models/readers/cells.hpp"
@@ -47,7 +48,7 @@ bool is_error_cell(std::string_view cell) {
     return cell.starts_with('#') && !has(cell, " ") && cell.find_first_of("!?/") != absent;
 }
 
-bool parts_fields(char c) { return c != ',' && is_among(c, padding); }
+bool parts_fields(char c) { return !is_digit(c) && c != ',' && is_among(c, padding); }
 
 /// The two fields of a row. A comma separates only where nothing else does.
 std::pair<std::string_view, std::string_view> fields(std::string_view row) {
@@ -373,7 +374,7 @@ class Parser {
     std::int64_t unclear_line_ = 0;
     std::int64_t skipped_line_ = 0;  ///< Under a wide header, and no row of it.
     int runs_ = 0;
-    std::vector<Row> rows_;
+    std::deque<Row> rows_;  ///< A vector would copy millions of them each time it grows.
     std::vector<Detour> detours_;
     Picoseconds end_ = 0;
 };

@@ -18,24 +18,12 @@ void require_short(const Lines& lines, Wide span) {
     }
 }
 
-/// The usual cell, such as "77.000125", where its decimals are whole multiples of the result's.
-std::optional<Wide> plain_decimal(std::string_view field, Picoseconds unit) {
-    std::size_t at = 0;
-    std::int64_t count = 0;
-    for (const std::size_t end = std::min<std::size_t>(field.size(), 18);
-         at < end && is_digit(field[at]); ++at)
-        count = (10 * count) + (field[at] - '0');
-    if (at == 0) return std::nullopt;
-    const Wide integer = Wide{count} * unit;
-    if (at == field.size()) return integer;
-    if (field[at] != '.' || ++at == field.size()) return std::nullopt;
-    Picoseconds decimals = 0;
-    for (; at < field.size(); ++at) {
-        if (!is_digit(field[at]) || unit % 10 != 0) return std::nullopt;
-        unit /= 10;
-        decimals += (field[at] - '0') * unit;
-    }
-    return integer + decimals;
+std::optional<Wide> any_number(std::string_view field, Picoseconds unit) {
+    std::array<char, 64> digits{};
+    field = trimmed(field, padding);
+    if (field.size() > digits.size()) return std::nullopt;
+    std::ranges::replace_copy(field, digits.begin(), ',', '.');
+    return scaled_number({digits.data(), field.size()}, unit);
 }
 
 }  // namespace
@@ -57,12 +45,23 @@ std::optional<std::int64_t> whole(std::string_view text) {
 }
 
 std::optional<Wide> number(std::string_view field, Picoseconds unit) {
-    if (const auto exact = plain_decimal(field, unit)) return exact;
-    std::array<char, 64> digits{};
-    field = trimmed(field, padding);
-    if (field.size() > digits.size()) return std::nullopt;
-    std::ranges::replace_copy(field, digits.begin(), ',', '.');
-    return scaled_number({digits.data(), field.size()}, unit);
+    // The usual cell, such as "77.000125", needs only whole numbers.
+    std::size_t at = 0;
+    std::int64_t count = 0;
+    for (const std::size_t end = std::min<std::size_t>(field.size(), 18);
+         at < end && is_digit(field[at]); ++at)
+        count = (10 * count) + (field[at] - '0');
+    if (at == 0) return any_number(field, unit);
+    const Wide integer = Wide{count} * unit;
+    if (at == field.size()) return integer;
+    if (field[at] != '.' || ++at == field.size()) return any_number(field, unit);
+    Picoseconds decimals = 0;
+    for (Picoseconds place = unit; at < field.size(); ++at) {
+        if (!is_digit(field[at]) || place % 10 != 0) return any_number(field, unit);
+        place /= 10;
+        decimals += (field[at] - '0') * place;
+    }
+    return integer + decimals;
 }
 
 Lines::Lines(std::string_view text, std::string name)

@@ -35,8 +35,8 @@ std::optional<std::int64_t> whole(std::string_view text);
 /// A number with a decimal point or comma, times `unit`.
 std::optional<Wide> number(std::string_view field, Picoseconds unit);
 
-template <class Row, class Key>
-void put_in_order(std::vector<Row>& rows, Key key) {
+template <class Rows, class Key>
+void put_in_order(Rows& rows, Key key) {
     if (!std::ranges::is_sorted(rows, {}, key)) std::ranges::stable_sort(rows, {}, key);
 }
 
