@@ -31,7 +31,7 @@ std::vector<Number> parse_list(const std::string& text, char separator, const st
 
 std::string lower_case(std::string_view text) {
     std::string lower(text);
-    for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    for (char& c : lower) c = lower_case(c);
     return lower;
 }
 

@@ -11,10 +11,14 @@
 
 namespace detour {
 
-// These two run several times for each line of a trace, so they are inlined and call no memchr.
+// These three run several times for each line of a trace, so they are inlined and call no memchr.
 
 inline bool is_among(char c, std::string_view set) {
     return std::ranges::find(set, c) != set.end();
+}
+
+inline char lower_case(char c) {
+    return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
 }
 
 inline std::string_view trimmed(std::string_view text, std::string_view padding = " \t\r") {

@@ -35,7 +35,10 @@ std::string unquoted(std::string_view cell) {
     std::string text;
     std::size_t at = 1;
     for (; at < cell.size(); ++at) {
-        if (cell[at] == '"' && !cell.substr(++at).starts_with('"')) break;
+        if (cell[at] == '"') {
+            ++at;
+            if (!cell.substr(at).starts_with('"')) break;
+        }
         text += cell[at];
     }
     return text.append(cell.substr(at));

@@ -54,12 +54,13 @@ std::optional<Wide> number(std::string_view field, Picoseconds unit) {
     if (at == 0) return any_number(field, unit);
     const Wide integer = Wide{count} * unit;
     if (at == field.size()) return integer;
-    if (field[at] != '.' || ++at == field.size()) return any_number(field, unit);
+    if (field[at] != '.' || at + 1 == field.size()) return any_number(field, unit);
     Picoseconds decimals = 0;
-    for (Picoseconds place = unit; at < field.size(); ++at) {
-        if (!is_digit(field[at]) || place % 10 != 0) return any_number(field, unit);
+    Picoseconds place = unit;
+    for (const char digit : field.substr(at + 1)) {
+        if (!is_digit(digit) || place % 10 != 0) return any_number(field, unit);
         place /= 10;
-        decimals += (field[at] - '0') * place;
+        decimals += (digit - '0') * place;
     }
     return integer + decimals;
 }
@@ -80,10 +81,7 @@ std::string_view Lines::plain() {
     // Text copied from a web page has no-break spaces.
     for (std::size_t at = 0; (at = plain_.find("\xC2\xA0", at)) != absent; at += 2)
         plain_.replace(at, 2, "  ");
-    for (char& c : plain_) {
-        const char lower = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-        c = lower == '\t' ? ' ' : lower;
-    }
+    for (char& c : plain_) c = c == '\t' ? ' ' : lower_case(c);
     return trimmed(plain_, padding);
 }
 
