@@ -18,25 +18,12 @@ void require_short(const Lines& lines, Wide span) {
     }
 }
 
-/// The usual cell, such as "77.000125", where its decimals are whole multiples of the result's.
-std::optional<Wide> plain_decimal(std::string_view field, Picoseconds unit) {
-    std::size_t at = 0;
-    const auto digits = [&](std::int64_t& scale) {
-        std::int64_t value = 0;
-        for (const std::size_t end = std::min(field.size(), at + 18);
-             at < end && is_digit(field[at]); ++at, scale *= 10)
-            value = (10 * value) + (field[at] - '0');
-        return value;
-    };
-    std::int64_t size = 1;
-    const Wide integer = Wide{digits(size)} * unit;
-    if (size == 1) return std::nullopt;
-    if (at == field.size()) return integer;
-    if (field[at++] != '.') return std::nullopt;
-    std::int64_t scale = 1;
-    const std::int64_t decimals = digits(scale);
-    if (at < field.size() || scale == 1 || unit % scale != 0) return std::nullopt;
-    return integer + (Wide{decimals} * (unit / scale));
+std::optional<Wide> any_number(std::string_view field, Picoseconds unit) {
+    std::array<char, 64> digits{};
+    field = trimmed(field, padding);
+    if (field.size() > digits.size()) return std::nullopt;
+    std::ranges::replace_copy(field, digits.begin(), ',', '.');
+    return scaled_number({digits.data(), field.size()}, unit);
 }
 
 }  // namespace
@@ -58,18 +45,28 @@ std::optional<std::int64_t> whole(std::string_view text) {
 }
 
 std::optional<Wide> number(std::string_view field, Picoseconds unit) {
-    if (const auto exact = plain_decimal(field, unit)) return exact;
-    std::array<char, 64> digits{};
-    field = trimmed(field, padding);
-    if (field.size() > digits.size()) return std::nullopt;
-    std::ranges::replace_copy(field, digits.begin(), ',', '.');
-    return scaled_number({digits.data(), field.size()}, unit);
+    // The usual cell, such as "77.000125", needs only whole numbers.
+    std::size_t at = 0;
+    std::int64_t count = 0;
+    for (const std::size_t end = std::min<std::size_t>(field.size(), 18);
+         at < end && is_digit(field[at]); ++at)
+        count = (10 * count) + (field[at] - '0');
+    if (at == 0) return any_number(field, unit);
+    const Wide integer = Wide{count} * unit;
+    if (at == field.size()) return integer;
+    if (field[at] != '.' || at + 1 == field.size()) return any_number(field, unit);
+    Picoseconds decimals = 0;
+    Picoseconds place = unit;
+    for (const char digit : field.substr(at + 1)) {
+        if (!is_digit(digit) || place % 10 != 0) return any_number(field, unit);
+        place /= 10;
+        decimals += (digit - '0') * place;
+    }
+    return integer + decimals;
 }
 
 Lines::Lines(std::string_view text, std::string name)
-    : rest_(text), name_(std::move(name)), newline_(has(text, "\n") ? '\n' : '\r') {
-    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-}
+    : rest_(without_mark(text)), name_(std::move(name)), newline_(has(text, "\n") ? '\n' : '\r') {}
 
 bool Lines::next() {
     if (rest_.empty()) return false;
@@ -84,10 +81,7 @@ std::string_view Lines::plain() {
     // Text copied from a web page has no-break spaces.
     for (std::size_t at = 0; (at = plain_.find("\xC2\xA0", at)) != absent; at += 2)
         plain_.replace(at, 2, "  ");
-    for (char& c : plain_) {
-        const char lower = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-        c = lower == '\t' ? ' ' : lower;
-    }
+    for (char& c : plain_) c = c == '\t' ? ' ' : lower_case(c);
     return trimmed(plain_, padding);
 }
 
