@@ -19,11 +19,10 @@ const TaskProgram& shared_program(const SST::Params& params) {
     const std::string given = required(params, in_file ? "tasks_file" : "tasks");
     const std::int64_t nodes = integer_in(params, "nodes");
     return once_for(std::to_string(nodes) + (in_file ? " file " : " text ") + given, [&] {
-        std::string text = in_file ? contents_of(given) : given;
-        if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+        const std::string text = in_file ? contents_of(given) : given;
         require(text.find('\0') == std::string::npos,
                 given + ": it is not UTF-8 text. Save it so.");
-        return parse_task_program(text, nodes);
+        return parse_task_program(without_mark(text), nodes);
     });
 }
 
