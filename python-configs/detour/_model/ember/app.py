@@ -64,10 +64,7 @@ class Ember(App):
             variables: Values for `{NAME}`, beside the file's own `[VAR]` lines.
         """
         jobs = read_jobs(path, variables or {})
-        try:
-            return cls(jobs=jobs)
-        except DetourError as error:
-            raise DetourError(f"{path}: {error}") from None
+        return argument(f"{path}", lambda: cls(jobs=jobs))
 
     @property
     def nodes(self) -> int | None:

@@ -9,9 +9,7 @@ from pydantic import PlainSerializer
 from detour._base.description import Description
 from detour._base.errors import DetourError
 from detour._base.fields import Count, Index, Pairs, default, pairs_of, read_with
-from detour._model.ember.motifs import (
-    parse_motif,
-)
+from detour._model.ember.motifs import parse_motif
 
 _PREFIXES = ("nic.", "os.", "ember.", "router.")
 

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,20 +28,15 @@ class _Entry:
     value: str
 
 
-def _entries(text: str) -> Iterator[_Entry]:
+def _entries(text: str) -> list[_Entry]:
     """A keyword's value goes on until the next keyword. Lines before the first are a title."""
-    entry = None
+    entries = []
     for number, line in enumerate(text.split("\n"), 1):
-        if line.lstrip().startswith("#"):
-            continue
         if match := re.match(r"\s*\[\s*([A-Za-z_]+)\s*\](.*)", line):
-            if entry is not None:
-                yield entry
-            entry = _Entry(number, match[1].upper(), match[2].strip())
-        elif entry is not None:
-            entry.value = f"{entry.value} {line.strip()}".strip()
-    if entry is not None:
-        yield entry
+            entries.append(_Entry(number, match[1].upper(), match[2].strip()))
+        elif entries and not line.lstrip().startswith("#"):
+            entries[-1].value = f"{entries[-1].value} {line.strip()}".strip()
+    return entries
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -102,6 +102,8 @@ _GRIDS: dict[str, tuple[str, int | None]] = {
     **dict.fromkeys(("CMT3D", "CMTCR"), ("px py pz", 8)),
     "CommDouble": ("pex pey pez", 0),
 }
+# A length, and the argument that must divide it.
+_BLOCKS = {"Sweep3D": ("nz", "kba"), "NASLU": ("nz", "nzblock"), "Sweep2D": ("ny", "y_block")}
 _FRACTIONAL = {"nsComputeMean", "nsComputeStddev", "nsPerElement", "flops_per_cell"}
 _FRACTIONAL |= {f"{way}_fft{n}" for way in ("fwd", "bwd") for n in (1, 2, 3)}
 _WORDS = {"verify", "doUserFunc", "blockingSend", "blockingRecv", "waitall", "addCompute"}
@@ -147,13 +149,8 @@ class Motif:
                 or min(sizes) % math.lcm(rows, ranks // rows)
             ):
                 yield "it needs nx = ny = nz, divisible by npRow and by ranks / npRow. Give such"
-        blocks = {
-            "Sweep3D": ("nz", "kba"),
-            "NASLU": ("nz", "nzblock"),
-            "Sweep2D": ("ny", "y_block"),
-        }
-        if self.name in blocks:
-            length, block = blocks[self.name]
+        if self.name in _BLOCKS:
+            length, block = _BLOCKS[self.name]
             if not self.number(block, 1) or self.number(length, 50) % self.number(block, 1):
                 yield f"{block} does not divide {length}. Change one of them"
 

@@ -8,10 +8,11 @@ from detour._base.errors import DetourError
 _MOST_NODES = 2**22
 
 
-def _numbers(words: list[str], counts: range) -> list[int]:
+def _numbers(words: list[str], *counts: int) -> list[int]:
+    """There must be one of these counts of them."""
     if len(words) not in counts or not all(re.fullmatch(r"\d{1,7}", word) for word in words):
         raise DetourError(
-            f"the generator needs {counts.start} whole numbers below 10,000,000 there, not "
+            f"the generator needs {counts[0]} whole numbers below 10,000,000 there, not "
             f"{','.join(words)!r:.60}. Correct them."
         )
     return [int(word) for word in words]
@@ -51,21 +52,20 @@ class NodeLists:
             return _literal(text), 0
         name, words = call[1].lower(), call[2].split(",")
         if name == "qos":
-            total, traffic_class = _numbers(words[:2], range(2, 3))
-            return self._deal(
-                _limited(total), "".join(words[2:3]).lower(), words[3:]
-            ), traffic_class
+            total, traffic_class = _numbers(words[:2], 2)
+            method = "".join(words[2:3]).lower()
+            return self._deal(_limited(total), method, words[3:]), traffic_class
         if name == "range":
-            start, count = _numbers(words, range(2, 3))
+            start, count = _numbers(words, 2)
             return list(range(start, start + _limited(count))), 0
         if name == "interval":
-            start, count, step = _numbers(words, range(3, 4))
+            start, count, step = _numbers(words, 3)
             return [start + i * step for i in range(_limited(count))], 0
         if name == "group":
-            start, groups, size, step = _numbers(words, range(4, 5))
+            start, groups, size, step = _numbers(words, 4)
             return [start + i // size * step + i % size for i in range(_limited(groups * size))], 0
         if name == "random":
-            total, start, count = _numbers(words, range(3, 4))
+            total, start, count = _numbers(words, 3)
             # Ember's own seed, so that the file means the same nodes here.
             order = random.Random(0xF00DBEEF).sample(range(_limited(total)), total)
             return order[start : start + count], 0
@@ -76,11 +76,11 @@ class NodeLists:
             self._pool = list(range(total))
         pool = self._pool
         if method == "interval":
-            start, step, *count = _numbers(words, range(2, 4))
+            start, step, *count = _numbers(words, 2, 3)
             pool.sort()
             dealt = pool[start :: max(step, 1)][: count[0] if count else None]
         elif method in ("linear", "random", "random-linear"):
-            size, *seed = _numbers(words, range(1, 3))
+            size, *seed = _numbers(words, 1, 2)
             if seed:
                 self._random.seed(seed[0])
             if method == "linear":

@@ -6,8 +6,8 @@ import random
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
 
-from detour._base.description import Description, FieldError
-from detour._base.errors import DetourError
+from detour._base.description import Description
+from detour._base.errors import DetourError, argument
 from detour._base.fields import Index, Time, default, read_with, whole_number
 from detour._base.units import _amount
 from detour._model.storage.model import MOST_JOBS, Amounts, Job, Platform
@@ -103,10 +103,7 @@ class Mix(Description):
         """One draw of the mix. The same seed gives the same jobs everywhere."""
         if not isinstance(platform, Platform):
             raise DetourError(f"platform: {platform!r:.60} is no storage.Platform. Build one.")
-        try:
-            seed = whole_number(seed, 0, 2**63 - 1)
-        except DetourError as error:
-            raise FieldError("", ("seed",), str(error)) from None
+        seed = argument("seed", whole_number, seed, 0, 2**63 - 1)
         return self._drawn(platform, seed, platform.nodes)
 
     def _drawn(self, platform: Platform, seed: int, free: int) -> list[Job]:

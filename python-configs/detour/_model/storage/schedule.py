@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from detour._base.csv_file import write_csv
 from detour._base.description import Description, FieldError, from_data, plain_name
 from detour._base.document import parse_data
-from detour._base.errors import DetourError
+from detour._base.errors import DetourError, argument
 from detour._base.fields import Index, Positive, absolute_path, whole_number
 from detour._base.files import read_text, replacing
 from detour._base.output_kinds import SCHEDULE
@@ -214,15 +214,12 @@ class Schedule:
         """Reads the JSON that `to_file` wrote."""
         source = absolute_path(path)
         text = read_text(source, _LARGEST_FILE)
-        try:
-            if source.suffix.lower() == ".csv" and not text.lstrip().startswith("{"):
-                raise DetourError(
-                    "a table of transfers lacks the platform and the jobs. Export the schedule "
-                    "to a .json file, and give that."
-                )
-            return cls.from_json(text)
-        except DetourError as error:
-            raise DetourError(f"{source}: {error}") from None
+        if source.suffix.lower() == ".csv" and not text.lstrip().startswith("{"):
+            raise DetourError(
+                f"{source}: a table of transfers lacks the platform and the jobs. Export the "
+                "schedule to a .json file, and give that."
+            )
+        return argument(str(source), cls.from_json, text)
 
     def __repr__(self) -> str:
         return (
