@@ -68,18 +68,14 @@ class Detours:
         self._cores = experiment.machine.ranks_per_node
         self._noise = len(experiment.noise)
         self._causes = self._noise + len(experiment.enclaves)
-        hosted = [
-            self._noise + experiment.enclaves.index(enclave)
-            for enclave in experiment._hosted_enclaves()
-        ]
-        apart = experiment.scheduler._partition
-        known = all(e._source for e in experiment._hosted_enclaves())
-        known = known and not experiment.scheduler._listens
-        self._placed = hosted if known and not apart else []
-        self.unplaced = [] if known or apart else hosted
+        enclaves, scheduler = experiment._hosted_enclaves(), experiment.scheduler
+        on_cores = [] if scheduler._partition else enclaves
+        hosted = [self._noise + experiment.enclaves.index(enclave) for enclave in on_cores]
+        known = all(enclave._source for enclave in enclaves) and not scheduler._listens
         steady = {i: s for i, s in enumerate(experiment.noise) if s._slowing}
         self._throttling, self._experiment = steady, experiment
-        self.unplaced = [*steady, *self.unplaced]
+        self._placed = hosted if known else []
+        self.unplaced = [*steady] if known else [*steady, *hosted]
         noise = [silent(s) if i in steady else s for i, s in enumerate(experiment.noise)]
         experiment = experiment.replace(noise=noise)
         if not self._placed:
