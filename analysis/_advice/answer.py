@@ -7,6 +7,7 @@ from typing import Any
 from detour._base.units import readable_time
 from detour._model.schedulers import Scheduler
 from detour._results.result import EnclaveResult
+from detour._results.shown import ShownInNotebooks
 
 
 def _percent(share: float) -> str:
@@ -47,7 +48,7 @@ class Option:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Advice:
+class Advice(ShownInNotebooks):
     """What `advise` found.
 
     Attributes:
@@ -169,8 +170,3 @@ class Advice:
 
     def __repr__(self) -> str:
         return f"<Advice: {self.answer}>"
-
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
-
-        return to_html(self)

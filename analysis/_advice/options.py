@@ -1,5 +1,6 @@
 """Finds each scheduler's loosest setting that suffices, and where space sharing wins."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -19,6 +20,7 @@ from detour.analysis._advice.answer import Advice, Option
 from detour.analysis._advice.pace import works_of
 from detour.analysis._advice.search import ladder, last_within, rounded_up
 from detour.analysis._advice.trials import Trials, spread_of
+from detour.analysis._predict.simulate import with_ranks
 from detour.analysis._predict.trace_sample import left_open
 
 # The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms, on nodes of 32 cores.
@@ -80,11 +82,11 @@ class _Adviser:
     def loosest(self, family: Family, settings: Sequence[float], guess: float) -> Option:
         """The last setting that suffices, or else the first."""
         goal = self.goal
+
+        def holds(setting: float) -> bool:
+            return self._rough(family(setting), self.limit) <= goal
+
         for attempt in range(_ATTEMPTS if self.noise <= self.goal else 0):
-
-            def holds(setting: float, goal: float = goal) -> bool:
-                return self._rough(family(setting), self.limit) <= goal
-
             if (index := last_within(settings, guess, holds)) <= 0:
                 break
             scheduler = family(settings[index])
@@ -141,10 +143,7 @@ class _Adviser:
                 return {"edf": option}
         found = {"edf": option}
         for period in dict.fromkeys((max(_USUAL_PERIOD, shortest), shortest)):
-
-            def aligned(skew: float, period: float = period) -> EDF:
-                return families[0](period, skew)
-
+            aligned = functools.partial(families[0], period)
             guess = self._skew_for(self.limit) * period / self.period
             found["aligned_edf"] = self.loosest(aligned, self._skews(period), guess)
             if found["aligned_edf"].suffices or room < 1:
@@ -201,16 +200,12 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
     if not any(load.cpu_share for load in works_of(study)):
         raise DetourError("enclaves: there is no work to schedule. Add the analytics as one.")
     machine = study.machine
-    ranks = machine.ranks if ranks is None else argument("ranks", whole_number, ranks, 1, 2**40)
-    if ranks % machine.ranks_per_node:
-        raise DetourError(
-            f"ranks: {ranks:,} do not fill nodes of {machine.ranks_per_node}. Give a multiple."
-        )
-    if ranks != machine.ranks and not study.app._is_scalable:
+    if ranks is not None:
+        machine = with_ranks(machine, argument("ranks", whole_number, ranks, 1, 2**40))
+    if machine.ranks != study.machine.ranks and not study.app._is_scalable:
         raise DetourError(
             f"ranks: a {type(study.app).__name__} runs at the size of its machine. Leave it out."
         )
-    machine = machine.replace(nodes=ranks // machine.ranks_per_node)
     return study.replace(machine=machine, scheduler=BestEffort())
 
 

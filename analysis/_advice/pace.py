@@ -19,10 +19,6 @@ def works_of(study: Experiment) -> list[Source]:
     return [enclave._source for enclave in study.enclaves if enclave._source]
 
 
-def is_aligned(study: Experiment) -> bool:
-    return study.scheduler._skew is not None
-
-
 def _comes_and_goes(load: Load) -> bool:
     """Whether the machine is often free of it, so that a short run may be too."""
     at_once = load.copies * load.span / load.period
@@ -67,11 +63,12 @@ class Pace:
 def pace_of(study: Experiment, step: float, limit: float) -> Pace:
     """For iterations of `step` seconds, and a slowdown that is tolerated up to `limit`."""
     scheduler = study.scheduler
+    aligned = scheduler._skew is not None
     loads = [] if scheduler._partition else works_of(study)
     shared = [source for source in study.noise if source.skew is not None]
-    shared += loads if is_aligned(study) else []
+    shared += loads if aligned else []
     cost = study.app._cost_of_rank() / (study.app._iterations() or 1)
-    if (reserved := scheduler._reserved()) and not is_aligned(study):
+    if (reserved := scheduler._reserved()) and not aligned:
         # Each core then steps through its own slices.
         stepped = any(load._is_random for load in loads)
         cost += 2 * step / reserved[0] * stepped

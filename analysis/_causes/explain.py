@@ -21,6 +21,7 @@ from detour._model.sources import Source
 from detour._results.detours import cause_names, silent
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result, Timeline
+from detour._results.shown import ShownInNotebooks
 from detour.analysis._causes.stolen import on_the_cores
 
 _SAMPLE = 64
@@ -55,7 +56,7 @@ class Cause:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Explanation:
+class Explanation(ShownInNotebooks):
     """Why a run took longer than its baseline. It prints as a table.
 
     Attributes:
@@ -75,11 +76,6 @@ class Explanation:
         times.append(("total", [sum(row[i] for _, row in times) for i in range(len(columns))]))
         rows = [(name, *(readable_time(time, 4) for time in row)) for name, row in times]
         return ("cause", *columns), rows
-
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
-
-        return to_html(self)
 
     def __str__(self) -> str:
         header, body = self._table()

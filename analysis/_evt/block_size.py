@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,26 +52,22 @@ def _p_value(maxima: Floats, factor: float, resamples: int, random: np.random.Ge
     return float(shapiro((values - values.mean()) / values.std()).pvalue)
 
 
-def _simulated(study: Experiment) -> Callable[[int], Floats]:
-    def maxima(size: int) -> Floats:
-        machine = study.machine.replace(nodes=size // study.machine.ranks_per_node)
-        return run_silently(study.replace(machine=machine), None, baseline=False).intervals
-
-    return maxima
+def _simulated(study: Experiment, size: int) -> Floats:
+    machine = study.machine.replace(nodes=size // study.machine.ranks_per_node)
+    return run_silently(study.replace(machine=machine), None, baseline=False).intervals
 
 
 def _blocks(samples: object) -> tuple[Callable[[int], Floats], int, int]:
     """The maxima for each size, the unit of sizes, and the largest size to try unasked."""
     if isinstance(samples, Experiment):
-        return _simulated(samples), samples.machine.ranks_per_node, _LARGEST_SIMULATED
+        return partial(_simulated, samples), samples.machine.ranks_per_node, _LARGEST_SIMULATED
     unit = 1
     if isinstance(samples, Result):
         unit, samples = len(samples.finish_times), samples.intervals
+    elif isinstance(samples, Intervals) and samples.per_rank is not None:
+        samples = samples.per_rank.ravel()
     elif isinstance(samples, Intervals):
-        each = samples.per_rank
-        samples, unit = (
-            (samples.times.ravel(), samples.ranks) if each is None else (each.ravel(), 1)
-        )
+        unit, samples = samples.ranks, samples.times.ravel()
     values = checked(samples, "samples")  # type: ignore[arg-type]
     if len(values) < LEAST_BLOCKS:
         raise DetourError(f"samples: {len(values)} are too few. Give {LEAST_BLOCKS} or more.")

@@ -5,8 +5,7 @@ import math
 
 import numpy as np
 
-from detour._base.errors import DetourError
-from detour.analysis._evt.gev import GEV
+from detour.analysis._evt.gev import GEV, require_fit
 from detour.analysis._evt.samples import Floats
 
 LEAST_BLOCKS = 30
@@ -49,8 +48,7 @@ class FitCheck:
 
 def check_fit(fit: GEV, *, smoothed: bool = False) -> FitCheck:
     """Tests a fit. Neighbours may correlate if its maxima were `smoothed`."""
-    if not isinstance(fit, GEV):
-        raise DetourError(f"fit: {fit!r:.60} is no GEV. Give what fit_gev returns.")
+    require_fit(fit)
     found = []
     if fit.shape >= 1:
         found.append(f"the fitted shape is {fit.shape:.2f}, so the law has no finite mean")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detour._base.errors import DetourError
+from detour._results.shown import ShownInNotebooks
 from detour.analysis._evt.likelihood import maximise
 from detour.analysis._evt.samples import Floats, checked, masked_like, with_mask
 
@@ -38,7 +39,7 @@ def _numbers(values: ArrayLike, name: str) -> Floats:
 
 
 @dataclasses.dataclass(frozen=True)
-class GEV:
+class GEV(ShownInNotebooks):
     """The law P(X <= x) = exp(-(1 + shape (x - location) / scale) ** (-1 / shape)).
 
     Attributes:
@@ -126,10 +127,10 @@ class GEV:
         spread = math.exp(min(error / excess, 700))
         return self.location + excess / spread, self.location + excess * spread
 
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
 
-        return to_html(self)
+def require_fit(fit: object) -> None:
+    if not isinstance(fit, GEV):
+        raise DetourError(f"fit: {fit!r:.60} is no GEV. Give what fit_gev returns.")
 
 
 def fit_gev(maxima: ArrayLike) -> GEV:

@@ -7,7 +7,6 @@ from collections import Counter
 from detour import _native
 from detour._base.errors import DetourError
 from detour._base.units import picoseconds
-from detour._model.apps import Motif
 from detour._model.ember.app import Ember
 from detour._model.experiment import Experiment
 from detour._model.loads import loads_of
@@ -31,7 +30,7 @@ def obstacle(study: Experiment) -> str | None:
     """Why the bounds do not hold for a study."""
     if isinstance(study.app, Ember):
         return "detour does not know what Ember's motifs do in an iteration"
-    if not isinstance(study.app, Motif) or not is_one_maximum(study.app):
+    if not study.app._steps() or not is_one_maximum(study.app):
         return "an iteration is not one computation and then a wait for all ranks"
     if fixed_compute(study.app) is None:
         return "the computation's length is random"
@@ -71,9 +70,8 @@ class _Barrier:
     """A study's iterations on any number of ranks, if its collective took no time."""
 
     def __init__(self, study: Experiment) -> None:
-        assert isinstance(study.app, Motif)
         self._study = study
-        self._iterations = study.app._iterations()
+        self._iterations = study.app._iterations() or 1
         self.alone = picoseconds(fixed_compute(study.app) or 0)
         self.work = study._node_model().stretch(self.alone)
         shared = () if study.scheduler._partition else study.enclaves

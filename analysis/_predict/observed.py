@@ -143,15 +143,14 @@ def observed(given: object) -> Observed:
         )
     first = with_same_inputs(first)
     quiet = [r.baseline_intervals for r in results if r.baseline_intervals is not None]
+    baselines = [r.baseline for r in results if r.baseline is not None]
     return Observed(
         ranks=len(first.finish_times),
         times=np.array([result.intervals for result in results]),
         runtime=float(np.mean([result.runtime for result in results])),
         pooled=len(results) == 1 or not isinstance(first.experiment.app, MPITrace),
         quiet=np.array(quiet) if quiet else None,
-        baseline=float(np.mean([r.baseline for r in results if r.baseline is not None]))
-        if quiet
-        else None,
+        baseline=float(np.mean(baselines)) if baselines else None,
         result=first,
         warnings=tuple(dict.fromkeys(said for r in results for said in r._lasting_warnings)),
     )

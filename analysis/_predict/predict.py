@@ -67,8 +67,9 @@ def _checked(prediction: Prediction, study: Experiment, workers: int | None) -> 
 
 def _with_runs_warnings(found: Prediction, seen: Observed) -> Prediction:
     """That a run met its loads by chance matters only to a method that goes by its times."""
-    fitted = seen.result is not None and found.method in ("gev", "emma")
-    of_runs = (*seen.warnings, *(seen.result.warnings if seen.result and fitted else ()))
+    of_runs = seen.warnings
+    if seen.result is not None and found.method in ("gev", "emma"):
+        of_runs += seen.result.warnings
     return dataclasses.replace(found, warnings=tuple(dict.fromkeys((*of_runs, *found.warnings))))
 
 

@@ -4,13 +4,14 @@ import dataclasses
 
 from detour._model.experiment import Experiment
 from detour._results.result import ratio
+from detour._results.shown import ShownInNotebooks
 from detour.analysis._evt.gev import GEV
 from detour.analysis._evt.mean import Mean
 from detour.analysis._predict.trace_sample import TraceSample, trace_samples, widened_by
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Prediction:
+class Prediction(ShownInNotebooks):
     """The expected run on another number of ranks. Times are seconds.
 
     Attributes:
@@ -64,8 +65,3 @@ class Prediction:
         found = widened_by(traces, Mean(self.runtime, self.low, self.high)).at_least(0)
         widened = dataclasses.replace(self, low=found.low, high=found.high, traces=traces)
         return widened._doubting(*(trace._sentence() for trace in traces if trace._matters))
-
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
-
-        return to_html(self)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detour._base.errors import DetourError
+from detour._base.errors import DetourError, argument
 from detour._base.progress import each_of, progress_bar
 from detour._base.units import parse_time, readable_time
 from detour._engines.run import run_silently, warn
@@ -18,6 +18,7 @@ from detour._model.experiment import Experiment, Machine
 from detour._model.networks import LogGOPS
 from detour._model.sources import Source
 from detour._model.trace import Trace
+from detour._results.shown import ShownInNotebooks
 from detour.analysis._evt.samples import Floats, checked, counted, masked_like, one_of
 from detour.analysis._predict.choice import choose
 from detour.analysis._predict.extrapolate import SMOOTH_BELOW, extrapolate
@@ -32,7 +33,7 @@ _BLOCK = 512
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class NoiseProfile:
+class NoiseProfile(ShownInNotebooks):
     """The slowdown of a computation and a barrier, against the computation's length.
 
     Attributes:
@@ -69,11 +70,6 @@ class NoiseProfile:
         )
         return 1 + relative
 
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
-
-        return to_html(self)
-
 
 def _small_study(noise: object, ranks: int) -> Experiment:
     if isinstance(noise, Experiment):
@@ -109,12 +105,9 @@ def _name_of(study: Experiment) -> str:
 
 
 def _lengths(intervals: Sequence[float | str] | None) -> list[float]:
-    try:
-        given = (*_LENGTHS, 10) if intervals is None else intervals
-        times: list[object] = np.ma.array(given, object).compressed().tolist()
-        lengths = sorted({parse_time(time) for time in times})
-    except DetourError as error:
-        raise DetourError(f"intervals: {error}") from None
+    given = (*_LENGTHS, 10) if intervals is None else intervals
+    times: list[object] = np.ma.array(given, object).compressed().tolist()
+    lengths = sorted({argument("intervals", parse_time, time) for time in times})
     if not lengths or lengths[0] == 0:
         raise DetourError('intervals: there are none, or one is 0. Give times such as "1ms".')
     return lengths
@@ -156,10 +149,8 @@ def profile_of(
     with progress_bar("Profiling the noise") as report:
         for length in each_of(lengths, report):
             study = small.replace(app=BSP(length, iterations, Barrier()))
-            try:
-                ahead = _predicted(study, ranks, method, workers)
-            except DetourError as error:
-                raise DetourError(f"intervals of {readable_time(length)}: {error}") from None
+            place = f"intervals of {readable_time(length)}"
+            ahead = argument(place, _predicted, study, ranks, method, workers)
             doubts += [
                 f"at {readable_time(length)}, {said}" if said.startswith("predict: ") else said
                 for said in ahead.warnings

@@ -10,7 +10,7 @@ from detour._base.progress import progress_bar
 from detour._engines.run import run_silently
 from detour._model.distributions import Pareto
 from detour._model.enclaves import Enclave
-from detour._model.experiment import Experiment
+from detour._model.experiment import Experiment, Machine
 from detour._model.loads import MISSABLE, Load, loads_of
 from detour._results.result import Result
 from detour.analysis._evt.mean import Mean
@@ -85,9 +85,9 @@ class _Seeds:
         self._is_drawn = bool(laws_of(short.app)) or not short.app._steps()
         self.count, self.shortest = 0, math.inf
         self.first = self._run()
-        cost = max(short.machine.ranks * short.app._cost_of_rank(), 1)
-        embedded = short.machine.network._is_embedded
-        cost = cost if embedded else math.inf
+        cost = math.inf
+        if short.machine.network._is_embedded:
+            cost = max(short.machine.ranks * short.app._cost_of_rank(), 1)
         self._least = next(seeds for most, seeds in _LEAST_SEEDS_BY_COST if cost <= most)
         self._slow = min(_FEWEST_SEEDS * _MOST_COST / cost, _MOST_SEEDS)
         cost += _cost_of_enclaves(short, self.first.runtime)
@@ -136,6 +136,15 @@ def _rare_loads(short: Experiment, seeds: _Seeds) -> list[Load]:
     return worked_out(short, seldom, iteration, runtime, seeds.most) if runtime else []
 
 
+def with_ranks(machine: Machine, ranks: int) -> Machine:
+    nodes, spare = divmod(ranks, machine.ranks_per_node)
+    if spare:
+        raise DetourError(
+            f"ranks: {ranks:,} do not fill nodes of {machine.ranks_per_node}. Give a multiple."
+        )
+    return machine.replace(nodes=nodes)
+
+
 def simulate(
     study: Experiment,
     ranks: int,
@@ -149,13 +158,7 @@ def simulate(
     Args:
         work_out: Whether the cost of rare loads may be worked out instead of simulated.
     """
-    nodes, spare = divmod(ranks, study.machine.ranks_per_node)
-    if spare:
-        raise DetourError(
-            f"ranks: {ranks:,} do not fill nodes of {study.machine.ranks_per_node}. Give a "
-            "multiple."
-        )
-    short = study.replace(machine=study.machine.replace(nodes=nodes))
+    short = study.replace(machine=with_ranks(study.machine, ranks))
     whole = study.app._iterations() or 1
     if share < 1:
         short = short.replace(app=study.app.replace(iterations=round(share * whole)))

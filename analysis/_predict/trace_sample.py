@@ -132,7 +132,7 @@ def _sample(trace: Trace, windows: _Windows, ranks: float, lost: float, alone: b
     spread = sum(_open_shares(blocks, min(size, len(blocks)))) / 2 * cost
     longer = max(size / len(blocks), 1) * max((spread / _WANTED) ** 2, 1)
     return TraceSample(
-        name=trace.path.name,
+        name=trace._label,
         length=trace._period,
         below=min(below * cost, lost),
         above=above * cost,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from detour._base.units import readable_time
 from detour._model.experiment import Experiment
 from detour._model.loads import short_run_warnings
+from detour._results.shown import ShownInNotebooks
 from detour._results.storage import Result as StorageResult
 from detour._results.tasks import TaskResult
 
@@ -134,7 +135,7 @@ class Measured:
         return int(times.max()) / 1e12
 
 
-class Result:
+class Result(ShownInNotebooks):
     """The outcome of `run` or `load`. All times are seconds, and all arrays are read-only.
 
     Attributes:
@@ -231,11 +232,6 @@ class Result:
         from detour._results.run_file import save
 
         save(self, path, force)
-
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
-
-        return to_html(self)
 
     def __repr__(self) -> str:
         shown = f"{len(self._measured.finish_times):,} ranks, runtime {readable_time(self.runtime)}"

@@ -15,6 +15,7 @@ from detour._base.errors import DetourError
 from detour._base.units import readable_time
 from detour._model.storage.file_system import FileSystem
 from detour._model.storage.model import Platform, _listed, names_of
+from detour._results.shown import ShownInNotebooks
 
 if TYPE_CHECKING:
     from detour._model.storage.schedule import Schedule
@@ -24,7 +25,7 @@ Floats = NDArray[np.float64]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
+class Result(ShownInNotebooks):
     """The outcome of `simulate`. Times are seconds, and arrays have one value for each job.
 
     Under a periodic policy the figures are those of one period, which repeats for ever. Only
@@ -185,8 +186,3 @@ class Result:
             f"makespan {readable_time(self.makespan)}, compute share {self.compute_share:.4f}"
         )
         return f"<storage.Result: {len(self.names):,} jobs under {self.policy}, {figures}>"
-
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
-
-        return to_html(self)
