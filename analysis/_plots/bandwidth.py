@@ -49,13 +49,11 @@ def _moment(given: object) -> float:
 
 
 def _stretch(result: Result, start: object, end: object) -> tuple[float, float]:
-    times = {"start": 0.0, "end": last_time(result)}
-    for name, given in (("start", start), ("end", end)):
-        if given is not None:
-            times[name] = argument(name, _moment, given)
-    first, last = times["start"], min(times["end"], result.recorded_until)
+    first = 0.0 if start is None else argument("start", _moment, start)
+    asked = last_time(result) if end is None else argument("end", _moment, end)
+    last = min(asked, result.recorded_until)
     if first >= last:
-        cause = "the grants that were kept end" if last < times["end"] else "the plot ends"
+        cause = "the grants that were kept end" if last < asked else "the plot ends"
         raise DetourError(f"start: {cause} at {readable_time(last)}. Give an earlier time.")
     return first, last
 
@@ -82,13 +80,9 @@ def _layers(result: Result, grants: Floats) -> list[tuple[str, str, Floats]]:
         (result.names[job], colour, grants[jobs == job])
         for job, colour in zip(named, _COLOURS, strict=False)
     ]
-    if rest := count - len(named):
-        name = (
-            f"{rest:,} other jobs"
-            if rest > 1
-            else result.names[np.setdiff1d(range(count), named)[0]]
-        )
-        layers.append((name, "0.75", grants[~np.isin(jobs, named)]))
+    if len(rest := np.setdiff1d(range(count), named)):
+        name = f"{len(rest):,} other jobs" if len(rest) > 1 else result.names[rest[0]]
+        layers.append((name, "0.75", grants[np.isin(jobs, rest)]))
     return layers
 
 

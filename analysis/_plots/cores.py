@@ -54,6 +54,11 @@ def plot_utilization(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def within(work: Times, begin: int, stop: int) -> Times:
+    """Kind, start and end of the rows that take some time between `begin` and `stop`."""
+    return work[(work[:, 2] > work[:, 1].clip(begin)) & (work[:, 1] < stop), :3]
+
+
 class TaskRows:
     """The rows of a timeline of tasks: some cores, and below each node's its accelerator.
 
@@ -90,11 +95,9 @@ class TaskRows:
                 kinds = of_task[rows[:, 0]] * (lanes[lane] != "main")
             else:
                 rows = work_of(result.timeline, node * cores + lane)
-                kinds = np.array([*map(own.index, task_view.activities_on(lanes[lane]))])[
-                    rows[:, 0]
-                ]
-            rows = np.column_stack((kinds, rows[:, 1:3]))
-            self.work.append(rows[(rows[:, 2] > rows[:, 1].clip(begin)) & (rows[:, 1] < stop)])
+                activities = task_view.activities_on(lanes[lane])
+                kinds = np.array([own.index(name) for name in activities])[rows[:, 0]]
+            self.work.append(within(np.column_stack((kinds, rows[:, 1:3])), begin, stop))
         self.kinds = self._coloured([*own, *numbers])
 
     def _coloured(self, names: list[str]) -> list[tuple[str, str]]:

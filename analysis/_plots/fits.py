@@ -4,24 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from detour._base.errors import DetourError
-from detour.analysis._evt.gev import GEV
+from detour.analysis._evt.gev import GEV, require_fit
 from detour.analysis._evt.samples import Floats
-from detour.analysis._plots.axes import (
-    axes_for,
-    band,
-    count_axis,
-    from_both_ends,
-    grid,
-    legend,
-)
+from detour.analysis._plots.axes import axes_for, band, count_axis, from_both_ends, grid, legend
 
 _MOST_POINTS = 1500
 _LEAST_PERIOD = 1.1
-
-
-def _require_fit(fit: object) -> None:
-    if not isinstance(fit, GEV):
-        raise DetourError(f"fit: {fit!r:.60} is no GEV. Give what fit_gev returns.")
 
 
 def _observed(maxima: Floats) -> tuple[Floats, Floats]:
@@ -43,7 +31,7 @@ def _limit_view(ax: Axes, seen: Floats) -> None:
 
 def plot_return_levels(fit: GEV, ax: Axes | None = None) -> Axes:
     """The level that is exceeded once in so many blocks: observed, fitted, and its 95% band."""
-    _require_fit(fit)
+    require_fit(fit)
     ax = axes_for(ax)
     count = 100 if fit.maxima is None else len(fit.maxima)
     periods = np.geomspace(_LEAST_PERIOD, 10 * count, 40)
@@ -71,7 +59,7 @@ def plot_qq(fit: GEV, ax: Axes | None = None) -> Axes:
     """The maxima against the fitted law's quantiles, with the band that holds 95% of each."""
     from scipy.special import betaincinv
 
-    _require_fit(fit)
+    require_fit(fit)
     if fit.maxima is None:
         raise DetourError("fit: it has no maxima to compare with. Give what fit_gev returns.")
     ax = axes_for(ax)

@@ -77,8 +77,8 @@ def plot_heat_map(
     ax.set(xlabel=plain(x), ylabel=plain(y))
     ax.grid(False)
     title = "Slowdown" if value == "slowdown" else value
-    free = [field for field in points.apart_from(x) if field in points.apart_from(y)]
-    if others := [field for field in free if len(set(points.labels[field])) > 1]:
+    free = {*points.apart_from(x)} & {*points.apart_from(y)}
+    if others := [field for field in points.varying if field in free]:
         title += f", mean over {', '.join(others)}"
     bar = ax.figure.colorbar(image, ax=ax, label=plain(title, 36))
     if value == "slowdown":

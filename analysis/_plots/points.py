@@ -28,6 +28,7 @@ class Points:
     Attributes:
         fields: The varied paths.
         labels: For each field, every run's value as text.
+        varying: The fields that have more than one label.
         of_storage: Whether the studies are of the file system alone, and so have no ranks.
         others: The fields less those that set the number of ranks.
     """
@@ -37,13 +38,14 @@ class Points:
             raise DetourError(f"sweep: {sweep!r:.60} is no Sweep. Give what sweep or load returns.")
         if len(sweep) == 0:
             raise DetourError("sweep: none of its runs has finished. Run it again to resume it.")
-        self._sweep = sweep
+        self.sweep = sweep
         self.table = sweep.to_pandas()
         self.fields = list(sweep.fields)
         self.labels = {
             field: [sweep._label(field, value) for value in self.table[field]]
             for field in self.fields
         }
+        self.varying = [field for field in self.fields if len(set(self.labels[field])) > 1]
         self.of_storage = sweep._grid.kind.name == "storage"
         self.ranks = np.asarray(
             np.zeros(len(sweep)) if self.of_storage else self.table["ranks"], np.int64
@@ -51,6 +53,10 @@ class Points:
         by_preference = sorted(self.fields, key=lambda field: field != "machine.nodes")
         scale = next(filter(self._sets_scale, by_preference), None)
         self.others = self.fields if scale is None else self.apart_from(scale)
+
+    @property
+    def has_replicates(self) -> bool:
+        return len(self.groups(self.fields)) < len(self.sweep)
 
     def _sets_scale(self, field: str) -> bool:
         lines = self.groups(self.apart_from(field)).values()
@@ -91,15 +97,19 @@ class Points:
             paired: Whether it is to be compared with other points, which share its traces.
         """
         if name not in ("slowdown", "runtime") or self.of_storage or (len(rows) < 2 and not paired):
-            return Mean.of(self.table[name].to_numpy(np.float64, na_value=np.nan)[rows])
-        return replicated(self._sweep, rows, name, paired)
+            return Mean.of(self.numbers(name)[rows])
+        return replicated(self.sweep, rows, name, paired)
+
+    def numbers(self, name: str) -> Floats:
+        return self.table[name].to_numpy(np.float64, na_value=np.nan)
 
     def column(self, name: str) -> Floats:
+        """The same for a name that the user gave."""
         known = [str(column) for column in self.table.columns if column not in self.fields]
         if name not in known:
             raise DetourError(f"value: there is no {name!r:.60}. {suggestion(str(name), known)}")
         try:
-            values: Floats = self.table[name].to_numpy(np.float64, na_value=np.nan)
+            values = self.numbers(name)
         except (TypeError, ValueError):
             raise DetourError(f"value: {name} is no number. Give one such as runtime.") from None
         if np.isnan(values).all():

@@ -1,6 +1,7 @@
 """What some ranks did over a stretch of a run, and who took their cores."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from detour.analysis._causes.explain import require_result
 from detour.analysis._causes.stolen import work_of
 from detour.analysis._evt.samples import Floats
 from detour.analysis._plots.axes import axes_for, legend, plain, time_axis
-from detour.analysis._plots.cores import TaskRows
+from detour.analysis._plots.cores import TaskRows, within
 
 _RANKS, _MOST_RANKS = 16, 256
 _CORES, _MOST_LABELS = 32, 72
@@ -31,10 +32,13 @@ _CAUSE_COLOURS = ("#d55e00", "#009e73", "#8e44ad", "#e69f00", "#cc79a7", "#6b422
 _WORK_LANE, _DETOUR_LANE = (-0.4, 0.45), (0.07, 0.3)
 
 
+def _evenly(items: Sequence[int], most: int) -> list[int]:
+    count = min(len(items), most)
+    return [items[i * len(items) // count] for i in range(count)]
+
+
 def _whole_nodes(recorded: tuple[int, ...], cores: int) -> list[int]:
-    nodes = sorted({rank // cores for rank in recorded})
-    count = min(len(nodes), max(_CORES // cores, 1))
-    chosen = {nodes[i * len(nodes) // count] for i in range(count)}
+    chosen = _evenly(sorted({rank // cores for rank in recorded}), max(_CORES // cores, 1))
     # The runtime's own threads are a node's last.
     return [rank for rank in recorded if rank // cores in chosen][-_MOST_RANKS:]
 
@@ -46,19 +50,16 @@ def shown_ranks(result: Result, ranks: Iterable[int] | None = None) -> list[int]
     if ranks is None and result.tasks is not None:
         return _whole_nodes(recorded, len(result.tasks.threads))
     if ranks is None:
-        count = min(len(recorded), _RANKS)
-        return [recorded[i * len(recorded) // count] for i in range(count)]
-    asked = (
-        [*zip(range(_MOST_RANKS + 1), ranks, strict=False)] if isinstance(ranks, Iterable) else []
-    )
+        return _evenly(recorded, _RANKS)
+    asked = list(itertools.islice(ranks, _MOST_RANKS + 1)) if isinstance(ranks, Iterable) else []
     if not 0 < len(asked) <= _MOST_RANKS:
         raise DetourError(f"ranks: {ranks!r:.60} does not fit. Give a list of 1 to {_MOST_RANKS}.")
-    for _, rank in asked:
+    for rank in asked:
         if rank not in recorded:
             raise DetourError(
                 f"ranks: {rank!r:.60} was not recorded. Choose from result.timeline.ranks."
             )
-    return [int(rank) for _, rank in asked]
+    return [int(rank) for rank in asked]
 
 
 def _moment(value: float | str, name: str) -> int:
@@ -103,12 +104,6 @@ def _lane(
     used += share
     lower = upper + height * share
     ax.fill_between(edges / 1e12, upper, lower, step="post", lw=0, rasterized=True, **style)
-
-
-def _rank_work(result: Result, rank: int, begin: int, stop: int) -> Times:
-    assert result.timeline is not None
-    work = work_of(result.timeline, rank)[:, :3]
-    return work[(work[:, 2] > np.maximum(work[:, 1], begin)) & (work[:, 1] < stop)]
 
 
 def _outlined(colour: str) -> dict[str, Any]:
@@ -164,7 +159,8 @@ def plot_timeline(
     names = cause_names(result.experiment)
     if cores is None:
         kinds = [(name, {"color": colour}, _WORK_LANE) for name, colour in _ACTIVITIES]
-        stretches = [_rank_work(result, rank, begin, stop) for rank in shown]
+        assert result.timeline is not None
+        stretches = [within(work_of(result.timeline, rank), begin, stop) for rank in shown]
     else:
         kinds = [(name, _outlined(colour), _WORK_LANE) for name, colour in cores.kinds]
         stretches = cores.work
