@@ -52,10 +52,8 @@ def write_report(
     with progress_bar("Reporting"), writing(path, REPORT, [result], force=force) as temporary:
         if isinstance(result, StorageResult):
             page = storage_page(result)
+        elif isinstance(result, Result):
+            page = run_page(result, sizes, threads)
         else:
-            page = (
-                run_page(result, sizes, threads)
-                if isinstance(result, Result)
-                else sweep_page(result)
-            )
+            page = sweep_page(result)
         temporary.write_text(page_html(page), encoding="utf-8", errors="replace")

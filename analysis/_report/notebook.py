@@ -9,7 +9,6 @@ from detour._results.storage import Result as StorageResult
 from detour.analysis._report import tables
 from detour.analysis._report.page import Block, Facts, Table, Text, blocks_html
 from detour.analysis._report.storage_tables import storage_facts, storage_jobs
-from detour.analysis._report.task_page import task_tables
 
 if TYPE_CHECKING:
     from detour._results.result import Result
@@ -31,7 +30,7 @@ def _result(result: "Result | StorageResult") -> list[Block]:
         return [*_storage(result), *tables.warnings_of(result.warnings)]
     return [
         tables.run_facts(result),
-        *task_tables(result),
+        *tables.task_tables(result),
         *tables.enclave_tables(result),
         *tables.job_tables(result),
         *([] if result.storage is None else _storage(result.storage)),

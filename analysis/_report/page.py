@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ import jinja2
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
 
 # Inches: narrow enough that the lettering can still be read on a phone.
 _WIDTH = 5.6
@@ -63,27 +64,19 @@ Block = Text | Code | Warnings | Facts | Table | Figure
 
 
 @dataclasses.dataclass(frozen=True)
-class Section:
-    """A page leaves out the sections that have no blocks."""
-
-    title: str
-    blocks: Sequence[Block]
-
-
-@dataclasses.dataclass(frozen=True)
 class Page:
+    """`sections` are by title. The page leaves out those that have no blocks."""
+
     title: str
     answer: str
-    sections: Sequence[Section]
+    sections: Mapping[str, Sequence[Block]]
 
 
-def _move_long_legend(ax: "Axes") -> None:
+def _move_long_legend(canvas: "Canvas", ax: "Axes") -> None:
     """Puts a legend that would cover the lines below the plot."""
-    from matplotlib.figure import Figure as Canvas
-
-    legend, canvas = ax.get_legend(), ax.figure
+    legend = ax.get_legend()
     # Plots give no frame to a legend that is outside already.
-    if legend is None or not legend.get_frame_on() or not isinstance(canvas, Canvas):
+    if legend is None or not legend.get_frame_on():
         return
     labels = [text.get_text() for text in legend.get_texts()]
     lines = sum(label.count("\n") + 1 for label in labels)
@@ -105,7 +98,7 @@ def figure(draw: "Callable[[Axes], object]", alt: str, caption: str, height: flo
         canvas = Canvas((_WIDTH, height), dpi=200, layout="constrained")
         ax = canvas.subplots()
         draw(ax)
-        _move_long_legend(ax)
+        _move_long_legend(canvas, ax)
         drawn = io.BytesIO()
         canvas.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
     encoded = base64.b64encode(drawn.getvalue()).decode()
@@ -126,7 +119,7 @@ def _templates() -> jinja2.Environment:
 
 
 def page_html(page: Page) -> str:
-    sections = [section for section in page.sections if section.blocks]
+    sections = {title: blocks for title, blocks in page.sections.items() if blocks}
     return _templates().get_template("page.html").render(page=page, sections=sections)
 
 

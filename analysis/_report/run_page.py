@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 
 from detour._base.errors import DetourError, DetourWarning
 from detour._model.recorded import Goal
-from detour._model.trace import Trace
 from detour._results.detours import Detours, cause_names
 from detour._results.inputs import with_same_inputs
-from detour._results.result import Result, ratio
+from detour._results.result import Result
+from detour._results.task_view import thread_utilization
 from detour.analysis import _plots
 from detour.analysis._causes.explain import explain
 from detour.analysis._evt.checks import LEAST_BLOCKS, check_fit
@@ -26,10 +26,9 @@ from detour.analysis._predict.prediction import Prediction
 from detour.analysis._predict.structure import is_one_maximum
 from detour.analysis._predict.trace_sample import TraceSample, trace_samples
 from detour.analysis._report import tables
-from detour.analysis._report.page import Block, Code, Facts, Page, Section, Table, Text, figure
+from detour.analysis._report.page import Block, Code, Facts, Page, Table, Text, figure
 from detour.analysis._report.storage_page import file_system_blocks
 from detour.analysis._report.tables import counted, excess, percent, time
-from detour.analysis._report.task_page import task_blocks
 
 # Each is worth some ten seconds of finding the causes.
 _MOST_RANK_ITERATIONS = 2e8
@@ -67,15 +66,24 @@ def _answer(result: Result, predictions: Sequence[Prediction]) -> str:
     there = counted(last.ranks, "rank")
     if not math.isfinite(last.high):
         return f"{answer} The prediction for {there} has no upper bound."
-    if last.baseline is None:
-        expected, bounds = time(last.runtime), f"{time(last.low)} to {time(last.high)}"
-    else:
-        expected = excess(last.slowdown)
-        bounds = tables.excess_range(
-            ratio(last.low, last.baseline), ratio(last.high, last.baseline)
-        )
+    expected = time(last.runtime) if last.baseline is None else excess(last.slowdown)
     caveat = " It comes with warnings." if last.warnings else ""
-    return f"{answer} On {there}, expect {expected} ({bounds}).{caveat}"
+    return f"{answer} On {there}, expect {expected} ({tables.prediction_range(last)}).{caveat}"
+
+
+def _tasks(result: Result) -> list[Block]:
+    if result.tasks is None:
+        return []
+    means = thread_utilization(result).items()
+    said = ", ".join(f"{thread} {percent(own['mean'])}" for thread, own in means)
+    return [
+        *tables.task_tables(result),
+        figure(
+            functools.partial(_plots.plot_utilization, result),
+            f"Each core's utilization: {said}.",
+            "A bar is the mean over the nodes, and its whisker reaches from the least to the most.",
+        ),
+    ]
 
 
 def _prediction(result: Result, predictions: Sequence[Prediction]) -> list[Block]:
@@ -182,13 +190,13 @@ def _fit(result: Result) -> list[Block]:
         else "It passes every check."
     )
 
-    def in_seconds(plot: Callable[..., object], both: bool) -> Callable[..., None]:
-        def draw(ax: Axes) -> None:
-            plot(fit, ax)
-            for axis in (ax.yaxis, ax.xaxis)[: 1 + both]:
-                time_axis(axis)
+    def draw_levels(ax: Axes) -> None:
+        time_axis(_plots.plot_return_levels(fit, ax).yaxis)
 
-        return draw
+    def draw_quantiles(ax: Axes) -> None:
+        _plots.plot_qq(fit, ax)
+        time_axis(ax.yaxis)
+        time_axis(ax.xaxis)
 
     return [
         Text(f"An extreme value law, fitted to the {len(intervals):,} iterations. {verdict}"),
@@ -201,12 +209,12 @@ def _fit(result: Result) -> list[Block]:
             ]
         ),
         figure(
-            in_seconds(_plots.plot_return_levels, both=False),
+            draw_levels,
             f"Return levels: one iteration in 100 exceeds {time(fit.return_level(100))}.",
             "The length that is exceeded once in so many iterations.",
         ),
         figure(
-            in_seconds(_plots.plot_qq, both=True),
+            draw_quantiles,
             "The iterations' lengths against the quantiles of the fitted law.",
             "Where the law fits, the dots follow the line and stay in the band.",
         ),
@@ -224,13 +232,13 @@ def _noise(result: Result) -> list[Block]:
     if not named:
         return []
     rows = [
-        (f"noise[{i}]", s.path.name if isinstance(s, Trace) else repr(s), percent(s.cpu_share))
+        (f"noise[{i}]", s._label if s._is_measured else repr(s), percent(s.cpu_share))
         for i, (_, s) in enumerate(named)
     ]
     blocks: list[Block] = [Table(("Source", "What", "CPU share"), rows, names=2)]
     blocks += [Text(f"{trace._sentence()}.") for trace in _short_traces(result)]
     # The table says all there is to say of a source whose detours are equally long.
-    varied = [(name, s) for name, s in named if isinstance(s, Trace) or hasattr(s, "duration_sd")]
+    varied = [(name, s) for name, s in named if s._is_measured or s._spread is not None]
     blocks += [
         figure(
             functools.partial(_plots.plot_detours, source),
@@ -277,24 +285,23 @@ def run_page(result: Result, ranks: Sequence[int], workers: int) -> Page:
         causes = _optional(functools.partial(_causes, workers=workers), result)
     doubts = [str(w.message) for w in caught if issubclass(w.category, DetourWarning)]
     sums = [f"{checksum}  {Path(name).name}" for name, checksum in result.checksums.items()]
-    checksums = [Code("\n".join(sums))] if sums else []
-    last = tables.experiment_section(result.experiment, result.versions)
+    checksums: list[Block] = [Code("\n".join(sums))] if sums else []
     return Page(
         f"detour: {type(result.experiment.app).__name__} on "
         f"{counted(len(result.finish_times), 'rank')}",
         _answer(result, predictions),
-        [
-            Section("Warnings", tables.warnings_of([*result.warnings, *doubts])),
-            Section("Run", [tables.run_facts(result), *tables.job_tables(result)]),
-            Section("Tasks", task_blocks(result)),
-            Section("Prediction", _prediction(result, predictions)),
-            Section("Causes", causes),
-            Section("Enclaves", tables.enclave_tables(result)),
-            Section("File system", file_system_blocks(result.storage) if result.storage else []),
-            Section("Iterations", _iterations(result)),
-            Section("Fit", _optional(_fit, result)),
-            Section("Noise", _optional(_noise, result)),
-            Section("Timeline", _optional(_timeline, result)),
-            Section(last.title, [*last.blocks, *checksums]),
-        ],
+        {
+            "Warnings": tables.warnings_of([*result.warnings, *doubts]),
+            "Run": [tables.run_facts(result), *tables.job_tables(result)],
+            "Tasks": _tasks(result),
+            "Prediction": _prediction(result, predictions),
+            "Causes": causes,
+            "Enclaves": tables.enclave_tables(result),
+            "File system": file_system_blocks(result.storage) if result.storage else [],
+            "Iterations": _iterations(result),
+            "Fit": _optional(_fit, result),
+            "Noise": _optional(_noise, result),
+            "Timeline": _optional(_timeline, result),
+            "Experiment": tables.experiment_blocks(result.experiment, result.versions) + checksums,
+        },
     )

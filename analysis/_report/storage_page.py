@@ -10,10 +10,11 @@ from detour._model.storage.policies import ONLINE
 from detour._model.storage.study import Study
 from detour._results.storage import Result
 from detour._results.storage_shown import readable_size
+from detour._sweep.outcome import Sweep
 from detour.analysis import _plots
 from detour.analysis._plots.bandwidth import MOST_STEPS, last_time
 from detour.analysis._report import tables
-from detour.analysis._report.page import Block, Code, Page, Section, Table, Text, figure
+from detour.analysis._report.page import Block, Code, Figure, Page, Table, Text, figure
 from detour.analysis._report.storage_tables import factor, share, storage_facts, storage_jobs
 from detour.analysis._report.tables import counted, time
 
@@ -22,7 +23,6 @@ _MOST_LINES = 2000
 # Instances times jobs: a few seconds for all policies together.
 _MOST_COMPARED = 2e7
 _CLOSE_UP_GRANTS = MOST_STEPS // 4
-POLICIES_CAPTION = "The best place is the top left. A Priority variant has an open marker."
 
 
 def _answer(result: Result, compared: Mapping[str, Result]) -> str:
@@ -109,6 +109,18 @@ def _compared(result: Result) -> dict[str, Result]:
     return found | {result.policy: result}
 
 
+def policies_figure(
+    results: Mapping[str, Result] | Sweep, note: str = "", count: int = 0
+) -> Figure:
+    """It is high enough for a legend of `count` policies."""
+    return figure(
+        functools.partial(_plots.plot_policies, results),
+        "Efficiency against dilation for each policy. The table below has the figures.",
+        f"{note}The best place is the top left. A Priority variant has an open marker.",
+        height=max(3.3, 0.9 + 0.21 * count),
+    )
+
+
 def _policies(result: Result, compared: Mapping[str, Result]) -> list[Block]:
     if result.study is None:
         return []
@@ -119,11 +131,7 @@ def _policies(result: Result, compared: Mapping[str, Result]) -> list[Block]:
         for name, r in compared.items()
     ]
     blocks: list[Block] = [
-        figure(
-            functools.partial(_plots.plot_policies, compared),
-            "Efficiency against dilation for each policy. The table below has the figures.",
-            POLICIES_CAPTION,
-        ),
+        policies_figure(compared),
         Table(("Policy", "Efficiency", "Dilation", "Makespan", "Compute share"), rows),
     ]
     if failed := [policy for policy in ONLINE if policy not in compared]:
@@ -163,12 +171,12 @@ def storage_page(result: Result) -> Page:
     return Page(
         f"detour: {counted(len(result.names), 'job')} on one file system",
         _answer(result, compared if result.schedule is None else {}),
-        [
-            Section("Warnings", tables.warnings_of(result.warnings)),
-            Section("File system", [storage_facts(result), terms]),
-            Section("Jobs", storage_jobs(result, _MOST_JOBS)),
-            Section("Bandwidth", _bandwidth(result)),
-            Section("Policies", _policies(result, compared)),
-            Section("Study", [] if result.study is None else study_blocks(result.study)),
-        ],
+        {
+            "Warnings": tables.warnings_of(result.warnings),
+            "File system": [storage_facts(result), terms],
+            "Jobs": storage_jobs(result, _MOST_JOBS),
+            "Bandwidth": _bandwidth(result),
+            "Policies": _policies(result, compared),
+            "Study": [] if result.study is None else study_blocks(result.study),
+        },
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -12,8 +13,8 @@ from detour.analysis._evt.mean import Mean
 from detour.analysis._plots.points import Points
 from detour.analysis._plots.policies import policy_field
 from detour.analysis._report import tables
-from detour.analysis._report.page import Block, Facts, Page, Section, figure
-from detour.analysis._report.storage_page import POLICIES_CAPTION, study_blocks
+from detour.analysis._report.page import Block, Facts, Page, figure
+from detour.analysis._report.storage_page import policies_figure, study_blocks
 from detour.analysis._report.storage_tables import factor, share
 from detour.analysis._report.sweep_table import sweep_table
 from detour.analysis._report.tables import counted, excess, time
@@ -42,11 +43,9 @@ def _answer(points: Points, value: str) -> str:
 
     def within(name: str) -> str:
         mean = points.mean(value, groups[name])
-        return (
-            ""
-            if math.isnan(mean.low)
-            else f" (95% interval: {show(mean.low)} to {show(mean.high)})"
-        )
+        if math.isnan(mean.low):
+            return ""
+        return f" (95% interval: {show(mean.low)} to {show(mean.high)})"
 
     if len(names) == 1:
         answer = f"{where} is {show(best.value)}" + (f" with {names[0]}" if names[0] else "")
@@ -75,9 +74,8 @@ def _answer(points: Points, value: str) -> str:
 
 
 def _storage_answer(points: Points) -> str:
-    fields = [field for field in points.fields if len(set(points.labels[field])) > 1]
-    groups = points.groups(fields)
-    names = [points.name(fields, key) for key in groups]
+    groups = points.groups(points.varying)
+    names = [points.name(points.varying, key) for key in groups]
     parts = []
     for value, show, word, sign in (
         ("efficiency", share, "highest", -1),
@@ -99,58 +97,51 @@ def _storage_answer(points: Points) -> str:
     return " ".join(parts)
 
 
-def _policies(sweep: Sweep, points: Points) -> list[Block]:
+def _policies(points: Points) -> list[Block]:
     field = policy_field(points)
     if field is None or (count := len(points.groups([field]))) > _MOST_BOXES:
         return []
-    over = [f for f in points.apart_from(field) if len(set(points.labels[f])) > 1]
-    over += ["the seeds"] * (len(points.groups(points.fields)) < len(sweep))
-    return [
-        figure(
-            functools.partial(_plots.plot_policies, sweep),
-            "Efficiency against dilation for each policy. The table below has the figures.",
-            (f"Means over {' and '.join(over)}. " if over else "") + POLICIES_CAPTION,
-            height=max(3.3, 0.9 + 0.21 * count),
-        )
-    ]
+    over = [f for f in points.apart_from(field) if f in points.varying]
+    over += ["the seeds"] * points.has_replicates
+    note = f"Means over {' and '.join(over)}. " if over else ""
+    return [policies_figure(points.sweep, note, count)]
 
 
-def _storage_plots(sweep: Sweep, points: Points) -> list[Block]:
-    plots = _policies(sweep, points)
+def _storage_plots(points: Points) -> list[Block]:
+    plots = _policies(points)
     for value in ("efficiency", "dilation"):
         if np.isfinite(points.column(value)).any():
-            maps = _heat_maps(sweep, points, value, drawn=False)
-            said = policy_field(points) and len(points.groups(points.fields)) == len(sweep)
-            plots += maps or ([] if said else _boxes(sweep, points, value))
+            maps = _heat_maps(points, value, drawn=False)
+            said = policy_field(points) and not points.has_replicates
+            plots += maps or ([] if said else _boxes(points, value))
     return plots
 
 
-def _scaling(sweep: Sweep, points: Points, answer: str) -> list[Block]:
+def _scaling(points: Points, answer: str) -> list[Block]:
     if points.others == points.fields or len(points.groups(points.others)) > _MOST_LINES:
         return []
-    replicated = len(points.groups(points.fields)) < len(sweep)
     return [
         figure(
-            functools.partial(_plots.plot_scaling, sweep),
+            functools.partial(_plots.plot_scaling, points.sweep),
             f"Slowdown against ranks. {answer}",
             "Means over the seeds, with their 95% confidence bands."
-            if replicated
+            if points.has_replicates
             else "Each point is one run.",
         )
     ]
 
 
-def _heat_maps(sweep: Sweep, points: Points, value: str, drawn: bool) -> list[Block]:
+def _heat_maps(points: Points, value: str, drawn: bool) -> list[Block]:
     # Beside lines against the scale, a map of the scale would only repeat them.
     fields = points.others if drawn else points.fields
     free: list[str] = []
     for field in fields:
-        if len(set(points.labels[field])) > 1 and all(field in points.apart_from(f) for f in free):
+        if field in points.varying and all(field in points.apart_from(f) for f in free):
             free.append(field)
-    pairs = [(x, y) for i, x in enumerate(free) for y in free[i + 1 :]]
+    pairs = list(itertools.combinations(free, 2))
     return [
         figure(
-            functools.partial(_plots.plot_heat_map, sweep, x, y, value),
+            functools.partial(_plots.plot_heat_map, points.sweep, x, y, value),
             f"A heat map of the {value} over {x} and {y}. The table below has its figures.",
             f"The mean {value} over {x} and {y}.",
             height=3.8,
@@ -159,7 +150,7 @@ def _heat_maps(sweep: Sweep, points: Points, value: str, drawn: bool) -> list[Bl
     ]
 
 
-def _boxes(sweep: Sweep, points: Points, value: str) -> list[Block]:
+def _boxes(points: Points, value: str) -> list[Block]:
     groups = points.groups(points.fields)
     if len(groups) > _MOST_BOXES:
         return []
@@ -167,7 +158,7 @@ def _boxes(sweep: Sweep, points: Points, value: str) -> list[Block]:
     lines = max(-(-len(points.name(points.fields, key)) // 32) for key in groups)
     return [
         figure(
-            functools.partial(_plots.plot_boxes, sweep, value=value),
+            functools.partial(_plots.plot_boxes, points.sweep, value=value),
             f"Box plots of the {value} at each point. The table below has the means.",
             f"The {value} over the seeds: median, quartiles, whiskers and outliers."
             if replicated
@@ -182,15 +173,15 @@ def sweep_page(sweep: Sweep) -> Page:
     varied = [(field, "; ".join(dict.fromkeys(points.labels[field]))) for field in points.fields]
     facts = Facts([*varied, ("seed", ", ".join(map(str, np.unique(points.table["seed"]))))])
     if points.of_storage:
-        answer, plots = _storage_answer(points), _storage_plots(sweep, points)
-        study = Section("Study", [facts, *study_blocks(sweep.experiment)])
+        answer, plots = _storage_answer(points), _storage_plots(points)
+        heading, study = "Study", study_blocks(sweep.experiment)
     else:
         value = "runtime" if points.table["slowdown"].isna().all() else "slowdown"
         answer = _answer(points, value)
-        plots = _scaling(sweep, points, answer) if value == "slowdown" else []
-        plots += _heat_maps(sweep, points, value, drawn=bool(plots))
-        plots = (plots or _boxes(sweep, points, value)) + _policies(sweep, points)
-        study = tables.experiment_section(sweep.experiment, sweep[0].versions, [facts])
+        plots = _scaling(points, answer) if value == "slowdown" else []
+        plots += _heat_maps(points, value, drawn=bool(plots))
+        plots = (plots or _boxes(points, value)) + _policies(points)
+        heading, study = "Experiment", tables.experiment_blocks(sweep.experiment, sweep[0].versions)
     if sweep.missing:
         answer += f" The sweep lacks {counted(len(sweep.missing), 'run')}."
     doubts = [*sweep.missing, *sweep.warnings]
@@ -199,10 +190,10 @@ def sweep_page(sweep: Sweep) -> Page:
     return Page(
         f"detour: a sweep over {', '.join(points.fields) or 'seeds'}",
         answer,
-        [
-            Section("Warnings", tables.warnings_of(doubts)),
-            Section("Plots", plots),
-            Section("Table", sweep_table(sweep, _MOST_ROWS)),
-            study,
-        ],
+        {
+            "Warnings": tables.warnings_of(doubts),
+            "Plots": plots,
+            "Table": sweep_table(sweep, _MOST_ROWS),
+            heading: [facts, *study],
+        },
     )

@@ -70,8 +70,7 @@ def sweep_table(sweep: Sweep, most_rows: int) -> list[Block]:
     kept = [
         (title, name, show)
         for title, name, show in columns
-        if name in points.table
-        and not np.isnan(points.table[name].to_numpy(float, na_value=np.nan)).all()
+        if name in points.table and not np.isnan(points.numbers(name)).all()
     ]
 
     def cells(rows: list[int]) -> list[str]:

@@ -11,7 +11,8 @@ from detour._base.document import with_paths
 from detour._base.units import readable_time
 from detour._model.experiment import Experiment
 from detour._results.result import Result, Summary, ratio
-from detour.analysis._report.page import Block, Code, Facts, Section, Table, Text, Warnings
+from detour._results.task_view import thread_utilization
+from detour.analysis._report.page import Block, Code, Facts, Table, Text, Warnings
 
 if TYPE_CHECKING:
     from detour.analysis._causes.explain import Explanation
@@ -97,20 +98,36 @@ def job_tables(result: Result) -> list[Block]:
     return [Table(("Job", "Ranks", "Runtime", "Slowdown"), rows)] if rows else []
 
 
-def prediction_blocks(predictions: "Sequence[Prediction]") -> list[Block]:
-    def interval(p: "Prediction") -> str:
-        if p.baseline is not None:
-            return excess_range(ratio(p.low, p.baseline), ratio(p.high, p.baseline))
-        return "no upper bound" if math.isinf(p.high) else f"{time(p.low)} to {time(p.high)}"
+def task_tables(result: Result) -> list[Block]:
+    if result.tasks is None:
+        return []
+    rows = [
+        (thread, f"{own['cores']:,}", *(percent(own[key]) for key in ("mean", "min", "max")))
+        for thread, own in thread_utilization(result).items()
+    ]
+    return [
+        Text(
+            f"{counted(result.tasks.count, 'task')} ran on "
+            f"{counted(len(result.tasks.work), 'node')}. A core's utilization is the share of the "
+            "runtime that it worked; detours and waits are the rest."
+        ),
+        Table(("Thread", "On a node", "Utilization", "Least", "Most"), rows),
+    ]
 
-    table = Table(
-        ("Ranks", "Slowdown", "Interval", "Runtime", "Method"),
-        [
-            (f"{p.ranks:,}", excess(p.slowdown), interval(p), time(p.runtime), p.method)
-            for p in predictions
-        ],
-        names=0,
-    )
+
+def prediction_range(p: "Prediction") -> str:
+    """Of the slowdown, or without a baseline of the runtime."""
+    if p.baseline is not None:
+        return excess_range(ratio(p.low, p.baseline), ratio(p.high, p.baseline))
+    return "no upper bound" if math.isinf(p.high) else f"{time(p.low)} to {time(p.high)}"
+
+
+def prediction_blocks(predictions: "Sequence[Prediction]") -> list[Block]:
+    rows = [
+        (f"{p.ranks:,}", excess(p.slowdown), prediction_range(p), time(p.runtime), p.method)
+        for p in predictions
+    ]
+    table = Table(("Ranks", "Slowdown", "Interval", "Runtime", "Method"), rows, names=0)
     reasons = dict.fromkeys((p.method, p.reason.rstrip(".")) for p in predictions if p.reason)
     said = [f"The method is “{method}”: {reason}." for method, reason in reasons]
     bounds = any(p.method == "bounds" for p in predictions)
@@ -144,10 +161,8 @@ def cause_blocks(found: "Explanation") -> list[Block]:
     ]
 
 
-def experiment_section(
-    experiment: Experiment, versions: Mapping[str, str], before: Sequence[Block] = ()
-) -> Section:
+def experiment_blocks(experiment: Experiment, versions: Mapping[str, str]) -> list[Block]:
     facts = Facts([(f"Version of {name}", version) for name, version in versions.items()])
     # A page is for others, to whom the author's folders mean nothing.
     data = with_paths(experiment.to_dict(), os.path.basename)
-    return Section("Experiment", [*before, Code(tomli_w.dumps(data).rstrip()), facts])
+    return [Code(tomli_w.dumps(data).rstrip()), facts]
