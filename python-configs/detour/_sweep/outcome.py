@@ -12,6 +12,7 @@ from detour._base.output_kinds import SWEEP, TABLE
 from detour._base.outputs import checked_output, not_replaced
 from detour._model.experiment import Experiment
 from detour._readers.traces.reading import files_of
+from detour._results.shown import ShownInNotebooks
 from detour._sweep.cells import label
 from detour._sweep.grid import Grid
 from detour._sweep.store import FileStore, Store, fill_in, read_grid, result_of, write_file
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from detour._results.result import Result
 
 
-class Sweep:
+class Sweep(ShownInNotebooks):
     """The outcome of `sweep` or `load`: a `Result` for each finished point, in the table's order.
 
     Attributes:
@@ -177,11 +178,6 @@ class Sweep:
     def __repr__(self) -> str:
         missing = f", {len(self.missing):,} missing" if self.missing else ""
         return f"<Sweep: {len(self):,} points over {', '.join([*self.fields, 'seed'])}{missing}>"
-
-    def _repr_html_(self) -> str:
-        from detour.analysis._report.notebook import to_html
-
-        return to_html(self)
 
 
 def load_sweep(path: Path) -> Sweep:
