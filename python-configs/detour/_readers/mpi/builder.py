@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +16,6 @@ _DROPPED = -1
 _END = len(Column)  # while a rank is being read, its rows hold a start and an end time
 _WIDTH = _END + 1
 _LARGEST = 2**62
-
-# How the members of a collective settle on one size, where their records may differ.
-Agreement = Literal["mean", "largest"]
 
 
 class Mistake(Exception):
@@ -46,7 +42,7 @@ class RankBuilder:
     def __init__(self, trace: "TraceBuilder", rank: int, file: Path, unit: str) -> None:
         self.trace, self.rank, self.file = trace, rank, file
         self.line = 1
-        self.agreements: list[tuple[int, Agreement]] = []
+        self.varying: list[int] = []  # the rows of collectives whose members' sizes may differ
         self.doubts: list[tuple[int, int, int]] = []  # as in Calls
         self.finished = False
         self.wall_time = 0.0
@@ -85,11 +81,11 @@ class RankBuilder:
         return self._add(Kind.IRECV, source, tag, size, on.index)
 
     def collective(
-        self, kind: Kind, on: Communicator, root: int, size: int, agree: Agreement | None = None
+        self, kind: Kind, on: Communicator, root: int, size: int, *, varying: bool = False
     ) -> int:
         row = self._add(kind, on.check(root), 0, size, on.index)
-        if agree:
-            self.agreements.append((row, agree))
+        if varying:
+            self.varying.append(row)
         return row
 
     def reserve(self) -> int:
@@ -188,19 +184,19 @@ class TraceBuilder:
         return self._communicators.setdefault((ranks, key), new)
 
     def _agree_on_sizes(self) -> None:
-        calls: dict[tuple[int, int, Agreement], list[NDArray[np.int64]]] = defaultdict(list)
+        """Gives all members of a varying collective the mean of their sizes."""
+        calls: dict[tuple[int, int], list[NDArray[np.int64]]] = defaultdict(list)
         for rank in self.ranks:
             cells = rank.cells()
             seen: Counter[int] = Counter()
-            for row, agreement in sorted(rank.agreements):
+            for row in rank.varying:
                 on = int(cells[row, Column.COMMUNICATOR])
-                calls[on, seen[on], agreement].append(cells[row])
+                calls[on, seen[on]].append(cells[row])
                 seen[on] += 1
-        for (_, _, agreement), rows in calls.items():
-            sizes = [int(row[Column.SIZE]) for row in rows]
-            size = max(sizes) if agreement == "largest" else -(-sum(sizes) // len(sizes))
-            for member in rows:
-                member[Column.SIZE] = size
+        for members in calls.values():
+            total = sum(int(member[Column.SIZE]) for member in members)
+            for member in members:
+                member[Column.SIZE] = -(-total // len(members))
 
     def calls(self, inputs: list[Path]) -> Calls:
         for rank in self.ranks:

@@ -8,7 +8,7 @@ from detour._readers.mpi.builder import RankBuilder, TraceBuilder
 from detour._readers.mpi.liballprof2 import NOTE, Reader2, opens_liballprof2
 from detour._readers.mpi.liballprof_calls import Reader
 from detour._readers.mpi.liballprof_communicators import Pausing, Shared
-from detour._readers.mpi.lines import lines
+from detour._readers.mpi.lines import blaming_line, lines
 from detour._readers.mpi.table import Calls
 
 
@@ -16,7 +16,8 @@ def _read(rank: RankBuilder, shared: Shared) -> Pausing[None]:
     rest = lines(rank, NOTE)
     first = list(itertools.islice(rest, 1))
     reader = Reader2 if any(map(opens_liballprof2, first)) else Reader
-    yield from reader(rank, shared, itertools.chain(first, rest)).read()
+    with blaming_line(rank, "MPI_Name:start:arguments:end"):
+        yield from reader(rank, shared, itertools.chain(first, rest)).read()
 
 
 def read_liballprof(files: list[Path], report: Report) -> Calls:

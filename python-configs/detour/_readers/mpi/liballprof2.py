@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from detour._readers.mpi import names
 from detour._readers.mpi.builder import Communicator, Mistake, RankBuilder
 from detour._readers.mpi.liballprof_calls import (
-    INIT,
     LAYOUTS,
     MPICH_WORLD,
     Reader,
@@ -115,7 +114,7 @@ class Reader2(Reader):
                 continue
             self.name, start, fields, end = _split(line)
             if not started:
-                started = self.name in INIT
+                started = self.name in names.INIT
                 yield self.name, 0, fields, 0
                 continue
             if origin is None or paused:

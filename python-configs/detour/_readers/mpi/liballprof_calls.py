@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from detour._readers.mpi import names
 from detour._readers.mpi.builder import Communicator, Mistake, RankBuilder
 from detour._readers.mpi.liballprof_communicators import Communicators, Pausing, Shared
-from detour._readers.mpi.lines import damaged
 from detour._readers.mpi.table import ANY, Kind
 
-INIT = ("MPI_Init", "MPI_Init_thread")
 MPICH_WORLD = 0x44000000
 _MESSAGE = re.compile(r"MPI_(I?)([brs]?send|recv)(_init)?", re.IGNORECASE)
 _TIME = re.compile(r"(\d+)(?:[.,](\d*))?")
@@ -57,7 +55,7 @@ class _Request:
 
 class Reader:
     def __init__(self, rank: RankBuilder, shared: Shared, lines: Iterator[str]) -> None:
-        self.rank, self.lines, self.unmodelled = rank, lines, rank.trace.unmodelled
+        self.rank, self.lines = rank, lines
         self.communicators = Communicators(rank, shared)
         self.open: dict[int, _Request] = {}
         self.seen: set[int] = set()
@@ -67,14 +65,6 @@ class Reader:
     @property
     def mpich(self) -> bool:
         return self.communicators.world_handle == MPICH_WORLD
-
-    def read(self) -> Pausing[None]:
-        try:
-            yield from self.calls()
-        except Mistake as mistake:
-            raise self.rank.error(mistake) from None
-        except (ValueError, LookupError):
-            raise damaged(self.rank, "'MPI_Name:start:arguments:end'") from None
 
     def records(self) -> Iterator[Record]:
         started = False
@@ -89,16 +79,16 @@ class Reader:
                 name,
                 picoseconds(start) if started else 0,
                 fields,
-                picoseconds(end) if timed or name in INIT else 0,
+                picoseconds(end) if timed or name in names.INIT else 0,
             )
-            started = started or name in INIT
+            started = started or name in names.INIT
 
-    def calls(self) -> Pausing[None]:
+    def read(self) -> Pausing[None]:
         origin = None
         for name, start, fields, end in self.records():
             if origin is None:
                 self.rank.trace.counts[name] += 1
-                if name in INIT:
+                if name in names.INIT:
                     origin = end
                 elif not names.is_local(name):
                     raise Mistake(f"{name} comes before MPI_Init. Copy the whole file.")
@@ -107,7 +97,7 @@ class Reader:
             else:
                 self.rank.enter(name, start - origin, end - origin)
                 if not (yield from self.call(name, fields)):
-                    self.unmodelled[name] += 1
+                    self.rank.trace.unmodelled[name] += 1
 
     def size(self, count: str, datatype: str) -> int:
         _, each, _ = datatype.split(",")
@@ -186,7 +176,7 @@ class Reader:
             parts = [self.size(count, types[side]) for count in counts[side].split(",")]
             own = kind in names.ROOTED and len(parts) > 1
             size = parts[root] if own else sum(parts) // len(parts)
-        row = self.rank.collective(kind, on, root, size, "mean" if key in names.VARYING else None)
+        row = self.rank.collective(kind, on, root, size, varying=key in names.VARYING)
         if immediate:
             self.begin(self.note(fields[-1]), [row])
         return True

@@ -1,5 +1,6 @@
 """The lines of one rank's text file."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 
@@ -18,20 +19,27 @@ def lines(rank: RankBuilder, notes: re.Pattern[str] | None = None) -> Iterator[s
     """
     text = read_text(rank.file, LIMIT)
     titles = text.count("\n", 0, found.start()) if (found := OPENING.search(text)) else 0
-    for number, raw in enumerate(text.split("\n"), start=1):
+    for number, raw in enumerate(text.split("\n")[titles:], start=titles + 1):
         line = raw.strip()
-        if line and line[0] != "#" and number > titles:
+        if line and line[0] != "#":
             rank.line = number
-            if rank.finished and not line.lower().startswith("mpi_finalized"):
-                raise Mistake("a call follows MPI_Finalize. Keep one run in each file.")
             if not rank.finished:
                 yield line
-        elif notes and number > titles and not rank.finished and notes.match(line):
+            elif not line.lower().startswith("mpi_finalized"):
+                raise Mistake("a call follows MPI_Finalize. Keep one run in each file.")
+        elif notes and not rank.finished and notes.match(line):
             yield line
 
 
-def damaged(rank: RankBuilder, form: str) -> Exception:
-    return rank.error(
-        f"the line is cut short or damaged; it should read {form}. "
-        "Copy the whole file, or record the trace again."
-    )
+@contextlib.contextmanager
+def blaming_line(rank: RankBuilder, form: str) -> Iterator[None]:
+    """Gives an error the rank's current line. One that cannot be parsed should have this form."""
+    try:
+        yield
+    except Mistake as mistake:
+        raise rank.error(mistake) from None
+    except (ValueError, LookupError):
+        raise rank.error(
+            f"the line is cut short or damaged; it should read {form!r}. "
+            "Copy the whole file, or record the trace again."
+        ) from None

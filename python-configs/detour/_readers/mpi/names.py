@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from detour._readers.mpi.table import Kind
 
+INIT = ("MPI_Init", "MPI_Init_thread")
 COLLECTIVES = {
     "barrier": Kind.BARRIER,
     "bcast": Kind.BROADCAST,

@@ -12,7 +12,6 @@ from detour._readers.mpi.builder import Mistake, RankBuilder
 
 FINALIZE = "MPI_Finalize"
 FAILURES = (Mistake, LookupError, ValueError, AttributeError)
-_INIT = ("MPI_Init", "MPI_Init_thread")
 _ENTERING = ("Enter", "CallingContextEnter")
 _LEAVING = ("Leave", "CallingContextLeave")
 # EZTrace records neither MPI_Init nor MPI_Finalize, and has this region between them.
@@ -56,9 +55,8 @@ def _mpi_name(region: str) -> str | None:
 class _Clock:
     """It stands while recording is off, and while the tool writes its buffer to disk."""
 
-    def __init__(self, resolution: int) -> None:
-        self.resolution = resolution
-        self.origin: int | None = None
+    def __init__(self, resolution: int, origin: int | None = None) -> None:
+        self.resolution, self.origin = resolution, origin
         self.off_since: int | None = None
         self._starts: list[int] = []
         self._stops: list[int] = []
@@ -147,11 +145,10 @@ class _Process:
         thread.call = None
         if self.finished:
             return None
-        if self.clock.origin is None or call.name in _INIT:
+        if self.clock.origin is None or call.name in names.INIT:
             self.rank.trace.counts[call.name] += 1
-            if call.name in _INIT:
-                self.clock = _Clock(self.clock.resolution)
-                self.clock.origin = ticks
+            if call.name in names.INIT:
+                self.clock = _Clock(self.clock.resolution, origin=ticks)
             elif not names.is_local(call.name):
                 raise Mistake(f"{call.name} comes before MPI_Init. Record the whole run.")
             return None

@@ -1,6 +1,5 @@
 """Turns the MPI calls of an OTF2 archive into the rows of the table."""
 
-import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -178,7 +177,7 @@ def read_events(archive: Any, anchor: Path) -> Calls:
             found = readers[rank].communicator(comm)
             return found.members if found else ()
 
-        calls = itertools.chain(*otf2_eztrace.completed(calls, members))
+        calls = otf2_eztrace.completed(calls, members)
     for call in calls:
         try:
             readers[call.rank].call(call)

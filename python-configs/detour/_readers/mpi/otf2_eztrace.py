@@ -71,13 +71,10 @@ def _peer(event: Any) -> int:
 
 def _take(inbox: dict[int, deque[_Message]], stage: Stage, end: int) -> _Message | None:
     """The oldest message that can have arrived. The stage makes up for clocks that differ."""
-    heads = (queue[0] for queue in inbox.values() if queue)
-    ready = [head for head in heads if head.time <= end or head.stage <= stage]
-    oldest = min(ready, key=lambda head: (head.stage, head.time), default=None)
-    if oldest is None:
+    ready = [q for q in inbox.values() if q and (q[0].time <= end or q[0].stage <= stage)]
+    if not ready:
         return None
-    sender = next(rank for rank, queue in inbox.items() if queue and queue[0] is oldest)
-    return inbox[sender].popleft()
+    return min(ready, key=lambda queue: (queue[0].stage, queue[0].time)).popleft()
 
 
 def _complete(staged: list[tuple[Call, Stage, bool]], inbox: dict[int, deque[_Message]]) -> None:
@@ -110,10 +107,8 @@ def _complete(staged: list[tuple[Call, Stage, bool]], inbox: dict[int, deque[_Me
         pending = left
 
 
-def completed(
-    calls: Iterable[Call], members: Callable[[Any, int], Sequence[int]]
-) -> list[list[Call]]:
-    """The calls of each rank. `members` gives the world ranks in a rank's communicator.
+def completed(calls: Iterable[Call], members: Callable[[Any, int], Sequence[int]]) -> list[Call]:
+    """The calls, rank after rank. `members` gives the world ranks in a rank's communicator.
 
     The messages that no recorded receive took go to a rank's MPI_Irecv calls in turn.
     """
@@ -123,7 +118,7 @@ def completed(
         by_rank[call.rank].append(call)
     everything = list(itertools.chain.from_iterable(by_rank.values()))
     if any(_kind(event) == "MpiIrecv" for call in everything for event in call.events):
-        return list(by_rank.values())
+        return everything
     taken: Counter[tuple[int, int, Any, int]] = Counter()
     for call in everything:
         call.events = [event for event in call.events if _kind(event) != "MpiIsendComplete"]
@@ -146,4 +141,4 @@ def completed(
                     inboxes[channel[1]][rank].append(message)
     for rank, listed in staged.items():
         _complete(listed, inboxes[rank])
-    return list(by_rank.values())
+    return everything

@@ -69,18 +69,16 @@ def _among_all(key: str, shares: list[Share], members: int) -> list[int]:
     return [plain, in_place] if symmetric else [plain]
 
 
-def _score_p(key: str, shares: list[Share], members: int) -> list[int]:
+def _fitting(key: str, shares: list[Share], eztrace: bool) -> list[int]:
+    """The one or two sizes that the members' records allow."""
+    members = len(shares[0].on.members)
     if names.COLLECTIVES[key] in names.ROOTED:
         return [_rooted(key, shares)]
+    if eztrace:
+        # It records a call's own count, or the sum of a list of counts.
+        blocks = members if key in names.VARYING else 1
+        return [_mean(sum(share.received for share in shares), len(shares) * blocks)]
     return [_scan(shares, members)] if "scan" in key else _among_all(key, shares, members)
-
-
-def _eztrace(key: str, shares: list[Share], members: int) -> int:
-    """It records a call's own count, or the sum of a list of counts."""
-    if names.COLLECTIVES[key] in names.ROOTED:
-        return _rooted(key, shares)
-    blocks = members if key in names.VARYING else 1
-    return _mean(sum(share.received for share in shares), len(shares) * blocks)
 
 
 def settle_sizes(shares: list[Share], *, eztrace: bool) -> None:
@@ -91,8 +89,7 @@ def settle_sizes(shares: list[Share], *, eztrace: bool) -> None:
         seen[place := (share.rank.rank, share.on.index)] += 1
         calls[share.on.index, seen[place], share.key].append(share)
     for (_, _, key), parts in calls.items():
-        members = len(parts[0].on.members)
-        sizes = [_eztrace(key, parts, members)] if eztrace else _score_p(key, parts, members)
+        sizes = _fitting(key, parts, eztrace)
         # Most data are numbers of 4 or 8 bytes.
         likely = next((size for size in sizes if size % _WORD == 0), sizes[0])
         for share in parts:

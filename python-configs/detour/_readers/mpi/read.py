@@ -10,6 +10,8 @@ from detour._base.files import read_text
 from detour._base.progress import progress_bar
 from detour._readers.mpi.liballprof import read_liballprof
 from detour._readers.mpi.lines import LIMIT, OPENING
+from detour._readers.mpi.otf2_archive import count_otf2_ranks, read_otf2
+from detour._readers.mpi.otf2_events import files_of
 from detour._readers.mpi.recorded import MARK, read_recorded
 from detour._readers.mpi.table import Calls
 
@@ -104,11 +106,7 @@ def _locate(path: Path) -> Path | list[Path]:
 def count_ranks(path: Path) -> int:
     """The number of ranks, without reading their calls."""
     found = _locate(path)
-    if isinstance(found, list):
-        return len(found)
-    from detour._readers.mpi.otf2_archive import count_otf2_ranks
-
-    return count_otf2_ranks(found)
+    return len(found) if isinstance(found, list) else count_otf2_ranks(found)
 
 
 def read_calls(path: Path) -> Calls:
@@ -118,14 +116,10 @@ def read_calls(path: Path) -> Calls:
         if isinstance(found, list):
             recorded = _opening(found[0]).startswith(MARK)
             return (read_recorded if recorded else read_liballprof)(found, report)
-        from detour._readers.mpi.otf2_archive import read_otf2
-
         return read_otf2(found)
 
 
 def _archive_checksums(anchor: Path) -> Checksums:
-    from detour._readers.mpi.otf2_events import files_of
-
     try:
         return {str(file): checksum(file) for file in files_of(anchor)}
     except OSError as error:

@@ -1,5 +1,6 @@
 """Reads the files that `detour trace` writes. docs/reference/mpi-traces.md defines the format."""
 
+import itertools
 import re
 from collections import Counter, deque
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from detour._base.progress import Report, each_of
 from detour._readers.mpi import names
 from detour._readers.mpi.builder import Communicator, Mistake, RankBuilder, TraceBuilder
-from detour._readers.mpi.lines import damaged, lines
+from detour._readers.mpi.lines import blaming_line, lines
 from detour._readers.mpi.table import Calls
 
 MARK = "detour-trace"
@@ -45,7 +46,7 @@ class _Reader:
                 self.rank.finalize(int(start) * 1000)
             elif name.startswith("MPI_"):
                 self.rank.enter(name, int(words[0]) * 1000, int(words[1]) * 1000)
-                self.call(name, words)
+                self.call(name, words[2:])
             else:
                 raise ValueError(line)
 
@@ -77,13 +78,11 @@ class _Reader:
 
     def call(self, name: str, words: list[str]) -> None:
         done: list[int] = []
-        at = 2
-        while at < len(words):
-            action = words[at]
-            at, first = at + 1 + _FIELDS[action], at + 1
-            if at > len(words):
+        rest = iter(words)
+        for word in rest:
+            action, values = word, list(map(int, itertools.islice(rest, _FIELDS[word])))
+            if len(values) < _FIELDS[action]:
                 raise ValueError(action)
-            values = [int(word) for word in words[first:at]]
             if action == "g":
                 if values[0] not in self.persistent:
                     self.trace.unmodelled[name] += 1
@@ -113,9 +112,8 @@ class _Reader:
 
     def collective(self, name: str, number: int, root: int, size: int, handle: int) -> None:
         key, on = names.collective_name(name) or "", self.communicators[number]
-        row = self.rank.collective(
-            names.COLLECTIVES[key], on, root, size, "mean" if key in names.VARYING else None
-        )
+        kind = names.COLLECTIVES[key]
+        row = self.rank.collective(kind, on, root, size, varying=key in names.VARYING)
         if handle != _BLOCKING:
             self.open.setdefault(handle, deque()).append((row, on))
 
@@ -143,10 +141,6 @@ class _Reader:
 def read_recorded(files: list[Path], report: Report) -> Calls:
     trace = TraceBuilder(files)
     for rank in each_of(trace.ranks, report):
-        try:
+        with blaming_line(rank, "MPI_Name start end actions"):
             _Reader(rank).read()
-        except Mistake as mistake:
-            raise rank.error(mistake) from None
-        except (ValueError, LookupError):
-            raise damaged(rank, "'MPI_Name start end actions'") from None
     return trace.calls(files)
