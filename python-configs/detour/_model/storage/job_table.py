@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from detour._base.description import FieldError
-from detour._base.errors import DetourError, DetourWarning
+from detour._base.errors import DetourError, DetourWarning, argument
 from detour._base.fields import absolute_path, whole_number
 from detour._base.units import parse_size, parse_time
 from detour._model.storage import sacct
@@ -139,11 +139,8 @@ def _amounts(table: Table, column: int, field: str, texts: list[str]) -> list[fl
 
 def _counts(table: Table, column: int, least: int) -> list[int]:
     scaled = table.keys[column] in ("nnodes", "allocnodes") and sacct.nodes_in(table.text(column))
-    counts = []
-    for row, number in enumerate(scaled or table.numbers(column).tolist()):
-        with _at(table, row, column):
-            counts.append(whole_number(number, least))
-    return counts
+    numbers = enumerate(scaled or table.numbers(column).tolist())
+    return [argument(table.place(row, column), whole_number, n, least) for row, n in numbers]
 
 
 def _volumes(table: Table, column: int, steps: Table | None) -> list[float]:

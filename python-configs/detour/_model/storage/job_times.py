@@ -1,6 +1,7 @@
 """Times like 1-02:00:00 and dates, as tables of jobs hold them."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -41,14 +42,11 @@ def clock_seconds(cell: str) -> float:
     return parse_time(whole + float((fraction or "0").replace(",", ".")))
 
 
-def _spelt(day: str) -> Callable[[str], datetime]:
-    def read(cell: str) -> datetime:
-        for hour in _HOURS:
-            with contextlib.suppress(ValueError):
-                return datetime.strptime(cell, day + hour)
-        raise ValueError(cell)
-
-    return read
+def _spelt(day: str, cell: str) -> datetime:
+    for hour in _HOURS:
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(cell, day + hour)
+    raise ValueError(cell)
 
 
 def _leading(cells: list[str], read: Callable[[str], datetime]) -> list[datetime | None]:
@@ -69,7 +67,7 @@ def dates_in(table: Table, column: int, *, may_be_seconds: bool) -> list[datetim
         return None
     readings = [_leading(cells, datetime.fromisoformat)]
     if len(readings[0]) < len(cells):
-        readings += [_leading(cells, _spelt(day)) for day in _DAYS]
+        readings += [_leading(cells, functools.partial(_spelt, day)) for day in _DAYS]
     dates = max(readings, key=len)
     if (row := len(dates)) < len(cells):
         raise DetourError(

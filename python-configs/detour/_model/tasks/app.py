@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from detour import _native
 from detour._base.description import Description, plain_name
-from detour._base.errors import DetourError, suggestion
+from detour._base.errors import DetourError, argument, suggestion
 from detour._base.fields import Count, Positive, Time, default, read_with, whole_number
 from detour._base.units import in_ps
 from detour._model.apps import SCRIPT_COST, App
@@ -115,10 +115,7 @@ class Tasks(App):
 
     def _program(self, nodes: int, cores: int) -> _native.TaskProgram:
         text, names = self._lowered(nodes, cores)
-        try:
-            return _native.parse_task_program(text, nodes, names)
-        except DetourError as error:
-            raise DetourError(f"app.graph: {error}") from None
+        return argument("app.graph", _native.parse_task_program, text, nodes, names)
 
 
 def _owners(flat: Flat, nodes: int) -> list[int | None]:
@@ -135,10 +132,7 @@ def _owners(flat: Flat, nodes: int) -> list[int | None]:
 @functools.lru_cache(maxsize=2)
 def _lowered(app: Tasks, nodes: int, cores: int) -> Lowered:
     application = app._threads(cores).count("application")
-    try:
-        flat = app.graph._expand(application)
-    except DetourError as error:
-        raise DetourError(f"app.graph: {error}") from None
+    flat = argument("app.graph", app.graph._expand, application)
     owners = _owners(flat, nodes)
     speedup = None if app.accelerator is None else app.accelerator.speedup
     lowering.map_statically(flat, application, speedup)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self, cast
 
 from detour._base.description import FieldError
-from detour._base.errors import DetourError, suggestion
+from detour._base.errors import DetourError, argument, suggestion
 from detour._base.fields import Count, absolute_path
 from detour._model.tasks.flat import Edge, Flat, TaskGraph, Unit
 from detour._model.tasks.graph_cells import flops_a_second
@@ -38,13 +38,11 @@ class Graph(TaskGraph):
         if "tasks" in others:
             raise FieldError("Graph", ("path",), "the tasks are listed too. Remove one of the two.")
         try:
-            path = absolute_path(others.pop("path"))
+            path = others.pop("path")
             read = read_graph(path, unit=others.pop("unit", None), speed=others.pop("speed", None))
         except DetourError as error:
             raise FieldError("Graph", ("path",), str(error)) from None
-        graph = cast(Self, read.replace(**others) if others else read)
-        graph._set("_path", path)
-        return graph
+        return cast(Self, read.replace(**others) if others else read)
 
     def _check(self) -> None:
         if not self.tasks:
@@ -105,5 +103,5 @@ def read_graph(
         speed: A core's flops a second, like "10Gflop/s", for the graphs of DAGGEN and SimGrid.
     """
     file = absolute_path(path)
-    rate = None if speed is None else flops_a_second(speed)
+    rate = None if speed is None else argument("speed", flops_a_second, speed)
     return graph_in(Graph, file, unit, rate)._read_from(file)

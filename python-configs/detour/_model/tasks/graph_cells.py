@@ -2,12 +2,17 @@
 
 import re
 import string
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from detour._base.errors import DetourError
 from detour._base.fields import positive_number
 from detour._base.units import parse_size
 from detour._readers.tables.cells import number_and_unit
+
+# What a reader gives: the fields of each task, and what names the line of the nth.
+Rows = tuple[list[dict[str, Any]], Callable[[int], str]]
 
 _SYNONYMS = {
     "name": "name task taskname",
@@ -46,14 +51,11 @@ def size_in(cell: str, unit: str | None = None, mark: str | None = None) -> int:
 
 def flops_a_second(speed: object) -> float:
     """From a number, or from a string like "10Gflop/s", "2 TFLOPS" or SimGrid's "1Gf"."""
-    try:
-        if isinstance(speed, str):
-            if not (found := _SPEED.fullmatch(speed.strip())):
-                raise DetourError(f'{speed!r:.60} is no speed. Write it like "10Gflop/s".')
-            speed = float(found[1]) * 1000 ** " kmgtp".index(found[2].lower() or " ")
-        return positive_number(speed)
-    except DetourError as error:
-        raise DetourError(f"speed: {error}") from None
+    if isinstance(speed, str):
+        if not (found := _SPEED.fullmatch(speed.strip())):
+            raise DetourError(f'{speed!r:.60} is no speed. Write it like "10Gflop/s".')
+        speed = float(found[1]) * 1000 ** " kmgtp".index(found[2].lower() or " ")
+    return positive_number(speed)
 
 
 def required_speed(path: Path, speed: float | None) -> float:

@@ -6,12 +6,19 @@ import heapq
 import itertools
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from detour._base.errors import DetourError
-from detour._model.tasks.graph_cells import FIELDS, refuse_speed, required_speed, size_in, truth
+from detour._model.tasks.graph_cells import (
+    FIELDS,
+    Rows,
+    refuse_speed,
+    required_speed,
+    size_in,
+    truth,
+)
 from detour._model.tasks.task import Input
 from detour._readers.tables.cells import number_and_unit, per_second
 
@@ -187,10 +194,8 @@ def _in_flops(path: Path, statements: _Statements) -> bool:
     return True
 
 
-def rows_of_dot(
-    path: Path, text: str, unit: str | None, speed: float | None
-) -> tuple[list[dict[str, Any]], Callable[[int], str]]:
-    """The fields of each task, and what names the line of its attributes or its first mention."""
+def rows_of_dot(path: Path, text: str, unit: str | None, speed: float | None) -> Rows:
+    """A task's line is that of its attributes, or else of its first mention."""
     statements = _Statements()
     statements.play(_parsed(path, text), {"node": {}, "edge": {}, "graph": {}})
     if _in_flops(path, statements):

@@ -3,16 +3,17 @@
 import graphlib
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from detour._base.description import FieldError
 from detour._base.document import parse_data
-from detour._base.errors import DetourError
+from detour._base.errors import DetourError, argument
 from detour._base.files import read_text
 from detour._model.tasks.flat import MOST_EDGES, MOST_TASKS, TaskGraph
-from detour._model.tasks.graph_cells import refuse_speed, required_speed
+from detour._model.tasks.graph_cells import Rows, refuse_speed, required_speed
+from detour._model.tasks.graph_dot import rows_of_dot
 from detour._model.tasks.graph_tools import rows_of_daggen, rows_of_starpu
 from detour._model.tasks.task import Task
 
@@ -25,7 +26,6 @@ _DAGGEN = re.compile(r"NODE_COUNT\s+\d", re.IGNORECASE)
 _STARPU = re.compile(r"^[ \t]*JobId:[ \t]*[\d_]+[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
 _Graph = TypeVar("_Graph", bound=TaskGraph)
-Rows = list[dict[str, Any]]
 
 
 def _language(path: Path, text: str) -> str:
@@ -59,7 +59,8 @@ def _require_few(path: Path, tasks: int, inputs: int) -> None:
         )
 
 
-def _from_rows(cls: type[_Graph], path: Path, rows: Rows, place: Callable[[int], str]) -> _Graph:
+def _from_rows(cls: type[_Graph], path: Path, read: Rows) -> _Graph:
+    rows, place = read
     if not rows:
         raise DetourError(f"{path}: it holds no tasks. Give at least one.")
     _require_few(path, len(rows), sum(len(row["after"]) for row in rows))
@@ -91,10 +92,7 @@ def _line_of(text: str, data: Mapping[str, Any], error: FieldError) -> str:
 
 
 def _from_data(cls: type[_Graph], path: Path, text: str, language: str) -> _Graph:
-    try:
-        data = parse_data(text, language)
-    except DetourError as error:
-        raise DetourError(f"{path}: {error}") from None
+    data = argument(str(path), parse_data, text, language)
     data = data if isinstance(data, dict) else {"tasks": data}
     if any(key.lower() == "path" for key in data):
         raise DetourError(f"{path}: it names another file. List the tasks, or give that file.")
@@ -114,15 +112,13 @@ def graph_in(cls: type[_Graph], file: Path, unit: str | None, speed: float | Non
     if language == "table":
         from detour._model.tasks.graph_table import rows_of_table
 
-        return _from_rows(cls, file, *rows_of_table(file, text, unit))
+        return _from_rows(cls, file, rows_of_table(file, text, unit))
     if language == "DOT":
-        from detour._model.tasks.graph_dot import rows_of_dot
-
-        return _from_rows(cls, file, *rows_of_dot(file, text, unit, speed))
+        return _from_rows(cls, file, rows_of_dot(file, text, unit, speed))
     if unit is not None:
         raise DetourError(f"{file}: `unit` is only for tables and DOT. Give each time its own.")
     if language == "DAGGEN":
-        return _from_rows(cls, file, *rows_of_daggen(file, text, required_speed(file, speed)))
+        return _from_rows(cls, file, rows_of_daggen(file, text, required_speed(file, speed)))
     if language == "StarPU":
-        return _from_rows(cls, file, *rows_of_starpu(file, text))
+        return _from_rows(cls, file, rows_of_starpu(file, text))
     return _from_data(cls, file, text, language)

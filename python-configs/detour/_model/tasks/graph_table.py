@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from detour import _native
-from detour._base.errors import DetourError, DetourWarning
+from detour._base.errors import DetourError, DetourWarning, argument
 from detour._base.fields import whole_number
 from detour._model.tasks.flat import MOST_TASKS
-from detour._model.tasks.graph_cells import FIELDS, digits_and_unit, size_in, truth
+from detour._model.tasks.graph_cells import FIELDS, Rows, digits_and_unit, size_in, truth
 from detour._model.tasks.task import Input
 from detour._readers.tables.cells import decimal_mark, key_and_unit
 from detour._readers.tables.comments import plain_lines, rows_among
@@ -89,12 +89,8 @@ def _columns(table: Table) -> dict[str, int]:
 
 
 def _each(table: Table, column: int, read: Callable[[str], _Value]) -> list[_Value]:
-    values: list[_Value] = []
-    try:
-        values.extend(map(read, table.text(column)))
-    except DetourError as error:
-        raise DetourError(f"{table.place(len(values), column)}: {error}") from None
-    return values
+    cells = enumerate(table.text(column))
+    return [argument(table.place(row, column), read, cell) for row, cell in cells]
 
 
 def _place_number(cell: str) -> int | None:
@@ -112,10 +108,7 @@ def _listed(cell: str, names: Container[str]) -> list[str]:
     return words if len(words) < 2 or any(word in names for word in words) else [cell]
 
 
-def rows_of_table(
-    path: Path, text: str, unit: str | None
-) -> tuple[list[dict[str, Any]], Callable[[int], str]]:
-    """The fields of each task, and what names its line."""
+def rows_of_table(path: Path, text: str, unit: str | None) -> Rows:
     table = _table(path, text)
     columns = _columns(table)
     names = table.text(columns["name"])
@@ -133,8 +126,7 @@ def rows_of_table(
         "compute": table.seconds(columns["compute"], unit).tolist(),
         "after": [[inputs[name] for name in listed] for listed in after],
     }
-    readers: dict[str, Callable[[str], object]] = dict.fromkeys(("node", "core"), _place_number)
-    for field, read in (readers | {"accelerated": truth}).items():
+    for field, read in (("node", _place_number), ("core", _place_number), ("accelerated", truth)):
         if field in columns:
             values[field] = _each(table, columns[field], read)
     rows = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from detour._base.errors import DetourError
+from detour._model.tasks.graph_cells import Rows
 from detour._model.tasks.task import Input
 
 _NUMBER = r"\d{1,30}(?:\.\d*)?"
@@ -15,8 +15,6 @@ _NODE = re.compile(
     re.IGNORECASE,
 )
 _FIELD = re.compile(r"(\w+):\s*(.*)")
-
-Rows = tuple[list[dict[str, Any]], Callable[[int], str]]
 
 
 def rows_of_daggen(path: Path, text: str, speed: float) -> Rows:
