@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from detour._base.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from detour.analysis._advice import Advice as Advice, advise as advise
+    from detour.analysis._advice.answer import Advice as Advice
+    from detour.analysis._advice.options import advise as advise
     from detour.analysis._causes.explain import (
         Cause as Cause,
         Explanation as Explanation,

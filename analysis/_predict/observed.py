@@ -12,7 +12,6 @@ from detour._base.units import readable_time
 from detour._model.apps import BSP
 from detour._model.experiment import Experiment
 from detour._model.loads import loads_of
-from detour._model.recorded import MPITrace
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result
 from detour.analysis._evt.measured import Intervals
@@ -70,7 +69,7 @@ class Observed:
         """A trace's intervals end at collectives, but differ, so each needs a law of its own."""
         if self.study is None or is_one_maximum(self.study.app):
             return True
-        return isinstance(self.study.app, MPITrace) and not self.pooled
+        return self.study.app._is_replayed and not self.pooled
 
     def growth(self, ranks: int) -> float:
         """How much longer a run's messages take on that many ranks."""
@@ -86,7 +85,7 @@ class Observed:
             return ["it leaves out that more ranks write more to the same file system"]
         if not self.study.machine.network._is_embedded:
             return ["it leaves out that messages take longer on a larger Merlin network"]
-        if isinstance(self.study.app, MPITrace):
+        if self.study.app._is_replayed:
             each = growth_of_messages(self.study.replace(app=BSP(0, 1)), ranks)
             if abs(each) * len(self.times[0]) > NEGLIGIBLE * self.runtime:
                 return ["it leaves out how the trace's collectives change with the ranks"]
@@ -148,7 +147,7 @@ def observed(given: object) -> Observed:
         ranks=len(first.finish_times),
         times=np.array([result.intervals for result in results]),
         runtime=float(np.mean([result.runtime for result in results])),
-        pooled=len(results) == 1 or not isinstance(first.experiment.app, MPITrace),
+        pooled=len(results) == 1 or not first.experiment.app._is_replayed,
         quiet=np.array(quiet) if quiet else None,
         baseline=float(np.mean(baselines)) if baselines else None,
         result=first,

@@ -13,7 +13,7 @@ from detour.analysis._report.storage_tables import storage_facts, storage_jobs
 if TYPE_CHECKING:
     from detour._results.result import Result
     from detour._sweep.outcome import Sweep
-    from detour.analysis._advice import Advice
+    from detour.analysis._advice.answer import Advice
     from detour.analysis._evt.gev import GEV
     from detour.analysis._predict.prediction import Prediction
     from detour.analysis._predict.profile import NoiseProfile

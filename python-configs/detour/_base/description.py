@@ -1,5 +1,6 @@
 """What all parts of an experiment have in common: frozen, validated, and convertible to data."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -28,6 +29,15 @@ class FieldError(DetourError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.parts
+
+
+@contextlib.contextmanager
+def as_arguments() -> Iterator[None]:
+    """For a description that is built on the user's behalf: errors leave out its class's name."""
+    try:
+        yield
+    except FieldError as error:
+        raise FieldError("", *error.parts[1:]) from None
 
 
 @functools.lru_cache(maxsize=1024)

@@ -30,6 +30,12 @@ def unpacked(path: Path) -> Iterator[bytes]:
             ) from None
 
 
+def cannot_read(path: object, error: OSError) -> DetourError:
+    return DetourError(
+        f"{path}: it cannot be read ({error.strerror}). Check the name and the permissions."
+    )
+
+
 def _content(path: Path, limit: int) -> bytes:
     too_large = DetourError(f"{path}: it holds over {limit // 2**20:,} MiB. Give a smaller file.")
     data = io.BytesIO()
@@ -41,9 +47,7 @@ def _content(path: Path, limit: int) -> bytes:
             if data.tell() > limit:
                 raise too_large
     except OSError as error:
-        raise DetourError(
-            f"{path}: it cannot be read ({error.strerror}). Check the name and the permissions."
-        ) from None
+        raise cannot_read(path, error) from None
     return data.getvalue()
 
 

@@ -32,6 +32,8 @@ class App(Description, family=True):
     _takes_whole_nodes: ClassVar[bool] = False
     # Whether ranks are known to wait for each other in other ways than at an iteration's end.
     _is_irregular: ClassVar[bool] = False
+    # Whether it replays recorded steps, each of which is unlike the others.
+    _is_replayed: ClassVar[bool] = False
 
     def to_goal(
         self, path: str | os.PathLike[str], ranks: int, *, seed: int = 0, force: bool = False

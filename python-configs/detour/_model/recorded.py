@@ -115,6 +115,7 @@ class MPITrace(Recorded):
     in_place: bool | None = None
 
     _is_irregular = True
+    _is_replayed = True
 
     def _cost_of_rank(self) -> float:
         return 2 * len(self._calls.rows) / self.ranks

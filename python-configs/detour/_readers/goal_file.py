@@ -9,7 +9,7 @@ from pathlib import Path
 from detour import _native
 from detour._base.checksums import noting_checksums, opened
 from detour._base.errors import DetourError
-from detour._base.files import decoded, is_plain
+from detour._base.files import cannot_read, decoded, is_plain
 from detour._base.progress import Report, progress_bar
 
 # LogGOPSim's --save-mem changes the first to the second, and spoils nothing that is read here.
@@ -92,6 +92,4 @@ def read_schedule(path: Path, name: str, workers: int) -> tuple[_native.Goal, st
     try:
         return _read(path, name, workers)
     except OSError as error:
-        raise DetourError(
-            f"{name}: it cannot be read ({error.strerror}). Check the name and the permissions."
-        ) from None
+        raise cannot_read(name, error) from None

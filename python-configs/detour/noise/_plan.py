@@ -3,7 +3,7 @@
 import numpy as np
 
 from detour import _native
-from detour._base.description import FieldError
+from detour._base.description import as_arguments
 from detour._base.errors import DetourError
 from detour._base.resources import require_memory
 from detour._model.apps import BSP
@@ -51,10 +51,8 @@ def plan(sources: list[Source], cores: int, span: int, seed: int) -> tuple[list[
     # A process cannot slow a core, so it takes a part of each short slice.
     sources = [source._as_pieces(_THROTTLING_SLICE) for source in sources]
     machine = Machine(1, ranks_per_node=cores, network=LogGOPS(0, 0, 0, 0))
-    try:
+    with as_arguments():
         experiment = Experiment(machine, BSP("1ms", 1), noise=sources, seed=seed)
-    except FieldError as error:
-        raise FieldError("", *error.parts[1:]) from None
     aims = [set(experiment._cores_of(source)) for source in sources]
     on_cores = {tuple(core in aim for aim in aims) for core in range(cores)}
     for present in on_cores:

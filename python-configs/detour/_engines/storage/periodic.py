@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from detour import _native
-from detour._base.description import FieldError
+from detour._base.description import as_arguments
 from detour._base.errors import DetourError, argument
 from detour._base.units import parse_share, parse_time, readable_time
 from detour._engines.run import warn
@@ -131,10 +131,8 @@ def periodic_schedule(
             needs for one instance of every job if that is more.
         step: The share by which each period is longer than the one before.
     """
-    try:
+    with as_arguments():
         study = Study(platform, jobs, argument("policy", policy_name, policy, PERIODIC))
-    except FieldError as error:
-        raise FieldError("", *error.parts[1:]) from None
     if study.policy not in PERIODIC:
         raise DetourError(f"policy: {policy!r} is online. Use one of: {', '.join(PERIODIC)}.")
     share = argument("step", parse_share, step)

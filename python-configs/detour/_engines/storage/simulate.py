@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from detour import _native
-from detour._base.description import FieldError
+from detour._base.description import as_arguments
 from detour._base.errors import DetourError
 from detour._base.outputs import checked_output
 from detour._engines.run import warn
@@ -68,10 +68,8 @@ def simulate(
     force: bool = False,
 ) -> Result:
     """The same for the study of these jobs."""
-    try:
+    with as_arguments():
         study = Study(platform, jobs, policy)
-    except FieldError as error:
-        raise FieldError("", *error.parts[1:]) from None
     result = _finished(study, out, force)
     warn(result.warnings)
     return result

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from detour._base.csv_file import write_csv
-from detour._base.description import Description, FieldError, from_data, plain_name
+from detour._base.description import Description, FieldError, as_arguments, from_data, plain_name
 from detour._base.document import parse_data
 from detour._base.errors import DetourError, argument
 from detour._base.fields import Index, Positive, absolute_path, whole_number
@@ -120,10 +120,8 @@ class Schedule:
     transfers: Sequence[Transfer]
 
     def __post_init__(self) -> None:
-        try:
+        with as_arguments():
             header = _Header(self.platform, self.jobs, self.period, self.instances)
-        except FieldError as error:
-            raise FieldError("", *error.parts[1:]) from None
         for key, value in (vars(header) | {"transfers": _transfers(self.transfers)}).items():
             object.__setattr__(self, key, value)
 
@@ -185,10 +183,8 @@ class Schedule:
         if "transfers" not in fields:
             raise DetourError("transfers: it is missing. Export the schedule again.")
         transfers = fields.pop("transfers")
-        try:
+        with as_arguments():
             header = from_data(fields, _Header)
-        except FieldError as error:
-            raise FieldError("", *error.parts[1:]) from None
         return cls(**vars(header), transfers=transfers)
 
     def to_file(self, path: str | os.PathLike[str], *, force: bool = False) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from detour._base.checksums import Checksums, changed_while_read, checksum, noting_checksums
 from detour._base.errors import DetourError
-from detour._base.files import read_text
+from detour._base.files import cannot_read, read_text
 from detour._base.progress import progress_bar
 from detour._readers.mpi.liballprof import read_liballprof
 from detour._readers.mpi.lines import LIMIT, OPENING
@@ -74,12 +74,6 @@ def _in_folder(folder: Path) -> Path | list[Path]:
     return anchors[0] if anchors else _in_order(families[0])
 
 
-def _unreadable(path: Path, error: OSError) -> DetourError:
-    return DetourError(
-        f"{path}: it cannot be read ({error.strerror}). Check the name and the permissions."
-    )
-
-
 def _locate(path: Path) -> Path | list[Path]:
     """An OTF2 anchor, or the text file of each rank."""
     try:
@@ -96,7 +90,7 @@ def _locate(path: Path) -> Path | list[Path]:
             if any(file.name == path.name for _, file in family):
                 return _in_order(family)
     except OSError as error:
-        raise _unreadable(path, error) from None
+        raise cannot_read(path, error) from None
     raise DetourError(
         f"{path}: its name holds no rank. Give the trace's folder, an .otf2 file, "
         "or a file named like pmpi-trace-rank-0.txt."
@@ -123,7 +117,7 @@ def _archive_checksums(anchor: Path) -> Checksums:
     try:
         return {str(file): checksum(file) for file in files_of(anchor)}
     except OSError as error:
-        raise _unreadable(error.filename, error) from None
+        raise cannot_read(error.filename, error) from None
 
 
 def read_with_checksums(path: Path) -> tuple[Calls, Checksums]:
