@@ -1,7 +1,5 @@
 #include "core/registry.hpp"
 
-#include <charconv>
-
 #include "core/text.hpp"
 
 namespace detour {
@@ -9,11 +7,7 @@ namespace {
 
 template <class Number>
 std::optional<Number> number_from(std::string_view text) {
-    Number value{};
-    if (text.starts_with('+')) text.remove_prefix(1);
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error != std::errc() || end != text.end()) return std::nullopt;
-    return value;
+    return as_number<Number>(text.substr(text.starts_with('+') ? 1 : 0));
 }
 
 double parse_share(const std::string& name, const std::string& text) {
@@ -45,9 +39,8 @@ std::int64_t parse_whole(const std::string& name, std::string_view text) {
 std::vector<std::string> split(std::string_view text, char separator) {
     std::vector<std::string> parts;
     while (!text.empty()) {
-        const std::size_t end = std::min(text.find(separator), text.size());
-        if (const auto part = trimmed(text.substr(0, end)); !part.empty()) parts.emplace_back(part);
-        text.remove_prefix(std::min(end + 1, text.size()));
+        const std::string_view part = trimmed(next_part(text, {&separator, 1}));
+        if (!part.empty()) parts.emplace_back(part);
     }
     return parts;
 }

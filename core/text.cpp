@@ -1,7 +1,5 @@
 #include "core/text.hpp"
 
-#include <algorithm>
-#include <charconv>
 #include <sstream>
 #include <unordered_map>
 
@@ -10,20 +8,15 @@ namespace {
 
 template <class Number>
 Number parse(std::string_view text, const std::string& key) {
-    Number value{};
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    require(error == std::errc() && end == text.end(),
-            key + ": " + excerpt(text) + " is not a number of the right kind. Correct it.");
-    return value;
+    if (const auto value = as_number<Number>(text)) return *value;
+    throw Error(key + ": " + excerpt(text) + " is not a number of the right kind. Correct it.");
 }
 
 template <class Number>
-std::vector<Number> parse_list(const std::string& text, char separator, const std::string& key) {
+std::vector<Number> parse_list(std::string_view text, const char* separator,
+                               const std::string& key) {
     std::vector<Number> values;
-    std::istringstream parts(text);
-    for (std::string part; std::getline(parts, part, separator);) {
-        values.push_back(parse<Number>(part, key));
-    }
+    while (!text.empty()) values.push_back(parse<Number>(next_part(text, separator), key));
     return values;
 }
 
@@ -33,6 +26,12 @@ std::string lower_case(std::string_view text) {
     std::string lower(text);
     for (char& c : lower) c = lower_case(c);
     return lower;
+}
+
+std::string_view next_part(std::string_view& text, std::string_view separators) {
+    const std::string_view part = text.substr(0, text.find_first_of(separators));
+    text.remove_prefix(std::min(part.size() + 1, text.size()));
+    return part;
 }
 
 std::string excerpt(std::string_view text) {
@@ -141,11 +140,11 @@ Picoseconds Arguments::time(const std::string& key, Picoseconds fallback) {
 }
 
 std::vector<std::int64_t> Arguments::integers(const std::string& key) {
-    return parse_list<std::int64_t>(text(key, ""), 'x', key);
+    return parse_list<std::int64_t>(text(key, ""), "x", key);
 }
 
 std::vector<double> Arguments::reals(const std::string& key) {
-    return parse_list<double>(text(key, ""), ',', key);
+    return parse_list<double>(text(key, ""), ",", key);
 }
 
 void Arguments::require_all_read() const {

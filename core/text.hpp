@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <optional>
 #include <string>
@@ -28,6 +29,17 @@ inline std::string_view trimmed(std::string_view text, std::string_view padding 
 }
 
 std::string lower_case(std::string_view text);
+
+/// Takes the text up to the first of the separators off it, and that separator.
+std::string_view next_part(std::string_view& text, std::string_view separators);
+
+/// The number that the whole text is, without blanks or a plus sign.
+template <class Number>
+std::optional<Number> as_number(std::string_view text) {
+    Number value{};
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
 
 /// The start of a user's text, for a message: printable ASCII alone, so that a binary file cannot
 /// garble the message or the terminal.

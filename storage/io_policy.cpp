@@ -1,7 +1,5 @@
 #include "storage/io_policy.hpp"
 
-#include <charconv>
-
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -26,9 +24,8 @@ IoPolicy::IoPolicy(std::string_view name) {
     } else if (rest == "min-dilation") {
         order = min_dilation;
     } else if (rest != "max-sys-eff") {
-        const bool named = take(rest, "min-max-");
-        const auto [end, error] = std::from_chars(rest.begin(), rest.end(), gamma);
-        require(named && error == std::errc() && end == rest.end() && gamma >= 0 && gamma <= 1,
+        gamma = take(rest, "min-max-") ? as_number<double>(rest).value_or(-1) : -1;
+        require(gamma >= 0 && gamma <= 1,
                 "policy: there is no " + excerpt(name) +
                     ". Use fair, round-robin, min-dilation, max-sys-eff or such as min-max-0.5.");
         if (gamma == 1) order = min_dilation;

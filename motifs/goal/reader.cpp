@@ -1,4 +1,3 @@
-#include <charconv>
 #include <future>
 
 #include "motifs/goal/dealer.hpp"
@@ -110,12 +109,10 @@ class GoalReader {
 
     /// Schedgen prints the wildcard without a sign, in 64 bits or, in ATLAHS's version, in 32.
     std::int64_t tag(std::string_view word, GoalOp::Kind kind) const {
-        std::uint64_t bits = ~std::uint64_t{0};
-        const auto [end, error] = std::from_chars(word.begin(), word.end(), bits);
-        if (word != "-1" && (error != std::errc() || end != word.end()))
-            expected("a tag from 0 to 2^64 - 1", word);
+        const auto bits = word == "-1" ? ~std::uint64_t{0} : as_number<std::uint64_t>(word);
+        if (!bits) expected("a tag from 0 to 2^64 - 1", word);
         const std::int64_t value =
-            bits == ~std::uint32_t{0} ? any : static_cast<std::int64_t>(bits);
+            *bits == ~std::uint32_t{0} ? any : static_cast<std::int64_t>(*bits);
         if (value == any && kind == GoalOp::send)
             fail("the tag " + excerpt(word) +
                  " stands for any, which only a recv may take. Give another.");

@@ -176,10 +176,8 @@ TaskProgram parse_task_program(std::string_view text, std::int64_t nodes) {
     Parser parser(nodes);
     while (!text.empty()) {
         stop_if_asked();
-        const std::size_t end = std::min(text.find_first_of(";\r\n"), text.size());
-        Arguments line(text.substr(0, end));
+        Arguments line(next_part(text, ";\r\n"));
         parser.take(line);
-        text.remove_prefix(std::min(end + 1, text.size()));
     }
     return parser.finish();
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <utility>
 
 #include "core/progress.hpp"
@@ -38,10 +37,7 @@ std::string_view after(std::string_view line, std::string_view key) {
 
 std::optional<std::int64_t> whole(std::string_view text) {
     if (text.empty() || !is_digit(text.front())) return std::nullopt;
-    std::int64_t value = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error != std::errc() || end != text.end()) return std::nullopt;
-    return value;
+    return as_number<std::int64_t>(text);
 }
 
 std::optional<Wide> number(std::string_view field, Picoseconds unit) {
