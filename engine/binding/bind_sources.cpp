@@ -16,16 +16,19 @@ nb::object read_trace(const nb::bytes& text, const std::string& name, std::optio
                       std::optional<std::int64_t> frequency, const std::string& counts_name,
                       const nb::bytes& counts) {
     const std::string_view content = view(text);
-    const TraceChoice choice{.format = format,
-                             .cpu = cpu,
-                             .process = process,
-                             .exclude = exclude,
-                             .frequency = frequency,
-                             .counts_name = counts_name,
-                             .counts = view(counts)};
+    const TraceOptions options{.name = name,
+                               .run = run,
+                               .unit = unit,
+                               .format = format,
+                               .cpu = cpu,
+                               .process = process,
+                               .exclude = exclude,
+                               .frequency = frequency,
+                               .counts_name = counts_name,
+                               .counts = view(counts)};
     std::vector<Picoseconds> rows;
     watch(nb::none(), [&](Progress&) {
-        const std::vector<Detour> detours = parse_trace(content, {name, run, unit}, choice);
+        const std::vector<Detour> detours = parse_trace(content, options);
         rows.reserve(2 * detours.size());
         for (const Detour& detour : detours)
             rows.insert(rows.end(), {detour.start, detour.duration});

@@ -130,9 +130,8 @@ std::string trace_format(std::string_view text) {
     return tool == "hwlat" ? tool : table;
 }
 
-std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& options,
-                                const TraceChoice& choice) {
-    const std::string name = choice.format.empty() ? trace_format(text) : choice.format;
+std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& options) {
+    const std::string name = options.format.empty() ? trace_format(text) : options.format;
     const Lines lines(text, options.name);
     if (name == "hwlat") {
         lines.fail_file(
@@ -150,15 +149,15 @@ std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& optio
     };
     allow(options.run.value_or(1) != 1, "run");
     allow(!options.unit.empty(), "unit");
-    allow(!choice.process.empty(), "process");
-    allow(choice.exclude && !choice.exclude->empty(), "exclude");
-    allow(choice.frequency.has_value(), "frequency");
-    if (name == "fwq" && choice.format.empty() && !options.unit.empty()) {
+    allow(!options.process.empty(), "process");
+    allow(options.exclude && !options.exclude->empty(), "exclude");
+    allow(options.frequency.has_value(), "frequency");
+    if (name == "fwq" && options.format.empty() && !options.unit.empty()) {
         lines.fail_file(
             "it has one column, and detours need two: start and duration. For the times of fixed "
             "work quanta, give format=\"fwq\".");
     }
-    return format->read(lines, options, choice);
+    return format->read(lines, options);
 }
 
 std::string trace_rows(std::span<const Picoseconds> pairs, Picoseconds unit, char separator) {

@@ -13,11 +13,7 @@ struct TraceOptions {
     std::string name;        ///< The file's name, for messages.
     std::optional<int> run;  ///< The run to take, from 1; all of them end to end if not given.
     std::string unit;        ///< The unit of times, where the file names none.
-};
-
-/// What only some formats need.
-struct TraceChoice {
-    std::string format;               ///< Recognised by content if empty.
+    std::string format;      ///< Recognised by content if empty.
     std::optional<std::int64_t> cpu;  ///< The CPU to take, of a file that has several.
     std::string process;              ///< A name or a pid, in place of everything that ran.
     /// Names or pids to leave out. An empty list takes even a process that fills the CPU.
@@ -27,13 +23,12 @@ struct TraceChoice {
     std::string_view counts;
 };
 
-/// A name that `TraceChoice::format` takes, or "hwlat", which is recognised only to be refused.
+/// A name that `TraceOptions::format` takes, or "hwlat", which is recognised only to be refused.
 std::string trace_format(std::string_view text);
 
 /// The detours of a file in order, the first one at time 0. A last one of no duration marks the
 /// end of a recording that has quiet time at its ends.
-std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& options,
-                                const TraceChoice& choice = {});
+std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& options);
 
 /// A line for each pair of start and duration, in as many decimals as make it exact.
 std::string trace_rows(std::span<const Picoseconds> pairs, Picoseconds unit, char separator);

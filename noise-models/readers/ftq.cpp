@@ -21,8 +21,8 @@ std::int64_t count_in(const Lines& lines, std::string_view field) {
     return saturate(*count / 1000);
 }
 
-void add_counts(const Lines& times, const TraceChoice& choice, std::vector<Quantum>& quanta) {
-    Lines lines(choice.counts, choice.counts_name);
+void add_counts(const Lines& times, const TraceOptions& options, std::vector<Quantum>& quanta) {
+    Lines lines(options.counts, options.counts_name);
     std::size_t read = 0;
     while (lines.next()) {
         const std::string_view line = lines.plain();
@@ -33,7 +33,7 @@ void add_counts(const Lines& times, const TraceChoice& choice, std::vector<Quant
     }
     if (read == quanta.size()) return;
     times.fail_file("it has " + std::to_string(quanta.size()) + " times, and " +
-                    choice.counts_name + " has " + std::to_string(read) +
+                    options.counts_name + " has " + std::to_string(read) +
                     " counts. Copy both files of one run again.");
 }
 
@@ -101,7 +101,7 @@ struct FtqHeader {
 /// Picks the chosen rank's count from rows that have one for each.
 class Ranks {
   public:
-    explicit Ranks(const TraceChoice& choice) : process_(choice.process) {}
+    explicit Ranks(const TraceOptions& options) : process_(options.process) {}
 
     /// `rest` is the row from the separator after its time.
     std::string_view count(const Lines& lines, std::string_view rest) {
@@ -152,12 +152,12 @@ void require_work(const Lines& lines, std::span<const Quantum> quanta) {
 
 }  // namespace
 
-std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options, const TraceChoice& choice) {
+std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options) {
     std::optional<Picoseconds> unit = given_unit(options);
-    Clock clock(unit, choice.frequency, lines);
-    const bool paired = !choice.counts_name.empty();
+    Clock clock(unit, options.frequency, lines);
+    const bool paired = !options.counts_name.empty();
     FtqHeader header;
-    Ranks ranks(choice);
+    Ranks ranks(options);
     std::vector<Quantum> quanta;
     while (lines.next()) {
         const std::string_view line = lines.plain();
@@ -165,7 +165,7 @@ std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options, const Tra
             if (line.starts_with('#') && (has(line, "ticks per ns") || has(line, "pwelch("))) {
                 if (!quanta.empty())
                     lines.fail("a second recording starts here. Give each a file.");
-                if (unit.value_or(1000) != 1000 || choice.frequency)
+                if (unit.value_or(1000) != 1000 || options.frequency)
                     lines.fail("this FTQ tells its own unit. Leave unit and frequency out.");
                 unit = 1000;
                 clock = Clock(unit, std::nullopt, lines);
@@ -193,22 +193,22 @@ std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options, const Tra
              .count = paired ? 0 : count_in(lines, ranks.count(lines, line.substr(cut))),
              .line = lines.place()});
     }
-    if (choice.cpu && choice.cpu != header.cpu) {
-        lines.fail_file("it does not name CPU " + std::to_string(*choice.cpu) +
+    if (options.cpu && options.cpu != header.cpu) {
+        lines.fail_file("it does not name CPU " + std::to_string(*options.cpu) +
                         ". Leave cpu out, and give that CPU's file, or a rank as process.");
     }
-    if (!choice.process.empty() && ranks.size() <= 1 && whole(choice.process) != header.thread) {
+    if (!options.process.empty() && ranks.size() <= 1 && whole(options.process) != header.thread) {
         lines.fail_file("it holds only thread or rank " + std::to_string(header.thread) +
                         ". Leave process out.");
     }
-    if (paired) add_counts(lines, choice, quanta);
+    if (paired) add_counts(lines, options, quanta);
     if (quanta.size() < 2) lines.fail_file("it has fewer than two samples. Record for longer.");
     put_in_order(quanta, &Quantum::start);
     const Wide origin = quanta.front().start;
     const bool is_mpi =
         header.counts_ticks((quanta.back().start - origin) / (std::ssize(quanta) - 1));
     if (is_mpi) clock = Clock(std::nullopt, saturate(header.hertz), lines);
-    if (is_mpi && ranks.size() == 1 && choice.format.empty()) require_work(lines, quanta);
+    if (is_mpi && ranks.size() == 1 && options.format.empty()) require_work(lines, quanta);
     // mpiftq's times are rank 0's, and late where that rank was. Every rank keeps to the grid.
     const bool on_grid = (is_mpi || ranks.size() > 1) && header.interval > 0;
     for (std::size_t i = 0; i < quanta.size(); ++i) {

@@ -23,7 +23,7 @@ std::optional<std::int64_t> worker_in(std::string_view line) {
 
 /// `promised` is the number of samples that each should have, if the file says so.
 Worker chosen(const Lines& lines, std::vector<Worker> workers, std::optional<std::int64_t> promised,
-              const TraceChoice& choice) {
+              const TraceOptions& options) {
     // On standard output each thread also announces itself as it starts, before any samples.
     const auto first = std::ranges::find_if(workers, [](auto& w) { return w.count > 0; });
     const std::vector<Worker> announced(workers.begin(), first);
@@ -48,15 +48,15 @@ Worker chosen(const Lines& lines, std::vector<Worker> workers, std::optional<std
     const std::string by_number = "Choose a thread or rank by its number, from process=" +
                                   std::to_string(workers.front().id) + " to " +
                                   std::to_string(workers.back().id) + ".";
-    if (!choice.process.empty()) {
-        std::erase_if(workers, [&](const Worker& w) { return w.id != whole(choice.process); });
+    if (!options.process.empty()) {
+        std::erase_if(workers, [&](const Worker& w) { return w.id != whole(options.process); });
     }
-    CpuFilter filter(choice.cpu);
+    CpuFilter filter(options.cpu);
     const bool pinned = std::ranges::all_of(workers, [](auto& w) { return w.cpu.has_value(); });
     if (pinned) {
         std::erase_if(workers, [&](const Worker& w) { return !filter.takes(w.cpu.value_or(0)); });
         filter.require_one(lines);
-    } else if (choice.cpu) {
+    } else if (options.cpu) {
         lines.fail_file("it does not give one CPU for its samples. Leave cpu out.");
     }
     if (workers.empty()) lines.fail_file("it has no such thread or rank. " + by_number);
@@ -66,9 +66,9 @@ Worker chosen(const Lines& lines, std::vector<Worker> workers, std::optional<std
 
 }  // namespace
 
-std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options, const TraceChoice& choice) {
+std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options) {
     const auto unit = given_unit(options);
-    const Clock reading(unit, choice.frequency, lines);
+    const Clock reading(unit, options.frequency, lines);
     std::map<std::int64_t, std::int64_t> speeds;
     std::vector<Worker> workers;
     std::vector<Picoseconds> samples;
@@ -98,7 +98,7 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options, const Tra
     if (samples.empty()) {
         lines.fail_file("there are no samples. Give the file that FWQ wrote, or run it with -s.");
     }
-    const Worker worker = chosen(lines, std::move(workers), promised, choice);
+    const Worker worker = chosen(lines, std::move(workers), promised, options);
     const std::span own = std::span(samples).subspan(worker.first, worker.count);
     const bool only_rises = std::ranges::adjacent_find(own, std::greater_equal()) == own.end();
     if (own.size() < 2 || (own.size() > 8 && only_rises)) {
@@ -112,7 +112,7 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options, const Tra
             "its last sample is under a fifth of every other, so the file breaks off there. Copy "
             "it again, or remove that line.");
     }
-    std::optional<std::int64_t> frequency = choice.frequency;
+    std::optional<std::int64_t> frequency = options.frequency;
     if (const auto speed = speeds.find(worker.id); speed != speeds.end()) {
         if (unit || frequency) {
             lines.fail_file("it gives its clock's speed. Leave unit and frequency out.");

@@ -88,14 +88,13 @@ std::optional<std::pair<Task, Wide>> ran(std::string_view row) {
 
 }  // namespace
 
-std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
-                                  const TraceChoice& choice) {
+std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
     struct Switch {
         Wide time;
         std::int64_t from, to, line;
         TaskFilter::Account* account;  ///< Null unless it ends a detour.
     };
-    Selection selection(choice);
+    Selection selection(options);
     std::vector<Switch> switches;
     while (lines.next()) {
         const std::string_view line = lines.plain();
@@ -122,10 +121,10 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
         const bool counts_cycles = event->counts_cycles();
         const auto time = number(event->time, counts_cycles ? 1000 : event->unit);
         if (!tasks || !time) fail_event(lines, "sched_switch event");
-        if (choice.frequency && !counts_cycles) {
+        if (options.frequency && !counts_cycles) {
             lines.fail("its times have a unit, so frequency has no meaning. Leave that out.");
         }
-        if (counts_cycles && !choice.frequency) {
+        if (counts_cycles && !options.frequency) {
             lines.fail(
                 "its times count cycles, and it does not say how fast. Give the rate of the clock "
                 "that was read, such as frequency=\"2.1GHz\", or \"1GHz\" for the nanoseconds of "
@@ -133,7 +132,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
         }
         lines.require_room(switches.size());
         switches.push_back(
-            {.time = counts_cycles ? from_cycles(lines, *time, choice.frequency) : *time,
+            {.time = counts_cycles ? from_cycles(lines, *time, options.frequency) : *time,
              .from = tasks->first.pid,
              .to = tasks->second.pid,
              .line = lines.place(),
@@ -167,14 +166,13 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
     return detours;
 }
 
-std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
-                                  const TraceChoice& choice) {
+std::vector<Detour> read_timehist(Lines lines, const TraceOptions& options) {
     struct Slice {
         Wide end, length;
         std::int64_t line;
         TaskFilter::Account* account;  ///< Null unless it is a detour.
     };
-    Selection selection(choice);
+    Selection selection(options);
     std::vector<Slice> slices;
     bool any_ran = false;
     while (lines.next()) {

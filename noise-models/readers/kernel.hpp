@@ -35,7 +35,7 @@ class Losses {
 
 /// The state that the three readers share.
 struct Selection {
-    explicit Selection(const TraceChoice& choice) : cpus(choice.cpu), tasks(choice) {}
+    explicit Selection(const TraceOptions& options) : cpus(options.cpu), tasks(options) {}
 
     bool takes(const Lines& lines, std::optional<std::int64_t> of) {
         if (!of)

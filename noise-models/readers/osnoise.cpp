@@ -114,9 +114,8 @@ std::vector<Detour> added_up(const Lines& lines, std::span<const Noise> noises, 
 
 }  // namespace
 
-std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& /*options*/,
-                                 const TraceChoice& choice) {
-    Selection selection(choice);
+std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& options) {
+    Selection selection(options);
     TaskFilter& tasks = selection.tasks;
     std::vector<Noise> noises;
     std::vector<Wide> excluded;  // a moment within each run of an excluded thread
@@ -158,7 +157,7 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& /*options*/,
         }
         const auto noise = noise_in(*event);
         if (!noise) fail_event(lines, "osnoise event");
-        bool taken = choice.process.empty();
+        bool taken = options.process.empty();
         if (is_thread) {
             const auto task = thread_in(*event);
             if (!task) fail_event(lines, "osnoise event");

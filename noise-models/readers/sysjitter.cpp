@@ -36,9 +36,8 @@ std::optional<Gap> gap_in(std::string_view row, std::int64_t megahertz) {
 
 }  // namespace
 
-std::vector<Detour> read_sysjitter(Lines lines, const TraceOptions& /*options*/,
-                                   const TraceChoice& choice) {
-    if (choice.cpu) lines.fail_file("sysjitter writes a file for each CPU. Leave cpu out.");
+std::vector<Detour> read_sysjitter(Lines lines, const TraceOptions& options) {
+    if (options.cpu) lines.fail_file("sysjitter writes a file for each CPU. Leave cpu out.");
     std::int64_t megahertz = 0;
     std::optional<std::int64_t> promised;
     std::optional<std::int64_t> runtime;

@@ -66,13 +66,12 @@ std::pair<std::string_view, std::string_view> fields(std::string_view row) {
 
 class Parser {
   public:
-    Parser(Lines lines, const TraceOptions& options, const TraceChoice& choice)
+    Parser(Lines lines, const TraceOptions& options)
         : lines_(std::move(lines)),
           options_(options),
-          choice_(choice),
           given_unit_(given_unit(options)),
-          cpus_(choice.cpu),
-          tasks_(choice) {}
+          cpus_(options.cpu),
+          tasks_(options) {}
 
     std::vector<Detour> parse() {
         while (lines_.next()) read_line(trimmed(lines_.line(), padding));
@@ -96,7 +95,7 @@ class Parser {
             lines_.fail_file("there is no run " + std::to_string(options_.run.value_or(0)) +
                              ". Choose a run from 1 to " + std::to_string(runs_) + ".");
         }
-        if (choice_.frequency && !in_cycles_) {
+        if (options_.frequency && !in_cycles_) {
             lines_.fail_file("its times have a unit, so frequency has no meaning. Leave that out.");
         }
         return std::move(detours_);
@@ -124,7 +123,7 @@ class Parser {
             if (is_among(',', trimmed(rest, padding)) && std::ranges::none_of(line, parts_fields))
                 fail_row();
             wide_.reset();
-            if (choice_.cpu) lines_.fail("the rows have no column named cpu. Leave cpu out.");
+            if (options_.cpu) lines_.fail("the rows have no column named cpu. Leave cpu out.");
             if (tasks_.chooses()) fail_no_tasks();
             const bool swapped = narrow_.start.index == 1;
             rows_.push_back(row_of(narrow_, swapped ? rest : first, swapped ? first : rest));
@@ -170,7 +169,7 @@ class Parser {
                 if (tasks_.seeks()) tasks_.excludes(task_in(header));
                 return true;
             }
-        } else if (choice_.cpu) {
+        } else if (options_.cpu) {
             lines_.fail("the rows have no column named cpu. Leave cpu out.");
         }
         const Row row = row_of(header, start, length);
@@ -279,7 +278,7 @@ class Parser {
         note_comma(digits);
         if (unit != cycles) return *time;
         in_cycles_ = true;
-        return from_cycles(lines_, *time, choice_.frequency);
+        return from_cycles(lines_, *time, options_.frequency);
     }
 
     Row row_of(const Header& header, std::string_view start_cell, std::string_view length_cell) {
@@ -356,7 +355,6 @@ class Parser {
 
     Lines lines_;
     const TraceOptions& options_;
-    const TraceChoice& choice_;
     std::optional<Picoseconds> given_unit_;
     CpuFilter cpus_;
     TaskFilter tasks_;
@@ -381,9 +379,8 @@ class Parser {
 
 }  // namespace
 
-std::vector<Detour> read_table(Lines lines, const TraceOptions& options,
-                               const TraceChoice& choice) {
-    return Parser(std::move(lines), options, choice).parse();
+std::vector<Detour> read_table(Lines lines, const TraceOptions& options) {
+    return Parser(std::move(lines), options).parse();
 }
 
 }  // namespace detour::traces

@@ -27,11 +27,11 @@ bool TaskFilter::Process::is(const Task& task) const {
     return task.name == name || task.name == std::string_view(name).substr(0, 15);
 }
 
-TaskFilter::TaskFilter(const TraceChoice& choice)
-    : takes_all_(choice.exclude && choice.exclude->empty()) {
-    if (!choice.process.empty()) wanted_.emplace(choice.process);
-    if (choice.exclude) {
-        for (const std::string& process : *choice.exclude) excluded_.emplace_back(process);
+TaskFilter::TaskFilter(const TraceOptions& options)
+    : takes_all_(options.exclude && options.exclude->empty()) {
+    if (!options.process.empty()) wanted_.emplace(options.process);
+    if (options.exclude) {
+        for (const std::string& process : *options.exclude) excluded_.emplace_back(process);
     }
     unseen_ = excluded_.size();
 }

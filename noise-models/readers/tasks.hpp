@@ -19,7 +19,7 @@ class TaskFilter {
     /// The time that all tasks of one name had the CPU.
     using Account = Wide;
 
-    explicit TaskFilter(const TraceChoice& choice);
+    explicit TaskFilter(const TraceOptions& options);
 
     /// The account to add the task's time to, or null if the task makes no detour.
     Account* takes(const Task& task);

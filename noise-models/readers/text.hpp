@@ -116,7 +116,7 @@ class Recording {
     std::vector<Detour> detours_;
 };
 
-using Reader = std::vector<Detour>(Lines lines, const TraceOptions&, const TraceChoice&);
+using Reader = std::vector<Detour>(Lines lines, const TraceOptions&);
 Reader read_table, read_fwq, read_ftq, read_sysjitter, read_switches, read_timehist, read_osnoise;
 
 }  // namespace detour::traces

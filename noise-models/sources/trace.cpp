@@ -16,8 +16,9 @@ SourceKind kinds::trace() {
                   Parameter::optional}},
             .make = [](const auto& given) {
                 if (!given.samples.empty()) return detour::trace(given.samples);
-                TraceOptions options{given.text("path"), std::nullopt,
-                                     given.has("unit") ? given.text("unit") : ""};
+                TraceOptions options;
+                options.name = given.text("path");
+                if (given.has("unit")) options.unit = given.text("unit");
                 if (given.has("run"))
                     options.run =
                         static_cast<int>(std::clamp<std::int64_t>(given.whole("run"), 0, 1 << 30));
