@@ -40,7 +40,7 @@ void add_counts(const Lines& times, const TraceOptions& options, std::vector<Qua
 /// The quanta are in order, and start in picoseconds from the first.
 std::vector<Detour> losses(const Lines& lines, std::span<const Quantum> quanta) {
     const Wide end = quanta.back().start;
-    if (end > longest_period) return Recording().finish(lines, 0, end);
+    if (end > longest_period) return Recording(lines).finish(0, end);
 
     // The last quantum has no known end. Short ones are too coarse to set the pace.
     const std::span ended = quanta.first(quanta.size() - 1);
@@ -60,12 +60,12 @@ std::vector<Detour> losses(const Lines& lines, std::span<const Quantum> quanta) 
             best_count = quanta[i].count;
         }
     }
-    Recording recording;
+    Recording recording(lines);
     for (std::size_t i = 0; i < ended.size(); ++i) {
         const Wide work = best_length * quanta[i].count / std::max<std::int64_t>(best_count, 1);
-        recording.add(lines, quanta[i].start, quanta[i + 1].start - work);
+        recording.add(quanta[i].start, quanta[i + 1].start - work);
     }
-    return std::move(recording).finish(lines, 0, end);
+    return std::move(recording).finish(0, end);
 }
 
 /// ftq and mpiftq write nearly the same header, but one counts ns and the other ticks.
@@ -163,8 +163,7 @@ std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options) {
         const std::string_view line = lines.plain();
         if (line.empty() || !is_digit(line.front())) {
             if (line.starts_with('#') && (has(line, "ticks per ns") || has(line, "pwelch("))) {
-                if (!quanta.empty())
-                    lines.fail("a second recording starts here. Give each a file.");
+                if (!quanta.empty()) lines.fail(second_recording);
                 if (unit.value_or(1000) != 1000 || options.frequency)
                     lines.fail("this FTQ tells its own unit. Leave unit and frequency out.");
                 unit = 1000;

@@ -126,14 +126,14 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options) {
     }
     const Clock clock(unit, frequency, lines);
     const Wide quiet = clock.picoseconds(lines, std::ranges::min(own));
-    Recording recording;
+    Recording recording(lines);
     Wide now = 0;
     for (const Picoseconds sample : own) {
         const Wide length = clock.picoseconds(lines, sample);
-        recording.add(lines, now, now + length - quiet);
+        recording.add(now, now + length - quiet);
         now += length;
     }
-    return std::move(recording).finish(lines, 0, now);
+    return std::move(recording).finish(0, now);
 }
 
 }  // namespace detour::traces

@@ -32,7 +32,7 @@ Role role_of(std::string_view word) {
 Name name_in(std::string_view cell) {
     std::string spaced(trimmed(cell, padding));
     const bool is_phrase = has(spaced, " ");
-    std::ranges::replace_if(spaced, [](char c) { return has("_-./[]():\t", {&c, 1}); }, ' ');
+    std::ranges::replace_if(spaced, [](char c) { return is_among(c, "_-./[]():\t"); }, ' ');
     std::vector<std::string_view> words;
     for (std::string_view rest = trimmed(spaced); !rest.empty();) words.push_back(next_word(rest));
     Name name;

@@ -103,9 +103,9 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
         if (!event || event->name != "sched_switch") {
             selection.losses.note(lines, line, event ? event->cpu : std::nullopt);
             if (!event && is_switch(line)) {
-                lines.fail(excerpt(trimmed(lines.line())) +
-                           " is no whole sched_switch event with its task, CPU and time. Print "
-                           "the trace with its default options, or mend or remove the line.");
+                lines.fail_quoting(
+                    "is no whole sched_switch event with its task, CPU and time. Print "
+                    "the trace with its default options, or mend or remove the line.");
             }
             continue;
         }
@@ -121,9 +121,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
         const bool counts_cycles = event->counts_cycles();
         const auto time = number(event->time, counts_cycles ? 1000 : event->unit);
         if (!tasks || !time) fail_event(lines, "sched_switch event");
-        if (options.frequency && !counts_cycles) {
-            lines.fail("its times have a unit, so frequency has no meaning. Leave that out.");
-        }
+        if (options.frequency && !counts_cycles) lines.fail(needless_frequency);
         if (counts_cycles && !options.frequency) {
             lines.fail(
                 "its times count cycles, and it does not say how fast. Give the rate of the clock "
@@ -146,7 +144,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
     }
     selection.tasks.require_found(lines);
     put_in_order(switches, &Switch::time);
-    Recording recording;
+    Recording recording(lines);
     for (std::size_t i = 1; i < switches.size(); ++i) {
         const Switch& before = switches[i - 1];
         const Switch& now = switches[i];
@@ -159,9 +157,9 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
         }
         if (now.account == nullptr) continue;
         *now.account += now.time - before.time;
-        recording.add(lines, before.time, now.time);
+        recording.add(before.time, now.time);
     }
-    auto detours = std::move(recording).finish(lines, switches.front().time, switches.back().time);
+    auto detours = std::move(recording).finish(switches.front().time, switches.back().time);
     selection.tasks.require_noise(lines, detours);
     return detours;
 }
@@ -207,7 +205,7 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& options) {
     }
     selection.tasks.require_found(lines);
     put_in_order(slices, &Slice::end);
-    Recording recording;
+    Recording recording(lines);
     const Wide begin = slices.front().end - slices.front().length;
     Wide now = begin;
     for (const Slice& slice : slices) {
@@ -222,11 +220,11 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& options) {
         if (slice.account != nullptr) {
             const Wide start = gap > slack ? now + gap : now;
             *slice.account += slice.end - start;
-            recording.add(lines, start, slice.end);
+            recording.add(start, slice.end);
         }
         now = slice.end;
     }
-    auto detours = std::move(recording).finish(lines, begin, now);
+    auto detours = std::move(recording).finish(begin, now);
     selection.tasks.require_noise(lines, detours);
     return detours;
 }

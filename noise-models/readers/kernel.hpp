@@ -66,8 +66,8 @@ struct Selection {
 };
 
 [[noreturn]] inline void fail_event(const Lines& lines, const std::string& kind) {
-    lines.fail(excerpt(trimmed(lines.line())) + " is no whole " + kind +
-               ". Mend or remove the line; if the file breaks off here, copy it again.");
+    lines.fail_quoting("is no whole " + kind +
+                       ". Mend or remove the line; if the file breaks off here, copy it again.");
 }
 
 }  // namespace detour::traces

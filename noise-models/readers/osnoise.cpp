@@ -97,7 +97,7 @@ void cut_sleeps(std::vector<Noise>& noises, Span& watched, std::vector<Period> p
 }
 
 std::vector<Detour> added_up(const Lines& lines, std::span<const Noise> noises, Span watched) {
-    Recording recording;
+    Recording recording(lines);
     std::optional<Wide> busy_until;
     for (const Noise& noise : noises) {
         Wide end = noise.start + noise.length;
@@ -106,10 +106,10 @@ std::vector<Detour> added_up(const Lines& lines, std::span<const Noise> noises, 
             end = std::max(busy_until.value_or(noise.start), noise.start) + noise.length;
             busy_until = end;
         }
-        recording.add(lines, noise.start, end);
+        recording.add(noise.start, end);
     }
     const Wide end = std::max(watched.end, busy_until.value_or(watched.end));
-    return std::move(recording).finish(lines, watched.begin, end);
+    return std::move(recording).finish(watched.begin, end);
 }
 
 }  // namespace

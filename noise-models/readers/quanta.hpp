@@ -13,9 +13,7 @@ class Clock {
     Clock(std::optional<Picoseconds> unit, std::optional<std::int64_t> frequency,
           const Lines& lines)
         : unit_(unit), frequency_(frequency) {
-        if (unit && frequency) {
-            lines.fail_file("its times have a unit, so frequency has no meaning. Leave that out.");
-        }
+        if (unit && frequency) lines.fail_file(needless_frequency);
     }
 
     [[nodiscard]] std::optional<Wide> read(std::string_view field) const {
@@ -46,9 +44,10 @@ inline bool is_remark(std::string_view line, bool in_rows) {
 }
 
 [[noreturn]] inline void fail_sample(const Lines& lines, const std::string& expected) {
-    lines.fail(excerpt(trimmed(lines.line())) + " is not " + expected +
-               ", without thousands separators. Mend or remove the line; if the file breaks off "
-               "here, copy it again.");
+    lines.fail_quoting(
+        "is not " + expected +
+        ", without thousands separators. Mend or remove the line; if the file breaks off "
+        "here, copy it again.");
 }
 
 }  // namespace detour::traces

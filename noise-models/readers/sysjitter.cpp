@@ -51,7 +51,7 @@ std::vector<Detour> read_sysjitter(Lines lines, const TraceOptions& options) {
         }
         if (line.starts_with('#')) {
             if (has(line, "cpu_mhz:")) {
-                if (megahertz > 0) lines.fail("a second recording starts here. Give each a file.");
+                if (megahertz > 0) lines.fail(second_recording);
                 megahertz = whole(after(line, "cpu_mhz:")).value_or(0);
             }
             if (has(line, "n_interruptions:")) promised = whole(after(line, "n_interruptions:"));
@@ -60,9 +60,9 @@ std::vector<Detour> read_sysjitter(Lines lines, const TraceOptions& options) {
         } else if (!line.empty() && megahertz > 0) {
             const auto gap = gap_in(line, megahertz);
             if (!gap) {
-                lines.fail(excerpt(trimmed(lines.line())) +
-                           " is no whole row of sysjitter. Mend the line; if the file breaks off "
-                           "here, copy it again.");
+                lines.fail_quoting(
+                    "is no whole row of sysjitter. Mend the line; if the file breaks off "
+                    "here, copy it again.");
             }
             lines.require_room(gaps.size());
             gaps.push_back(*gap);
@@ -79,15 +79,15 @@ std::vector<Detour> read_sysjitter(Lines lines, const TraceOptions& options) {
                         " rows. Copy it again, or correct n_interruptions and total_runtime.");
     }
     // A core without interruptions has no runtime in its file, and is as quiet over any span.
-    if (gaps.empty()) return Recording().finish(lines, 0, second);
+    if (gaps.empty()) return Recording(lines).finish(0, second);
     put_in_order(gaps, &Gap::start);
-    Recording recording;
+    Recording recording(lines);
     Wide end = Wide{runtime.value_or(0)} * 1000 * nanosecond / megahertz;
     for (const Gap& gap : gaps) {
-        recording.add(lines, gap.start, gap.end);
+        recording.add(gap.start, gap.end);
         end = std::max(end, gap.end);
     }
-    return std::move(recording).finish(lines, std::min<Wide>(0, gaps.front().start), end);
+    return std::move(recording).finish(std::min<Wide>(0, gaps.front().start), end);
 }
 
 }  // namespace detour::traces

@@ -43,18 +43,13 @@ bool is_time(std::string_view cell) {
     return number(with_unit(cell).first, 1).has_value();
 }
 
-/// A spreadsheet's error cell, such as #REF!, is no comment.
-bool is_error_cell(std::string_view cell) {
-    return cell.starts_with('#') && !has(cell, " ") && cell.find_first_of("!?/") != absent;
-}
-
 bool parts_fields(char c) { return !is_digit(c) && c != ',' && is_among(c, padding); }
 
 /// The two fields of a row. A comma separates only where nothing else does.
 std::pair<std::string_view, std::string_view> fields(std::string_view row) {
     if (!is_digit(row.back())) {
         const std::size_t unit = row.find_first_of("sS");
-        if (unit < row.size() - 1 && has(padding, row.substr(unit + 1, 1)) &&
+        if (unit < row.size() - 1 && is_among(row[unit + 1], padding) &&
             is_time(row.substr(0, unit + 1)))
             return {row.substr(0, unit + 1), row.substr(unit + 1)};
     }
@@ -87,17 +82,14 @@ class Parser {
             lines_.fail_file(
                 "there are no detours. Give rows of start and duration, under a header that names "
                 "them if there are more columns, or the output of Netgauge, FWQ, FTQ, sysjitter, "
-                "ftrace, "
-                "trace-cmd or perf.");
+                "ftrace, trace-cmd or perf.");
         }
         tasks_.require_found(lines_);
         if (detours_.empty()) {
             lines_.fail_file("there is no run " + std::to_string(options_.run.value_or(0)) +
                              ". Choose a run from 1 to " + std::to_string(runs_) + ".");
         }
-        if (options_.frequency && !in_cycles_) {
-            lines_.fail_file("its times have a unit, so frequency has no meaning. Leave that out.");
-        }
+        if (options_.frequency && !in_cycles_) lines_.fail_file(needless_frequency);
         return std::move(detours_);
     }
 
@@ -123,7 +115,7 @@ class Parser {
             if (is_among(',', trimmed(rest, padding)) && std::ranges::none_of(line, parts_fields))
                 fail_row();
             wide_.reset();
-            if (options_.cpu) lines_.fail("the rows have no column named cpu. Leave cpu out.");
+            if (options_.cpu) fail_no_cpus();
             if (tasks_.chooses()) fail_no_tasks();
             const bool swapped = narrow_.start.index == 1;
             rows_.push_back(row_of(narrow_, swapped ? rest : first, swapped ? first : rest));
@@ -170,7 +162,7 @@ class Parser {
                 return true;
             }
         } else if (options_.cpu) {
-            lines_.fail("the rows have no column named cpu. Leave cpu out.");
+            fail_no_cpus();
         }
         const Row row = row_of(header, start, length);
         if (!tasks_.chooses() || tasks_.takes(task_in(header)) != nullptr) {
@@ -187,6 +179,10 @@ class Parser {
         task_name_ = lower_case(cells_[header.task.value_or(header.pid.value_or(0))]);
         const auto pid = whole(header.pid ? cells_[*header.pid] : task_name_);
         return {.name = task_name_, .pid = pid.value_or(-1), .group = {}};
+    }
+
+    [[noreturn]] void fail_no_cpus() const {
+        lines_.fail("the rows have no column named cpu. Leave cpu out.");
     }
 
     [[noreturn]] void fail_no_tasks() const {
@@ -231,7 +227,8 @@ class Parser {
         // Among rows, a comment that merely uses the columns' words changes nothing.
         const bool is_aside = in_rows() && trimmed(line, padding).starts_with('#');
         const auto header = header_in(line);
-        if (header && is_aside && !header->start.unit && units_in(line).size() != 2) return;
+        const auto units = units_in(line);
+        if (header && is_aside && !header->start.unit && units.size() != 2) return;
         if (header && header->width > 2) {
             wide_ = header;
             skipped_line_ = 0;
@@ -247,7 +244,6 @@ class Parser {
             has_units_ = narrow_.start.unit && narrow_.length.unit;
             return;
         }
-        const auto units = units_in(line);
         if (units.size() != 2) return;
         const std::size_t between = line.find_first_of("])");
         const auto names_length = [&](std::size_t from, std::size_t to) {
@@ -343,10 +339,7 @@ class Parser {
                                    " ends. Merge the two; if the file holds several runs, keep "
                                    "Netgauge's header between them.");
             }
-            if (start + row.duration > longest_period) {
-                lines_.fail_at(row.line,
-                               "the trace is longer than 30 days. Check the unit, or cut it.");
-            }
+            if (start + row.duration > longest_period) lines_.fail_at(row.line, too_long);
             detours_.push_back({.start = saturate(start), .duration = row.duration});
             end_ = saturate(start + row.duration);
             previous_line = row.line;

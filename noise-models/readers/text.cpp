@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::size_t most_cpus = 65'536;
 
-void require_short(const Lines& lines, Wide span) {
-    if (span > longest_period) {
-        lines.fail_file("the trace is longer than 30 days. Check the unit, or cut it.");
-    }
-}
-
 std::optional<Wide> any_number(std::string_view field, Picoseconds unit) {
     std::array<char, 64> digits{};
     field = trimmed(field, padding);
@@ -133,10 +127,10 @@ void CpuFilter::require_one(const Lines& lines) const {
                     list + ". Choose one, such as cpu=" + std::to_string(*seen_.begin()) + ".");
 }
 
-void Recording::add(const Lines& lines, Wide start, Wide end) {
+void Recording::add(Wide start, Wide end) {
     if (end <= start) return;
     if (detours_.empty()) origin_ = start;
-    require_short(lines, end - origin_);
+    if (end - origin_ > longest_period) lines_.fail_file(too_long);
     const Picoseconds from = saturate(start - origin_);
     const Picoseconds to = saturate(end - origin_);
     if (detours_.empty() || from > detours_.back().start + detours_.back().duration) {
@@ -146,9 +140,9 @@ void Recording::add(const Lines& lines, Wide start, Wide end) {
     }
 }
 
-std::vector<Detour> Recording::finish(const Lines& lines, Wide begin, Wide end) && {
-    if (end <= begin) lines.fail_file("the recording takes no time. Record for longer.");
-    require_short(lines, end - begin);
+std::vector<Detour> Recording::finish(Wide begin, Wide end) && {
+    if (end <= begin) lines_.fail_file("the recording takes no time. Record for longer.");
+    if (end - begin > longest_period) lines_.fail_file(too_long);
     if (detours_.empty()) detours_.push_back({.start = 0, .duration = 0});
     if (end - begin > detours_.back().start + detours_.back().duration) {
         detours_.push_back({.start = saturate(end - begin), .duration = 0});

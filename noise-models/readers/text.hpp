@@ -15,8 +15,19 @@ inline constexpr std::string_view padding = " \t\r\"',;|";
 /// The unit of times that count a clock's cycles.
 inline constexpr Picoseconds cycles = 0;
 
+// What several readers refuse.
+inline constexpr auto too_long = "the trace is longer than 30 days. Check the unit, or cut it.";
+inline constexpr auto second_recording = "a second recording starts here. Give each a file.";
+inline constexpr auto needless_frequency =
+    "its times have a unit, so frequency has no meaning. Leave that out.";
+
 inline bool has(std::string_view text, std::string_view part) { return text.find(part) != absent; }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// A spreadsheet's error cell, such as #REF!, is no comment.
+inline bool is_error_cell(std::string_view cell) {
+    return cell.starts_with('#') && !has(cell, " ") && cell.find_first_of("!?/") != absent;
+}
 
 /// Takes the first word off the text, which is too short for a call of memchr to pay.
 inline std::string_view next_word(std::string_view& text) {
@@ -56,6 +67,10 @@ class Lines {
     [[noreturn]] void fail(const std::string& message) const { fail_at(place_, message); }
     [[noreturn]] void fail_at(std::int64_t place, const std::string& message) const;
     [[noreturn]] void fail_file(const std::string& message) const;
+    /// The message goes on from a quotation of the line.
+    [[noreturn]] void fail_quoting(const std::string& message) const {
+        fail(excerpt(trimmed(line_)) + " " + message);
+    }
 
     /// Refuses one more row where `held` is the limit already.
     void require_room(std::size_t held) const;
@@ -105,13 +120,16 @@ struct Span {
 /// Collects the detours of a recording whose ends are known.
 class Recording {
   public:
+    explicit Recording(const Lines& lines) : lines_(lines) {}
+
     /// In order of start. Stretches that touch or overlap become one detour.
-    void add(const Lines& lines, Wide start, Wide end);
+    void add(Wide start, Wide end);
 
     /// A trace wraps around, so the quiet time before the first detour goes after the last.
-    std::vector<Detour> finish(const Lines& lines, Wide begin, Wide end) &&;
+    std::vector<Detour> finish(Wide begin, Wide end) &&;
 
   private:
+    const Lines& lines_;
     Wide origin_ = 0;
     std::vector<Detour> detours_;
 };
