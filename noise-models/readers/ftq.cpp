@@ -153,8 +153,7 @@ void require_work(const Lines& lines, std::span<const Quantum> quanta) {
 }  // namespace
 
 std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options) {
-    std::optional<Picoseconds> unit = given_unit(options);
-    Clock clock(unit, options.frequency, lines);
+    Clock clock(lines, options);
     const bool paired = !options.counts_name.empty();
     FtqHeader header;
     Ranks ranks(options);
@@ -164,10 +163,9 @@ std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options) {
         if (line.empty() || !is_digit(line.front())) {
             if (line.starts_with('#') && (has(line, "ticks per ns") || has(line, "pwelch("))) {
                 if (!quanta.empty()) lines.fail(second_recording);
-                if (unit.value_or(1000) != 1000 || options.frequency)
+                if (clock.unit.value_or(1000) != 1000 || clock.frequency)
                     lines.fail("this FTQ tells its own unit. Leave unit and frequency out.");
-                unit = 1000;
-                clock = Clock(unit, std::nullopt, lines);
+                clock.unit = 1000;
             }
             if (quanta.empty()) header.read(line);
             // mpirun mixes the ranks' messages in among the rows.
@@ -206,8 +204,11 @@ std::vector<Detour> read_ftq(Lines lines, const TraceOptions& options) {
     const Wide origin = quanta.front().start;
     const bool is_mpi =
         header.counts_ticks((quanta.back().start - origin) / (std::ssize(quanta) - 1));
-    if (is_mpi) clock = Clock(std::nullopt, saturate(header.hertz), lines);
-    if (is_mpi && ranks.size() == 1 && options.format.empty()) require_work(lines, quanta);
+    if (is_mpi) {
+        clock.unit.reset();
+        clock.frequency = saturate(header.hertz);
+        if (ranks.size() == 1 && options.format.empty()) require_work(lines, quanta);
+    }
     // mpiftq's times are rank 0's, and late where that rank was. Every rank keeps to the grid.
     const bool on_grid = (is_mpi || ranks.size() > 1) && header.interval > 0;
     for (std::size_t i = 0; i < quanta.size(); ++i) {

@@ -67,8 +67,7 @@ Worker chosen(const Lines& lines, std::vector<Worker> workers, std::optional<std
 }  // namespace
 
 std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options) {
-    const auto unit = given_unit(options);
-    const Clock reading(unit, options.frequency, lines);
+    Clock clock(lines, options);
     std::map<std::int64_t, std::int64_t> speeds;
     std::vector<Worker> workers;
     std::vector<Picoseconds> samples;
@@ -87,7 +86,7 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options) {
                                .line = lines.place(),
                                .first = samples.size()});
         } else if (!is_remark(line, !samples.empty()) && !line.starts_with("process ")) {
-            const auto sample = reading.read(line);
+            const auto sample = clock.read(line);
             if (!sample || *sample == 0) fail_sample(lines, "one quantum's time above 0");
             lines.require_room(samples.size());
             if (workers.empty()) workers.push_back({.cpu = {}, .line = lines.place()});
@@ -112,19 +111,16 @@ std::vector<Detour> read_fwq(Lines lines, const TraceOptions& options) {
             "its last sample is under a fifth of every other, so the file breaks off there. Copy "
             "it again, or remove that line.");
     }
-    std::optional<std::int64_t> frequency = options.frequency;
+    const bool is_given = clock.unit || clock.frequency;
     if (const auto speed = speeds.find(worker.id); speed != speeds.end()) {
-        if (unit || frequency) {
-            lines.fail_file("it gives its clock's speed. Leave unit and frequency out.");
-        }
-        frequency = speed->second;
-    } else if (!unit && !frequency) {
+        if (is_given) lines.fail_file("it gives its clock's speed. Leave unit and frequency out.");
+        clock.frequency = speed->second;
+    } else if (!is_given) {
         lines.fail_file(
             "one column is read as FWQ's samples, and the file names no unit for them. For cycles "
             "give the clock's rate, such as frequency=\"2.1GHz\"; otherwise format=\"fwq\" and a "
             "unit. Detours need two columns, start and duration.");
     }
-    const Clock clock(unit, frequency, lines);
     const Wide quiet = clock.picoseconds(lines, std::ranges::min(own));
     Recording recording(lines);
     Wide now = 0;

@@ -94,14 +94,14 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
         std::int64_t from, to, line;
         TaskFilter::Account* account;  ///< Null unless it ends a detour.
     };
-    Selection selection(options);
+    Selection selection(lines, options);
     std::vector<Switch> switches;
     while (lines.next()) {
         const std::string_view line = lines.plain();
         if (line.starts_with('#')) continue;
         const auto event = event_in(line);
         if (!event || event->name != "sched_switch") {
-            selection.losses.note(lines, line, event ? event->cpu : std::nullopt);
+            selection.note_loss(line, event ? event->cpu : std::nullopt);
             if (!event && is_switch(line)) {
                 lines.fail_quoting(
                     "is no whole sched_switch event with its task, CPU and time. Print "
@@ -109,7 +109,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
             }
             continue;
         }
-        const bool is_chosen = selection.takes(lines, event->cpu);
+        const bool is_chosen = selection.takes(event->cpu);
         if (!is_chosen && !selection.tasks.seeks()) continue;
         auto tasks = sides_in(event->fields);
         if (tasks && selection.tasks.chooses()) tasks->first.group = group_in(event->task);
@@ -136,7 +136,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
              .line = lines.place(),
              .account = selection.account_of(tasks->first)});
     }
-    selection.check(lines);
+    selection.check();
     if (switches.size() < 2) {
         lines.fail_file(
             "it has fewer than two sched_switch events of this CPU. Record that event, or choose "
@@ -170,19 +170,19 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& options) {
         std::int64_t line;
         TaskFilter::Account* account;  ///< Null unless it is a detour.
     };
-    Selection selection(options);
+    Selection selection(lines, options);
     std::vector<Slice> slices;
     bool any_ran = false;
     while (lines.next()) {
         std::string_view line = lines.plain();
         if (line.starts_with('#') || has(line, "awakened: ") || has(line, "migrated: ")) continue;
         if (!is_timehist_row(line)) {
-            selection.losses.note(lines, line, std::nullopt);
+            selection.note_loss(line, std::nullopt);
             if (has(line, " [0") && ran(line)) fail_event(lines, "row of perf sched timehist");
             continue;
         }
         const Wide end = number(next_word(line), second).value_or(0);
-        if (!selection.takes(lines, whole(trimmed(next_word(line), "[]")))) {
+        if (!selection.takes(whole(trimmed(next_word(line), "[]")))) {
             const auto row = selection.tasks.seeks() ? ran(line) : std::nullopt;
             if (row) selection.tasks.excludes(row->first);
             continue;
@@ -196,7 +196,7 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& options) {
                           .line = lines.place(),
                           .account = selection.account_of(row->first)});
     }
-    selection.check(lines);
+    selection.check();
     if (slices.empty()) lines.fail_file("it has no rows. Give the output of perf sched timehist.");
     if (!any_ran) {
         lines.fail_file(

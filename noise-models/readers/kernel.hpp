@@ -6,38 +6,11 @@
 
 namespace detour::traces {
 
-/// Finds the notes that ftrace, trace-cmd and perf leave where their buffer ran over.
-class Losses {
-  public:
-    void note(const Lines& lines, std::string_view line, std::optional<std::int64_t> cpu) {
-        if (line.starts_with('#') || !(has(line, "[lost ") || has(line, "events dropped]") ||
-                                       has(line, "events on cpu") || has(line, "perf_record_lost")))
-            return;
-        if (const std::size_t at = line.find("cpu"); !cpu && at != absent) {
-            std::string_view rest = trimmed(line.substr(at + 3), ": ");
-            cpu = whole(next_word(rest));
-        }
-        notes_.emplace_back(cpu, lines.place());
-    }
-
-    /// A loss before a CPU's first line only makes its recording start later.
-    void require_none(const Lines& lines, std::int64_t cpu, std::int64_t first_line) const {
-        for (const auto& [lost_on, line] : notes_) {
-            if (lost_on.value_or(cpu) != cpu || line < first_line) continue;
-            lines.fail_at(line,
-                          "events were lost here. Cut the file, or record with a larger buffer.");
-        }
-    }
-
-  private:
-    std::vector<std::pair<std::optional<std::int64_t>, std::int64_t>> notes_;
-};
-
-/// The state that the three readers share.
 struct Selection {
-    explicit Selection(const TraceOptions& options) : cpus(options.cpu), tasks(options) {}
+    Selection(const Lines& its_lines, const TraceOptions& options)
+        : lines(its_lines), cpus(options.cpu), tasks(options) {}
 
-    bool takes(const Lines& lines, std::optional<std::int64_t> of) {
+    bool takes(std::optional<std::int64_t> of) {
         if (!of)
             lines.fail("the event names no CPU. Record all CPUs, as 'perf sched record' does.");
         if (!cpus.takes(*of)) return false;
@@ -53,14 +26,32 @@ struct Selection {
         return nullptr;
     }
 
-    void check(const Lines& lines) const {
-        cpus.require_one(lines);
-        losses.require_none(lines, cpu, first_line);
+    /// Finds the notes that ftrace, trace-cmd and perf leave where their buffer ran over.
+    void note_loss(std::string_view line, std::optional<std::int64_t> of) {
+        if (!(has(line, "[lost ") || has(line, "events dropped]") || has(line, "events on cpu") ||
+              has(line, "perf_record_lost")))
+            return;
+        if (const std::size_t at = line.find("cpu"); !of && at != absent) {
+            std::string_view rest = trimmed(line.substr(at + 3), ": ");
+            of = whole(next_word(rest));
+        }
+        losses.emplace_back(of, lines.place());
     }
 
+    /// A loss before a CPU's first line only makes its recording start later.
+    void check() const {
+        cpus.require_one(lines);
+        for (const auto& [lost_on, line] : losses) {
+            if (lost_on.value_or(cpu) != cpu || line < first_line) continue;
+            lines.fail_at(line,
+                          "events were lost here. Cut the file, or record with a larger buffer.");
+        }
+    }
+
+    const Lines& lines;
     CpuFilter cpus;
     TaskFilter tasks;
-    Losses losses;
+    std::vector<std::pair<std::optional<std::int64_t>, std::int64_t>> losses;  ///< CPU and line.
     std::int64_t cpu = 0;
     std::int64_t first_line = 0;
 };

@@ -115,7 +115,7 @@ std::vector<Detour> added_up(const Lines& lines, std::span<const Noise> noises, 
 }  // namespace
 
 std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& options) {
-    Selection selection(options);
+    Selection selection(lines, options);
     TaskFilter& tasks = selection.tasks;
     std::vector<Noise> noises;
     std::vector<Wide> excluded;  // a moment within each run of an excluded thread
@@ -139,18 +139,18 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& options) {
                 overwritten = counts.substr(0, slash) != counts.substr(slash + 1);
             }
             if (line.starts_with('#')) continue;
-            selection.losses.note(lines, line, event ? event->cpu : std::nullopt);
+            selection.note_loss(line, event ? event->cpu : std::nullopt);
             if (has(line, "_noise:") || has(line, "sample_threshold:"))
                 fail_event(lines, "osnoise event");
             const auto runtime = event ? runtime_in(*event) : std::nullopt;
-            if (event && runtime && selection.takes(lines, event->cpu)) {
+            if (event && runtime && selection.takes(event->cpu)) {
                 lines.require_room(periods.size());
                 periods.push_back({.begin = time - (Wide{*runtime} * microsecond), .end = time});
             }
             continue;
         }
         const bool is_thread = event->name == "thread_noise";
-        if (!selection.takes(lines, event->cpu)) {
+        if (!selection.takes(event->cpu)) {
             const auto task = is_thread && tasks.seeks() ? thread_in(*event) : std::nullopt;
             if (task) tasks.excludes(*task);
             continue;
@@ -181,7 +181,7 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& options) {
             "it has no osnoise events of this CPU, and the tracer's summary lines hold no single "
             "detours. Record again after 'echo osnoise > set_event' in /sys/kernel/tracing.");
     }
-    selection.check(lines);
+    selection.check();
     tasks.require_found(lines);
     drop_samples(noises, std::move(excluded));
     put_in_order(noises, &Noise::start);
