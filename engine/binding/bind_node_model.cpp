@@ -35,8 +35,7 @@ nb::object releases(const Stream& stream, Picoseconds begin, Picoseconds end) {
 
 std::pair<std::int64_t, std::vector<FigureRow>> report(const NodeModel& model, std::int64_t nodes,
                                                        Picoseconds end) {
-    EnclaveReport found;
-    watch(nb::none(), [&](Progress&) { found = model.report(nodes, end); });
+    const EnclaveReport found = interruptibly([&] { return model.report(nodes, end); });
     return {found.nodes, rows_of(found.figures)};
 }
 

@@ -133,14 +133,10 @@ void bind_inputs(nb::module_& module) {
         .def_ro("cpus", &Goal::cpus)
         .def("write_goal", &write_goal_file<Goal>);
     module.def("read_goal", [](const nb::callable& read, const std::string& name, int workers) {
-        Goal goal;
-        watch(nb::none(), [&](Progress&) { goal = read_goal(source_of(read), name, workers); });
-        return goal;
+        return interruptibly([&] { return read_goal(source_of(read), name, workers); });
     });
     module.def("read_binary_goal", [](const nb::callable& read, const std::string& name) {
-        Goal goal;
-        watch(nb::none(), [&](Progress&) { goal = read_binary_goal(source_of(read), name); });
-        return goal;
+        return interruptibly([&] { return read_binary_goal(source_of(read), name); });
     });
 }
 

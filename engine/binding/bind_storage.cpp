@@ -1,5 +1,6 @@
 #include "engine/binding/binding.hpp"
 #include "storage/file_system.hpp"
+#include "storage/io_pattern.hpp"
 
 namespace detour::binding {
 
@@ -15,14 +16,38 @@ void bind_storage(nb::module_& module) {
                  new (self) FileSystem(platform, std::move(jobs), IoPolicy(policy), most_grants);
              })
         .def("finish", [](FileSystem& system) {
-            IoReport report;
-            watch(nb::none(), [&](Progress&) { report = system.finish(); });
+            IoReport report = interruptibly([&] { return system.finish(); });
             nb::dict found;
             found["jobs"] = to_array(std::move(report.jobs));
             found["grants"] = to_array(std::move(report.grants));
             found["buffer"] = to_array(std::move(report.buffer));
             found["recorded_until"] = report.recorded_until;
             found["drained"] = report.drained;
+            return found;
+        });
+
+    using Jobs = std::vector<std::tuple<std::int64_t, Seconds, double>>;
+    module.def(
+        "search_periods",
+        [](const IoPlatform& platform, const Jobs& jobs, std::string_view policy, Seconds shortest,
+           Seconds longest, double step, std::int64_t most_transfers, std::int64_t most_steps) {
+            PatternProblem problem{.bandwidth = platform.bandwidth,
+                                   .jobs = {},
+                                   .policy = pattern_policy(policy),
+                                   .most_transfers = most_transfers};
+            for (const auto& [nodes, compute, volume] : jobs) {
+                problem.jobs.emplace_back(platform, nodes, compute, volume);
+            }
+            const PeriodRange range{.shortest = shortest, .longest = longest, .step = step};
+            PatternSearch search =
+                interruptibly([&] { return search_periods(problem, range, most_steps); });
+            nb::dict found;
+            found["gave_up_at"] = search.gave_up_at;
+            if (search.best) {
+                found["period"] = search.best->period;
+                found["instances"] = search.best->instances;
+                found["transfers"] = to_array(std::move(search.best->transfers), 5);
+            }
             return found;
         });
 }

@@ -28,7 +28,6 @@ void bind_sources(nb::module_& module);
 void bind_node_model(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_storage(nb::module_& module);
-void bind_io_pattern(nb::module_& module);
 void bind_text(nb::module_& module);
 
 using FigureRow = std::tuple<double, double, std::vector<std::tuple<double, double, Picoseconds>>>;
@@ -37,6 +36,14 @@ std::vector<FigureRow> rows_of(const std::vector<EnclaveFigures>& enclaves);
 /// Does the work on another thread. Meanwhile this one hands `report` the fraction done, unless it
 /// is None, and stops the work if that raises or a signal does.
 void watch(const nb::object& report, const std::function<void(Progress&)>& work);
+
+/// What `work` returns, unless a signal stops it.
+template <class Work>
+auto interruptibly(const Work& work) {
+    decltype(work()) result{};
+    watch(nb::none(), [&](Progress&) { result = work(); });
+    return result;
+}
 
 /// A numpy array that takes over the vector's memory.
 template <class Number>

@@ -56,6 +56,5 @@ NB_MODULE(_native, module) {
     detour::binding::bind_sources(module);
     detour::binding::bind_node_model(module);
     detour::binding::bind_storage(module);
-    detour::binding::bind_io_pattern(module);
     detour::binding::bind_programs(module);
 }
