@@ -59,8 +59,9 @@ class GoalLexer {
         if (at_ >= lines_end_) refill();
     }
 
-    [[noreturn]] void fail(const std::string& message) const {
-        throw Error(name_ + ":" + std::to_string(line_) + ": " + message);
+    [[noreturn]] void fail(const std::string& message) const { fail_at(line_, message); }
+    [[noreturn]] void fail_at(std::uint32_t line, const std::string& message) const {
+        throw Error(name_ + ":" + std::to_string(line) + ": " + message);
     }
 
   private:
@@ -83,10 +84,7 @@ class GoalLexer {
     void skip_comment() {
         const std::uint32_t opened = line_;
         for (at_ += 2; *at_ != '*' || at_[1] != '/';) {
-            if (at_end()) {
-                line_ = opened;
-                fail("this comment is never closed. End it with */.");
-            }
+            if (at_end()) fail_at(opened, "this comment is never closed. End it with */.");
             if (kind_of(*at_) == newline) {
                 next_line();
             } else {

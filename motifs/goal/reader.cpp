@@ -30,10 +30,7 @@ class GoalReader {
   public:
     /// `ranks` is 0 for the reader that gets the line of num_ranks.
     GoalReader(ByteSource source, const std::string& name, Rank ranks = 0)
-        : in_(std::move(source), name),
-          name_(name),
-          ranks_(ranks),
-          seen_(static_cast<std::size_t>(ranks)) {}
+        : in_(std::move(source), name), ranks_(ranks), seen_(static_cast<std::size_t>(ranks)) {}
 
     /// Begins a stretch, and reads no further than the line of num_ranks.
     Rank start() {
@@ -67,13 +64,11 @@ class GoalReader {
     }
 
     [[noreturn]] void fail_at(std::uint32_t line, const std::string& message) const {
-        throw Error(name_ + ":" + std::to_string(line) + ": rank " + std::to_string(rank_) + ": " +
-                    message);
+        in_.fail_at(line,
+                    rank_ == nobody ? message : "rank " + std::to_string(rank_) + ": " + message);
     }
 
-    [[noreturn]] void fail(const std::string& message) const {
-        in_.fail(rank_ == nobody ? message : "rank " + std::to_string(rank_) + ": " + message);
-    }
+    [[noreturn]] void fail(const std::string& message) const { fail_at(in_.line(), message); }
 
     [[noreturn]] void expected(const std::string& what, std::string_view found) const {
         fail("expected " + what + ", but found " +
@@ -193,8 +188,8 @@ class GoalReader {
                                GoalOp::size_limit, "bytes");
             word = in_.word();
             if (!with_unit && is(word, "b")) word = in_.word();
-            if (!is(word, kind == GoalOp::send ? "to" : "from"))
-                expected(kind == GoalOp::send ? "to" : "from", word);
+            const char* const way = kind == GoalOp::send ? "to" : "from";
+            if (!is(word, way)) expected(way, word);
             value = static_cast<std::int32_t>(number(number_word(), least, ranks_, "a rank"));
         }
         for (word = in_.word(); !word.empty() && word != "}"; word = in_.word()) {
@@ -270,7 +265,6 @@ class GoalReader {
     }
 
     GoalLexer in_;
-    std::string name_;
     Rank ranks_;
     Piece piece_;
     GoalStore store_;
@@ -329,17 +323,17 @@ Pieces read_stretches(GoalDealer& dealer, const std::string& name, Rank ranks,
 }  // namespace
 
 Goal read_goal(const ByteSource& source, const std::string& name, int workers) {
-    Pieces pieces;
     if (workers == 1) {
         GoalReader reader(source, name);
         const Rank ranks = reader.start();
+        Pieces pieces;
         pieces[0] = reader.finish();
         return joined(name, ranks, pieces);
     }
     GoalDealer dealer(source);
     Rank ranks = 0;
     std::vector<std::future<Pieces>> others;
-    pieces = read_stretches(dealer, name, 0, [&](Rank found, bool more) {
+    Pieces pieces = read_stretches(dealer, name, 0, [&](Rank found, bool more) {
         ranks = found;
         while (more && std::ssize(others) + 1 < std::min(workers, most_workers)) {
             others.push_back(std::async(std::launch::async, [&, watcher = watched_by] {
