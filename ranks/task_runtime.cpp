@@ -33,7 +33,7 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
     require(total_ <= most_tasks_a_node, "a node has too many tasks in all. Give fewer steps.");
     tally_.work.resize(static_cast<std::size_t>(threads.cores()) + 1);
     for (std::int32_t lane = 0; lane <= threads.cores(); ++lane) {
-        if (lane < threads.cores()) cores.start((node * threads.cores()) + lane);
+        if (lane < threads.cores()) cores.start(rank_of(lane));
         if (lane < threads.application || lane >= threads.cores() - threads.main) {
             pools_[pool_of(lane)].idle.emplace(0, lane);
         }
@@ -45,10 +45,6 @@ std::size_t TaskRuntime::pool_of(std::int32_t lane) const {
     const Threads& threads = program_->threads;
     if (lane >= threads.application) return lane == threads.cores() ? 0 : 1;
     return first_core_pool + static_cast<std::size_t>(program_->balanced ? 0 : lane);
-}
-
-std::int32_t TaskRuntime::communication_core() const {
-    return program_->threads.application + program_->threads.utility;
 }
 
 void TaskRuntime::advance() {
@@ -89,9 +85,8 @@ void TaskRuntime::start_tasks() {
             const auto [since, lane] = pool.idle.top();
             pool.idle.pop();
             // A thread needs its core to take a task, so meanwhile another can.
-            const Rank rank = (node_ * program_->threads.cores()) + lane;
-            if (const Picoseconds back = shared ? cores_->earliest_start(rank, now_) : now_;
-                back > now_) {
+            const Picoseconds back = shared ? cores_->earliest_start(rank_of(lane), now_) : now_;
+            if (back > now_) {
                 away_.emplace(back, since, lane);
                 continue;
             }
@@ -189,13 +184,13 @@ Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picosecon
                                  Activity activity) {
     Picoseconds& total = tally_.work[static_cast<std::size_t>(core)];
     total = later(total, work);
-    return cores_->finish((node_ * program_->threads.cores()) + core, start, work, activity);
+    return cores_->finish(rank_of(core), start, work, activity);
 }
 
 Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activity activity) {
-    return program_->threads.communication == 0
-               ? within_limit(later(start, work))
-               : work_on(communication_core(), start, work, activity);
+    const Threads& threads = program_->threads;
+    if (threads.communication == 0) return within_limit(later(start, work));
+    return work_on(threads.application + threads.utility, start, work, activity);
 }
 
 void TaskRuntime::run(TaskId task, std::int32_t lane) {
@@ -247,8 +242,7 @@ void TaskRuntime::end(TaskId task) {
         engine_->end_step(steps_ended_, now_);
         if (!cores_->model().spec().scheduler->listens()) continue;
         for (std::int32_t core = 0; core < program_->threads.cores(); ++core) {
-            cores_->hear((node_ * program_->threads.cores()) + core, AppEvent::leaves_collective,
-                         now_);
+            cores_->hear(rank_of(core), AppEvent::leaves_collective, now_);
         }
     }
     fill_window();

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <queue>
+#include <span>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
@@ -133,7 +134,9 @@ class TaskRuntime {
         return (*tasks_)[static_cast<std::size_t>(slots_[place(task)].index)];
     }
     [[nodiscard]] std::size_t pool_of(std::int32_t lane) const;
-    [[nodiscard]] std::int32_t communication_core() const;
+    [[nodiscard]] Rank rank_of(std::int32_t core) const {
+        return (node_ * program_->threads.cores()) + core;
+    }
 
     void handle(Event event);
     void start_tasks();
@@ -178,5 +181,8 @@ class TaskRuntime {
     std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
     TaskTally tally_;
 };
+
+/// Why the runtimes of all nodes, with nothing left to happen, are not all done.
+std::string explain_stall(const TaskProgram& program, std::span<const TaskRuntime> nodes);
 
 }  // namespace detour

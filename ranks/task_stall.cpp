@@ -1,7 +1,7 @@
-#include "ranks/task_stall.hpp"
-
 #include <algorithm>
 #include <map>
+
+#include "ranks/task_runtime.hpp"
 
 namespace detour {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "engine/events/tournament.hpp"
 #include "network/jitter.hpp"
-#include "ranks/task_stall.hpp"
+#include "ranks/task_runtime.hpp"
 
 namespace detour {
 namespace {

@@ -17,8 +17,6 @@ struct Route {
 
     Kind kind = torus;
     Shape offset{};
-
-    bool operator==(const Route&) const = default;
 };
 
 /// One end's view of a dependency.
