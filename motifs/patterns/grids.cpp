@@ -107,7 +107,7 @@ Pattern in_groups(const Pattern& pattern, const Grouping& grouping, Rank ranks) 
     if (size == ranks && root == 0) return pattern;
     const Ranks all{0, std::min((count + stride - 1) / stride * size * stride, ranks)};
     const auto widened = [grouping](Exchange inner, Rank (Exchange::*peer_of)(Rank) const) {
-        return for_many([grouping, inner = std::move(inner), peer_of](Rank rank) {
+        return [grouping, inner = std::move(inner), peer_of](Rank rank) {
             const Rank row = rank / grouping.stride;
             const Rank group = (row / grouping.size * grouping.stride) + (rank % grouping.stride);
             const Rank member = row % grouping.size;
@@ -115,18 +115,13 @@ Pattern in_groups(const Pattern& pattern, const Grouping& grouping, Rank ranks) 
                 (inner.*peer_of)((member + grouping.size - grouping.root) % grouping.size);
             if (group >= grouping.count || peer == nobody) return nobody;
             return rank + ((((peer + grouping.root) % grouping.size) - member) * grouping.stride);
-        });
+        };
     };
     return {pattern.rounds, [=](std::int64_t k) {
                 Round round = pattern.round(k);
                 for (Exchange& e : round) {
-                    e = {all,
-                         all,
-                         e.size,
-                         widened(e, &Exchange::target),
-                         widened(e, &Exchange::source),
-                         false,
-                         std::nullopt};
+                    e = exchange(all, widened(e, &Exchange::target), all,
+                                 widened(e, &Exchange::source), e.size);
                 }
                 return round;
             }};
