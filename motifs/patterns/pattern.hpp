@@ -72,7 +72,8 @@ Exchange::Peers for_many(const PeerOf& peer_of) {
 
 /// An exchange from two functions of a rank, each the other's inverse.
 template <class Target, class Source>
-Exchange exchange(Ranks senders, Target target, Ranks receivers, Source source, Bytes size) {
+Exchange exchange(Ranks senders, const Target& target, Ranks receivers, const Source& source,
+                  Bytes size) {
     return {senders, receivers, size, for_many(target), for_many(source), false, std::nullopt};
 }
 
