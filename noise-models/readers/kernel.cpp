@@ -88,29 +88,28 @@ std::optional<std::pair<Task, Wide>> ran(std::string_view row) {
 
 }  // namespace
 
-std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
-                                  const TraceChoice& choice) {
+std::vector<Detour> read_switches(Lines lines, const TraceOptions& options) {
     struct Switch {
         Wide time;
         std::int64_t from, to, line;
         TaskFilter::Account* account;  ///< Null unless it ends a detour.
     };
-    Selection selection(choice);
+    Selection selection(lines, options);
     std::vector<Switch> switches;
     while (lines.next()) {
         const std::string_view line = lines.plain();
         if (line.starts_with('#')) continue;
         const auto event = event_in(line);
         if (!event || event->name != "sched_switch") {
-            selection.losses.note(lines, line, event ? event->cpu : std::nullopt);
+            selection.note_loss(line, event ? event->cpu : std::nullopt);
             if (!event && is_switch(line)) {
-                lines.fail(excerpt(trimmed(lines.line())) +
-                           " is no whole sched_switch event with its task, CPU and time. Print "
-                           "the trace with its default options, or mend or remove the line.");
+                lines.fail_quoting(
+                    "is no whole sched_switch event with its task, CPU and time. Print "
+                    "the trace with its default options, or mend or remove the line.");
             }
             continue;
         }
-        const bool is_chosen = selection.takes(lines, event->cpu);
+        const bool is_chosen = selection.takes(event->cpu);
         if (!is_chosen && !selection.tasks.seeks()) continue;
         auto tasks = sides_in(event->fields);
         if (tasks && selection.tasks.chooses()) tasks->first.group = group_in(event->task);
@@ -122,10 +121,8 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
         const bool counts_cycles = event->counts_cycles();
         const auto time = number(event->time, counts_cycles ? 1000 : event->unit);
         if (!tasks || !time) fail_event(lines, "sched_switch event");
-        if (choice.frequency && !counts_cycles) {
-            lines.fail("its times have a unit, so frequency has no meaning. Leave that out.");
-        }
-        if (counts_cycles && !choice.frequency) {
+        if (options.frequency && !counts_cycles) lines.fail(needless_frequency);
+        if (counts_cycles && !options.frequency) {
             lines.fail(
                 "its times count cycles, and it does not say how fast. Give the rate of the clock "
                 "that was read, such as frequency=\"2.1GHz\", or \"1GHz\" for the nanoseconds of "
@@ -133,13 +130,13 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
         }
         lines.require_room(switches.size());
         switches.push_back(
-            {.time = counts_cycles ? from_cycles(lines, *time, choice.frequency) : *time,
+            {.time = counts_cycles ? from_cycles(lines, *time, options.frequency) : *time,
              .from = tasks->first.pid,
              .to = tasks->second.pid,
              .line = lines.place(),
              .account = selection.account_of(tasks->first)});
     }
-    selection.check(lines);
+    selection.check();
     if (switches.size() < 2) {
         lines.fail_file(
             "it has fewer than two sched_switch events of this CPU. Record that event, or choose "
@@ -147,7 +144,7 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
     }
     selection.tasks.require_found(lines);
     put_in_order(switches, &Switch::time);
-    Recording recording;
+    Recording recording(lines);
     for (std::size_t i = 1; i < switches.size(); ++i) {
         const Switch& before = switches[i - 1];
         const Switch& now = switches[i];
@@ -160,33 +157,32 @@ std::vector<Detour> read_switches(Lines lines, const TraceOptions& /*options*/,
         }
         if (now.account == nullptr) continue;
         *now.account += now.time - before.time;
-        recording.add(lines, before.time, now.time);
+        recording.add(before.time, now.time);
     }
-    auto detours = std::move(recording).finish(lines, switches.front().time, switches.back().time);
+    auto detours = std::move(recording).finish(switches.front().time, switches.back().time);
     selection.tasks.require_noise(lines, detours);
     return detours;
 }
 
-std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
-                                  const TraceChoice& choice) {
+std::vector<Detour> read_timehist(Lines lines, const TraceOptions& options) {
     struct Slice {
         Wide end, length;
         std::int64_t line;
         TaskFilter::Account* account;  ///< Null unless it is a detour.
     };
-    Selection selection(choice);
+    Selection selection(lines, options);
     std::vector<Slice> slices;
     bool any_ran = false;
     while (lines.next()) {
         std::string_view line = lines.plain();
         if (line.starts_with('#') || has(line, "awakened: ") || has(line, "migrated: ")) continue;
         if (!is_timehist_row(line)) {
-            selection.losses.note(lines, line, std::nullopt);
+            selection.note_loss(line, std::nullopt);
             if (has(line, " [0") && ran(line)) fail_event(lines, "row of perf sched timehist");
             continue;
         }
         const Wide end = number(next_word(line), second).value_or(0);
-        if (!selection.takes(lines, whole(trimmed(next_word(line), "[]")))) {
+        if (!selection.takes(whole(trimmed(next_word(line), "[]")))) {
             const auto row = selection.tasks.seeks() ? ran(line) : std::nullopt;
             if (row) selection.tasks.excludes(row->first);
             continue;
@@ -200,7 +196,7 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
                           .line = lines.place(),
                           .account = selection.account_of(row->first)});
     }
-    selection.check(lines);
+    selection.check();
     if (slices.empty()) lines.fail_file("it has no rows. Give the output of perf sched timehist.");
     if (!any_ran) {
         lines.fail_file(
@@ -209,7 +205,7 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
     }
     selection.tasks.require_found(lines);
     put_in_order(slices, &Slice::end);
-    Recording recording;
+    Recording recording(lines);
     const Wide begin = slices.front().end - slices.front().length;
     Wide now = begin;
     for (const Slice& slice : slices) {
@@ -224,11 +220,11 @@ std::vector<Detour> read_timehist(Lines lines, const TraceOptions& /*options*/,
         if (slice.account != nullptr) {
             const Wide start = gap > slack ? now + gap : now;
             *slice.account += slice.end - start;
-            recording.add(lines, start, slice.end);
+            recording.add(start, slice.end);
         }
         now = slice.end;
     }
-    auto detours = std::move(recording).finish(lines, begin, now);
+    auto detours = std::move(recording).finish(begin, now);
     selection.tasks.require_noise(lines, detours);
     return detours;
 }
