@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from detour._base.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from detour.analysis._advice.advise import advise as advise
     from detour.analysis._advice.answer import Advice as Advice
-    from detour.analysis._advice.options import advise as advise
     from detour.analysis._causes.explain import (
         Cause as Cause,
         Explanation as Explanation,
@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from detour.analysis._plots import (
         plot_bandwidth as plot_bandwidth,
         plot_boxes as plot_boxes,
+        plot_comparison as plot_comparison,
         plot_detours as plot_detours,
         plot_heat_map as plot_heat_map,
+        plot_node as plot_node,
         plot_noise_profile as plot_noise_profile,
         plot_policies as plot_policies,
         plot_qq as plot_qq,

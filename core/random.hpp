@@ -10,7 +10,14 @@
 namespace detour {
 
 /// What a random stream is for. The values are part of every seed's results: never renumber.
-enum class Purpose : std::uint8_t { noise = 1, enclave = 2, clock = 3, compute = 4, latency = 5 };
+enum class Purpose : std::uint8_t {
+    noise = 1,
+    enclave = 2,
+    clock = 3,
+    compute = 4,
+    latency = 5,
+    tick = 6
+};
 
 /// Counter-based random numbers: a draw is a pure function of the key and the counter, so no
 /// result depends on the order in which threads ask. The mixer is SplitMix64's.

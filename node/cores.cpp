@@ -4,15 +4,21 @@
 
 namespace detour {
 
-Cores::Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded)
+Cores::Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded,
+             std::int64_t thread)
     : model_(&model),
       first_(first),
+      thread_(thread),
       free_until_(static_cast<std::size_t>(count)),
       stepped_(model.any_stepped() ? free_until_.size() : 0) {
     for (const Rank rank : recorded) {
         free_until_.at(index(rank)) = -1;
         records_[rank];
     }
+    if (thread > 0) return;
+    for (std::int64_t other = 1; other < model.layout().threads; ++other)
+        others_.push_back(std::make_unique<Cores>(model, first, count, std::vector<Rank>(), other));
+    if (model.memory().contested()) neighbours_.resize(free_until_.size());
 }
 
 Picoseconds& Cores::state_of(Rank rank) {
@@ -22,16 +28,20 @@ Picoseconds& Cores::state_of(Rank rank) {
 
 Picoseconds Cores::finish_slowly(Rank rank, Picoseconds start, Picoseconds work,
                                  Activity activity) {
-    constexpr std::size_t most_spans = 50'000'000;
     if (work == 0) return start;
     const Picoseconds end = finish_with_detours(rank, start, work);
-    if (const auto record = records_.find(rank); record != records_.end()) {
-        record->second.spans.push_back({rank, activity, start, end, work});
-        if (record->second.spans.size() > most_spans / records_.size()) {
-            throw Error("timeline: it grows past 50,000,000 pieces of work. Record fewer ranks.");
-        }
-    }
+    if (!records_.empty()) record({rank, activity, start, end, work});
     return end;
+}
+
+void Cores::record(const Span& span) {
+    constexpr std::size_t most_spans = 50'000'000;
+    const auto record = records_.find(span.rank);
+    if (record == records_.end()) return;
+    record->second.spans.push_back(span);
+    if (record->second.spans.size() > most_spans / records_.size()) {
+        throw Error("timeline: it grows past 50,000,000 pieces of work. Record fewer ranks.");
+    }
 }
 
 std::vector<Span> Cores::take_timeline() {
@@ -47,23 +57,28 @@ std::vector<EnclaveFigures> Cores::enclave_figures() const {
     if (!model_->spec().scheduler->listens()) return {};
     std::vector<EnclaveFigures> figures(model_->spec().enclaves.size());
     for (Rank rank = first_; const std::unique_ptr<SteppedCore>& core : stepped_) {
-        const std::vector<std::size_t>& hosted = model_->plan(rank++).enclaves();
+        const std::vector<std::size_t>& hosted = model_->plan(rank++, thread_).enclaves();
         for (std::size_t i = 0; core && i < hosted.size(); ++i) {
             figures[hosted[i]] += core->dispatcher().figures(i);
         }
+    }
+    for (const std::unique_ptr<Cores>& other : others_) {
+        for (std::size_t i = 0; const EnclaveFigures& more : other->enclave_figures())
+            figures[i++] += more;
     }
     return figures;
 }
 
 void Cores::start(Rank rank) {
-    const CorePlan& plan = model_->plan(rank);
+    for (const std::unique_ptr<Cores>& other : others_) other->start(rank);
+    const CorePlan& plan = model_->plan(rank, thread_);
     if (plan.path() == CorePlan::Path::stepped) {
-        stepped_[index(rank)] = model_->stepped_core(rank);
+        stepped_[index(rank)] = model_->stepped_core(rank, thread_);
         state_of(rank) = stepped(rank)->free_until();
         return;
     }
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, room));
+    const Timeline timeline(model_->streams(rank, thread_, room));
     state_of(rank) = std::min(timeline.advance(-plan.lookback(), 0).until, time_limit);
 }
 
@@ -76,7 +91,7 @@ Picoseconds Cores::finish_with_detours(Rank rank, Picoseconds start, Picoseconds
         return end;
     }
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, room));
+    const Timeline timeline(model_->streams(rank, thread_, room));
     Gap gap = timeline.advance(free_until, start);
     const Picoseconds level = later(gap.level(start), work);
     gap = timeline.reach(gap, level);
@@ -91,10 +106,10 @@ Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
         return core->poll(time, 1) - 1;
     }
     // A stepped core's enclaves make way, then, and its streams are the noise alone.
-    Picoseconds idle = time - model_->plan(rank).lookback();
+    Picoseconds idle = time - model_->plan(rank, thread_).lookback();
     Picoseconds& free_until = core != nullptr ? idle : state_of(rank);
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, room));
+    const Timeline timeline(model_->streams(rank, thread_, room));
     const Gap gap = timeline.advance(free_until, time);
     if (time < gap.until) {
         free_until = std::min(gap.until, time_limit);
@@ -113,12 +128,30 @@ void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
         }
         return;
     }
+    // The few ranks that are always slow go through the batch too, and are put right after it.
+    std::vector<std::tuple<std::size_t, Picoseconds, Picoseconds>> slow;
+    const CorePlan& plan = model_->plan(first, thread_);
+    for (std::size_t i = 0; !plan.guests().permanent.empty() && i < lanes.size(); ++i) {
+        const Rank rank = first + lanes[i];
+        if (!model_->permanent(plan, rank)) continue;
+        const Picoseconds end = finish_with_detours(rank, times[i], work);
+        slow.emplace_back(i, end, free_until_[index(rank)]);
+    }
+    finish_batch(*cycle, first, lanes, times, work);
+    for (const auto& [i, end, free_until] : slow) {
+        times[i] = end;
+        free_until_[index(first + lanes[i])] = free_until;
+    }
+}
+
+void Cores::finish_batch(const Cycle& cycle, Rank first, std::span<const std::uint16_t> lanes,
+                         std::span<Picoseconds> times, Picoseconds work) {
     std::array<Picoseconds, Cycle::most_at_once> shifts;
     for (std::size_t done = 0; done < lanes.size(); done += shifts.size()) {
         const std::size_t count = std::min(shifts.size(), lanes.size() - done);
         for (std::size_t i = 0; i < count; ++i)
-            shifts[i] = model_->sole_shift(first + lanes[done + i]);
-        cycle->finish_all(times.subspan(done, count), std::span(shifts).first(count), work);
+            shifts[i] = model_->sole_shift(first + lanes[done + i], thread_);
+        cycle.finish_all(times.subspan(done, count), std::span(shifts).first(count), work);
         for (std::size_t i = 0; i < count; ++i) {
             within_limit(times[done + i]);
             free_until_[index(first + lanes[done + i])] = std::min(shifts[i], time_limit);
@@ -126,15 +159,53 @@ void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
     }
 }
 
+void Cores::begin(Rank rank, Picoseconds time) {
+    if (SteppedCore* core = stepped(rank)) core->begin(time);
+}
+
+Served Cores::serve(Rank rank, Picoseconds from, Picoseconds to) {
+    if (SteppedCore* core = stepped(rank)) return core->serve(to);
+    if (to <= free_until_[index(rank)]) return {.time = to - from, .back = to};
+    Picoseconds& free_until = state_of(rank);
+    NodeModel::Streams room;
+    const Timeline timeline(model_->streams(rank, thread_, room));
+    const Gap first = timeline.advance(free_until, from);
+    const Gap last = to <= first.until ? first : timeline.advance(first, to);
+    free_until = std::min(last.until, time_limit);
+    const Picoseconds level = last.level(to);
+    return {.time = level - first.level(from),
+            .back = to < last.until ? to : level + timeline.reach(last, level + 1).taken};
+}
+
+void Cores::end(Rank rank, Picoseconds start, Picoseconds time, Picoseconds used) {
+    if (SteppedCore* core = stepped(rank)) {
+        core->end(time);
+        state_of(rank) = core->free_until();
+    }
+    if (used > 0 && !records_.empty()) record({rank, Activity::compute, start, time, used});
+}
+
+Memory::Neighbours& Cores::neighbours(Rank rank) {
+    std::unique_ptr<Memory::Neighbours>& held = neighbours_[index(rank)];
+    if (!held)
+        held =
+            std::make_unique<Memory::Neighbours>(model_->memory(), rank / model_->layout().ranks);
+    return *held;
+}
+
 void Cores::hear(Rank rank, AppEvent event, Picoseconds time) {
+    for (const std::unique_ptr<Cores>& other : others_) other->hear(rank, event, time);
     if (SteppedCore* core = stepped(rank)) core->hear(event, time);
 }
 
 Picoseconds Cores::stolen(Rank rank, Picoseconds end) {
+    for (const std::unique_ptr<Cores>& other : others_) {
+        if (SteppedCore* core = other->stepped(rank)) core->advance(end);
+    }
     if (SteppedCore* core = stepped(rank)) return core->stolen(end);
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, room));
-    const Picoseconds first = timeline.advance(-model_->plan(rank).lookback(), 0).level(0);
+    const Timeline timeline(model_->streams(rank, thread_, room));
+    const Picoseconds first = timeline.advance(-model_->plan(rank, thread_).lookback(), 0).level(0);
     return end - (timeline.advance(state_of(rank), end).level(end) - first);
 }
 

@@ -19,18 +19,26 @@ struct Span {
     Picoseconds work;
 };
 
-/// The cores of consecutive ranks during a run. With a precomputed timeline a core's whole state
-/// is one number: the moment up to which it is known to be free. Each core's time must only go
-/// forward. Different threads may use different cores.
+/// The cores of consecutive ranks' first threads during a run, or of another `thread`. With a
+/// precomputed timeline a core's whole state is one number: the moment up to which it is known to
+/// be free. Each core's time must only go forward. The simulator's threads may work on different
+/// ranks at once.
 class Cores {
   public:
     /// Keeps a timeline of the `recorded` ranks.
-    Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded = {});
+    Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded = {},
+          std::int64_t thread = 0);
     Cores(const Cores&) = delete;
     Cores& operator=(const Cores&) = delete;
     ~Cores() = default;
 
-    /// Puts one core in its steady state at time 0. Needed once before anything else.
+    /// Those of the first thread hold the others'.
+    Cores& thread(std::int64_t number) {
+        return number == 0 ? *this : *others_[static_cast<std::size_t>(number) - 1];
+    }
+
+    /// Puts all of a rank's cores in their steady state at time 0. Needed once before anything
+    /// else.
     void start(Rank rank);
 
     /// When `work` that starts at `start` ends.
@@ -55,9 +63,20 @@ class Cores {
         return &free_until_[index(rank)];
     }
 
+    /// For work that the caller counts: `begin`, `serve` as often as it likes, and `end`, with the
+    /// core time that the work has used.
+    void begin(Rank rank, Picoseconds time);
+    Served serve(Rank rank, Picoseconds from, Picoseconds to);
+    void end(Rank rank, Picoseconds start, Picoseconds time, Picoseconds used);
+
+    /// What the enclaves of a rank's node draw from memory, if that is contested.
+    Memory::Neighbours& neighbours(Rank rank);
+
+    /// On all of a rank's cores.
     void hear(Rank rank, AppEvent event, Picoseconds time);
 
     /// The core time lost to detours between 0 and `end`, whether or not the rank wanted it.
+    /// This also takes the rank's other cores to `end`.
     Picoseconds stolen(Rank rank, Picoseconds end);
 
     /// The rank's core, if it is a stepped one.
@@ -82,6 +101,9 @@ class Cores {
     };
 
     Picoseconds& state_of(Rank rank);
+    void record(const Span& span);
+    void finish_batch(const Cycle& cycle, Rank first, std::span<const std::uint16_t> lanes,
+                      std::span<Picoseconds> times, Picoseconds work);
     Picoseconds finish_slowly(Rank rank, Picoseconds start, Picoseconds work, Activity activity);
     Picoseconds earliest_start_slowly(Rank rank, Picoseconds time);
     Picoseconds finish_with_detours(Rank rank, Picoseconds start, Picoseconds work);
@@ -92,9 +114,12 @@ class Cores {
 
     const NodeModel* model_;
     Rank first_;
+    std::int64_t thread_;
     std::vector<Picoseconds> free_until_;
     std::vector<std::unique_ptr<SteppedCore>> stepped_;
     std::map<Rank, Record> records_;
+    std::vector<std::unique_ptr<Cores>> others_;
+    std::vector<std::unique_ptr<Memory::Neighbours>> neighbours_;
 };
 
 }  // namespace detour

@@ -19,11 +19,12 @@ Detour take(const Stream& stream, Releases& cursor) {
 }  // namespace
 
 Dispatcher::Dispatcher(std::unique_ptr<Policy> policy, const std::vector<Feed>& feeds,
-                       Picoseconds start, Partition pace)
+                       Picoseconds start, Partition pace, Picoseconds switch_cost)
     : policy_(std::move(policy)),
       queues_(feeds.size()),
       demands_(feeds.size()),
       pace_(pace),
+      switch_cost_(switch_cost),
       now_(start) {
     for (std::size_t i = 0; i < feeds.size(); ++i) {
         Queue& queue = queues_[i];
@@ -130,6 +131,8 @@ std::optional<Dispatcher::Slice> Dispatcher::next(Picoseconds limit) {
     while (now_ < limit) {
         if (++steps_ % 4096 == 0) stop_if_asked();
         const Decision decision = outlook();
+        const std::optional<std::size_t> last = std::exchange(holder_, decision.enclave);
+        if (switch_cost_ > 0 && last && !holder_) return Slice{*last, now_, switch_cost_, false};
         const Picoseconds start = now_;
         now_ = std::min(decision.until, limit);
         if (now_ == decision.until) decision_.reset();
@@ -158,14 +161,15 @@ bool Dispatcher::skip_cycles(Picoseconds limit, Picoseconds cycle) {
         const Queue& queue = queues_[i];
         cycles = std::min(cycles, (std::min(queue.arriving.next, limit) - now_) / cycle);
         if (queue.endless || !demands_[i].has_work) continue;
-        cycles = queue.started ? std::min(cycles, (queue.left - 1) / queue.feed.quota) : 0;
+        cycles = queue.started ? std::min(cycles, (queue.left - 1) / queue.feed.budgets) : 0;
     }
     if (cycles == 0) return false;
     for (std::size_t i = 0; i < queues_.size(); ++i) {
         Queue& queue = queues_[i];
-        if (!queue.endless && demands_[i].has_work) queue.left -= cycles * queue.feed.quota;
+        if (!queue.endless && demands_[i].has_work) queue.left -= cycles * queue.feed.budgets;
     }
     now_ += cycles * cycle;
+    holder_.reset();
     decision_.reset();
     return true;
 }

@@ -15,7 +15,7 @@ namespace detour {
 struct Feed {
     Stream stream;              ///< No source: work is released during the run.
     Picoseconds from = -never;  ///< Earlier releases are left out.
-    Picoseconds quota = 0;      ///< The sum of its budgets in one cycle of the scheduler.
+    Picoseconds budgets = 0;    ///< The sum of its budgets in one cycle of the scheduler.
 };
 
 /// Plays a policy on one core, as though there were no noise: holds the enclaves' queues, yields
@@ -30,8 +30,9 @@ class Dispatcher {
     };
 
     /// Starts with empty queues at `start`. Work takes `pace.of / pace.cores` times its duration.
+    /// Whenever the enclaves give the core back, a further slice of `switch_cost` follows theirs.
     Dispatcher(std::unique_ptr<Policy> policy, const std::vector<Feed>& feeds, Picoseconds start,
-               Partition pace);
+               Partition pace, Picoseconds switch_cost = 0);
 
     /// Moves on to the next slice that starts before `limit`, cut off there, or else to `limit`.
     std::optional<Slice> next(Picoseconds limit);
@@ -42,6 +43,9 @@ class Dispatcher {
 
     /// Who runs now, and until when at least if nothing is released or heard meanwhile.
     Decision outlook();
+
+    /// The slice of that kind that is due now, unless an enclave runs on.
+    [[nodiscard]] Picoseconds owed() const { return holder_ ? switch_cost_ : 0; }
 
     void release(std::size_t enclave, Picoseconds work);
     void hear(AppEvent event);
@@ -88,7 +92,9 @@ class Dispatcher {
     std::vector<Queue> queues_;
     std::vector<Demand> demands_;
     Partition pace_;
+    Picoseconds switch_cost_;
     Picoseconds now_;
+    std::optional<std::size_t> holder_;  ///< The enclave that ran until now.
     std::optional<Decision> decision_;
     std::int64_t steps_ = 0;
 };

@@ -6,107 +6,138 @@
 namespace detour {
 namespace {
 
-void require_cores(const std::vector<std::int64_t>& cores, std::int64_t count,
-                   const std::string& field, const std::string& who) {
-    for (const std::int64_t core : cores) {
-        require(core >= 0 && core < count, field,
-                who + " asks for core " + std::to_string(core) + ", but a node has cores 0 to " +
-                    std::to_string(count - 1) +
-                    ". Choose among those, or raise machine.ranks_per_node.");
-    }
-}
-
-template <class Load>
-std::vector<std::size_t> those_on(std::int64_t core, const std::vector<Load>& loads) {
+/// Gathers the spec's cores into sets with equal guests, and returns the set of each.
+std::vector<std::size_t> gather(const NodeSpec& spec, const Placement& placement, bool precompute,
+                                std::vector<CoreSet>& sets) {
     std::vector<std::size_t> found;
-    for (std::size_t i = 0; i < loads.size(); ++i) {
-        if (loads[i].runs_on(core)) found.push_back(i);
+    for (const std::int64_t core : spec.layout.thread_cores) {
+        const auto guests = CorePlan::Guests::on(spec, core);
+        const auto same = std::ranges::find_if(
+            sets, [&](const CoreSet& set) { return set.plan.guests() == guests; });
+        found.push_back(static_cast<std::size_t>(same - sets.begin()));
+        if (same == sets.end()) sets.push_back({{spec, placement, guests, precompute}, {}});
+        sets[found.back()].cores.push_back(core);
     }
     return found;
-}
-
-NodeSpec checked(NodeSpec spec) {
-    require(spec.ranks_per_node >= 1, "machine.ranks_per_node", "it is below 1. Give 1 or more.");
-    require(spec.noise.size() <= most_noise_sources, "noise",
-            "there are more than 16 sources. Merge some into a trace.");
-    require(spec.enclaves.size() <= most_enclaves, "enclaves",
-            "there are more than 16. Merge some of them.");
-    for (const Noise& noise : spec.noise) {
-        require_skew(noise.skew);
-        require_cores(noise.cores, spec.ranks_per_node, "noise", "a source");
-    }
-    for (const Enclave& enclave : spec.enclaves) {
-        require(std::ranges::count(spec.enclaves, enclave.name, &Enclave::name) == 1, "enclaves",
-                "two are named '" + enclave.name + "'. Give each a name of its own.");
-        require(!enclave.work ||
-                    (!enclave.work->steady() && enclave.work->on_node(0) == enclave.work.get()),
-                "enclaves", "the work of '" + enclave.name + "' can only be noise. Move it there.");
-        require_cores(enclave.cores, spec.ranks_per_node, "enclaves", "'" + enclave.name + "'");
-    }
-    return spec;
 }
 
 }  // namespace
 
 NodeModel::NodeModel(NodeSpec spec, bool precompute)
-    : spec_(checked(std::move(spec))), placement_(spec_) {
+    : spec_(completed(std::move(spec))), spare_spec_(spare_cores_of(spec_)), placement_(spec_) {
     if (const auto partition = spec_.scheduler->partition()) {
         application_ = {.cores = partition->of - partition->cores, .of = partition->of};
     }
-    for (std::int64_t core = 0; core < spec_.ranks_per_node; ++core) {
-        const std::vector<std::size_t> noise = those_on(core, spec_.noise);
-        const std::vector<std::size_t> hosted = those_on(core, spec_.enclaves);
-        const auto same = std::ranges::find_if(plans_, [&](const CorePlan& plan) {
-            return plan.noise() == noise && plan.enclaves() == hosted;
-        });
-        plan_of_core_.push_back(static_cast<std::size_t>(same - plans_.begin()));
-        if (same == plans_.end()) plans_.emplace_back(spec_, placement_, noise, hosted, precompute);
+    set_of_seat_ = gather(spec_, placement_, precompute, used_);
+    if (used_.size() == 1) set_of_seat_.clear();
+    gather(spare_spec_, placement_, false, spare_);
+    memory_ = Memory(spec_, used_, spare_);
+    has_steady_loss_ = std::ranges::any_of(used_, [](const CoreSet& set) {
+        return !set.plan.guests().on_sibling.empty() || !set.plan.guests().permanent.empty();
+    });
+    if (precompute && used_.size() == 1) sole_cycle_ = find_sole_cycle();
+}
+
+const Cycle* NodeModel::find_sole_cycle() const {
+    const CorePlan& core = used_.front().plan;
+    const CorePlan::Guests& guests = core.guests();
+    if (!guests.on_sibling.empty()) return nullptr;
+    if (core.path() == CorePlan::Path::noise_only) {
+        return guests.noise.size() == 1 ? spec_.noise[guests.noise.front()].parts.pinned->cycle()
+                                        : nullptr;
     }
-    Streams room;
-    const std::span<const Stream> first = streams(0, room);
-    if (precompute && plans_.size() == 1 && first.size() == 1 && !any_stepped()) {
-        sole_cycle_ =
-            (spec_.noise.empty() ? first.front().source : spec_.noise.front().source.get())
-                ->cycle();
-    }
+    if (!guests.noise.empty()) return nullptr;
+    if (core.path() == CorePlan::Path::shared) return core.schedule(0).source->cycle();
+    const bool one = core.path() == CorePlan::Path::releases && guests.enclaves.size() == 1;
+    return one ? spec_.enclaves[guests.enclaves.front()].work->cycle() : nullptr;
+}
+
+bool NodeModel::overloaded(std::size_t enclave) const {
+    const auto is_so = [&](const CoreSet& set) { return set.plan.overloaded(enclave); };
+    return std::ranges::any_of(used_, is_so) || std::ranges::any_of(spare_, is_so);
 }
 
 bool NodeModel::quiet() const {
-    return spec_.noise.empty() && std::ranges::all_of(plans_, [](const CorePlan& plan) {
-               return plan.path() == CorePlan::Path::noise_only;
+    return spec_.noise.empty() && std::ranges::all_of(used_, [](const CoreSet& set) {
+               return set.plan.path() == CorePlan::Path::noise_only;
            });
 }
 
 bool NodeModel::any_stepped() const {
-    return std::ranges::find(plans_, CorePlan::Path::stepped, &CorePlan::path) != plans_.end();
+    return std::ranges::any_of(
+        used_, [](const CoreSet& set) { return set.plan.path() == CorePlan::Path::stepped; });
 }
 
 double NodeModel::largest_share_taken() const {
-    return std::ranges::max_element(plans_, {}, &CorePlan::share_taken)->share_taken();
+    double largest = 0;
+    for (const CoreSet& set : used_) largest = std::max(largest, set.plan.share_taken());
+    return largest;
 }
 
-std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank) const {
-    Streams room;
-    const std::span<const Stream> noise = streams(rank, room);
+std::optional<std::size_t> NodeModel::permanent(const CorePlan& core, Rank rank) const {
+    for (const std::size_t source : core.guests().permanent) {
+        if (placement_.afflicts(source, rank)) return source;
+    }
+    return std::nullopt;
+}
+
+std::size_t NodeModel::add_steady_losses(const CorePlan& core, Rank rank, std::int64_t thread,
+                                         Streams& room, std::size_t count) const {
+    if (const auto source = permanent(core, rank))
+        room.all.at(count++) = {spec_.noise[*source].source.get(), {}, 0};
+    if (core.guests().on_sibling.empty()) return count;
+    Sibling& sibling = room.sibling.emplace(layout().sibling.value_or(1), core.on_sibling());
+    for (const std::size_t source : core.guests().on_sibling)
+        sibling.add(
+            placement_.noise(source, spec_.noise[source].parts.movable.get(), rank, thread));
+    room.all.at(count++) = {&sibling, {}, 0};
+    return count;
+}
+
+void NodeModel::slowed_by(std::size_t source, Rank rank, std::span<Picoseconds> times) const {
+    const Noise& noise = spec_.noise.at(source);
     const CorePlan& core = plan(rank);
-    const bool listens = spec_.scheduler->listens();
-    // Slices that noise made late before time 0 are part of the steady state. A scheduler that
-    // listens has let none through by then.
-    const Picoseconds start = noise.empty() || listens ? 0 : -core.lookback();
-    return std::make_unique<SteppedCore>(std::vector(noise.begin(), noise.end()), -core.lookback(),
-                                         core.dispatcher(rank / spec_.ranks_per_node, start),
-                                         listens);
+    std::optional<Sibling> sibling;
+    Stream stream = placement_.noise(source, noise.source.get(), rank, 0);
+    if (std::ranges::count(core.guests().on_sibling, source) > 0) {
+        sibling.emplace(layout().sibling.value_or(1), noise.parts.movable->load());
+        sibling->add(placement_.noise(source, noise.parts.movable.get(), rank, 0));
+        stream = {&*sibling, {}, 0};
+    } else if (!noise.source->steady() || (std::ranges::count(core.guests().noise, source) == 0 &&
+                                           permanent(core, rank) != source)) {
+        std::ranges::fill(times, 0);
+        return;
+    }
+    for (Picoseconds& time : times) time = stream.at(time).before;
 }
 
-std::vector<std::int64_t> NodeModel::slices(Rank rank, Picoseconds begin, Picoseconds end) const {
+std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank, std::int64_t thread) const {
+    Streams room;
+    const std::span<const Stream> found = streams(rank, thread, room);
+    std::vector<Stream> noise(found.begin(), found.end());
+    const SourcePtr sibling = room.sibling ? std::make_shared<Sibling>(*room.sibling) : nullptr;
+    if (sibling) noise.back().source = sibling.get();
+    const CorePlan& core = plan(rank, thread);
+    const bool listens = spec_.scheduler->listens();
+    // Slices that noise or switches made late before time 0 are part of the steady state. A
+    // scheduler that listens has let none through by then.
+    const bool punctual = noise.empty() && layout().switch_cost == 0;
+    const Picoseconds start = punctual || listens ? 0 : -core.lookback();
+    return std::make_unique<SteppedCore>(std::move(noise), -core.lookback(),
+                                         core.dispatcher(rank / layout().ranks, start), listens,
+                                         sibling);
+}
+
+std::vector<std::int64_t> NodeModel::slices(Rank rank, std::int64_t thread, Picoseconds begin,
+                                            Picoseconds end) const {
     std::vector<std::int64_t> rows;
-    if (plan(rank).path() == CorePlan::Path::noise_only) return rows;
-    Dispatcher dispatcher =
-        plan(rank).dispatcher(rank / spec_.ranks_per_node, std::min<Picoseconds>(begin, 0));
+    const CorePlan& core = plan(rank, thread);
+    if (core.path() == CorePlan::Path::noise_only) return rows;
+    Dispatcher dispatcher = core.dispatcher(rank / layout().ranks, std::min<Picoseconds>(begin, 0));
     while (dispatcher.next(begin)) {
     }
     while (const auto slice = dispatcher.next(end)) {
-        const auto enclave = static_cast<std::int64_t>(plan(rank).enclaves()[slice->enclave]);
+        const auto enclave = static_cast<std::int64_t>(core.enclaves()[slice->enclave]);
         rows.insert(rows.end(), {enclave, slice->start, slice->duration});
     }
     return rows;
@@ -118,16 +149,22 @@ EnclaveReport NodeModel::report(std::int64_t nodes, Picoseconds end) const {
     constexpr std::int64_t most_steps_a_core = most_steps / 32;
     constexpr std::int64_t steps_to_set_up = 16;
     EnclaveReport report{.figures = std::vector<EnclaveFigures>(spec_.enclaves.size())};
-    if (spec_.enclaves.empty()) return report;
+    std::vector<const CoreSet*> sets;
+    for (const CoreSet& set : used_) {
+        if (!spec_.scheduler->listens()) sets.push_back(&set);
+    }
+    for (const CoreSet& set : spare_) sets.push_back(&set);
+    if (spec_.enclaves.empty() || sets.empty()) return report;
     // A backlog that grows has its peak at the run's end.
-    const bool to_the_end = std::ranges::any_of(
-        spec_.enclaves, [this](const Enclave& e) { return overloaded(spec_, e); });
+    bool to_the_end = false;
+    for (std::size_t i = 0; i < spec_.enclaves.size(); ++i)
+        to_the_end = to_the_end || overloaded(i);
     std::int64_t warming = 0;
     for (std::int64_t steps = 0; report.nodes < nodes && steps < most_steps &&
                                  warming < (report.nodes < 64 ? most_steps_to_warm_up : most_steps);
          ++report.nodes) {
-        for (std::size_t index = 0; index < plans_.size(); ++index) {
-            const CorePlan& plan = plans_[index];
+        for (const CoreSet* set : sets) {
+            const auto& [plan, cores] = *set;
             Dispatcher dispatcher = plan.dispatcher(report.nodes, 0);
             const std::int64_t before = dispatcher.steps();
             const std::int64_t most =
@@ -136,7 +173,7 @@ EnclaveReport NodeModel::report(std::int64_t nodes, Picoseconds end) const {
             }
             warming += before;
             steps += dispatcher.steps() - before + steps_to_set_up;
-            for (auto cores = std::ranges::count(plan_of_core_, index); cores > 0; --cores) {
+            for (std::size_t core = 0; core < cores.size(); ++core) {
                 for (std::size_t i = 0; i < plan.enclaves().size(); ++i) {
                     report.figures[plan.enclaves()[i]] += dispatcher.figures(i);
                 }

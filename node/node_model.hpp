@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "node/core_plan.hpp"
+#include "node/memory.hpp"
+#include "node/sibling.hpp"
 #include "node/stepped_core.hpp"
 #include "node/timeline.hpp"
 
@@ -29,10 +31,16 @@ class NodeModel {
     [[nodiscard]] const NodeSpec& spec() const { return spec_; }
     [[nodiscard]] const Placement& placement() const { return placement_; }
 
-    [[nodiscard]] const CorePlan& plan(Rank rank) const {
-        if (plans_.size() == 1) return plans_.front();
-        return plans_[plan_of_core_[static_cast<std::size_t>(rank % spec_.ranks_per_node)]];
+    [[nodiscard]] const Layout& layout() const { return spec_.layout; }
+    [[nodiscard]] const Memory& memory() const { return memory_; }
+
+    [[nodiscard]] const CorePlan& plan(Rank rank, std::int64_t thread = 0) const {
+        if (set_of_seat_.empty()) return used_.front().plan;
+        return used_[set_of_seat_[layout().seat(rank, thread)]].plan;
     }
+
+    /// Whether more of an enclave's work is released than its scheduler will ever run.
+    [[nodiscard]] bool overloaded(std::size_t enclave) const;
 
     /// Whether no core ever has a detour.
     [[nodiscard]] bool quiet() const;
@@ -44,52 +52,76 @@ class NodeModel {
         return scale(compute, application_.of, application_.cores);
     }
 
-    using Streams = std::array<Stream, most_noise_sources + most_enclaves>;
+    struct Streams {
+        std::array<Stream, most_noise_sources + most_enclaves + 1> all;
+        std::optional<Sibling> sibling;
+    };
 
-    /// A rank's detours, written to `room`; for a stepped core, its noise alone.
-    std::span<const Stream> streams(Rank rank, Streams& room) const {
+    /// A thread's detours, written to `room`; for a stepped core, its noise alone.
+    std::span<const Stream> streams(Rank rank, std::int64_t thread, Streams& room) const {
         std::size_t count = 0;
-        const CorePlan& core = plan(rank);
-        for (const std::size_t source : core.noise())
-            room[count++] = placement_.noise(source, rank);
+        const CorePlan& core = plan(rank, thread);
+        for (const std::size_t source : core.guests().noise)
+            room.all[count++] =
+                placement_.noise(source, spec_.noise[source].parts.pinned.get(), rank, thread);
+        if (has_steady_loss_) count = add_steady_losses(core, rank, thread, room, count);
         if (core.path() == CorePlan::Path::releases) {
             for (const std::size_t enclave : core.enclaves()) {
-                room[count++] = placement_.enclave(enclave, rank / spec_.ranks_per_node);
+                room.all[count++] = placement_.enclave(enclave, rank / layout().ranks);
             }
         } else if (core.path() == CorePlan::Path::shared) {
-            room[count++] = {core.schedule(), {}, placement_.origin(rank / spec_.ranks_per_node)};
+            room.all[count++] = core.schedule(rank / layout().ranks);
         }
-        return std::span(room).first(count);
+        return std::span(room.all).first(count);
     }
 
-    /// The one source of detours, if all cores have one and the same and it repeats.
+    /// The source that makes a thread always slow, if any does.
+    [[nodiscard]] std::optional<std::size_t> permanent(const CorePlan& core, Rank rank) const;
+
+    /// The time that one source has taken from a rank's first thread by slowing it, up to each of
+    /// `times` and from some fixed moment on. They are replaced by that.
+    void slowed_by(std::size_t source, Rank rank, std::span<Picoseconds> times) const;
+
+    /// The one source of detours, if all cores have one and the same and it repeats. Ranks that
+    /// are always slow have that too.
     [[nodiscard]] const Cycle* sole_cycle() const { return sole_cycle_; }
 
-    /// Its shift on a rank's core.
-    [[nodiscard]] Picoseconds sole_shift(Rank rank) const {
-        if (!spec_.noise.empty()) return placement_.noise(0, rank).shift;
-        const std::int64_t node = spec_.ranks_per_node == 1 ? rank : rank / spec_.ranks_per_node;
-        const bool shared = plans_.front().path() == CorePlan::Path::shared;
-        return shared ? placement_.origin(node) : placement_.enclave(0, node).shift;
+    /// Its shift on a thread's core.
+    [[nodiscard]] Picoseconds sole_shift(Rank rank, std::int64_t thread) const {
+        const CorePlan& core = used_.front().plan;
+        if (!core.guests().noise.empty())
+            return placement_.noise(core.guests().noise.front(), sole_cycle_, rank, thread).shift;
+        const std::int64_t node = layout().ranks == 1 ? rank : rank / layout().ranks;
+        if (core.path() == CorePlan::Path::shared) return core.schedule(node).shift;
+        return placement_.enclave(core.enclaves().front(), node).shift;
     }
 
-    [[nodiscard]] std::unique_ptr<SteppedCore> stepped_core(Rank rank) const;
+    [[nodiscard]] std::unique_ptr<SteppedCore> stepped_core(Rank rank, std::int64_t thread) const;
 
-    /// Rows of enclave, start and duration: what the scheduler lets onto a rank's core.
-    [[nodiscard]] std::vector<std::int64_t> slices(Rank rank, Picoseconds begin,
-                                                   Picoseconds end) const;
+    /// Rows of enclave, start and duration: what the scheduler lets onto a thread's core.
+    [[nodiscard]] std::vector<std::int64_t> slices(Rank rank, std::int64_t thread,
+                                                   Picoseconds begin, Picoseconds end) const;
 
     /// Replays the schedulers from 0 to `end`. Nodes differ only by chance, so on a large machine
-    /// this stops after as many as take about a tenth of a second. Not for schedulers that listen.
+    /// this stops after as many as take about a tenth of a second. If the scheduler listens, it
+    /// covers only the cores that the application does not use.
     [[nodiscard]] EnclaveReport report(std::int64_t nodes, Picoseconds end) const;
 
   private:
+    std::size_t add_steady_losses(const CorePlan& core, Rank rank, std::int64_t thread,
+                                  Streams& room, std::size_t count) const;
+    [[nodiscard]] const Cycle* find_sole_cycle() const;
+
     NodeSpec spec_;
+    NodeSpec spare_spec_;
     Placement placement_;
     Partition application_{.cores = 1, .of = 1};
     const Cycle* sole_cycle_ = nullptr;
-    std::vector<CorePlan> plans_;
-    std::vector<std::size_t> plan_of_core_;
+    bool has_steady_loss_ = false;
+    std::vector<CoreSet> used_;             ///< The application's cores.
+    std::vector<CoreSet> spare_;            ///< Those that only enclaves use.
+    std::vector<std::size_t> set_of_seat_;  ///< Empty if there is only one.
+    Memory memory_;
 };
 
 }  // namespace detour

@@ -22,6 +22,25 @@ Picoseconds widened(Picoseconds span, const Enclave& enclave, const Scheduler& s
     return (longest + cycle - 1) / cycle * cycle;
 }
 
+/// How many periods of an enclave's work show all that its scheduler does to it: many slices, many
+/// of the scheduler's periods, and if that is short a whole number of its cycles.
+std::int64_t laps_under(const Allowance& allowance, const Source* work) {
+    const Picoseconds period = work != nullptr ? work->period() : 1;
+    const Load load = work != nullptr ? work->load() : Load{};
+    const double slices = static_cast<double>(period) *
+                          (load.pieces + (load.share / static_cast<double>(allowance.slice)));
+    const Wide longest = std::max({allowance.period, allowance.cycle, period});
+    Wide laps = std::max<Wide>(
+        std::llround(256 / std::clamp(slices, 8.0, 256.0)),
+        ((16 * Wide{std::max(allowance.period, allowance.cycle)}) + period - 1) / period);
+    if (const Picoseconds common = common_period(period, allowance.cycle);
+        common > 0 && common <= 64 * longest) {
+        const std::int64_t step = common / period;
+        laps = (laps + step - 1) / step * step;
+    }
+    return std::min(saturate(laps), longest_period / period);
+}
+
 /// The enclaves' indices, from the most frequent work to the rarest, and then those whose source is
 /// empty. One that communicates has no source, and comes first so that no idle one can move it.
 std::vector<std::size_t> by_rarity(const std::vector<Enclave>& enclaves) {
@@ -64,11 +83,12 @@ Placement::Spread Placement::spread(const Source* source, Picoseconds span, Skew
             source != nullptr && source->on_node(0) != source};
 }
 
-Placement::Placement(const NodeSpec& spec) : ranks_per_node_(spec.ranks_per_node) {
+Placement::Placement(const NodeSpec& spec) : ranks_per_node_(spec.layout.ranks) {
     const RandomKey noise(spec.seed, Purpose::noise);
-    for (const auto& [source, skew, cores] : spec.noise) {
+    for (const Noise& each : spec.noise) {
         const RandomKey key = noise.child(std::ssize(noise_));
-        noise_.push_back(spread(source.get(), source->period(), skew, key, key.child(2)));
+        noise_.push_back(
+            spread(each.source.get(), each.source->period(), each.skew, key, key.child(2)));
     }
     // A node has one clock, so all its enclaves share one error.
     const RandomKey clock(spec.seed, Purpose::clock);
@@ -79,6 +99,9 @@ Placement::Placement(const NodeSpec& spec) : ranks_per_node_(spec.ranks_per_node
         const Picoseconds span = enclave.work ? enclave.work->period() : 1;
         enclaves_.push_back(spread(enclave.work.get(), span, skew, key, clock_.errors));
         reserved_ = spec.scheduler->reservation(enclave.name).has_value();
+        if (const auto allowance = spec.scheduler->allowance(enclave.name, {})) {
+            own_laps_.push_back({span, laps_under(*allowance, enclave.work.get()), key.child(3)});
+        }
     }
     lay_out_origins(spec, clock);
 }

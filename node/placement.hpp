@@ -18,18 +18,36 @@ class Placement {
   public:
     explicit Placement(const NodeSpec& spec);
 
-    [[nodiscard]] Stream noise(std::size_t source, Rank rank) const {
-        if (!noise_[source].by_node) return noise_[source].stream(rank);
+    /// `part` is that source, or a part of it. Draws follow the thread, wherever its core is.
+    [[nodiscard]] Stream noise(std::size_t source, const Source* part, Rank rank,
+                               std::int64_t thread) const {
+        const std::int64_t index = rank + (thread << 50);
+        if (!noise_[source].by_node) {
+            Stream stream = noise_[source].stream(index);
+            stream.source = part;
+            return stream;
+        }
         Spread own = noise_[source];
-        own.source = own.source->on_node(rank / ranks_per_node_);
+        own.source = part->on_node(rank / ranks_per_node_);
         own.span = own.source->period();
-        return own.stream(rank);
+        return own.stream(index);
+    }
+
+    [[nodiscard]] bool afflicts(std::size_t source, Rank rank) const {
+        return noise_[source].source->afflicts(noise_[source].offsets, rank,
+                                               rank / ranks_per_node_);
     }
 
     [[nodiscard]] Stream enclave(std::size_t enclave, std::int64_t node) const {
         Stream stream = enclaves_[enclave].stream(node);
         if (reserved_) stream.shift = origin(node, laps_of_[enclave]);
+        if (!own_laps_.empty()) stream.shift += own_laps_[enclave].shift(clock_.skew ? -1 : node);
         return stream;
+    }
+
+    /// Without reservations: the span over which an enclave's shifts are spread.
+    [[nodiscard]] Picoseconds span_of(std::size_t enclave) const {
+        return enclaves_[enclave].span * (own_laps_.empty() ? 1 : own_laps_[enclave].count);
     }
 
     /// When the node's scheduling periods start.
@@ -66,12 +84,16 @@ class Placement {
         Picoseconds length;
         std::int64_t count;
         RandomKey draws;
+
+        [[nodiscard]] Picoseconds shift(std::int64_t node) const {
+            return length * draws.below(node, count);
+        }
     };
 
     [[nodiscard]] Picoseconds origin(std::int64_t node, std::size_t levels) const {
         Picoseconds shift = clock_.stream(node).shift;
         for (const Laps& laps : std::span(laps_).first(levels)) {
-            shift += laps.length * laps.draws.below(clock_.skew ? -1 : node, laps.count);
+            shift += laps.shift(clock_.skew ? -1 : node);
         }
         return shift;
     }
@@ -85,6 +107,7 @@ class Placement {
     std::vector<Spread> enclaves_;
     Spread clock_;
     std::vector<Laps> laps_;
+    std::vector<Laps> own_laps_;  ///< With allowances, each enclave has a clock of its own instead.
     std::vector<std::size_t> laps_of_;  ///< How many of them shift each enclave's releases.
     Picoseconds origin_span_ = 1;
     std::int64_t ranks_per_node_;

@@ -6,8 +6,9 @@
 namespace detour {
 
 SteppedCore::SteppedCore(std::vector<Stream> noise, Picoseconds idle, Dispatcher dispatcher,
-                         bool listens)
-    : noise_(std::move(noise)),
+                         bool listens, SourcePtr own)
+    : own_(std::move(own)),
+      noise_(std::move(noise)),
       timeline_(noise_),
       dispatcher_(std::move(dispatcher)),
       listens_(listens),
@@ -61,7 +62,7 @@ void SteppedCore::begin(Picoseconds start) {
 
 Picoseconds SteppedCore::earliest_end(Picoseconds time, Picoseconds work) {
     const Decision decision = dispatcher_.outlook();
-    const Picoseconds promised = decision.enclave ? decision.until - time : 0;
+    const Picoseconds promised = decision.enclave ? decision.until - time : dispatcher_.owed();
     return time_of(later(later(level_ + debt_, promised), work));
 }
 
@@ -76,6 +77,11 @@ Picoseconds SteppedCore::poll(Picoseconds time, Picoseconds work) {
     advance(time);
     const Picoseconds left = work - (spare_ - begun_);
     return left <= 0 ? end(time) : earliest_end(time, left);
+}
+
+Served SteppedCore::serve(Picoseconds time) {
+    advance(time);
+    return {.time = spare_ - std::exchange(begun_, spare_), .back = earliest_end(time, 1) - 1};
 }
 
 Picoseconds SteppedCore::poll_free(Picoseconds time) {
@@ -94,7 +100,7 @@ Picoseconds SteppedCore::finish(Picoseconds start, Picoseconds work) {
 
 Picoseconds SteppedCore::free_until() {
     const Decision decision = dispatcher_.outlook();
-    if (listens_ || debt_ > 0 || decision.enclave) return dispatcher_.now();
+    if (listens_ || debt_ + dispatcher_.owed() > 0 || decision.enclave) return dispatcher_.now();
     return std::min({gap_.until, decision.until, time_limit});
 }
 

@@ -8,6 +8,12 @@
 
 namespace detour {
 
+/// What a core has done for the application up to some moment.
+struct Served {
+    Picoseconds time;  ///< Since it was last asked.
+    Picoseconds back;  ///< It gives nothing more before this.
+};
+
 /// One core whose scheduler is played along with the run, slice by slice. This serves every
 /// policy and every source; a precomputed timeline is the faster way for some.
 ///
@@ -16,8 +22,10 @@ namespace detour {
 class SteppedCore {
   public:
     /// Runs from the dispatcher's present to time 0, to gather the steady state's backlog. No noise
-    /// was waiting at `idle`, which is no later than that present.
-    SteppedCore(std::vector<Stream> noise, Picoseconds idle, Dispatcher dispatcher, bool listens);
+    /// was waiting at `idle`, which is no later than that present. `own` is a source of that noise
+    /// which nothing else keeps.
+    SteppedCore(std::vector<Stream> noise, Picoseconds idle, Dispatcher dispatcher, bool listens,
+                SourcePtr own = nullptr);
     SteppedCore(const SteppedCore&) = delete;
     SteppedCore& operator=(const SteppedCore&) = delete;
     ~SteppedCore() = default;
@@ -41,7 +49,11 @@ class SteppedCore {
     /// Instead of `poll`, for a step that takes no time but needs the core.
     Picoseconds poll_free(Picoseconds time);
 
-    /// The same for work of an enclave that has no source.
+    /// Instead of `poll`, for work that the caller counts: `serve` as often as it likes, and `end`.
+    Served serve(Picoseconds time);
+    Picoseconds end(Picoseconds time);
+
+    /// Work in steps, of an enclave that has no source.
     void release(std::size_t enclave, Picoseconds time, Picoseconds work);
     Picoseconds poll_enclave(std::size_t enclave, Picoseconds time);
 
@@ -53,9 +65,9 @@ class SteppedCore {
   private:
     void pass(Picoseconds time);
     Picoseconds earliest_end(Picoseconds time, Picoseconds work);
-    Picoseconds end(Picoseconds time);
     [[nodiscard]] Picoseconds time_of(Picoseconds level) const;
 
+    SourcePtr own_;
     std::vector<Stream> noise_;
     Timeline timeline_;
     Dispatcher dispatcher_;

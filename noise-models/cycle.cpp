@@ -77,6 +77,29 @@ Releases Cycle::at(RandomKey /*stream*/, Picoseconds time) const {
             .next = later(time, next->time - first - phase)};
 }
 
+Split Cycle::split(const SourcePtr& self, Pinned pinned) const {
+    if (pinned == never || pinned == 0 || (!pinned && !interrupts_))
+        return Source::split(self, pinned);
+    const std::span<const Picoseconds> known =
+        interrupts_ ? *interrupts_ : std::span<const Picoseconds>();
+    require(pinned || !known.empty(),
+            "the trace does not tell which of its detours can leave their core. Give pinned: true, "
+            "false, or the length up to which they stay.");
+    std::vector<Detour> staying;
+    std::vector<Detour> leaving;
+    for (std::size_t i = 0; i + 1 < releases_.size(); ++i) {
+        const Picoseconds whole = releases_[i + 1].amount - releases_[i].amount;
+        const Picoseconds stays = pinned ? (whole <= *pinned ? whole : 0) : known[i];
+        if (stays > 0) staying.push_back({.start = releases_[i].time, .duration = stays});
+        if (stays < whole)
+            leaving.push_back({.start = releases_[i].time, .duration = whole - stays});
+    }
+    const auto part = [this](const std::vector<Detour>& detours) -> SourcePtr {
+        return detours.empty() ? nullptr : std::make_shared<Cycle>(detours, period_);
+    };
+    return {.pinned = part(staying), .movable = part(leaving)};
+}
+
 void Cycle::finish_all(std::span<Picoseconds> times, std::span<Picoseconds> shifts,
                        Picoseconds work) const {
     // A lookup is two loads that miss the cache, one after the other. Taking each for all cores

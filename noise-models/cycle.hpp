@@ -11,6 +11,8 @@ namespace detour {
 struct Detour {
     Picoseconds start;
     Picoseconds duration;
+
+    bool operator==(const Detour&) const = default;
 };
 
 inline constexpr std::int64_t most_detours = 100'000'000;
@@ -33,10 +35,19 @@ class Cycle final : public Source {
     /// The detours start in order within [0, period). They may overlap, and then queue.
     Cycle(std::span<const Detour> detours, Picoseconds period);
 
+    /// One that was measured. `interrupts` is empty, or has the part of each detour that cannot
+    /// move.
+    Cycle(std::span<const Detour> detours, Picoseconds period,
+          std::span<const Picoseconds> interrupts)
+        : Cycle(detours, period) {
+        interrupts_.emplace(interrupts.begin(), interrupts.end());
+    }
+
     [[nodiscard]] Releases at(RandomKey stream, Picoseconds time) const override;
     [[nodiscard]] Picoseconds period() const override { return period_; }
     [[nodiscard]] Load load() const override { return load_; }
     [[nodiscard]] const Cycle* cycle() const override { return this; }
+    [[nodiscard]] Split split(const SourcePtr& self, Pinned pinned) const override;
 
     /// Work released in one period.
     [[nodiscard]] Picoseconds work() const { return releases_.back().amount; }
@@ -72,6 +83,7 @@ class Cycle final : public Source {
 
     Picoseconds period_;
     Load load_;
+    std::optional<std::vector<Picoseconds>> interrupts_;
     /// Each release with the work before it, closed by the next period's first.
     std::vector<Step> releases_;
     StepIndex<&Step::time> releases_by_time_;

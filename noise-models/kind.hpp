@@ -13,6 +13,7 @@ namespace detour {
 struct SourceValues : Values {
     std::vector<SourcePtr> sources;   ///< Those that it is made of.
     std::span<const Detour> samples;  ///< Its file's rows, where Python has read them already.
+    std::span<const Picoseconds> interrupts;  ///< The part of each that cannot move, if known.
 };
 
 struct SourceKind {
@@ -31,12 +32,13 @@ DETOUR_SOURCES(DETOUR_DECLARE)
 
 inline SourcePtr make_source(const std::string& name, const Texts& parameters = {},
                              std::vector<SourcePtr> sources = {},
-                             std::span<const Detour> samples = {}) {
+                             std::span<const Detour> samples = {},
+                             std::span<const Picoseconds> interrupts = {}) {
 #define DETOUR_LIST(name) {#name, kinds::name()},
     static const Registry<SourceKind> all{DETOUR_SOURCES(DETOUR_LIST)};
 #undef DETOUR_LIST
     const SourceKind& kind = find_kind(all, name, "noise-models/sources");
-    return kind.make({{kind.parameters, parameters}, std::move(sources), samples});
+    return kind.make({{kind.parameters, parameters}, std::move(sources), samples, interrupts});
 }
 
 }  // namespace detour

@@ -140,6 +140,11 @@ class Renewal final : public Source {
     [[nodiscard]] Picoseconds period() const override { return gaps_.mean; }
     [[nodiscard]] Load load() const override { return load_; }
 
+    [[nodiscard]] Split split(const SourcePtr& self, Pinned pinned) const override {
+        if (work_.sd == 0 && pinned) pinned = work_.mean <= *pinned ? never : 0;
+        return Source::split(self, pinned);
+    }
+
   private:
     /// The gap around time 0 has ever larger blocks on both its sides.
     [[nodiscard]] Block outermost(RandomKey stream, Picoseconds time) const {

@@ -46,6 +46,19 @@ struct Load {
 };
 
 class Cycle;
+class Source;
+using SourcePtr = std::shared_ptr<const Source>;
+
+/// The length up to which a source's pieces stay on their core where noise can be moved away: 0 for
+/// none, and `never` for all. Without a value the source knows.
+using Pinned = std::optional<Picoseconds>;
+
+/// A source's work in two parts, each with the period and the times of the whole. Either may be
+/// null.
+struct Split {
+    SourcePtr pinned;
+    SourcePtr movable;
+};
 
 /// Releases pieces of CPU work, from the infinite past on. Immutable and shared by all cores.
 class Source {
@@ -70,9 +83,23 @@ class Source {
 
     /// As noise: the source that a node really has.
     [[nodiscard]] virtual const Source* on_node(std::int64_t /*node*/) const { return this; }
-};
 
-using SourcePtr = std::shared_ptr<const Source>;
+    /// As noise: whether it lowers the speed at all times, and then on which ranks.
+    [[nodiscard]] virtual bool permanent() const { return false; }
+    [[nodiscard]] virtual bool afflicts(RandomKey /*key*/, Rank /*rank*/,
+                                        std::int64_t /*node*/) const {
+        return true;
+    }
+
+    /// As noise: what stays on its core, and what can leave. `self` holds this source.
+    [[nodiscard]] virtual Split split(const SourcePtr& self, Pinned pinned) const {
+        if (steady() || pinned == never) return {.pinned = self, .movable = nullptr};
+        require(pinned.value_or(0) == 0,
+                "its pieces' lengths are drawn, so pinned cannot be a time. Give true or false, or "
+                "describe the short and the long ones as two sources.");
+        return {.pinned = nullptr, .movable = self};
+    }
+};
 
 /// A source as one core sees it.
 struct Stream {
@@ -93,5 +120,18 @@ using Skew = std::optional<Picoseconds>;
 
 void require_period(Picoseconds period);
 void require_skew(Skew skew);
+
+/// A speed as the share of time that is lost, in parts of 2^52.
+class Loss {
+  public:
+    explicit Loss(double speed) : parts_(std::llround((1 - speed) * 0x1p52)) {}
+
+    [[nodiscard]] Picoseconds in(Picoseconds time) const {
+        return static_cast<Picoseconds>((Wide{time} * parts_) >> 52);
+    }
+
+  private:
+    std::int64_t parts_;
+};
 
 }  // namespace detour

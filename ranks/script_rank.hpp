@@ -32,7 +32,7 @@ class ScriptRank {
         }
         switch (op->kind) {
             case Op::compute:
-                return engine.compute(op->amount);
+                return engine.compute(op->amount, *op->how);
             case Op::send: {
                 const bool waits = engine.is_large(op->amount);
                 if (op->request >= 0) request(op->request) = {.ready = !waits};

@@ -28,7 +28,7 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
              first_core_pool),
       utility_free_(static_cast<std::size_t>(program.threads.utility)) {
     const Threads& threads = program.threads;
-    require(threads.cores() == cores.model().spec().ranks_per_node,
+    require(threads.cores() == cores.model().layout().ranks && cores.model().layout().threads == 1,
             "the runtime's threads are not as many as the node's cores. Make them equal.");
     require(total_ <= most_tasks_a_node, "a node has too many tasks in all. Give fewer steps.");
     tally_.work.resize(static_cast<std::size_t>(threads.cores()) + 1);

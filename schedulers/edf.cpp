@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schedulers/budget.hpp"
+#include "schedulers/deadline_at_ticks.hpp"
 #include "schedulers/kind.hpp"
 
 namespace detour {
@@ -56,26 +58,21 @@ class EarliestDeadline final : public Policy {
     std::vector<Account> accounts_;
 };
 
-/// Rounds the budget to whole picoseconds.
-Reservation reserve(const Values& given, const std::string& number) {
-    const Picoseconds period = given.time("period" + number);
-    const double utilization = given.real("utilization" + number);
-    require_period(period);
-    require(utilization > 0 && utilization < 1,
-            "the utilization is out of range. Give a share above 0 and below 1, such as 0.03.");
-    const Picoseconds budget = round_time(utilization * static_cast<double>(period));
-    require(budget > 0, "the budget is under 1 ps. Raise the period or the utilization.");
-    return {.period = period, .budget = budget};
+Reservation numbered(const Values& given, const std::string& number) {
+    return reserve(given.time("period" + number), given.real("utilization" + number));
 }
 
 class Edf final : public Scheduler {
   public:
     explicit Edf(const Values& given)
-        : usual_(reserve(given, "")), skew_(given.optional_time("skew")) {
+        : usual_(numbered(given, "")),
+          skew_(given.optional_time("skew")),
+          tick_(given.time("tick")) {
         require_skew(skew_);
+        require(tick_ <= second, "the tick is over a second. Give the kernel's, such as 4ms.");
         for (int i = 0; given.has("enclave" + std::to_string(i)); ++i) {
             const std::string number = std::to_string(i);
-            others_.emplace(given.text("enclave" + number), reserve(given, number));
+            others_.emplace(given.text("enclave" + number), numbered(given, number));
         }
     }
 
@@ -84,6 +81,7 @@ class Edf final : public Scheduler {
         std::vector<Reservation> reservations;
         reservations.reserve(enclaves.size());
         for (const std::string& enclave : enclaves) reservations.push_back(find(enclave));
+        if (tick_ > 0) return std::make_unique<DeadlineAtTicks>(reservations, tick_);
         return std::make_unique<EarliestDeadline>(reservations, origin);
     }
 
@@ -91,7 +89,13 @@ class Edf final : public Scheduler {
 
     [[nodiscard]] std::optional<Reservation> reservation(
         const std::string& enclave) const override {
-        return find(enclave);
+        return tick_ > 0 ? std::nullopt : std::optional(find(enclave));
+    }
+
+    [[nodiscard]] std::optional<Allowance> allowance(
+        const std::string& enclave, std::span<const double> /*rivals*/) const override {
+        if (tick_ == 0) return std::nullopt;
+        return DeadlineAtTicks::allowance(find(enclave), tick_);
     }
 
   private:
@@ -102,6 +106,7 @@ class Edf final : public Scheduler {
     Reservation usual_;
     std::map<std::string, Reservation> others_;
     Skew skew_;
+    Picoseconds tick_;
 };
 
 }  // namespace
@@ -109,17 +114,19 @@ class Edf final : public Scheduler {
 SchedulerKind kinds::edf() {
     return {
         .description = "Gives each enclave a budget in every period, earliest deadline first.",
-        .parameters = {{"period", Type::time, "Length of a period."},
-                       {"utilization", Type::share, "Each enclave's share of a period."},
-                       {"skew", Type::time,
-                        "Deviation of the nodes' clock error. Without it, periods start at random.",
-                        Parameter::optional},
-                       {"enclave%d", Type::text,
-                        "Name of an enclave with a reservation of its own; numbered from 0.",
-                        Parameter::optional},
-                       {"period%d", Type::time, "That enclave's period.", Parameter::optional},
-                       {"utilization%d", Type::share, "That enclave's share.",
-                        Parameter::optional}},
+        .parameters =
+            {{"period", Type::time, "Length of a period."},
+             {"utilization", Type::share, "Each enclave's share of a period."},
+             {"skew", Type::time,
+              "Deviation of the nodes' clock error. Without it, periods start at random.",
+              Parameter::optional},
+             {"tick", Type::time,
+              "The time between the kernel's checks of a budget. With 0, budgets are exact.", "0"},
+             {"enclave%d", Type::text,
+              "Name of an enclave with a reservation of its own; numbered from 0.",
+              Parameter::optional},
+             {"period%d", Type::time, "That enclave's period.", Parameter::optional},
+             {"utilization%d", Type::share, "That enclave's share.", Parameter::optional}},
         .make = [](const auto& given) { return std::make_shared<Edf>(given); }};
 }
 

@@ -26,6 +26,13 @@ struct Decision {
     Picoseconds until = never;
 };
 
+/// An enclave's own time, under a scheduler that gives allowances.
+struct Clock {
+    Picoseconds origin = 0;
+    Picoseconds repeats = 1;  ///< A policy that draws should draw the same at moments so far apart.
+    RandomKey draws;
+};
+
 /// A scheduler's state on one core. Time never goes back, and may start before 0.
 class Policy {
   public:
@@ -33,6 +40,7 @@ class Policy {
     [[nodiscard]] virtual Decision pick(Picoseconds now, std::span<const Demand> demands) = 0;
     virtual void ran(std::size_t /*enclave*/, Picoseconds /*duration*/) {}
     virtual void hear(AppEvent /*event*/, Picoseconds /*now*/) {}
+    virtual void set_clock(std::size_t /*enclave*/, const Clock& /*clock*/) {}
 
     /// Asked as the application begins to compute. A value takes the core back at that cost, even
     /// from slices that noise has made `late`. Without one, those run first.
@@ -60,6 +68,16 @@ struct Reservation {
     [[nodiscard]] double share() const {
         return static_cast<double>(budget) / static_cast<double>(period);
     }
+};
+
+/// A limit that holds only on average, because what an enclave has used carries over.
+struct Allowance {
+    double share;           ///< What it gets in the long run, if it always has work.
+    Picoseconds slice;      ///< About the longest that it then runs at a time,
+    Picoseconds period;     ///< and the time from one such slice to the next.
+    Picoseconds burst;      ///< The most by which it is ever ahead of that share, or behind.
+    Picoseconds cycle = 1;  ///< With which the policy's rules repeat, from its clock's origin on.
+    bool promised = false;  ///< Whether it has that share whatever the others ask for.
 };
 
 /// `cores` out of every `of` belong to the enclaves.
@@ -92,6 +110,12 @@ class Scheduler {
     /// For all enclaves or for none. With reservations, a node's releases share its origin.
     [[nodiscard]] virtual std::optional<Reservation> reservation(
         const std::string& /*enclave*/) const {
+        return std::nullopt;
+    }
+
+    /// Instead of a reservation. `rivals` are the shares that the core's other enclaves ask for.
+    [[nodiscard]] virtual std::optional<Allowance> allowance(
+        const std::string& /*enclave*/, std::span<const double> /*rivals*/) const {
         return std::nullopt;
     }
 

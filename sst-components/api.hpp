@@ -57,6 +57,7 @@ class SourceAPI : public Part {
     /// May throw `detour::Error`. Called once for each process, not for each core.
     [[nodiscard]] virtual SourcePtr source() const = 0;
     [[nodiscard]] virtual Skew skew() const { return std::nullopt; }
+    [[nodiscard]] virtual Pinned pinned() const { return std::nullopt; }
 
     /// As noise: the cores of a node that have it. None means all.
     [[nodiscard]] std::vector<std::int64_t> cores() const {

@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from detour._base.errors import DetourError, suggestion
 from detour._base.units import readable_time
+from detour._model.experiment import Experiment
 from detour._model.schedulers import Scheduler
 from detour._results.result import EnclaveResult
 from detour._results.shown import ShownInNotebooks
+from detour.analysis._advice.deploy import can_express, checked_form, script
 
 
 def _percent(share: float) -> str:
@@ -55,9 +58,12 @@ class Advice(ShownInNotebooks):
         tolerance: The tolerated slowdown less 1.
         load: The share of the busiest core that the enclaves ask for.
         noise_slowdown: The slowdown without any enclave, which no scheduler removes.
-        options: By name: "best_effort", "edf", "space_shared", "gang", and "aligned_edf" if "edf"
-            does not suffice. Those that ask less of the system come first. One that cannot keep up
-            with the load is left out.
+        tick: The time between the ticks of the kernel that the options hold on.
+        options: By name: "best_effort", "fair", "quota", "edf", "space_shared", "gang",
+            "aligned_edf", "after_collective" and "while_waiting". Those that ask less of the system
+            come first.
+        left_out: Why there is no option of a name.
+        exact: What "edf" would be on a kernel that enforces budgets exactly. None if `tick` is 0.
         space_wins_from_skew: The skew from which gang scheduling costs more than space sharing;
             None if it never does.
         space_wins_from_load: The load from which EDF, with the period of "edf", costs more than
@@ -69,10 +75,14 @@ class Advice(ShownInNotebooks):
     tolerance: float
     load: float
     noise_slowdown: float
+    tick: float
     options: Mapping[str, Option]
+    left_out: Mapping[str, str]
+    exact: Option | None
     space_wins_from_skew: float | None
     space_wins_from_load: float | None
     warnings: tuple[str, ...] = ()
+    _study: Experiment = dataclasses.field(repr=False, compare=False)
 
     @property
     def best(self) -> Option | None:
@@ -104,25 +114,78 @@ class Advice(ShownInNotebooks):
             f"{least.scheduler._in_words()}, at {_excess(least.slowdown)}."
         )
 
+    def deploy(self, form: str, option: str | None = None) -> str:
+        """A shell script that starts the analytics under the advised setting, with its preconditions.
+
+        Args:
+            form: "chrt", "systemd" or "slurm".
+            option: The name of one. Left out, the first that suffices and that this form can set.
+        """
+        form = checked_form(form)
+        if option is not None and option not in self.options:
+            raise DetourError(
+                f"option: there is no {option!r:.60}. {suggestion(str(option), self.options)}"
+            )
+        asked = (
+            [self.options[option]] if option else [o for o in self.options.values() if o.suffices]
+        )
+        for each in asked:
+            if can_express(study := self._study.replace(scheduler=each.scheduler), form):
+                verdict = "within" if each.suffices else "which is not sure to be within"
+                summary = (
+                    f"This starts the analytics under {each.scheduler._in_words()}. On "
+                    f"{self.ranks:,} ranks that slows the application by "
+                    f"{_excess(each.slowdown)}, {verdict} the tolerated "
+                    f"{_percent(self.tolerance)}."
+                )
+                return script(study, form, summary)
+        if asked:
+            raise DetourError(
+                f"form: {form} cannot set {asked[0].scheduler._in_words()}. Use systemd."
+            )
+        raise DetourError(f"deploy: there is nothing to deploy. {self.answer} Raise the tolerance.")
+
+    def _of_exact_kernel(self) -> list[str]:
+        if self.exact is None:
+            return []
+        said = (
+            f"These figures are for a kernel with ticks of {readable_time(self.tick)}. One that "
+            f"enforces budgets exactly would give {_excess(self.exact.slowdown)} under "
+            f"{self.exact.scheduler._in_words()}"
+        )
+        edf = self.options.get("edf")
+        if self.exact.suffices and not (edf and edf.suffices):
+            return [f"{said}, which suffices."]
+        return [
+            f"{said}, so it gains nothing that the tolerance asks for."
+            if self.exact.suffices
+            else f"{said}, which does not suffice either."
+        ]
+
     def _notes(self) -> list[str]:
         """Sentences to go below the table."""
         notes = []
         if self.noise_slowdown > 1:
             notes.append(f"The noise alone costs {_excess(self.noise_slowdown)}.")
+        notes += [*self._of_exact_kernel(), *self.left_out.values()]
         if "space_shared" not in self.options:
-            return [*notes, "Space sharing cannot keep up with this load."]
+            return notes
         skew, load = self.space_wins_from_skew, self.space_wins_from_load
         if skew is None:
             notes.append("Space sharing beats gang scheduling at no skew that was tried.")
         else:
             where = f"from a skew of about {readable_time(skew, 2)}" if skew else "at any skew"
             notes.append(f"Space sharing beats gang scheduling {where}.")
-        if (edf := self.options.get("edf")) and (reserved := edf.scheduler._reserved()):
+        if (
+            (edf := self.options.get("edf"))
+            and (setting := edf.scheduler._on_linux(""))
+            and setting.limit
+        ):
             where = "at no load that its cores can carry"
             if load is not None:
                 where = f"from a load of about {100 * load:.2g}%" if load else "at any load"
             notes.append(
-                f"It beats EDF with a period of {readable_time(reserved[0])} {where}; "
+                f"It beats EDF with a period of {readable_time(setting.limit[0])} {where}; "
                 f"this load is {_percent(self.load)}."
             )
         return notes
@@ -166,7 +229,9 @@ class Advice(ShownInNotebooks):
 
         best = next((name for name, option in self.options.items() if option.suffices), None)
         options = {name: of(option) for name, option in self.options.items()}
-        return {"answer": self.answer, "best": best} | vars(self) | {"options": options}
+        public = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        found = {"options": options, "exact": self.exact and of(self.exact)}
+        return {"answer": self.answer, "best": best} | public | found
 
     def __repr__(self) -> str:
         return f"<Advice: {self.answer}>"

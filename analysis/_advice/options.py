@@ -4,45 +4,53 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from detour._base.errors import DetourError, argument
-from detour._base.fields import whole_number
-from detour._base.progress import progress_bar
-from detour._base.units import parse_share, parse_time, picoseconds
-from detour._engines.run import checked_workers, require_experiment, warn
+from detour._base.errors import DetourError
+from detour._base.units import picoseconds
 from detour._model.enclaves import Enclave
 from detour._model.experiment import Experiment
-from detour._model.schedulers import EDF, BestEffort, Gang, Reservation, Scheduler, SpaceShared
+from detour._model.schedulers import EDF, Fair, Gang, Quota, Reservation, Scheduler, SpaceShared
 from detour._model.sources import Busy
-from detour._results.inputs import holding_inputs, with_same_inputs
 from detour._results.replay import replay_enclaves
-from detour._results.result import Result
-from detour.analysis._advice.answer import Advice, Option
+from detour.analysis._advice.answer import Option
+from detour.analysis._advice.deploy import (
+    DEADLINE_PERIODS,
+    LEAST_QUOTA,
+    LEAST_RUNTIME,
+    LONGEST_QUOTA_PERIOD,
+)
 from detour.analysis._advice.pace import works_of
 from detour.analysis._advice.search import ladder, last_within, rounded_up
 from detour.analysis._advice.trials import Trials, spread_of
-from detour.analysis._predict.simulate import with_ranks
 from detour.analysis._predict.trace_sample import left_open
 
-# The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms, on nodes of 32 cores.
+# The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms.
 _HEADROOM = 1.2
 _USUAL_PERIOD = 0.01
-_USUAL_CORES = 32
+# EEVDF's base slice on a node of 8 or more CPUs.
+_BASE_SLICE = 0.0028
 _ATTEMPTS = 5
 
 Family = Callable[[float], Scheduler]
 
 
-class _Adviser:
-    def __init__(self, study: Experiment, tolerance: float, workers: int) -> None:
-        self.study = study
+class Adviser:
+    """Its searches give an option, or a sentence on why there is none."""
+
+    def __init__(self, study: Experiment, tolerance: float, tick: float, workers: int) -> None:
+        self.study, self.tick, self.workers = study, tick, workers
+        self.slice = round(math.ceil(_BASE_SLICE / tick) * tick, 12) if tick else _BASE_SLICE
         self.limit = 1 + tolerance
         self.trials = Trials(study, self.limit, workers)
         self.doubts: dict[Scheduler, tuple[str, ...]] = {}
         self.loads = works_of(study)
+        self.beside = [enclave for enclave in study.enclaves if study._threads_beside(enclave)]
+        node = study.machine.node
+        self.is_hungry = bool(node and node.memory) and any(e.memory for e in self.beside)
         self.load = self._busiest([load.cpu_share for load in self.loads])
         self.period = max(load._period for load in self.loads)
         quiet = study.replace(enclaves=())
         noise = self.trials.confirmed(quiet, 1)
+        self.alone = noise
         self.noise, self.noise_doubts = noise.slowdown, noise.doubts
         self.traces = {trace.name: trace for trace in noise.traces}
         # A setting must leave room for what the noise's traces leave open.
@@ -50,14 +58,20 @@ class _Adviser:
 
     def _busiest(self, shares: Sequence[float]) -> float:
         pairs = list(zip(self.study.enclaves, shares, strict=True))
-        cores = {0} | {core for e, _ in pairs for core in self.study._named_cores(e)}
+        used = self.study.machine._thread_cores
+        cores = {used[0]} | {core for e, _ in pairs for core in self.study._named_cores(e)} & {
+            *used
+        }
         return max(sum(s for e, s in pairs if core in self.study._cores_of(e)) for core in cores)
 
     def _rough(self, scheduler: Scheduler, expected: float) -> float:
         return self.trials.rough(self.study.replace(scheduler=scheduler), expected)
 
     def _keeps_up(self, scheduler: Scheduler) -> bool:
-        model = self.study.replace(scheduler=scheduler)._node_model(precompute=False)
+        try:
+            model = self.study.replace(scheduler=scheduler)._node_model(precompute=False)
+        except DetourError:
+            return False
         return not any(map(model.overloaded, range(len(self.loads))))
 
     def option(self, scheduler: Scheduler, expected: float | None = None) -> Option:
@@ -66,7 +80,7 @@ class _Adviser:
         self.doubts[scheduler] = found.doubts
         self.traces = {t.name: t for t in found.traces if t._matters} | self.traces
         # The enclaves' figures do not depend on the application, and need many whole pieces.
-        few = study.replace(machine=study.machine.replace(nodes=min(study.machine.nodes, 16)))
+        few = study._on_nodes(min(study.machine.nodes, 16))
         end = picoseconds(min(1000 * self.period, 90 * 86_400))
         return Option(
             scheduler=scheduler,
@@ -111,50 +125,113 @@ class _Adviser:
     def gang(self) -> Option:
         return self.loosest(Gang, self._skews(self.period), self._skew_for(self.limit))
 
-    def _reserving(self, headroom: float) -> Callable[..., EDF] | None:
-        """EDF with so many times each enclave's load, if the application still gets to run."""
+    def _shares(self, headroom: float) -> list[float]:
         digits = 2 if headroom >= 1.1 else 3
-        shares = [rounded_up(max(load.cpu_share, 1e-6) * headroom, digits) for load in self.loads]
+        return [
+            rounded_up(max(work.cpu_share, 1e-6) * headroom, digits)
+            for e in self.beside
+            if (work := e._source)
+        ]
+
+    @property
+    def _room(self) -> float:
+        """How many times the load the tolerance leaves."""
+        return (1 - self.noise / self.limit) / self.load
+
+    def _headrooms(self) -> list[float]:
+        """A random load needs slack to work off its runs of bad luck."""
+        tightest = 1.01 if all(load._is_regular for load in self.loads) else 1.1
+        return list(dict.fromkeys((min(max((1 + self._room) / 2, tightest), _HEADROOM), tightest)))
+
+    def fair(self) -> Option | str:
+        """The least nice value that suffices, since that delays the analytics least."""
+        roomy = max(self._shares(self._headrooms()[-1]))
+
+        def make(setting: float) -> Fair:
+            return Fair("idle" if setting == -20 else -int(setting), self.slice)
+
+        def has_room(scheduler: Fair) -> bool:
+            period, length = scheduler._slices() or (1, 0)
+            return length / period >= roomy and self._keeps_up(scheduler)
+
+        if not (settings := [value for value in range(-20, 1) if has_room(make(value))]):
+            return (
+                "Linux's default class cannot keep up with this load at any nice value from 0 on."
+            )
+        # Its share of the core is about all that an iteration may lose.
+        return self.loosest(
+            make, settings, math.log(self._room * self.load, 1.25) if self._room > 0 else -20
+        )
+
+    def quota(self) -> Option | str:
+        share = max(self._shares(self._headrooms()[0]))
+        shortest = max(
+            LEAST_QUOTA / (share * min(map(self.study._threads_beside, self.beside))),
+            2.5 * self.slice,
+        )
+        periods = ladder(0, LONGEST_QUOTA_PERIOD)
+        periods = [period for period in periods if period >= shortest]
+        if not periods:
+            return (
+                "This load is too small for a cgroup's quota, which is at least 1 ms in a second."
+            )
+        if share >= 1 or not self._keeps_up(Quota(periods[0], share, slice=self.slice)):
+            return "A cgroup's quota cannot keep up with this load."
+        return self.loosest(
+            lambda period: Quota(period, share, slice=self.slice), periods, self.trials.iteration
+        )
+
+    def _reserving(self, headroom: float, tick: float) -> Callable[..., EDF] | None:
+        """EDF with so many times each enclave's load, if the application still gets to run."""
+        shares = self._shares(headroom)
 
         def make(period: float, skew: float | None = None) -> EDF:
-            pairs = zip(self.study.enclaves, shares, strict=True)
+            pairs = zip(self.beside, shares, strict=True)
             own = [Reservation(e.name, period, share) for e, share in pairs if len(shares) > 1]
-            return EDF(period, max(shares), skew, own)
+            return EDF(period, max(shares), skew, own, tick=tick)
 
-        try:
-            return make if self._keeps_up(make(1)) else None
-        except DetourError:
-            return None
+        return make if max(shares) < 1 and self._keeps_up(make(1)) else None
 
-    def edf(self, shortest: float) -> dict[str, Option]:
-        # A random load needs slack to work off its runs of bad luck.
-        regular = all(load._is_regular for load in self.loads)
-        tightest = 1.01 if regular else 1.1
-        room = (1 - self.noise / self.limit) / self.load
-        headrooms = (min(max((1 + room) / 2, tightest), _HEADROOM), tightest)
-        families = [make for make in map(self._reserving, dict.fromkeys(headrooms)) if make]
-        if not families:
-            return {}
-        periods = ladder(shortest, self.period)
-        for headroom, make in zip(headrooms, families, strict=False):
+    def edf(self, shortest: float, tick: float) -> Option | str:
+        option: Option | str = "EDF cannot keep up with this load."
+        for headroom in self._headrooms():
+            if (make := self._reserving(headroom, tick)) is None:
+                continue
+            # Periods of about a tick only make the overruns follow each other.
+            least = max(
+                shortest, 2.5 * tick, LEAST_RUNTIME / min(self._shares(headroom)) * bool(tick)
+            )
+            periods = ladder(
+                least if least == shortest else rounded_up(least, 2),
+                min(self.period, DEADLINE_PERIODS[1]),
+            )
             # An iteration pays its share of slices, and at worst one more.
-            guess = self.trials.iteration * (room / headroom - 1)
+            guess = self.trials.iteration * (self._room / headroom - 1) - tick / self.load
             if (option := self.loosest(make, periods, guess)).suffices:
-                return {"edf": option}
-        found = {"edf": option}
-        for period in dict.fromkeys((max(_USUAL_PERIOD, shortest), shortest)):
-            aligned = functools.partial(families[0], period)
-            guess = self._skew_for(self.limit) * period / self.period
-            found["aligned_edf"] = self.loosest(aligned, self._skews(period), guess)
-            if found["aligned_edf"].suffices or room < 1:
                 break
-        return found
+        return option
 
-    def space_shared(self, of: int) -> Option | None:
+    def aligned_edf(self, shortest: float, unaligned: Option | str | None) -> Option | None:
+        """Ticks differ between nodes and would part the slices again, so this needs exact budgets."""
+        if self.tick or not isinstance(unaligned, Option) or unaligned.suffices:
+            return None
+        make = next(filter(None, (self._reserving(headroom, 0) for headroom in self._headrooms())))
+        for period in dict.fromkeys((max(_USUAL_PERIOD, shortest), shortest)):
+            guess = self._skew_for(self.limit) * period / self.period
+            option = self.loosest(functools.partial(make, period), self._skews(period), guess)
+            if option.suffices or self._room < 1:
+                break
+        return option
+
+    def space_shared(self, of: int) -> Option | str:
+        if self.is_hungry:
+            return (
+                "Space sharing is left out, since it does not say whose memory the analytics use."
+            )
         for cores in range(max(math.floor(self.load * of), 1), of):
             if self._keeps_up(scheduler := SpaceShared(cores, of)):
                 return self.option(scheduler, of / (of - cores))
-        return None
+        return "Space sharing cannot keep up with this load."
 
     def skew_beaten_by(self, slowdown: float) -> float | None:
         skews = self._skews(self.period)
@@ -165,115 +242,21 @@ class _Adviser:
 
     def load_beaten_by(self, space: Option, edf: Option) -> float | None:
         """For a load that fills its reservation, whatever its bursts."""
-        cores, reserved = space.scheduler._partition, edf.scheduler._reserved()
-        if cores is None or reserved is None:
+        cores, setting = space.scheduler._partition, edf.scheduler._on_linux("")
+        if cores is None or setting is None or setting.limit is None:
             return None
-        period = reserved[0]
+        period = setting.limit[0]
         most = cores.cores / cores.of
         loads = [most * step / 32 for step in range(1, 33)]
 
-        aimed = {core for e in self.study.enclaves for core in self.study._cores_of(e)}
-        everywhere = len(aimed) == self.study.machine.ranks_per_node
+        aimed = {core for e in self.beside for core in self.study._cores_of(e)}
+        everywhere = aimed == {*self.study.machine._thread_cores}
         busy = Enclave("load", Busy(), None if everywhere else sorted(aimed))
 
         def cheaper(load: float) -> bool:
-            full = self.study.replace(enclaves=[busy], scheduler=EDF(period, load))
+            full = self.study.replace(enclaves=[busy], scheduler=EDF(period, load, tick=self.tick))
             return self.trials.rough(full, space.slowdown) < space.slowdown
 
         guess = most / (1 + period / self.trials.iteration)
         index = last_within(loads, guess, cheaper)
         return None if index + 1 == len(loads) else loads[index + 1] if index >= 0 else 0.0
-
-
-def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
-    if not study.machine.network._is_embedded:
-        raise DetourError(
-            "machine.network: advice takes a hundred runs, which only the embedded engine "
-            "affords. Give a LogGOPS network, and check the answer on Merlin."
-        )
-    for enclave in study.enclaves:
-        if enclave._load is None:
-            raise DetourError(
-                f"enclaves: {enclave.name!r} has no fixed load to keep up with. Give it a source "
-                "such as Periodic or Trace."
-            )
-    if not any(load.cpu_share for load in works_of(study)):
-        raise DetourError("enclaves: there is no work to schedule. Add the analytics as one.")
-    machine = study.machine
-    if ranks is not None:
-        machine = with_ranks(machine, argument("ranks", whole_number, ranks, 1, 2**40))
-    if machine.ranks != study.machine.ranks and not study.app._is_scalable:
-        raise DetourError(
-            f"ranks: a {type(study.app).__name__} runs at the size of its machine. Leave it out."
-        )
-    return study.replace(machine=machine, scheduler=BestEffort())
-
-
-def advise(
-    experiment: Experiment | Result,
-    *,
-    tolerance: float | str,
-    ranks: int | None = None,
-    shortest_period: float | str = "1ms",
-    cores_per_node: int | None = None,
-    workers: int | None = None,
-) -> Advice:
-    """Finds the schedulers that keep the application's slowdown within a tolerance.
-
-    Args:
-        experiment: Or a result. Its enclaves are the load; its scheduler plays no part.
-        tolerance: The tolerated slowdown, such as "5%" or 0.05, noise included.
-        ranks: The target scale; left out, that of the experiment.
-        shortest_period: The shortest EDF period to consider, since switching costs nothing here.
-        cores_per_node: What space sharing divides. Left out, `ranks_per_node`, or 32 if that is 1.
-    """
-    if isinstance(experiment, Result):
-        experiment = with_same_inputs(experiment).experiment
-    require_experiment(experiment)
-    share = argument("tolerance", parse_share, tolerance)
-    shortest = argument("shortest_period", parse_time, shortest_period)
-    if not 1e-5 <= shortest <= 3600:
-        raise DetourError("shortest_period: it is out of range. Give 10 µs to an hour.")
-    if cores_per_node is None:
-        own = experiment.machine.ranks_per_node
-        cores_per_node = own if own > 1 else _USUAL_CORES
-    of = argument("cores_per_node", whole_number, cores_per_node, 2, 2**16)
-    study = _at_scale(holding_inputs(experiment), ranks)
-    with progress_bar("Trying schedulers") as report:
-        adviser = _Adviser(study, share, checked_workers(workers))
-        report(0.1)
-        edf = adviser.edf(shortest)
-        report(0.4)
-        space, best_effort = adviser.space_shared(of), adviser.option(BestEffort())
-        report(0.55)
-        gang = adviser.gang()
-        report(0.8)
-        from_skew = adviser.skew_beaten_by(space.slowdown) if space else None
-        from_load = adviser.load_beaten_by(space, edf["edf"]) if space and edf else None
-    found = {
-        "best_effort": best_effort,
-        "edf": edf.get("edf"),
-        "space_shared": space,
-        "gang": gang,
-        "aligned_edf": edf.get("aligned_edf"),
-    }
-    options = {name: option for name, option in found.items() if option is not None}
-    doubts = [("the noise alone", doubt) for doubt in adviser.noise_doubts]
-    for option in options.values():
-        doubts += [(option.scheduler._in_words(), d) for d in adviser.doubts[option.scheduler]]
-    advice = Advice(
-        ranks=study.machine.ranks,
-        tolerance=share,
-        load=adviser.load,
-        noise_slowdown=adviser.noise,
-        options=options,
-        space_wins_from_skew=from_skew,
-        space_wins_from_load=from_load,
-        warnings=(
-            *study.app._warnings(study.machine.network),
-            *(f"advise: for {what}, {doubt.rstrip('.')}." for what, doubt in doubts),
-            *(f"advise: {t._sentence()}." for t in adviser.traces.values() if t._matters),
-        ),
-    )
-    warn(advice.warnings)
-    return advice

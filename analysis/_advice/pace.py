@@ -67,11 +67,13 @@ def pace_of(study: Experiment, step: float, limit: float) -> Pace:
     loads = [] if scheduler._partition else works_of(study)
     shared = [source for source in study.noise if source.skew is not None]
     shared += loads if aligned else []
-    cost = study.app._cost_of_rank() / (study.app._iterations() or 1)
-    if (reserved := scheduler._reserved()) and not aligned:
+    cost = study._cost_of_rank() / (study.app._iterations() or 1)
+    if (slices := scheduler._slices()) and not aligned:
         # Each core then steps through its own slices.
-        stepped = any(load._is_random for load in loads)
-        cost += 2 * step / reserved[0] * stepped
+        stepped = any(load._is_random for load in loads) or (
+            len(loads) > 1 and not scheduler._reserved()
+        )
+        cost += 2 * step / slices[0] * stepped * study.machine.threads_per_rank
     rare = [
         min(_MEETINGS / load.copies, 1) * load.period
         for load in loads_of(study)
@@ -91,7 +93,7 @@ def too_rare(study: Experiment, iteration: float, fixed: bool) -> list[Load]:
     """The loads whose cost is better worked out than taken from the longest affordable runs."""
     count = study.app._iterations() or 1
     if not fixed:
-        each = study.machine.ranks * max(study.app._cost_of_rank() / count, 1)
+        each = study.machine.ranks * max(study._cost_of_rank() / count, 1)
         count = min(math.ceil(LONG / each), _MOST_ITERATIONS)
     runtime = count * iteration
     # Aligned work is sat through for whole periods, if the iterations allow three.

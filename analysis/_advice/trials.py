@@ -48,7 +48,7 @@ def spread_of(nodes: int) -> float:
 
 
 def _require_affordable(study: Experiment) -> None:
-    if study.machine.ranks * study.app._cost_of_rank() > _CONDENSE:
+    if study.machine.ranks * study._cost_of_rank() > _CONDENSE:
         raise DetourError(
             "app: tasks, and an application that writes, are run whole for each of some hundred "
             "trials, and this one is too large for that. Give fewer iterations or ranks."
@@ -64,27 +64,26 @@ class Trials:
         self._runtimes: dict[tuple[object, ...], float] = {}
         # These have a size and a length of their own, and run as they are: a schedule, a trace,
         # tasks, and an application whose output meets other jobs at set times.
-        self._fixed = not study.app._steps() or study.storage is not None
+        self.fixed = not study.app._steps() or study.storage is not None
         self._repeats = study.app._is_scalable
         self._steady: dict[int, tuple[float, float] | None] = {}
-        if self._fixed:
+        if self.fixed:
             count = 1
             if self._repeats:
                 _require_affordable(study)
                 count = study.app._iterations() or 1
             self.iteration = self._runtime(study._alone()) / count
         else:
-            nodes = min(study.machine.nodes, max(2**16 // study.machine.ranks_per_node, 1))
-            self.iteration = self._runtime(self._resized(study._alone(), nodes, 8)) / 8
+            nodes = min(study.machine.nodes, max(2**16 // len(study.machine._thread_cores), 1))
+            self.iteration = self._runtime(self.resized(study._alone(), nodes, 8)) / 8
         if self.iteration == 0:
             raise DetourError("app: it takes no time, so it has no slowdown. Give it some work.")
 
-    def _resized(self, study: Experiment, nodes: int, iterations: int, seed: int = 0) -> Experiment:
+    def resized(self, study: Experiment, nodes: int, iterations: int, seed: int = 0) -> Experiment:
         study = study.replace(seed=(study.seed + seed) % 2**63)
-        if self._fixed:
+        if self.fixed:
             return study
-        machine = study.machine.replace(nodes=nodes)
-        return study.replace(machine=machine, app=study.app.replace(iterations=iterations))
+        return study._on_nodes(nodes, app=study.app.replace(iterations=iterations))
 
     def _runtime(self, study: Experiment) -> float:
         size = (study.machine.nodes, study.app._iterations(), study.seed)
@@ -100,11 +99,11 @@ class Trials:
 
     def _baseline(self, study: Experiment) -> float:
         quiet, nodes, count = study._alone(), study.machine.nodes, study.app._iterations()
-        if self._fixed or count is None:
+        if self.fixed or count is None:
             # Times that are drawn must be the same draws as the run's.
             return self._runtime(quiet if self._repeats else quiet.replace(seed=0))
         if nodes not in self._steady:
-            first, *rest = run(self._resized(quiet, nodes, 4), workers=self._workers).intervals
+            first, *rest = run(self.resized(quiet, nodes, 4), workers=self._workers).intervals
             self._steady[nodes] = (first, rest[0]) if min(rest) == max(rest) else None
         if (steady := self._steady[nodes]) is None:
             return self._runtime(quiet)
@@ -117,17 +116,17 @@ class Trials:
 
     def _with_rare(self, study: Experiment, rare: list[Load], rest: Mean) -> Mean:
         iteration = self.iteration * rest.value
-        runtime = iteration * (study.app._iterations() or 1) if self._fixed else math.inf
+        runtime = iteration * (study.app._iterations() or 1) if self.fixed else math.inf
         return RareCost(study, rare, iteration, runtime).added_to(rest)
 
     def rough(self, study: Experiment, expected: float) -> float:
         """From one short run, on a smaller machine if need be. It is best near `expected`."""
-        if rare := too_rare(study, self.iteration, self._fixed):
+        if rare := too_rare(study, self.iteration, self.fixed):
             rest = self.rough(without(study, rare), expected)
             return self._with_rare(study, rare, Mean(rest)).value
         pace, target = pace_of(study, self.iteration * expected, self._limit), study.machine.nodes
-        if self._fixed:
-            return statistics.fmean(self._slowdown(self._resized(study, 0, 0, i)) for i in range(3))
+        if self.fixed:
+            return statistics.fmean(self._slowdown(self.resized(study, 0, 0, i)) for i in range(3))
         # One burst costs more than another, so shared periods are worth more than nodes.
         affordable = int(4 * _SEARCH / max(pace.together * _FEWEST_NODES * pace.cost, 1))
         periods = min(max(affordable, 1), 200 if pace.random else 20) if pace.together else 1
@@ -138,11 +137,11 @@ class Trials:
             # What counts is the time from the first node's burst to the last one's.
             wider = min(scheduler._skew * spread_of(target) / spread_of(nodes), 3600)
             study = study.replace(scheduler=scheduler.replace(skew=wider))
-        return self._slowdown(self._resized(study, nodes, count))
+        return self._slowdown(self.resized(study, nodes, count))
 
     def confirmed(self, study: Experiment, expected: float) -> Estimate:
         """With seeds that the search has not seen, and all that is known of its error."""
-        rare = too_rare(study, self.iteration, self._fixed)
+        rare = too_rare(study, self.iteration, self.fixed)
         found = self._measured(without(study, rare), expected)
         mean, evidence = Mean(found.slowdown, found.low, found.high), found.evidence
         if rare:
@@ -161,14 +160,14 @@ class Trials:
         if expected > 2 * self._limit - 0.9 and not pace.together:
             # Far past the limit, a shorter run says the same.
             count = pace.length(nodes, budget / 4, 3, 30)
-        work = 0 if self._fixed else nodes * count * pace.cost
+        work = 0 if self.fixed else nodes * count * pace.cost
         if work > _CONDENSE and (condensed := self._condensed(study, expected)):
             return condensed
         if work > _MOST or study.machine.ranks > _MOST_RANKS:
             estimate = self._predicted(study, count, pace)
         else:
             estimate = self._simulated(study, count, pace, work)
-        if count < pace.together and not self._fixed:
+        if count < pace.together and not self.fixed:
             doubt = f"{count:,} iterations do not span one period of the load"
             return dataclasses.replace(estimate, low=1, high=math.inf, doubts=(doubt,))
         return estimate
@@ -212,10 +211,10 @@ class Trials:
         least = 10 if work <= cheap else 5 if work <= (LONG if pace.together else 4 * cheap) else 3
         most = max(least, min(int(10 * _CONFIRM / max(work, 1)), 20))
         # A run of whole periods meets aligned work as often as it should.
-        loads = [load for load in loads_of(study) if self._fixed or load.skew is None]
+        loads = [load for load in loads_of(study) if self.fixed or load.skew is None]
         slowdowns: list[float] = []
         for seeds in range(1, most + 1):
-            each = self._resized(study, study.machine.nodes, count, 100 + seeds)
+            each = self.resized(study, study.machine.nodes, count, 100 + seeds)
             slowdowns.append(self._slowdown(each))
             if seeds >= least:
                 quiet = self.iteration * (each.app._iterations() or 1)
@@ -225,17 +224,17 @@ class Trials:
                 if nearest > self._limit or mean.high <= self._limit:
                     break
         mean = kept_open(mean, each, quiet * mean.value, seeds)
-        if not self._fixed and not joins_all(study.app):
+        if not self.fixed and not joins_all(study.app):
             # The slowest rank's lead is paid once, and so fades in a longer run.
             mean = mean.widened(sum(load.cost for load in loads) / quiet, 0)
-        evidence = f"{seeds} runs" + ("" if self._fixed else f" of {count:,} iterations")
+        evidence = f"{seeds} runs" + ("" if self.fixed else f" of {count:,} iterations")
         return Estimate(mean.value, max(mean.low, 1), mean.high, "simulate", evidence)
 
     def _predicted(self, study: Experiment, count: int, pace: Pace) -> Estimate:
         if study == study._alone():
             return Estimate(1, 1, 1, "simulate", "nothing slows it")
         nodes = min(max(int(LONG / (count * pace.cost)), _FEWEST_NODES), study.machine.nodes)
-        small = run_silently(self._resized(study, nodes, count, 100), self._workers)
+        small = run_silently(self.resized(study, nodes, count, 100), self._workers)
         evidence = f"predicted from {small.experiment.machine.ranks:,} ranks"
         try:
             ahead = choose(observed(small), study.machine.ranks, self._workers)

@@ -21,7 +21,7 @@ from detour._model.sources import Source
 from detour._results.detours import cause_names, silent
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result, Timeline
-from detour._results.shown import ShownInNotebooks
+from detour._results.shown import ShownInNotebooks, as_text
 from detour.analysis._causes.stolen import on_the_cores
 
 _SAMPLE = 64
@@ -78,13 +78,7 @@ class Explanation(ShownInNotebooks):
         return ("cause", *columns), rows
 
     def __str__(self) -> str:
-        header, body = self._table()
-        rows = [header, *body]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for name, *cells in rows
-        )
+        return as_text(*self._table())
 
 
 def require_result(result: object) -> None:
@@ -112,8 +106,9 @@ def _is_slanted(result: Result, timeline: Timeline) -> bool:
     """Whether it misses a cause's cores, or was spread evenly over cores or nodes that differ."""
     study, ranks, count = result.experiment, list(timeline.ranks), len(result.finish_times)
     loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
-    aimed = [study._cores_of(load) for load in loads if load.cores is not None]
-    seen = {rank % study.machine.ranks_per_node for rank in ranks}
+    firsts = {cores[0] for cores in study.machine.rank_cores}
+    aimed = [own for x in loads if x.cores is not None if (own := firsts & {*study._cores_of(x)})]
+    seen = set(map(study.machine._core_of, ranks))
     if any(map(seen.isdisjoint, aimed)):
         return True
     block = 1 if result.tasks is None else study.machine.ranks_per_node
@@ -218,7 +213,7 @@ def _explain(result: Result, workers: int | None, report: Report, notes: list[st
     if experiment.scheduler._partition:
         # On cores of its own, an enclave reaches the application only through messages.
         enclaves = enumerate(experiment.enclaves, len(experiment.noise))
-        acting = acting - {i for i, e in enclaves if e._source} | {len(names)}
+        acting = acting - {i for i, e in enclaves if e._source and not e.memory} | {len(names)}
         names.append("space sharing")
         kinds.append("scheduler")
     if experiment.machine.network._noise:

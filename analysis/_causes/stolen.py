@@ -50,14 +50,14 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
         stolen += np.bincount(detours[:, 0], lengths, causes)
         delayed += held
         rest = int(result._measured.stolen_time[rank] - lengths.sum())
-        core = rank % experiment.machine.ranks_per_node
+        core = experiment.machine._core_of(rank)
         here = shares * [core in experiment._cores_of(load) for load in unplaced]
         if here.sum() > 0 and rest >= 0:
             rest_held = np.clip((work[:, 2] - work[:, 1] - work[:, 3]).sum() - held.sum(), 0, rest)
             # A slow clock's part is known, so enclaves share only what it leaves.
             takers = here * is_enclave if (here * is_enclave).any() else here
-            whole = _shared(rest, model.throttled(rank, np.array([0]), np.array([finish])), takers)
-            part = _shared(rest_held, model.throttled(rank, work[:, 1], work[:, 2]), takers)
+            whole = _shared(rest, model.slowed(rank, np.array([0]), np.array([finish])), takers)
+            part = _shared(rest_held, model.slowed(rank, work[:, 1], work[:, 2]), takers)
             stolen[model.unplaced] += whole
             delayed[model.unplaced] += np.minimum(part, whole)
         elif rest != 0:

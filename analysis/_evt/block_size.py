@@ -53,8 +53,8 @@ def _p_value(maxima: Floats, factor: float, resamples: int, random: np.random.Ge
 
 
 def _simulated(study: Experiment, size: int) -> Floats:
-    machine = study.machine.replace(nodes=size // study.machine.ranks_per_node)
-    return run_silently(study.replace(machine=machine), None, baseline=False).intervals
+    nodes = size // study.machine.ranks_per_node
+    return run_silently(study._on_nodes(nodes), None, baseline=False).intervals
 
 
 def _blocks(samples: object) -> tuple[Callable[[int], Floats], int, int]:

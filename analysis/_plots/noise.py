@@ -39,7 +39,9 @@ def _releases(source: Source) -> Times:
     native = source._native_source()
     periods = 300 if source._is_random else 3 if source._pieces_a_period() > 1 else 20
     scheduler = UNCOORDINATED._native_scheduler()
-    model = _native.node_model(0, 1, [(native, None, ())], [], scheduler, False)
+    model = _native.node_model(
+        0, _native.lay_out({}), [(native, None, (), None)], [], scheduler, False
+    )
     end = min(periods * native.period, _native.TIME_LIMIT // 2)
     return model.noise_releases(0, 0, 0, end).reshape(-1, 2)
 

@@ -32,15 +32,17 @@ def obstacle(study: Experiment) -> str | None:
         return "detour does not know what Ember's motifs do in an iteration"
     if not study.app._steps() or not is_one_maximum(study.app):
         return "an iteration is not one computation and then a wait for all ranks"
-    if fixed_compute(study.app) is None:
+    if fixed_compute(study) is None:
         return "the computation's length is random"
     if not all(enclave._source for enclave in study.enclaves):
         return "an enclave communicates"
     aligned = study.enclaves and study.scheduler._skew is not None
     if aligned or any(source.skew is not None for source in study.noise):
         return "the detours are aligned between nodes"
-    if any(source._children or source._slowing for source in study.noise):
+    if any(source._children or source._facts.steady for source in study.noise):
         return "the noise differs between nodes, or slows the clock"
+    if not study.machine._is_plain:
+        return "the bounds know nothing of threads or of a node's layout"
     if study.enclaves and study.scheduler._listens:
         return "the scheduler follows the application"
     if study.enclaves and not (study.scheduler._is_immediate or study.scheduler._reserved()):
@@ -72,7 +74,7 @@ class _Barrier:
     def __init__(self, study: Experiment) -> None:
         self._study = study
         self._iterations = study.app._iterations() or 1
-        self.alone = picoseconds(fixed_compute(study.app) or 0)
+        self.alone = picoseconds(fixed_compute(study) or 0)
         self.work = study._node_model().stretch(self.alone)
         shared = () if study.scheduler._partition else study.enclaves
         hosted = [
@@ -137,7 +139,7 @@ def _collective(study: Experiment, ranks: int, run: Result | None) -> tuple[floa
         )
     overheads = chained_communication(study.app, ranks, _native.LogGOPS(0, 1, 0, 0, 0, 2**60, []))
     quiet = None if run is None else run.baseline_intervals
-    length = 0 if quiet is None else float(quiet.mean()) - (fixed_compute(study.app) or 0)
+    length = 0 if quiet is None else float(quiet.mean()) - (fixed_compute(study) or 0)
     return max(length, 0) * 1e12, overheads
 
 

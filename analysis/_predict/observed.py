@@ -57,8 +57,8 @@ class Observed:
     @property
     def is_random(self) -> bool:
         """Whether the computation's length is drawn, so that even quiet intervals grow."""
-        app = None if self.study is None else self.study.app
-        return app is not None and bool(app._steps()) and fixed_compute(app) is None
+        study = self.study
+        return study is not None and bool(study.app._steps()) and fixed_compute(study) is None
 
     @property
     def has_aligned_loads(self) -> bool:

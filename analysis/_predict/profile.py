@@ -14,7 +14,8 @@ from detour._base.units import parse_time, readable_time
 from detour._engines.run import run_silently, warn
 from detour._model.apps import BSP
 from detour._model.collectives import Barrier
-from detour._model.experiment import Experiment, Machine
+from detour._model.experiment import Experiment
+from detour._model.machine import Machine
 from detour._model.networks import LogGOPS
 from detour._model.sources import Source
 from detour._model.trace import Trace
@@ -74,13 +75,9 @@ class NoiseProfile(ShownInNotebooks):
 def _small_study(noise: object, ranks: int) -> Experiment:
     if isinstance(noise, Experiment):
         cores, network = noise.machine.ranks_per_node, noise.machine.network
-        machine = Machine(
-            max(min(_BLOCK, ranks) // cores, 1),
-            ranks_per_node=cores,
-            network=network if network._is_embedded else _FREE,
-        )
+        noise = noise._on_nodes(max(min(_BLOCK, ranks) // cores, 1))
         return noise.replace(
-            machine=machine,
+            machine=noise.machine.replace(network=network if network._is_embedded else _FREE),
             app=BSP(1, 1),
             noise=[noise._by_number(source) for source in noise.noise],
             enclaves=[noise._by_number(enclave) for enclave in noise.enclaves],

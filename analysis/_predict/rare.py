@@ -29,6 +29,8 @@ def _is_plain(load: Load, app: App) -> bool:
     """Tasks move away from a core that is held, and work that outlasts its period piles up."""
     if load.source._is_measured or load.is_one_of_several or app._takes_whole_nodes:
         return False
+    if not load.holds_rank:
+        return False
     return load.span < load.period and (communicates(app) or load.source._spread is None)
 
 
@@ -103,7 +105,7 @@ class RareCost:
     def _felt(self, load: Load) -> float:
         """The least share of a meeting that holds up the application."""
         app = self.study.app
-        computes = fixed_compute(app)
+        computes = fixed_compute(self.study)
         if not load.piece or not app._steps():
             return 0
         if joins_all(app):

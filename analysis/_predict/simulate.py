@@ -10,7 +10,7 @@ from detour._base.progress import progress_bar
 from detour._engines.run import run_silently
 from detour._model.distributions import Pareto
 from detour._model.enclaves import Enclave
-from detour._model.experiment import Experiment, Machine
+from detour._model.experiment import Experiment
 from detour._model.loads import MISSABLE, Load, loads_of
 from detour._results.result import Result
 from detour.analysis._evt.mean import Mean
@@ -37,7 +37,7 @@ def affordable_iterations(study: Experiment, ranks: int) -> float:
     """The share of the study's iterations that can be simulated on so many ranks: 0 to 1."""
     if not study.machine.network._is_embedded:
         return 0
-    cost = max(ranks * study.app._cost_of_rank(), 1)
+    cost = max(ranks * study._cost_of_rank(), 1)
     share = min(_MOST_COST / cost, 1)
     if not study.app._steps() or study.storage is not None:
         return share if share == 1 else 0
@@ -71,8 +71,8 @@ def _cost_of_enclaves(study: Experiment, runtime: float) -> float:
     """Of stepping through their work and their slices on each node, at worst."""
     works = [load.source for load in loads_of(study) if isinstance(load.owner, Enclave)]
     steps = sum(work._pieces_a_period() / work._period for work in works)
-    if reserved := study.scheduler._reserved():
-        steps += len(works) / reserved[0]
+    if slices := study.scheduler._slices():
+        steps += len(works) / slices[0]
     return _STEP_COST * study.machine.nodes * runtime * steps
 
 
@@ -87,7 +87,7 @@ class _Seeds:
         self.first = self._run()
         cost = math.inf
         if short.machine.network._is_embedded:
-            cost = max(short.machine.ranks * short.app._cost_of_rank(), 1)
+            cost = max(short.machine.ranks * short._cost_of_rank(), 1)
         self._least = next(seeds for most, seeds in _LEAST_SEEDS_BY_COST if cost <= most)
         self._slow = min(_FEWEST_SEEDS * _MOST_COST / cost, _MOST_SEEDS)
         cost += _cost_of_enclaves(short, self.first.runtime)
@@ -136,13 +136,14 @@ def _rare_loads(short: Experiment, seeds: _Seeds) -> list[Load]:
     return worked_out(short, seldom, iteration, runtime, seeds.most) if runtime else []
 
 
-def with_ranks(machine: Machine, ranks: int) -> Machine:
+def with_ranks(study: Experiment, ranks: int) -> Experiment:
+    machine = study.machine
     nodes, spare = divmod(ranks, machine.ranks_per_node)
     if spare:
         raise DetourError(
             f"ranks: {ranks:,} do not fill nodes of {machine.ranks_per_node}. Give a multiple."
         )
-    return machine.replace(nodes=nodes)
+    return study._on_nodes(nodes)
 
 
 def simulate(
@@ -158,7 +159,7 @@ def simulate(
     Args:
         work_out: Whether the cost of rare loads may be worked out instead of simulated.
     """
-    short = study.replace(machine=with_ranks(study.machine, ranks))
+    short = with_ranks(study, ranks)
     whole = study.app._iterations() or 1
     if share < 1:
         short = short.replace(app=study.app.replace(iterations=round(share * whole)))

@@ -8,6 +8,7 @@ from detour import _native
 from detour._model.apps import App, Motif
 from detour._model.distributions import Distribution
 from detour._model.experiment import Experiment
+from detour._model.machine import Machine
 from detour.analysis._evt.samples import Floats
 
 
@@ -36,13 +37,27 @@ def laws_of(app: App) -> list[tuple[Distribution, int]]:
     return list(draws.items())
 
 
-def fixed_compute(app: App) -> float | None:
-    """The computation of an iteration, if it is the same for every rank and iteration."""
-    if not (steps := app._steps()):
+def _saturation(machine: Machine, memory: float) -> float:
+    """How many times as long work takes in the fullest domain, if each thread draws so much."""
+    if not (memory and machine.node and machine.node.memory):
+        return 1
+    threads = Counter(map(machine._layout().domain_of, machine._thread_cores))
+    return max(max(threads.values()) * memory / machine.node.memory.domain, 1)
+
+
+def fixed_compute(study: Experiment) -> float | None:
+    """How long an iteration computes on free cores, if that is the same in every iteration."""
+    if not (steps := study.app._steps()):
         return None
-    times = [step._computation for step in steps if not step._communicates]
-    fixed = [time for time in times if isinstance(time, float)]
-    return sum(fixed) if len(fixed) == len(times) else None
+    machine, total = study.machine, 0.0
+    for step in steps:
+        if step._communicates:
+            continue
+        if not isinstance(time := step._computation, float):
+            return None
+        part = step._part_of_thread(machine.threads_per_rank)
+        total += time * part * _saturation(machine, step._memory)
+    return total
 
 
 def chained_communication(app: App, ranks: int, network: _native.LogGOPS) -> float:

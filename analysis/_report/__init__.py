@@ -11,6 +11,7 @@ from detour._base.progress import progress_bar
 from detour._engines.run import checked_workers
 from detour._results.result import Result
 from detour._results.storage import Result as StorageResult
+from detour.analysis._advice.comparison import Comparison
 from detour.analysis._evt.samples import counted
 from detour.analysis._report.page import page_html
 
@@ -19,14 +20,14 @@ if TYPE_CHECKING:
 
 
 def write_report(
-    result: "Result | StorageResult | Sweep",
+    result: "Result | StorageResult | Sweep | Comparison",
     path: str | os.PathLike[str],
     *,
     ranks: int | Iterable[int] | None = None,
     workers: int | None = None,
     force: bool = False,
 ) -> None:
-    """Writes a page about a run, a file system or a sweep. It loads nothing, and has no script.
+    """Writes a page about a run, a file system, a sweep or a comparison. It loads nothing.
 
     Args:
         ranks: For a run: sizes to predict too.
@@ -34,19 +35,25 @@ def write_report(
         force: Whether to replace a file that is no earlier report.
     """
     from detour._sweep.outcome import Sweep
+    from detour.analysis._report.design_page import comparison_page
     from detour.analysis._report.run_page import run_page
     from detour.analysis._report.storage_page import storage_page
     from detour.analysis._report.sweep_page import sweep_page
 
-    if not isinstance(result, Result | StorageResult | Sweep):
+    if not isinstance(result, Result | StorageResult | Sweep | Comparison):
         raise DetourError(
-            f"result: {result!r:.60} is no Result or Sweep. Give what run, sweep or load returns."
+            f"result: {result!r:.60} is no Result or Sweep. Give what run, sweep, compare or load "
+            "returns."
         )
     several = isinstance(ranks, Iterable) and not isinstance(ranks, str)
     asked = [] if ranks is None else ranks if several else [ranks]
     sizes = sorted({counted(count, "ranks") for count in asked})  # type: ignore[union-attr]
     if sizes and not isinstance(result, Result):
-        given = "a sweep" if isinstance(result, Sweep) else "a file system"
+        given = (
+            "a file system"
+            if isinstance(result, StorageResult)
+            else f"a {type(result).__name__.lower()}"
+        )
         raise DetourError(f"ranks: a prediction starts from one run, not {given}. Leave it out.")
     threads = checked_workers(workers)
     with progress_bar("Reporting"), writing(path, REPORT, [result], force=force) as temporary:
@@ -54,6 +61,8 @@ def write_report(
             page = storage_page(result)
         elif isinstance(result, Result):
             page = run_page(result, sizes, threads)
+        elif isinstance(result, Comparison):
+            page = comparison_page(result)
         else:
             page = sweep_page(result)
         temporary.write_text(page_html(page), encoding="utf-8", errors="replace")

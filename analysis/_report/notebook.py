@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from detour._results.result import Result
     from detour._sweep.outcome import Sweep
     from detour.analysis._advice.answer import Advice
+    from detour.analysis._advice.comparison import Comparison
     from detour.analysis._evt.gev import GEV
     from detour.analysis._predict.prediction import Prediction
     from detour.analysis._predict.profile import NoiseProfile
@@ -75,18 +76,14 @@ def _profile(profile: "NoiseProfile") -> list[Block]:
     ]
 
 
-def _advice(advice: "Advice") -> list[Block]:
-    return [
-        Text(advice.answer),
-        Table(*advice._table()),
-        *map(Text, advice._notes()),
-        *tables.warnings_of(advice.warnings),
-    ]
+def _ranking(found: "Advice | Comparison") -> list[Block]:
+    return [Text(found.answer), *tables.ranking_blocks(found), *tables.warnings_of(found.warnings)]
 
 
 # By name, so that showing one kind loads none of the others.
 _KINDS: dict[str, Callable[[Any], list[Block]]] = {
-    "Advice": _advice,
+    "Advice": _ranking,
+    "Comparison": _ranking,
     "Explanation": tables.cause_blocks,
     "GEV": _fit,
     "NoiseProfile": _profile,

@@ -26,6 +26,7 @@ from detour.analysis._predict.prediction import Prediction
 from detour.analysis._predict.structure import is_one_maximum
 from detour.analysis._predict.trace_sample import TraceSample, trace_samples
 from detour.analysis._report import tables
+from detour.analysis._report.design_page import node_blocks
 from detour.analysis._report.page import Block, Code, Facts, Page, Table, Text, figure
 from detour.analysis._report.storage_page import file_system_blocks
 from detour.analysis._report.tables import counted, excess, percent, time
@@ -122,7 +123,7 @@ def _can_afford_causes(result: Result) -> bool:
         size = sum(path.stat().st_size for path in study.app._inputs() if path.is_file())
         cost = size / _MOST_GOAL_BYTES
     else:
-        cost = ranks * study.app._cost_of_rank() / _MOST_RANK_ITERATIONS
+        cost = ranks * study._cost_of_rank() / _MOST_RANK_ITERATIONS
     sample = min(ranks, max(_EXPLAINED_RANKS, study.machine.ranks_per_node))
     recorded = result.timeline.ranks if result.timeline else range(sample)
     detours = Detours(study).total(recorded, int(result._measured.finish_times.max()))
@@ -293,6 +294,7 @@ def run_page(result: Result, ranks: Sequence[int], workers: int) -> Page:
         {
             "Warnings": tables.warnings_of([*result.warnings, *doubts]),
             "Run": [tables.run_facts(result), *tables.job_tables(result)],
+            "Node": node_blocks(result.experiment),
             "Tasks": _tasks(result),
             "Prediction": _prediction(result, predictions),
             "Causes": causes,

@@ -15,6 +15,8 @@ from detour._results.task_view import thread_utilization
 from detour.analysis._report.page import Block, Code, Facts, Table, Text, Warnings
 
 if TYPE_CHECKING:
+    from detour.analysis._advice.answer import Advice
+    from detour.analysis._advice.comparison import Comparison
     from detour.analysis._causes.explain import Explanation
     from detour.analysis._evt.gev import GEV
     from detour.analysis._predict.prediction import Prediction
@@ -88,6 +90,10 @@ def enclave_tables(result: Result) -> list[Block]:
         Table(("Enclave", "Runtime", "The application waited (mean / max)"), motifs),
     )
     return [table for table in tables if table.rows]
+
+
+def ranking_blocks(found: "Advice | Comparison") -> list[Block]:
+    return [Table(*found._table()), *map(Text, found._notes())]
 
 
 def job_tables(result: Result) -> list[Block]:

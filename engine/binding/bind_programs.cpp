@@ -10,8 +10,6 @@
 namespace detour::binding {
 namespace {
 
-using Numbers = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
 /// Rows of round, sender, receiver and size, in each sender's order.
 nb::object messages(const Program& program, std::size_t phase) {
     std::vector<std::int64_t> rows;
@@ -45,8 +43,8 @@ double chained_communication(const Program& program, const LogGOPS& network) {
 
 Picoseconds compute_time(const Program& program, std::uint64_t seed, std::size_t phase, Rank rank,
                          std::int64_t iteration) {
-    return std::get<Duration>(program.phases.at(phase))
-        .draw(phase_key(compute_key(seed), phase).child(rank), iteration);
+    return std::get<Compute>(program.phases.at(phase))
+        .duration.draw(phase_key(compute_key(seed), phase).child(rank), iteration);
 }
 
 /// The finish times, stolen times, iterations' ends, the timeline's rows and enclaves' figures.
@@ -104,7 +102,7 @@ bool write_goal_file(const Application& application, const std::string& path) {
 
 void bind_inputs(nb::module_& module) {
     nb::class_<Program>(module, "Program")
-        .def_prop_ro("typical_compute", &typical_compute)
+        .def("typical_compute", &typical_compute)
         .def("chained_communication", &chained_communication)
         .def("compute_time", &compute_time)
         .def("messages", &messages)

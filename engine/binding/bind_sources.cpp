@@ -16,6 +16,7 @@ nb::object read_trace(const nb::bytes& text, const std::string& name, std::optio
                       std::optional<std::int64_t> frequency, const std::string& counts_name,
                       const nb::bytes& counts) {
     const std::string_view content = view(text);
+    std::vector<Picoseconds> interrupts;
     const TraceOptions options{.name = name,
                                .run = run,
                                .unit = unit,
@@ -25,7 +26,8 @@ nb::object read_trace(const nb::bytes& text, const std::string& name, std::optio
                                .exclude = exclude,
                                .frequency = frequency,
                                .counts_name = counts_name,
-                               .counts = view(counts)};
+                               .counts = view(counts),
+                               .interrupts = &interrupts};
     std::vector<Picoseconds> rows;
     watch(nb::none(), [&](Progress&) {
         const std::vector<Detour> detours = parse_trace(content, options);
@@ -33,7 +35,7 @@ nb::object read_trace(const nb::bytes& text, const std::string& name, std::optio
         for (const Detour& detour : detours)
             rows.insert(rows.end(), {detour.start, detour.duration});
     });
-    return to_array(std::move(rows), 2);
+    return nb::make_tuple(to_array(std::move(rows), 2), to_array(std::move(interrupts)));
 }
 
 nb::bytes rows_as_text(const Rows& rows, Picoseconds unit, char separator) {
@@ -42,11 +44,14 @@ nb::bytes rows_as_text(const Rows& rows, Picoseconds unit, char separator) {
 }
 
 SourcePtr source_from(const std::string& kind, const Texts& parameters,
-                      std::vector<SourcePtr> sources, const std::optional<Rows>& rows) {
+                      std::vector<SourcePtr> sources, const std::optional<Rows>& rows,
+                      const std::optional<Numbers>& interrupts) {
     std::vector<Detour> samples(rows ? rows->shape(0) : 0);
     for (std::size_t i = 0; rows && i < samples.size(); ++i)
         samples[i] = {(*rows)(i, 0), (*rows)(i, 1)};
-    return make_source(kind, parameters, std::move(sources), samples);
+    return make_source(kind, parameters, std::move(sources), samples,
+                       interrupts ? std::span(interrupts->data(), interrupts->size())
+                                  : std::span<const Picoseconds>());
 }
 
 }  // namespace
@@ -58,8 +63,10 @@ void bind_sources(nb::module_& module) {
         .def_prop_ro("rate", [](const Source& source) { return source.load().pieces; })
         .def_prop_ro("repeats", [](const Source& source) { return source.cycle() != nullptr; })
         .def_prop_ro("endless", &Source::endless)
-        .def_prop_ro("steady", &Source::steady);
-    module.def("make_source", &source_from, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+        .def_prop_ro("steady", &Source::steady)
+        .def_prop_ro("permanent", &Source::permanent);
+    module.def("make_source", &source_from, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+               nb::arg().none());
     module.def("read_trace", &read_trace);
     module.def("trace_format", [](const nb::bytes& text) { return trace_format(view(text)); });
     module.def("trace_rows", &rows_as_text);

@@ -24,6 +24,8 @@ namespace detour::binding {
 
 namespace nb = nanobind;
 
+using Numbers = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
 void bind_sources(nb::module_& module);
 void bind_node_model(nb::module_& module);
 void bind_programs(nb::module_& module);

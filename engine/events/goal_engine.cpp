@@ -5,6 +5,7 @@
 
 #include "engine/events/event_queue.hpp"
 #include "network/jitter.hpp"
+#include "node/computation.hpp"
 #include "ranks/goal_ranks.hpp"
 #include "ranks/goal_stall.hpp"
 
@@ -22,6 +23,8 @@ class GoalEngine {
           free_(goal_.blocks.size() * stride_),
           ranks_(goal, {0, goal.ranks()}),
           jitter_(setting.network, goal_.ranks(), setting.model->spec().seed) {
+        require(goal_.cpus == 1 || setting.model->layout().threads == 1, "machine.threads_per_rank",
+                "the schedule gives each rank several cpus of its own. Leave it at 1.");
         // Each numbered cpu is a core of its own, with the rank's detours.
         for (int cpu = 0; cpu < goal_.cpus; ++cpu) {
             cores_.emplace_back(*setting.model, 0, goal_.ranks(),
@@ -63,7 +66,7 @@ class GoalEngine {
 
     void compute(Operation self, const GoalOp& op) {
         cpu(self.rank, op) =
-            cores_[op.cpu].finish(self.rank, now_, setting_.model->stretch(op.amount));
+            detour::compute(cores_[op.cpu], self.rank, now_, setting_.model->stretch(op.amount));
     }
 
     void send(Operation self, const GoalOp& op) {

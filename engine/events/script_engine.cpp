@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "network/jitter.hpp"
+#include "node/computation.hpp"
 #include "ranks/script_rank.hpp"
 
 namespace detour {
@@ -62,8 +63,9 @@ class ScriptEngine {
         static bool sleep() { return false; }
         static bool end() { return false; }
 
-        bool compute(Picoseconds work) {
-            return wait_until(all.cores_.finish(rank, self.cpu, all.setting_.model->stretch(work)));
+        bool compute(Picoseconds work, const Parallel& how) {
+            return wait_until(detour::compute(all.cores_, rank, self.cpu,
+                                              all.setting_.model->stretch(work), how));
         }
 
         bool wait_until(Picoseconds time) {

@@ -77,6 +77,11 @@ DETOUR_VECTORISED Picoseconds latest(const Picoseconds* clock, std::size_t count
     return last;
 }
 
+DETOUR_VECTORISED void wait_for(const Picoseconds* times, Picoseconds* clock,
+                                std::size_t count) noexcept {
+    for (std::size_t i = 0; i < count; ++i) clock[i] = std::max(clock[i], times[i]);
+}
+
 const char* vector_instructions() {
 #ifdef DETOUR_CLONES
     if (__builtin_cpu_supports("avx512f")) return "AVX-512";

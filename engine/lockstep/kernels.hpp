@@ -30,6 +30,9 @@ std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noexcept;
 
 Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept;
 
+/// Moves each clock on to its time, unless it is past that.
+void wait_for(const Picoseconds* times, Picoseconds* clock, std::size_t count) noexcept;
+
 /// The vector instructions that the kernels use on this processor.
 const char* vector_instructions();
 

@@ -49,8 +49,8 @@ class Worker {
                          static_cast<double>(rounds_per_iteration + 1);
         for (std::int64_t iteration = 0; iteration < program_->iterations; ++iteration) {
             for (std::size_t phase = 0; phase < program_->phases.size(); ++phase) {
-                if (const auto* duration = std::get_if<Duration>(&program_->phases[phase])) {
-                    compute(*duration, phase, iteration, {});
+                if (const auto* work = std::get_if<Compute>(&program_->phases[phase])) {
+                    compute(work->duration, work->how, phase, iteration, {});
                 } else if (const auto* output = std::get_if<Output>(&program_->phases[phase])) {
                     if (output->due(iteration)) write(output->size);
                 } else {
@@ -102,10 +102,11 @@ class Worker {
         report_to_->fraction.store(rounds_done_ / rounds_in_all_, std::memory_order_relaxed);
     }
 
-    void compute(const Duration& duration, std::size_t phase, std::int64_t iteration, Share share) {
+    void compute(const Duration& duration, const Parallel& how, std::size_t phase,
+                 std::int64_t iteration, Share share) {
         const RandomKey key = phase_key(compute_key(state_->cores.model().spec().seed), phase);
-        put_off(ranks_, [this, &duration, key, iteration, share](Ranks ranks) {
-            state_->compute(ranks, duration, key, iteration, share);
+        put_off(ranks_, [this, &duration, &how, key, iteration, share](Ranks ranks) {
+            state_->compute(ranks, duration, how, key, iteration, share);
         });
     }
 
@@ -122,7 +123,8 @@ class Worker {
                 });
             };
             take(&MachineState::send, &Exchange::senders);
-            if (overlapped) compute(*overlapped, phase, iteration, {k, pattern.rounds});
+            if (overlapped)
+                compute(*overlapped, in_one_piece, phase, iteration, {k, pattern.rounds});
             meet();
             take(&MachineState::receive, &Exchange::receivers);
             // A linear gather's root and its next sender are far apart, with nothing between.
@@ -198,7 +200,8 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
     outcome.stolen.resize(state.clock.size());
     outcome.iteration_ends.resize(static_cast<std::size_t>(program.iterations));
 
-    const Rank least = model.any_stepped() ? 64 : least_ranks_per_worker;
+    const Rank least = std::max<Rank>(
+        (model.any_stepped() ? 64 : least_ranks_per_worker) / model.layout().threads, 8);
     const Rank threads = std::clamp<Rank>(program.ranks / least, 1, workers);
     // Whole cache lines, so that no two threads write to one.
     const Rank share = ((program.ranks + threads - 1) / threads + 7) / 8 * 8;
@@ -220,9 +223,11 @@ double lockstep_bytes(const Setting& setting, const Program& program) {
     const std::size_t arrays =
         3 + (2 * needs.exchanges) + (needs.send_port ? 1 : 0) + (needs.receive_port ? 1 : 0);
     const std::size_t stepped = 512 + (320 * model.spec().enclaves.size());
+    const auto threads = static_cast<std::size_t>(model.layout().threads);
     const std::size_t per_rank =
         (fits_lockstep(program) ? (arrays + 1) * sizeof(Picoseconds) : 2048) +
-        (model.any_stepped() ? stepped : 0);
+        ((threads - 1) * sizeof(Picoseconds)) + (model.any_stepped() ? threads * stepped : 0) +
+        (model.memory().contested() ? stepped * model.spec().enclaves.size() : 0);
     return (static_cast<double>(per_rank) * static_cast<double>(program.ranks)) +
            (sizeof(Picoseconds) * static_cast<double>(program.iterations));
 }

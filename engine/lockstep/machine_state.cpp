@@ -64,35 +64,63 @@ Lanes MachineState::lanes(Ranks ranks, std::vector<Picoseconds>& port, Picosecon
     return step;
 }
 
-void MachineState::take_step(Ranks ranks, const Lanes& lanes, Activity activity) {
+void MachineState::take_step(Ranks ranks, const Lanes& lanes, Activity activity,
+                             std::int64_t thread) {
     std::array<std::uint16_t, most_lanes> hit;
     const std::size_t hits = occupy(lanes, hit.data());
     if (lanes.work == 0 || hits == 0) return;
     std::array<Picoseconds, most_lanes> times;
     for (std::size_t i = 0; i < hits; ++i)
         times[i] = lanes.clock[hit[i]] - lanes.after - lanes.work;
-    cores.finish_all(ranks.begin, std::span(hit).first(hits), times, lanes.work, activity);
+    cores.thread(thread).finish_all(ranks.begin, std::span(hit).first(hits), times, lanes.work,
+                                    activity);
     for (std::size_t i = 0; i < hits; ++i) {
         lanes.clock[hit[i]] = times[i] + lanes.after;
         if (lanes.stamps != nullptr) lanes.stamps[hit[i]] = times[i] + lanes.lead;
     }
 }
 
-void MachineState::compute(Ranks ranks, const Duration& duration, RandomKey key,
-                           std::int64_t iteration, Share share) {
+void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
+    Lanes first = lanes(ranks);
+    first.work = work;
+    // The kernel does not check its sums.
+    within_limit(later(latest(first.clock, first.count), work));
+    const std::int64_t threads = cores.model().layout().threads;
+    std::array<Picoseconds, most_lanes> starts;
+    std::array<Picoseconds, most_lanes> ends;
+    if (threads > 1) std::copy_n(first.clock, first.count, starts.begin());
+    take_step(ranks, first, Activity::compute);
+    for (std::int64_t thread = 1; thread < threads; ++thread) {
+        std::copy_n(starts.begin(), first.count, ends.begin());
+        take_step(ranks,
+                  {.count = first.count,
+                   .clock = ends.data(),
+                   .free_until = cores.thread(thread).free_until(ranks.begin),
+                   .work = work},
+                  Activity::compute, thread);
+        wait_for(ends.data(), first.clock, first.count);
+    }
+}
+
+void MachineState::compute(Ranks ranks, const Duration& duration, const Parallel& how,
+                           RandomKey key, std::int64_t iteration, Share share) {
     const NodeModel& model = cores.model();
-    if (duration.fixed()) {
-        Lanes step = lanes(ranks);
-        step.work = model.stretch(share.of(duration.draw(key, iteration)));
-        // The kernel does not check its sums.
-        within_limit(later(latest(step.clock, step.count), step.work));
-        if (step.work > 0) take_step(ranks, step, Activity::compute);
+    const std::int64_t threads = model.layout().threads;
+    const std::optional<Speed> speed = model.memory().even_speed(how.memory);
+    if (duration.fixed() && speed && (!how.dynamic || threads == 1)) {
+        const Picoseconds work = model.stretch(share.of(duration.draw(key, iteration)));
+        const Parallel& parts = threads == 1 && how.memory == 0 ? in_one_piece : how;
+        for (std::int64_t region = 0; region < parts.regions; ++region) {
+            const Picoseconds part = at_speed(parts.part(work, threads, region), *speed);
+            if (part > 0) fork_and_join(ranks, part);
+        }
         return;
     }
     for (Rank rank = ranks.begin; rank < ranks.end; ++rank) {
         Picoseconds& now = clock[static_cast<std::size_t>(rank)];
-        now = cores.finish(rank, now,
-                           model.stretch(share.of(duration.draw(key.child(rank), iteration))));
+        now = detour::compute(cores, rank, now,
+                              model.stretch(share.of(duration.draw(key.child(rank), iteration))),
+                              how);
     }
 }
 

@@ -8,7 +8,7 @@
 #include "motifs/patterns/program.hpp"
 #include "network/jitter.hpp"
 #include "network/large_messages.hpp"
-#include "node/cores.hpp"
+#include "node/computation.hpp"
 
 namespace detour {
 
@@ -31,8 +31,8 @@ class MachineState {
   public:
     MachineState(Rank ranks, const Needs& needs, const Setting& setting);
 
-    void compute(Ranks ranks, const Duration& duration, RandomKey key, std::int64_t iteration,
-                 Share share);
+    void compute(Ranks ranks, const Duration& duration, const Parallel& how, RandomKey key,
+                 std::int64_t iteration, Share share);
     void send(Ranks ranks, const Round& round, int side);
     void receive(Ranks ranks, const Round& round, int side);
 
@@ -49,7 +49,10 @@ class MachineState {
 
     Lanes lanes(Ranks ranks);
     Lanes lanes(Ranks ranks, std::vector<Picoseconds>& port, Picoseconds gap);
-    void take_step(Ranks ranks, const Lanes& lanes, Activity activity);
+    void take_step(Ranks ranks, const Lanes& lanes, Activity activity, std::int64_t thread = 0);
+
+    /// Every thread of these ranks does this work, and then waits for its rank's others.
+    void fork_and_join(Ranks ranks, Picoseconds work);
     void receive_from(Ranks ranks, const Exchange& exchange, Picoseconds* by_sender);
     Picoseconds* messages(std::size_t exchange, int side);
 

@@ -48,8 +48,24 @@ Pattern halo_from(Arguments& arguments, Rank ranks) {
          .staged = arguments.integer("staged", 0) != 0});
 }
 
+Parallel parallel_from(Arguments& arguments) {
+    const std::string schedule = arguments.text("schedule", "static");
+    const Parallel how{.regions = arguments.integer("regions", 1),
+                       .dynamic = schedule == "dynamic",
+                       .divided = arguments.integer("divided", 0) != 0,
+                       .memory = arguments.real("memory", 0)};
+    require(how.dynamic || schedule == "static",
+            "schedule: there is no " + excerpt(schedule) + ". Give static or dynamic.");
+    require(
+        how.regions >= 1 && how.regions <= 100'000 && how.memory >= 0,
+        "compute: its regions are not from 1 to 100,000, or its memory is negative. Correct that.");
+    return how;
+}
+
 Phase phase_from(Arguments& arguments, Rank ranks) {
-    if (arguments.name() == "compute" || arguments.name() == "overlap") return Duration(arguments);
+    if (arguments.name() == "compute")
+        return Compute{Duration(arguments), parallel_from(arguments)};
+    if (arguments.name() == "overlap") return Compute{Duration(arguments), {}};
     if (arguments.name() == "halo") return Communication{halo_from(arguments, ranks), false, {}};
     if (arguments.name() == "output") {
         const Output output{arguments.integer("size", 0), arguments.integer("every", 1)};
@@ -79,7 +95,7 @@ Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std
         auto* communication = std::get_if<Communication>(&phase);
         // Without rounds to overlap with, the computation stays a phase of its own.
         if (overlaps && communication != nullptr && communication->pattern.rounds > 0) {
-            communication->overlapped = std::get<Duration>(program.phases.back());
+            communication->overlapped = std::get<Compute>(program.phases.back()).duration;
             program.phases.pop_back();
         }
         overlaps = arguments.name() == "overlap";
@@ -88,11 +104,12 @@ Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std
     return program;
 }
 
-double typical_compute(const Program& program) {
+double typical_compute(const Program& program, std::int64_t threads) {
     double sum = 0;
     for (const Phase& phase : program.phases) {
-        if (const auto* duration = std::get_if<Duration>(&phase)) {
-            sum += duration->typical();
+        if (const auto* compute = std::get_if<Compute>(&phase)) {
+            sum += compute->duration.typical() /
+                   static_cast<double>(compute->how.divided ? threads : 1);
         } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
             sum += wave->compute.typical() * static_cast<double>(wave->blocks) *
                    static_cast<double>(wave->octants);

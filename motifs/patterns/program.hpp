@@ -8,6 +8,7 @@
 #include "motifs/patterns/duration.hpp"
 #include "motifs/patterns/grids.hpp"
 #include "motifs/patterns/pattern.hpp"
+#include "node/parallel.hpp"
 
 namespace detour {
 
@@ -26,7 +27,12 @@ struct Output {
     [[nodiscard]] bool due(std::int64_t iteration) const { return (iteration + 1) % every == 0; }
 };
 
-using Phase = std::variant<Duration, Communication, Wavefront, Output>;
+struct Compute {
+    Duration duration;
+    Parallel how;
+};
+
+using Phase = std::variant<Compute, Communication, Wavefront, Output>;
 
 /// What every rank does: these phases, over and over.
 struct Program {
@@ -39,8 +45,8 @@ struct Program {
 /// their programs. "overlap time=5ms" applies to the line after it.
 Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines);
 
-/// The mean computation of a rank in one iteration.
-double typical_compute(const Program& program);
+/// The mean computation of one of a rank's threads in one iteration.
+double typical_compute(const Program& program, std::int64_t threads);
 
 /// The key of the application's computation times.
 inline RandomKey compute_key(std::uint64_t seed) { return {seed, Purpose::compute}; }

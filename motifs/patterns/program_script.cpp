@@ -39,8 +39,10 @@ Script ProgramScripts::script(Rank member, Ranks iterations, Ranks loads) const 
                 }
                 return work;
             };
-            if (const auto* duration = std::get_if<Duration>(&phase)) {
-                co_yield {.kind = Op::compute, .amount = draw(*duration, iteration)};
+            if (const auto* compute = std::get_if<Compute>(&phase)) {
+                co_yield {.kind = Op::compute,
+                          .amount = draw(compute->duration, iteration),
+                          .how = &compute->how};
             } else if (const auto* output = std::get_if<Output>(&phase)) {
                 if (output->due(iteration)) co_yield {.kind = Op::output, .amount = output->size};
             } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {

@@ -7,6 +7,7 @@
 
 #include "network/large_messages.hpp"
 #include "network/matching.hpp"
+#include "node/parallel.hpp"
 
 namespace detour {
 
@@ -29,7 +30,8 @@ struct Op {
     std::int32_t context = 0;
     /// A small number that names a send or a receive until it is waited for. -1: never.
     std::int32_t request = -1;
-    std::int64_t line = 0;  ///< In the file that it came from.
+    std::int64_t line = 0;                ///< In the file that it came from.
+    const Parallel* how = &in_one_piece;  ///< Of a computation.
 };
 
 /// A rank's steps, made as they are asked for. What it does never depends on how long that takes.

@@ -157,7 +157,11 @@ std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& optio
             "it has one column, and detours need two: start and duration. For the times of fixed "
             "work quanta, give format=\"fwq\".");
     }
-    return format->read(lines, options);
+    std::vector<Detour> detours = format->read(lines, options);
+    const bool has_only_threads = format->read == read_switches || format->read == read_timehist;
+    if (has_only_threads && options.interrupts != nullptr)
+        options.interrupts->assign(detours.size(), 0);
+    return detours;
 }
 
 std::string trace_rows(std::span<const Picoseconds> pairs, Picoseconds unit, char separator) {
@@ -169,7 +173,7 @@ std::string trace_rows(std::span<const Picoseconds> pairs, Picoseconds unit, cha
     return text;
 }
 
-SourcePtr trace(std::span<const Detour> detours) {
+SourcePtr trace(std::span<const Detour> detours, std::span<const Picoseconds> interrupts) {
     require(!detours.empty(), "the trace has no detours. Give at least two.");
     const Picoseconds span = detours.back().start + detours.back().duration;
     require(span > 0, "the trace takes no time. Give at least two detours.");
@@ -177,7 +181,7 @@ SourcePtr trace(std::span<const Detour> detours) {
     while (detours.back().start == span && detours.size() > 1) {
         detours = detours.first(detours.size() - 1);
     }
-    return std::make_shared<Cycle>(detours, span);
+    return std::make_shared<Cycle>(detours, span, interrupts);
 }
 
 }  // namespace detour

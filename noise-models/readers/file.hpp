@@ -21,6 +21,8 @@ struct TraceOptions {
     std::optional<std::int64_t> frequency;  ///< Hz, for times in cycles.
     std::string counts_name;                ///< FTQ's counts file, if the text is its times file.
     std::string_view counts;
+    /// If the file is a kernel's trace, this gets the part of each detour that no thread caused.
+    std::vector<Picoseconds>* interrupts = nullptr;
 };
 
 /// A name that `TraceOptions::format` takes, or "hwlat", which is recognised only to be refused.
@@ -34,6 +36,6 @@ std::vector<Detour> parse_trace(std::string_view text, const TraceOptions& optio
 std::string trace_rows(std::span<const Picoseconds> pairs, Picoseconds unit, char separator);
 
 /// A source that plays the detours over and over, from the first start to the last end.
-SourcePtr trace(std::span<const Detour> detours);
+SourcePtr trace(std::span<const Detour> detours, std::span<const Picoseconds> interrupts = {});
 
 }  // namespace detour

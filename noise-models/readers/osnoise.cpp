@@ -10,11 +10,13 @@ namespace {
 struct Noise {
     Wide start, length;
     bool is_net;  ///< An event leaves out what nests in it, and a sample covers it.
+    bool is_thread;
 };
 
 /// From "start 1.5 duration 7 ns", or the raw "start=1500000000 duration=7".
 std::optional<Noise> noise_in(const Event& event) {
     const bool is_net = event.name != "sample_threshold";
+    const bool is_thread = event.name == "thread_noise";
     const std::size_t at = event.fields.rfind("start ");
     if (at != absent) {
         std::string_view rest = event.fields.substr(at);
@@ -24,12 +26,18 @@ std::optional<Noise> noise_in(const Event& event) {
         const auto length = whole(words[3]);
         const auto unit = time_unit(words[4]);
         if (start && length && unit)
-            return Noise{.start = *start, .length = Wide{*length} * *unit, .is_net = is_net};
+            return Noise{.start = *start,
+                         .length = Wide{*length} * *unit,
+                         .is_net = is_net,
+                         .is_thread = is_thread};
     }
     const auto start = field(event.fields, "start=");
     const auto length = field(event.fields, "duration=");
     if (!start || !length) return std::nullopt;
-    return Noise{.start = Wide{*start} * 1000, .length = Wide{*length} * 1000, .is_net = is_net};
+    return Noise{.start = Wide{*start} * 1000,
+                 .length = Wide{*length} * 1000,
+                 .is_net = is_net,
+                 .is_thread = is_thread};
 }
 
 /// Whose `thread_noise` it is.
@@ -110,6 +118,25 @@ std::vector<Detour> added_up(const Lines& lines, std::span<const Noise> noises, 
     }
     const Wide end = std::max(watched.end, busy_until.value_or(watched.end));
     return std::move(recording).finish(watched.begin, end);
+}
+
+/// For each detour: the interrupts in it, or all of it if no thread ran. Samples alone do not tell.
+std::vector<Picoseconds> interrupts_in(std::span<const Detour> detours, std::vector<Noise> noises) {
+    std::erase_if(noises, [](const Noise& noise) { return noise.length <= 0; });
+    if (!noises.empty() && std::ranges::none_of(noises, &Noise::is_net)) return {};
+    std::vector<Picoseconds> parts;
+    auto noise = noises.begin();
+    for (const auto& [start, duration] : detours) {
+        Wide interrupts = 0;
+        bool has_thread = false;
+        for (; noise != noises.end() && noise->start - noises.front().start < start + duration;
+             ++noise) {
+            has_thread = has_thread || noise->is_thread;
+            if (noise->is_net && !noise->is_thread) interrupts += noise->length;
+        }
+        parts.push_back(has_thread ? std::min(saturate(interrupts), duration) : duration);
+    }
+    return parts;
 }
 
 }  // namespace
@@ -194,6 +221,8 @@ std::vector<Detour> read_osnoise(Lines lines, const TraceOptions& options) {
     std::vector<Detour> detours = added_up(lines, noises, events);
     // Samples and summary lines come from the tracer's own thread, which never sleeps.
     tasks.require_noise(lines, detours, has_samples || !periods.empty() ? 1 : 0);
+    if (options.interrupts != nullptr)
+        *options.interrupts = interrupts_in(detours, std::move(noises));
     return detours;
 }
 

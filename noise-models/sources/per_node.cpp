@@ -8,7 +8,7 @@ namespace {
 class PerNode final : public Source {
   public:
     PerNode(std::vector<SourcePtr> sources, const std::vector<std::int64_t>& counts)
-        : sources_(std::move(sources)) {
+        : sources_(std::move(sources)), counts_(counts) {
         for (std::size_t i = 0; i < sources_.size(); ++i) {
             ends_.push_back((i == 0 ? 0 : ends_.back()) + (counts.empty() ? 1 : counts[i]));
             const Load own = sources_[i]->load();
@@ -31,8 +31,22 @@ class PerNode final : public Source {
     [[nodiscard]] Picoseconds period() const override { return longest_; }
     [[nodiscard]] Load load() const override { return worst_; }
 
+    [[nodiscard]] Split split(const SourcePtr& /*self*/, Pinned pinned) const override {
+        std::vector<SourcePtr> staying;
+        std::vector<SourcePtr> leaving;
+        for (const SourcePtr& source : sources_) {
+            const auto [stays, leaves] = source->split(source, pinned);
+            const SourcePtr silence = train(source->period(), 1, 0, 0);
+            staying.push_back(stays ? stays : silence);
+            leaving.push_back(leaves ? leaves : silence);
+        }
+        return {.pinned = std::make_shared<PerNode>(std::move(staying), counts_),
+                .movable = std::make_shared<PerNode>(std::move(leaving), counts_)};
+    }
+
   private:
     std::vector<SourcePtr> sources_;
+    std::vector<std::int64_t> counts_;
     std::vector<std::int64_t> ends_;  ///< Past each source's last node, in one round of them.
     Load worst_;
     Picoseconds longest_ = 0;
@@ -43,9 +57,9 @@ SourcePtr deal_out(std::vector<SourcePtr> sources, const std::vector<std::int64_
     const auto plain = [](const SourcePtr& source) {
         return !source->endless() && !source->steady() && source->on_node(0) == source.get();
     };
-    require(
-        !sources.empty() && std::ranges::all_of(sources, plain),
-        "there are no sources, or one is busy, throttling or per node itself. Give plain ones.");
+    require(!sources.empty() && std::ranges::all_of(sources, plain),
+            "there are no sources, or one is busy, slow, throttling or per node itself. Give plain "
+            "ones.");
     require(
         (counts.empty() || counts.size() == sources.size()) &&
             std::ranges::all_of(counts, [](std::int64_t n) { return n >= 1 && n <= most_nodes; }),

@@ -9,7 +9,7 @@ namespace {
 class Throttling final : public Source {
   public:
     Throttling(Picoseconds period, Picoseconds duration, double speed)
-        : period_(period), duration_(duration), loss_(std::llround((1 - speed) * whole)) {
+        : period_(period), duration_(duration), loss_(speed) {
         require_period(period);
         require(duration <= period,
                 "the duration is longer than the period. Make them equal to slow the core always.");
@@ -19,8 +19,9 @@ class Throttling final : public Source {
 
     [[nodiscard]] Releases at(RandomKey /*stream*/, Picoseconds time) const override {
         const auto [count, phase] = lap(time, period_);
-        const Wide before = (Wide{count} * lost(duration_)) + lost(std::min(phase, duration_));
-        if (lost(duration_) == 0) return {.before = 0, .next = never};
+        const Wide before =
+            (Wide{count} * loss_.in(duration_)) + loss_.in(std::min(phase, duration_));
+        if (loss_.in(duration_) == 0) return {.before = 0, .next = never};
         return {.before = saturate(before),
                 .next = phase < duration_ ? time : later(time, period_ - phase)};
     }
@@ -29,21 +30,15 @@ class Throttling final : public Source {
     [[nodiscard]] bool steady() const override { return true; }
 
     [[nodiscard]] Load load() const override {
-        const auto burst = static_cast<double>(lost(duration_));
+        const auto burst = static_cast<double>(loss_.in(duration_));
         const auto span = static_cast<double>(period_);
         return {.share = burst / span, .burst = burst, .pieces = 1 / span};
     }
 
   private:
-    static constexpr double whole = 0x1p52;
-
-    [[nodiscard]] Picoseconds lost(Picoseconds slowed) const {
-        return static_cast<Picoseconds>((Wide{slowed} * loss_) >> 52);
-    }
-
     Picoseconds period_;
     Picoseconds duration_;
-    std::int64_t loss_;  ///< In parts of `whole`.
+    Loss loss_;
 };
 
 }  // namespace

@@ -15,14 +15,17 @@ SourceKind kinds::trace() {
                  {"unit", Type::text, "ps, ns, us, ms or s, for a file whose header names no unit.",
                   Parameter::optional}},
             .make = [](const auto& given) {
-                if (!given.samples.empty()) return detour::trace(given.samples);
+                if (!given.samples.empty()) return detour::trace(given.samples, given.interrupts);
+                std::vector<Picoseconds> interrupts;
                 TraceOptions options;
+                options.interrupts = &interrupts;
                 options.name = given.text("path");
                 if (given.has("unit")) options.unit = given.text("unit");
                 if (given.has("run"))
                     options.run =
                         static_cast<int>(std::clamp<std::int64_t>(given.whole("run"), 0, 1 << 30));
-                return detour::trace(parse_trace(contents_of(options.name), options));
+                const std::vector<Detour> detours = parse_trace(contents_of(options.name), options);
+                return detour::trace(detours, interrupts);
             }};
 }
 

@@ -22,9 +22,11 @@ from detour._model.distributions import Exponential, Normal, Pareto, Uniform
 from detour._model.ember.app import Ember
 from detour._model.ember.job import EmberJob
 from detour._model.enclaves import Analytics, Enclave
-from detour._model.experiment import Experiment, Machine
+from detour._model.experiment import Experiment
+from detour._model.machine import Machine
 from detour._model.merlin import Merlin
 from detour._model.networks import LatencyNoise, LogGOPS
+from detour._model.nodes import Memory, Node, Reserved, Shared, Sibling
 from detour._model.parts import Part as _Part
 from detour._model.phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
 from detour._model.recorded import Goal, MPITrace
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
     from detour._sharing import unpack
     from detour._sweep.driver import sweep
     from detour._sweep.outcome import Sweep
+    from detour.analysis._advice.compare import compare
+    from detour.analysis._advice.comparison import Comparison
 
 _SUBMODULES = ("analysis", "noise", "presets", "storage", "tasks")
 
@@ -59,6 +63,7 @@ __all__ = [
     "Analytics",
     "Barrier",
     "Broadcast",
+    "Comparison",
     "Compute",
     "DetourError",
     "DetourWarning",
@@ -81,7 +86,9 @@ __all__ = [
     "Loop",
     "MPITrace",
     "Machine",
+    "Memory",
     "Merlin",
+    "Node",
     "Normal",
     "Output",
     "Overlap",
@@ -90,8 +97,11 @@ __all__ = [
     "Reduce",
     "Repeat",
     "Reservation",
+    "Reserved",
     "Result",
     "Scatter",
+    "Shared",
+    "Sibling",
     "Summary",
     "Sweep",
     "TaskResult",
@@ -105,6 +115,7 @@ __all__ = [
     "analysis",
     "calibrate",
     "collect",
+    "compare",
     "export",
     "load",
     "noise",

@@ -19,9 +19,15 @@ class Source:
     repeats: Final[bool]
     endless: Final[bool]
     steady: Final[bool]
+    permanent: Final[bool]
 
 def make_source(
-    kind: str, parameters: dict[str, str], sources: Sequence[Source], samples: _Array | None, /
+    kind: str,
+    parameters: dict[str, str],
+    sources: Sequence[Source],
+    samples: _Array | None,
+    interrupts: _Array | None,
+    /,
 ) -> Source: ...
 def trace_format(text: bytes, /) -> str: ...
 def read_trace(
@@ -37,12 +43,19 @@ def read_trace(
     counts_name: str,
     counts: bytes,
     /,
-) -> _Array: ...
+) -> tuple[_Array, _Array]:
+    """The rows, and if it is a kernel's trace the part of each that no thread caused."""
+
 def trace_rows(rows: _Array, unit: int, separator: str, /) -> bytes: ...
 
 class Reservation:
     period: Final[int]
     budget: Final[int]
+
+class Allowance:
+    share: Final[float]
+    slice: Final[int]
+    period: Final[int]
 
 class Partition:
     cores: Final[int]
@@ -54,8 +67,17 @@ class Scheduler:
     listens: Final[bool]
     partition: Final[Partition | None]
     def reservation(self, enclave: str, /) -> Reservation | None: ...
+    def allowance(self, enclave: str, /) -> Allowance | None: ...
 
 def make_scheduler(kind: str, parameters: dict[str, str], /) -> Scheduler: ...
+
+class Layout:
+    cores: Final[int]
+    thread_cores: Final[list[int]]
+    reserved: Final[list[int]]
+    def domain_of(self, core: int, /) -> int: ...
+
+def lay_out(parameters: dict[str, str], /) -> Layout: ...
 
 # For each enclave: the time that it ran and was observed for, and three tallies.
 _Figures = list[tuple[float, float, list[tuple[float, float, int]]]]
@@ -68,15 +90,26 @@ class NodeModel:
     def overloaded(self, enclave: int, /) -> bool: ...
     def enclave_slices(self, rank: int, begin: int, end: int, /) -> _Array: ...
     def origin(self, node: int, /) -> int: ...
-    def noise_releases(self, source: int, rank: int, begin: int, end: int, /) -> _Array: ...
+    def noise_releases(
+        self,
+        source: int,
+        rank: int,
+        begin: int,
+        end: int,
+        /,
+        thread: int = 0,
+        on_sibling: bool = False,
+    ) -> _Array: ...
+    def slowed_by(self, source: int, rank: int, times: _Array, /) -> _Array: ...
+    def enclave_origin(self, enclave: int, node: int, /) -> int: ...
     def enclave_releases(self, enclave: int, node: int, begin: int, end: int, /) -> _Array: ...
     def report(self, nodes: int, end: int, /) -> tuple[int, _Figures]: ...
 
 def node_model(
     seed: int,
-    ranks_per_node: int,
-    noise: Sequence[tuple[Source, int | None, Sequence[int]]],
-    enclaves: Sequence[tuple[str, Source | None, Sequence[int]]],
+    layout: Layout,
+    noise: Sequence[tuple[Source, int | None, Sequence[int], int | None]],
+    enclaves: Sequence[tuple[str, Source | None, Sequence[int], float]],
     scheduler: Scheduler,
     precompute: bool,
     /,
@@ -85,6 +118,9 @@ def node_model(
 class Core:
     def __init__(self, model: NodeModel, rank: int, /) -> None: ...
     def finish(self, start: int, work: int, /) -> int: ...
+    def compute(
+        self, start: int, work: int, regions: int, dynamic: bool, divided: bool, memory: float, /
+    ) -> int: ...
     def stolen(self, end: int, /) -> int: ...
 
 # A file system counts in seconds and bytes.
@@ -131,7 +167,7 @@ class Scripts:
     def write_goal(self, path: str, /) -> bool: ...
 
 class Program:
-    typical_compute: Final[float]
+    def typical_compute(self, threads: int, /) -> float: ...
     def chained_communication(self, network: LogGOPS, /) -> float: ...
     def compute_time(self, seed: int, phase: int, rank: int, iteration: int, /) -> int: ...
     def messages(self, phase: int, /) -> _Array: ...

@@ -19,6 +19,7 @@ from detour._base.stored import NOT_FOR_READING
 from detour._engines.run import warn
 from detour._load import load
 from detour._model.experiment import Experiment
+from detour._readers.traces.writing import osnoise_lines
 from detour._sweep.outcome import Sweep
 from detour._sweep.paths import located, steps_of
 from detour._version import FIRST_RELEASE
@@ -70,14 +71,16 @@ class _Stored:
     def data(self, study: Document, checksums: Checksums) -> dict[str, Any]:
         """The study's data with the new paths. The samples are already chosen and converted."""
         data = study.to_dict()
-        parts = iter(study._sampled() if isinstance(study, Experiment) else ())
+        samples = (
+            map(study._samples_of, study._sampled()) if isinstance(study, Experiment) else iter(())
+        )
         for table in tables_with_paths(data):
             if table is data["app"]:
                 table["path"] = self._place_app(table["path"], checksums)
                 continue
             for option in table.keys() - {"kind", *NOT_FOR_READING}:
                 del table[option]
-            table |= self._place_samples(Path(table["path"]).name, next(parts)._rows)
+            table |= self._place_samples(Path(table["path"]).name, next(samples))
         return data
 
 
@@ -114,13 +117,17 @@ class _Unpacked(_Stored):
             self._placed[key] = self._new_name(f"{Path(name).stem}.txt")
             path = self._folder / self._placed[key]
             with progress_bar(f"Writing {path.name}") as report, path.open("wb") as file:
-                if rows.ndim == 2:
+                if rows.shape[1:] == (3,):
+                    file.writelines(osnoise_lines(rows))
+                elif rows.ndim == 2:
                     file.writelines(trace_text(rows, "text", "ps", report))
                 else:
                     file.write(b"# bytes, and the latency in microseconds\n")
                     file.writelines(b"1 %d.%06d\n" % divmod(ps, 10**6) for ps in rows.tolist())
         # Unless it is told otherwise, the reader takes rows without gaps for a mistake.
-        is_dense = rows.ndim == 2 and rows[:, 1].sum() > 0.99 * rows[-1].sum()
+        is_dense = rows.ndim == 2 and (
+            rows.shape[1] == 3 or rows[:, 1].sum() > 0.99 * rows[-1].sum()
+        )
         return {"path": self._placed[key]} | ({"exclude": []} if is_dense else {})
 
     def _place_app(self, path: str, checksums: Checksums) -> str:

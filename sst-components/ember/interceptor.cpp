@@ -14,7 +14,7 @@ constexpr std::uint32_t lowered_tag = 0x0de70000;
 
 Interceptor::Interceptor(Node& node, MP::Interface& firefly)
     : node_(&node), host_(&node.host()), firefly_(&firefly) {
-    host_->processor().begin_work();
+    host_->processor().begin_computation();
 }
 
 const std::string* Interceptor::algorithm() const {
@@ -35,8 +35,7 @@ bool Interceptor::takes_steps() const {
 
 Task Interceptor::perform(Picoseconds work, Issue issue) {
     Processor& processor = host_->processor();
-    co_await processor.finish_work(work);
-    processor.ended_work(work, Activity::compute);
+    co_await processor.finish_computation(work);
     host_->note(call_.name, call_.peer);
     if (!takes_steps()) {
         issue(&on_return_);
@@ -134,7 +133,7 @@ void Interceptor::return_to_motif() {
         if (name == "fini") {
             host_->finish_application();
         } else {
-            host_->processor().begin_work();
+            host_->processor().begin_computation();
             Watchdog::notice(1);
         }
     });

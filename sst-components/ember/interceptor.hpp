@@ -45,8 +45,8 @@ class Interceptor {
         const Picoseconds work = processor.model().stretch(processor.now() - returned_at_);
         // Most calls need no holding, and then cost no event and no allocation.
         if (!takes_steps() &&
-            guarded("app", [&] { return processor.end_of_work(work); }) == processor.now()) {
-            processor.ended_work(work, Activity::compute);
+            guarded("app", [&] { return processor.end_of_computation(work); }) == processor.now()) {
+            processor.ended_computation(work);
             host_->note(call_.name, call_.peer);
             issue(&on_return_);
             return;

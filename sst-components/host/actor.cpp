@@ -33,10 +33,10 @@ struct Actor::ScriptEngine {
     Task send(const Op& op, std::int32_t /*request*/) { return actor.send(op); }
     Task receive(const Mail& /*mail*/) { return actor.pay(Activity::receive); }
 
-    Task compute(Picoseconds work) {
-        const bool stretched = actor.number_ == 0;
-        return actor.processor_->work(actor.number_,
-                                      stretched ? actor.processor_->model().stretch(work) : work);
+    Task compute(Picoseconds work, const Parallel& how) {
+        Processor& processor = *actor.processor_;
+        if (actor.number_ != 0) return processor.work(actor.number_, work);
+        return processor.compute(processor.model().stretch(work), how);
     }
 
     Task sleep() {
@@ -83,7 +83,7 @@ struct Actor::GoalEngine {
     static bool ends_large_send(GoalRanks::Operation /*sent*/) { return false; }
 
     void compute(GoalRanks::Operation /*self*/, const GoalOp& op) {
-        started = ScriptEngine{actor}.compute(op.amount);
+        started = ScriptEngine{actor}.compute(op.amount, in_one_piece);
     }
 
     void send(GoalRanks::Operation /*self*/, const GoalOp& op) {

@@ -17,7 +17,8 @@ Rank rank_in(const SST::Params& params) {
 
 Host::Host(SST::ComponentId_t id, SST::Params& params)
     : Station(id, params),
-      processor_(loadComponentExtension<Processor>(&blueprint(), rank_in(params), overhead())),
+      processor_(loadComponentExtension<Processor>(&blueprint(), rank_in(params), overhead(),
+                                                   params.find<bool>("timeline", false))),
       application_(*processor_, 0, blueprint().application),
       running_(runs_application() ? 1 : 0) {
     for (EnclaveAPI* part : enclaves()) guests_.emplace_back().part = part;
@@ -34,7 +35,6 @@ Host::Host(SST::ComponentId_t id, SST::Params& params)
         guests_[slot].task = run_guest(slot);
         ++running_;
     }
-    if (params.find<bool>("timeline", false)) processor_->timeline.emplace();
     if (processor_->rank() == 0) lead();
     // Ember ends the simulation with its last motif, but ours may run on.
     hold_on(params, processor_->connected() && running_ > 0);

@@ -9,7 +9,7 @@
 
 /// What detour.node and detour.rank have in common.
 #define DETOUR_HOST_PARAMETERS \
-    DETOUR_STATION_PARAMETERS, {"core", "This core's number in the node, from 0.", "0"}
+    DETOUR_STATION_PARAMETERS, {"core", "This rank's number in the node, from 0.", "0"}
 
 namespace detour::sst {
 

@@ -17,12 +17,12 @@ class Alarm : public SST::Event {
 }  // namespace
 
 Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank rank,
-                     Picoseconds overhead)
+                     Picoseconds overhead, bool recorded)
     : ComponentExtension(id),
       blueprint_(blueprint),
       rank_(rank),
       overhead_(overhead),
-      cores_(*blueprint->model, rank, 1),
+      cores_(*blueprint->model, rank, 1, std::vector<Rank>(recorded ? 1 : 0, rank)),
       live_(blueprint->live()),
       alarm_(configureSelfLink("detour.alarm", "1ps",
                                new SST::Event::Handler<Processor, &Processor::woken>(this))),
@@ -35,6 +35,7 @@ Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank ran
                                    new SST::Event::Handler<Processor, &Processor::written>(this))
                    : nullptr) {
     cores_.start(rank);
+    if (recorded) timeline.emplace();
 }
 
 void Processor::wake(std::coroutine_handle<> sleeper, Picoseconds time) {
@@ -58,7 +59,10 @@ void Processor::begin_work() {
 Picoseconds Processor::end_of_work(Picoseconds amount) {
     if (live_ && cores_.stepped(rank_) != nullptr)
         return cores_.stepped(rank_)->poll(now(), amount);
-    if (!work_ends_) work_ends_ = cores_.finish(rank_, work_began_, amount);
+    if (!work_ends_) {
+        work_ends_ = cores_.finish(rank_, work_began_, amount);
+        if (timeline) cores_.take_timeline();  // `ended_work` records it.
+    }
     return *work_ends_;
 }
 
@@ -79,15 +83,46 @@ void Processor::ended_step(Picoseconds amount, Activity activity) {
     }
 }
 
-Task Processor::finish_work(Picoseconds amount) {
-    for (Picoseconds end = end_of_work(amount); end > now(); end = end_of_work(amount)) {
+void Processor::begin_computation(bool uses_memory) {
+    plain_ = model().layout().threads == 1 && !uses_memory;
+    if (plain_) return begin_work();
+    work_began_ = now();
+    work_ends_.reset();
+    if (live_) computation_ = std::make_unique<Computation>(cores_, rank_, now());
+}
+
+Picoseconds Processor::end_of_computation(Picoseconds amount, const Parallel& how) {
+    if (plain_) return end_of_work(amount);
+    if (!live_) {
+        if (!work_ends_) work_ends_ = detour::compute(cores_, rank_, work_began_, amount, how);
+        return *work_ends_;
+    }
+    if (!computation_->assigned()) computation_->assign(amount, how);
+    return computation_->poll(now());
+}
+
+Task Processor::finish_computation(Picoseconds amount, const Parallel& how) {
+    for (Picoseconds end = end_of_computation(amount, how); end > now();
+         end = end_of_computation(amount, how)) {
         co_await sleep_until(end);
     }
+    ended_computation(amount);
+}
+
+void Processor::ended_computation(Picoseconds amount) {
+    if (plain_) return ended_work(amount, Activity::compute);
+    if (timeline) std::ranges::copy(cores_.take_timeline(), std::back_inserter(*timeline));
+}
+
+Task Processor::compute(Picoseconds amount, const Parallel& how) {
+    if (amount == 0) return {};
+    begin_computation(how.memory > 0);
+    return finish_computation(amount, how);
 }
 
 SteppedCore& Processor::enclave_core() {
     if (SteppedCore* shared = cores_.stepped(rank_)) return *shared;
-    if (!apart_) apart_ = blueprint_->scheduler_apart(rank_);
+    if (!apart_) apart_ = blueprint_->scheduler_apart(rank_, 0);
     return *apart_;
 }
 
@@ -95,12 +130,14 @@ Task Processor::work(int actor, Picoseconds amount, Activity activity) {
     if (amount == 0) co_return;
     if (actor == 0) {
         begin_work();
-        co_await finish_work(amount);
+        for (Picoseconds end = end_of_work(amount); end > now(); end = end_of_work(amount)) {
+            co_await sleep_until(end);
+        }
         ended_work(amount, activity);
         co_return;
     }
     const std::size_t queue =
-        blueprint_->queue_of(rank_, static_cast<std::size_t>(actor) - 1).value_or(0);
+        blueprint_->queue_of(rank_, 0, static_cast<std::size_t>(actor) - 1).value_or(0);
     SteppedCore& core = enclave_core();
     core.release(queue, now(), amount);
     for (Picoseconds end = core.poll_enclave(queue, now()); end > now();
@@ -110,11 +147,18 @@ Task Processor::work(int actor, Picoseconds amount, Activity activity) {
 }
 
 std::optional<EnclaveFigures> Processor::figures(std::size_t slot) {
-    const std::optional<std::size_t> queue = blueprint_->queue_of(rank_, slot);
-    if (!queue) return std::nullopt;
-    SteppedCore& core = enclave_core();
-    core.advance(now());
-    return core.dispatcher().figures(*queue);
+    std::optional<EnclaveFigures> sum;
+    for (std::int64_t thread = 0; thread < model().layout().threads; ++thread) {
+        const std::optional<std::size_t> queue = blueprint_->queue_of(rank_, thread, slot);
+        if (!queue) continue;
+        SteppedCore* core = thread == 0 ? &enclave_core() : cores_.thread(thread).stepped(rank_);
+        const auto apart = core == nullptr ? blueprint_->scheduler_apart(rank_, thread) : nullptr;
+        if (apart) core = apart.get();
+        core->advance(now());
+        if (!sum) sum.emplace();
+        *sum += core->dispatcher().figures(*queue);
+    }
+    return sum;
 }
 
 void Processor::post(Message message) {

@@ -8,17 +8,18 @@
 #include <functional>
 #include <map>
 
-#include "node/cores.hpp"
+#include "node/computation.hpp"
 #include "sst-components/host/task.hpp"
 #include "sst-components/network/message.hpp"
 
 namespace detour::sst {
 
-/// One rank's core in simulated time. The application (actor 0) and the enclaves that communicate
+/// One rank's cores in simulated time. The application (actor 0) and the enclaves that communicate
 /// (their slot + 1) wait on it for CPU time and for messages.
 class Processor : public SST::ComponentExtension {
   public:
-    Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank rank, Picoseconds overhead);
+    Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank rank, Picoseconds overhead,
+              bool recorded);
 
     [[nodiscard]] Picoseconds now() const { return static_cast<Picoseconds>(getCurrentSimCycle()); }
     [[nodiscard]] Rank rank() const { return rank_; }
@@ -36,12 +37,19 @@ class Processor : public SST::ComponentExtension {
     /// Takes `amount` of CPU time.
     Task work(int actor, Picoseconds amount, Activity activity = Activity::compute);
 
-    /// The application starts work whose length is only known later.
-    void begin_work();
+    /// The same on all the application's threads.
+    Task compute(Picoseconds amount, const Parallel& how);
 
-    /// The earliest that work can end. Ask again then, until the answer is the present.
+    /// The application starts a computation whose length is only known later.
+    void begin_computation(bool uses_memory = false);
+
+    /// The earliest that it can end. Ask again then, until the answer is the present.
+    Picoseconds end_of_computation(Picoseconds amount, const Parallel& how = in_one_piece);
+    Task finish_computation(Picoseconds amount, const Parallel& how = in_one_piece);
+
+    /// The same for work of its first thread alone.
+    void begin_work();
     Picoseconds end_of_work(Picoseconds amount);
-    Task finish_work(Picoseconds amount);
 
     /// As `end_of_work`, for a step that needs the core even if it takes no time.
     Picoseconds end_of_step(Picoseconds amount);
@@ -54,6 +62,9 @@ class Processor : public SST::ComponentExtension {
         if (timeline && amount > 0)
             timeline->push_back({rank_, activity, work_began_, now(), amount});
     }
+
+    /// As `ended_work`. The cores have recorded their own part of one on several threads.
+    void ended_computation(Picoseconds amount);
 
     std::optional<std::vector<Span>> timeline;
 
@@ -78,7 +89,7 @@ class Processor : public SST::ComponentExtension {
     /// Whether enclaves' figures depend on the run, so that a replay cannot give them.
     [[nodiscard]] bool live() const { return live_; }
 
-    /// The figures, up to now, of an enclave that this core hosts.
+    /// The figures, up to now, of an enclave that its cores host.
     std::optional<EnclaveFigures> figures(std::size_t slot);
 
   private:
@@ -102,6 +113,8 @@ class Processor : public SST::ComponentExtension {
     std::coroutine_handle<> writer_;
     Picoseconds work_began_ = 0;
     std::optional<Picoseconds> work_ends_;
+    std::unique_ptr<Computation> computation_;  ///< In a live run, one that is not plain work.
+    bool plain_ = true;  ///< Whether the computation is one piece of work on one core.
     std::map<int, std::function<void(const Message&)>> listeners_;
     std::multimap<Key, bool> mailbox_;
     std::map<Key, std::coroutine_handle<>> waiting_;

@@ -25,9 +25,13 @@ const Blueprint& Station::load_blueprint(SST::Params& params) {
                       .noise = load_all<SourceAPI>("noise"),
                       .enclaves = load_all<EnclaveAPI>("enclaves")};
     enclaves_ = parts.enclaves;
+    Texts layout;
+    for (const Parameter& parameter : layout_parameters()) {
+        if (params.contains(parameter.name))
+            layout[parameter.name] = required(params, parameter.name);
+    }
     return Blueprint::share(parts, params.find<std::uint64_t>("seed", 0),
-                            integer_in(params, "nodes"), integer_in(params, "ranks_per_node", 1),
-                            integer_in(params, "node", 0));
+                            integer_in(params, "nodes"), layout, integer_in(params, "node", 0));
 }
 
 Station::Station(SST::ComponentId_t id, SST::Params& params)

@@ -8,17 +8,25 @@
 #include "sst-components/host/recorder.hpp"
 #include "sst-components/network/watchdog.hpp"
 
-#define DETOUR_STATION_PARAMETERS                                                                \
-    {"node", "This node's number, from 0. With the seed it keys the node's enclaves.", nullptr}, \
-        {"nodes", "The number of nodes that the application runs on.", nullptr},                 \
-        {"ranks_per_node", "The cores in a node.", "1"},                                         \
-        {"seed", "Seeds all random streams.", "0"},                                              \
-        {"timeline", "Whether the record lists every piece of work.", "false"},                  \
-        {"job", "The job that it belongs to, for the records.", "0"},                            \
-        {"output", "A folder for the records: one file of JSON lines for each thread.", ""},     \
-        {"watchdog",                                                                             \
-         "End a run that freezes. Ember's motifs then need primary=0, and its NICs a "           \
-         "detour.watched_link. The simulation ends a few ms after the last rank.",               \
+#define DETOUR_STATION_PARAMETERS                                                                 \
+    {"node", "This node's number, from 0. With the seed it keys the node's enclaves.", nullptr},  \
+        {"nodes", "The number of nodes that the application runs on.", nullptr},                  \
+        {"ranks_per_node", "The application's ranks in a node.", "1"},                            \
+        {"threads_per_rank", "The threads of each rank, each on a core of its own.", "1"},        \
+        {"cores_per_node", "The physical cores of a node. Without it, those in use.", ""},        \
+        {"smt", "The hardware threads of each core.", "1"},                                       \
+        {"domains", "The groups of cores that share a memory.", "1"},                             \
+        {"domain_bandwidth", "Of each domain's memory, in bytes a second; 0 is no limit.", "0"},  \
+        {"switch", "What the application loses after an enclave has run, with a unit.", "0"},     \
+        {"reserved_cores", "The cores of a node that take its movable noise.", "0"},              \
+        {"sibling_speed", "Moves that noise to idle hardware threads: a core's speed then.", ""}, \
+        {"seed", "Seeds all random streams.", "0"},                                               \
+        {"timeline", "Whether the record lists every piece of work.", "false"},                   \
+        {"job", "The job that it belongs to, for the records.", "0"},                             \
+        {"output", "A folder for the records: one file of JSON lines for each thread.", ""},      \
+        {"watchdog",                                                                              \
+         "End a run that freezes. Ember's motifs then need primary=0, and its NICs a "            \
+         "detour.watched_link. The simulation ends a few ms after the last rank.",                \
          "false"}
 
 #define DETOUR_STATION_SLOTS                                                                     \

@@ -62,7 +62,7 @@ class TaskStation : public Station, public TaskEngine {
         : Station(id, params),
           program_(&shared_program(params)),
           node_(node_in(params, *program_)),
-          count_(blueprint().model->spec().ranks_per_node),
+          count_(blueprint().model->layout().ranks),
           first_(node_ * count_),
           recorded_(recorded_ranks(params, first_, count_)),
           cores_(*blueprint().model, first_, count_, recorded_),

@@ -9,12 +9,12 @@
 
 namespace detour::sst {
 
-/// The ranks that run one program: the same cores of consecutive nodes.
+/// The ranks that run one program: the same ones of consecutive nodes.
 struct Group {
     std::int64_t first_node = 0;
     std::int64_t nodes = 0;
     std::int64_t ranks_per_node = 1;
-    std::vector<std::int64_t> cores;
+    std::vector<std::int64_t> cores;  ///< Counted by the application's ranks in a node.
 
     [[nodiscard]] Rank size() const { return nodes * std::ssize(cores); }
 
@@ -51,14 +51,16 @@ struct Blueprint {
     /// Whether enclaves' figures depend on the run, so that a replay cannot give them.
     [[nodiscard]] bool live() const;
 
-    /// The place of a slot's enclave among those on a rank's core, if it is one of them.
-    [[nodiscard]] std::optional<std::size_t> queue_of(Rank rank, std::size_t slot) const;
+    /// The place of a slot's enclave among those on a thread's core, if it is one of them.
+    [[nodiscard]] std::optional<std::size_t> queue_of(Rank rank, std::int64_t thread,
+                                                      std::size_t slot) const;
 
     /// The enclaves' scheduler, for a core that does not step it as a part of itself.
-    [[nodiscard]] std::unique_ptr<SteppedCore> scheduler_apart(Rank rank) const;
+    [[nodiscard]] std::unique_ptr<SteppedCore> scheduler_apart(Rank rank,
+                                                               std::int64_t thread) const;
 
     static const Blueprint& share(const Parts& parts, std::uint64_t seed, std::int64_t nodes,
-                                  std::int64_t ranks_per_node, std::int64_t node);
+                                  const Texts& layout, std::int64_t node);
 };
 
 }  // namespace detour::sst

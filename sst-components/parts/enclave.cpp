@@ -12,7 +12,10 @@ class EnclaveComponent : public EnclaveAPI {
                                   detour::sst::EnclaveAPI)
     SST_ELI_DOCUMENT_PARAMS(
         {"name", "Its name, which also keys its random streams.", nullptr},
-        {"cores", "The cores of a node that it runs on, such as [0, 1]. Without it, all.", ""},
+        {"cores",
+         "The cores of a node that it runs on, such as [0, 1]. Without it, the application's.", ""},
+        {"memory", "The bytes a second that each of its cores draws from memory while it runs.",
+         "0"},
         {"phases", "Instead of a source: its motif, written as for detour.rank.", ""},
         {"iterations", "How often the motif runs; 0 is once for each batch of data.", "0"},
         {"data", "Bytes in a batch from one of the application's ranks.", "0"},
@@ -50,7 +53,7 @@ class EnclaveComponent : public EnclaveAPI {
     }
 
     [[nodiscard]] Enclave enclave() const override {
-        Enclave enclave{required(params(), "name"), nullptr, {}};
+        Enclave enclave{required(params(), "name"), nullptr, {}, real_in(params(), "memory", 0)};
         require(
             (work_ != nullptr) != params().contains("phases"),
             "the enclave '" + enclave.name +

@@ -35,6 +35,10 @@ std::vector<Parameter> parameters_of(const SourceKind& kind) {
     all.push_back({"cores", Type::wholes,
                    "As noise: the cores of a node that have it. Without it, all.",
                    Parameter::optional});
+    all.push_back({"pinned", Type::text,
+                   "As noise: whether it stays on its core where noise is moved away. Give true, "
+                   "false, or the length up to which its pieces stay.",
+                   Parameter::optional});
     return all;
 }
 
@@ -70,11 +74,17 @@ class RegisteredSource : public SourceAPI {
 
     [[nodiscard]] Skew skew() const override { return optional_time(params(), "skew"); }
 
+    [[nodiscard]] Pinned pinned() const override {
+        const std::string given = lower_case(params().find<std::string>("pinned", ""));
+        if (given == "true" || given == "1") return never;
+        return given == "false" ? 0 : optional_time(params(), "pinned");
+    }
+
   protected:
     [[nodiscard]] SourcePtr make(const SourceKind& kind) const {
         std::vector<SourcePtr> sources(parts_.size());
         std::ranges::transform(parts_, sources.begin(), &SourceAPI::source);
-        return kind.make({values_of(kind, params()), std::move(sources), {}});
+        return kind.make({values_of(kind, params()), std::move(sources), {}, {}});
     }
 
   private:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     Rows = NDArray[np.int64]
 
 # The fields of a part with samples that do not say how its file is read, and the path.
-NOT_FOR_READING = ("path", "skew", "cores")
+NOT_FOR_READING = ("path", "skew", "cores", "pinned")
 
 _stored: contextvars.ContextVar[Iterator["Rows"] | None] = contextvars.ContextVar(
     "stored", default=None

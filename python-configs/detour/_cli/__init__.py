@@ -12,6 +12,7 @@ from detour._base.errors import DetourError, DetourWarning
 from detour._cli import (
     advise,
     causes,
+    compare,
     doctor,
     goal,
     io,
@@ -40,6 +41,7 @@ for _command in (
     predict.predict,
     predict.profile,
     advise.advise,
+    compare.compare,
     report.report,
     causes.explain,
     causes.timeline,

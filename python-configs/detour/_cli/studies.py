@@ -47,6 +47,11 @@ def is_hdf5(path: Path) -> bool:
     return os.access(path, os.R_OK) and path.is_file() and bool(h5py.is_hdf5(path))
 
 
+def experiment_in(path: Path) -> "dt.Experiment | dt.Result":
+    """For the commands that take an experiment, or the result of one."""
+    return dt.load(path) if is_hdf5(path) else dt.Experiment.from_file(path)
+
+
 def _study_in(path: Path) -> Document:
     if is_hdf5(path):
         from detour._sharing import runnable_study

@@ -5,7 +5,8 @@ from detour._base.units import LARGEST_SIZE
 from detour._engines.run import run
 from detour._model.apps import BSP
 from detour._model.collectives import Allreduce, Barrier, Collective
-from detour._model.experiment import Experiment, Machine
+from detour._model.experiment import Experiment
+from detour._model.machine import Machine
 from detour._model.merlin import Merlin
 from detour._model.networks import LogGOPS
 
@@ -52,7 +53,7 @@ def calibrate(
     if machine.nodes < 2:
         raise DetourError("nodes: one node has no network to measure. Give 2 or more.")
 
-    pair = machine.replace(nodes=2, ranks_per_node=1)
+    pair = machine.replace(nodes=2, ranks_per_node=1, threads_per_rank=1)
     small, large = 8 * merlin.packet_size, 128 * merlin.packet_size
     times = [_iteration_time(pair, Allreduce(size), workers) for size in (small, large)]
     fitted = LogGOPS(

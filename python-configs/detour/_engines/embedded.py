@@ -73,13 +73,14 @@ def _run(
     report: Report,
 ) -> tuple[Times, Times, Times, Times, Figures, TaskResult | None]:
     app, ranks = experiment.app, experiment.machine.ranks
+    threads = experiment.machine.threads_per_rank
     # The result's arrays, and the baseline's beside them.
     held = 32 * ranks
     require_memory(held, _SMALLER)
     if isinstance(app, Motif):
         require_memory(32 * app._iterations(), _SMALLER, "app.iterations")
         program = app._program(ranks)
-        require_within_time_limit(model, app._iterations() * program.typical_compute)
+        require_within_time_limit(model, app._iterations() * program.typical_compute(threads))
         require_memory(held + setting.bytes_for(program), _SMALLER)
         return *setting.run_program(program, workers, report), None
     if isinstance(app, Goal):
@@ -122,8 +123,8 @@ def simulate(
         )
     except MemoryError:
         raise DetourError(f"machine.nodes: the run ran out of memory. {_SMALLER}") from None
-    enclaves = replay_enclaves(experiment, model, int(finish.max()))
-    enclaves |= enclave_results(experiment, model, experiment.machine.nodes, figures)
+    enclaves = enclave_results(experiment, model, experiment.machine.nodes, figures)
+    enclaves |= replay_enclaves(experiment, model, int(finish.max()))
     timeline = Timeline(tuple(recorded), spans) if recorded else None
     storage = None
     if experiment.storage is not None and file_system is not None:

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from detour import _native
 from detour._base.description import Description
@@ -15,12 +15,19 @@ from detour._base.output_kinds import GOAL, GOAL_SIGNATURE
 from detour._base.outputs import writing
 from detour._base.stored import opening_stored
 from detour._model.collectives import Barrier, Communication, Phase
-from detour._model.distributions import ComputeTime
+from detour._model.distributions import Distribution, time_or
 from detour._model.networks import Network
 from detour._model.phases import MOST_PHASES, Compute, Output, count_of, lines_of
 
 # The engine that goes rank by rank takes about so many times as long for a phase.
 SCRIPT_COST = 10
+
+if TYPE_CHECKING:
+    from detour._base.fields import Converts
+
+    _Computation = Converts[float | Distribution | Compute, float | str | Distribution | Compute]
+else:
+    _Computation = time_or(Distribution, Compute)
 
 
 class App(Description, family=True):
@@ -134,18 +141,19 @@ class BSP(Motif):
     """A bulk-synchronous loop: every rank computes, and then all communicate.
 
     Attributes:
-        compute: A time, or a distribution that each rank draws from in each iteration.
+        compute: A time, a distribution that each rank draws from in each iteration, or a `Compute`.
         sync: A collective or a halo.
         output: What follows that, in every or in some iterations.
     """
 
-    compute: ComputeTime
+    compute: _Computation
     iterations: Count
     sync: Communication = Barrier()
     output: Output | None = dataclasses.field(default=None, kw_only=True)
 
     def _steps(self) -> list[Phase]:
-        return [Compute(self.compute), self.sync, *([self.output] if self.output else [])]
+        compute = self.compute if isinstance(self.compute, Compute) else Compute(self.compute)
+        return [compute, self.sync, *([self.output] if self.output else [])]
 
     def _phases(self) -> list[str]:
         return lines_of(self._steps())

@@ -89,6 +89,31 @@ class Phase(Description, family=True):
         return None
 
     @property
+    def _is_collective(self) -> bool:
+        """Whether a scheduler that listens hears it end as one."""
+        return self._communicates and not self._lines()[-1].startswith(
+            ("halo", "wavefront", "output")
+        )
+
+    @property
+    def _memory(self) -> float:
+        """The bandwidth that each thread draws in it."""
+        return 0
+
+    @property
+    def _shares_work(self) -> bool:
+        """Whether a rank's threads take on the work of one that is held up."""
+        return False
+
+    def _part_of_thread(self, threads: int) -> float:
+        """The share of its computation that each of so many threads does."""
+        return 1
+
+    def _cost_of_threads(self, threads: int) -> float:
+        """What they add to the time to simulate it, counted in iterations of a plain BSP."""
+        return 0 if self._computation is None else (threads - 1) * (self._blocks or 1) / 2
+
+    @property
     def _blocks(self) -> int | None:
         """If ranks take it one after another, and not in rounds: how often each computes."""
         return None

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainSerializer
 
@@ -51,10 +51,16 @@ class Uniform(Distribution):
             self._fail(("high",), "it is below low. Swap the two.")
 
 
-def _read(value: object) -> float | Distribution:
-    if isinstance(value, Description | Mapping):
-        return from_data(value, Distribution)
-    return parse_time(value)
+def time_or(*families: type[Description]) -> Any:
+    """The type of a field that holds a time, or one of these."""
+
+    def read(value: object) -> object:
+        is_time = not isinstance(value, Description | Mapping)
+        return parse_time(value) if is_time else from_data(value, *families)
+
+    return Annotated[
+        object, read_with(read), PlainSerializer(lambda value: to_data(value, format_time))
+    ]
 
 
 def compute_arguments(compute: float | Distribution) -> str:
@@ -67,6 +73,4 @@ if TYPE_CHECKING:
 
     ComputeTime = Converts[float | Distribution, float | str | Distribution]
 else:
-    ComputeTime = Annotated[
-        object, read_with(_read), PlainSerializer(lambda value: to_data(value, format_time))
-    ]
+    ComputeTime = time_or(Distribution)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import PlainSerializer
 
 from detour._base.description import Description, from_data
-from detour._base.fields import Count, Index, Size, default, read_with
+from detour._base.fields import Count, Index, MaybeBandwidth, Size, default, read_with
 from detour._model.apps import Motif
 from detour._model.collectives import Communication
 from detour._model.cores import Cores
@@ -50,7 +50,9 @@ class Enclave(Description):
         work: A source, which releases the same work at the same moments on each of a node's cores;
             or, on Merlin, a motif of its own or `Analytics` that the application feeds.
         cores: The cores of a node that it runs on, from 0, or the kind of thread of `Tasks` that
-            they run. Left out, all.
+            they run. Left out, all that the application uses. On any other core its work runs as
+            soon as it is released, whatever the scheduler.
+        memory: The bandwidth that each of its cores draws while it runs.
     """
 
     name: str
@@ -60,6 +62,7 @@ class Enclave(Description):
         PlainSerializer(lambda work: work.to_dict()),
     ]
     cores: Cores = default(None)
+    memory: MaybeBandwidth = dataclasses.field(default=default(None), kw_only=True)
 
     def _check(self) -> None:
         if not 0 < len(self.name) <= 200 or not self.name.isprintable():
@@ -70,6 +73,10 @@ class Enclave(Description):
             self._fail(("work",), "only the application has a file system. Leave the Output out.")
         if self._source and self._source.cores is not None:
             self._fail(("work", "cores"), "the enclave names its cores. Give them there.")
+        if self._source and self._source.pinned is not None:
+            self._fail(("work", "pinned"), "only noise is moved off its core. Leave it out.")
+        if isinstance(self.work, Motif) and any(step._memory for step in self.work._steps()):
+            self._fail(("work",), "only the application's phases draw on memory. Leave memory out.")
 
     @property
     def _source(self) -> Source | None:

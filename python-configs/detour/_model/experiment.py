@@ -1,22 +1,22 @@
-"""A machine and a whole experiment, and their files."""
+"""A whole experiment, and its files."""
 
 import contextlib
 import copy
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from detour import _native
 from detour._base.checksums import Checksums
 from detour._base.description import Description, FieldError
 from detour._base.document import Document, Seed
 from detour._base.errors import DetourError
-from detour._base.fields import read_with, whole_number
 from detour._base.units import picoseconds
 from detour._model.apps import App
 from detour._model.enclaves import Enclave
-from detour._model.networks import LatencyNoise, Network
+from detour._model.machine import Machine
+from detour._model.networks import LatencyNoise
 from detour._model.recorded import Recorded
 from detour._model.schedulers import UNCOORDINATED, Scheduler
 from detour._model.sources import NoiseSource, Source
@@ -25,20 +25,10 @@ from detour._model.tasks.app import Tasks
 from detour._model.trace import Trace
 from detour._readers.traces.reading import files_of
 
+if TYPE_CHECKING:
+    from detour._base.stored import Rows
+
 _Load = TypeVar("_Load", Source, Enclave)
-
-
-class Machine(Description):
-    """Nodes of equal cores, one rank to a core, on a network."""
-
-    nodes: Annotated[int, read_with(lambda value: whole_number(value, 1, 2**40))]
-    _: dataclasses.KW_ONLY
-    ranks_per_node: Annotated[int, read_with(lambda value: whole_number(value, 1, 2**16))] = 1
-    network: Network
-
-    @property
-    def ranks(self) -> int:
-        return self.nodes * self.ranks_per_node
 
 
 class Experiment(Document):
@@ -66,13 +56,20 @@ class Experiment(Document):
                     f"{source._label} would never let the application run. Put it in an enclave."
                 )
                 self._fail(("noise", index), problem)
+            try:
+                source._require_fit(
+                    self.machine.nodes, self.machine.ranks, self.machine.system._moves_noise
+                )
+            except FieldError as error:
+                self._fail(("noise", index, *error.parts[1]), error.parts[2])
         try:
             self.scheduler._require_among([enclave.name for enclave in self.enclaves])
         except FieldError as error:
             self._fail(("scheduler", *error.parts[1]), error.parts[2])
         self._check_threads()
         for index, enclave in enumerate(self.enclaves):
-            if enclave._staging_nodes * len(self._cores_of(enclave)) > self.machine.ranks:
+            ranks = len(self._named_cores(enclave)) or self.machine.ranks_per_node
+            if enclave._staging_nodes * ranks > self.machine.ranks:
                 problem = "they have more ranks than the application. Give fewer."
                 self._fail(("enclaves", index, "work", "staging_nodes"), problem)
         self._check_storage()
@@ -86,6 +83,9 @@ class Experiment(Document):
             self.app._threads(self.machine.ranks_per_node)
         except DetourError as error:
             self._fail(("machine", "ranks_per_node"), str(error))
+        if self.app._takes_whole_nodes and self.machine.threads_per_rank > 1:
+            problem = "Tasks has threads of its own, one on each of ranks_per_node cores. "
+            self._fail(("machine", "threads_per_rank"), problem + "Leave it out.")
         aimed: dict[str, Sequence[Source | Enclave]] = {
             "noise": self.noise,
             "enclaves": self.enclaves,
@@ -103,9 +103,16 @@ class Experiment(Document):
     def _cores_of(self, load: Source | Enclave) -> Sequence[int]:
         """The cores of a node that it runs on."""
         if not isinstance(load.cores, str):
-            return load.cores or range(self.machine.ranks_per_node)
-        threads = self.app._threads(self.machine.ranks_per_node)
-        return [core for core, thread in enumerate(threads) if thread == load.cores]
+            return load.cores or self.machine._thread_cores
+        kinds = zip(
+            self.machine.rank_cores, self.app._threads(self.machine.ranks_per_node), strict=True
+        )
+        return [core for cores, kind in kinds if kind == load.cores for core in cores]
+
+    def _threads_beside(self, load: Source | Enclave) -> int:
+        """How many of the application's threads in a node have it on their cores."""
+        cores = self.machine._thread_cores
+        return len(cores if load.cores is None else set(self._cores_of(load)).intersection(cores))
 
     def _named_cores(self, load: Source | Enclave) -> list[int]:
         """The same, but none where that is all of them."""
@@ -132,16 +139,22 @@ class Experiment(Document):
                 s._native_source(),
                 None if s.skew is None else picoseconds(s.skew),
                 self._named_cores(s),
+                s._pinned_up_to,
             )
             for s in self.noise
         ]
         enclaves = [
-            (e.name, e._source._native_source() if e._source else None, self._named_cores(e))
+            (
+                e.name,
+                e._source._native_source() if e._source else None,
+                self._named_cores(e),
+                e.memory or 0,
+            )
             for e in self._hosted_enclaves()
         ]
         scheduler = self.scheduler._native_scheduler()
         return _native.node_model(
-            self.seed, self.machine.ranks_per_node, noise, enclaves, scheduler, precompute
+            self.seed, self.machine._layout(), noise, enclaves, scheduler, precompute
         )
 
     def _hosted_enclaves(self) -> list[Enclave]:
@@ -154,9 +167,16 @@ class Experiment(Document):
         parts += [enclave.work for enclave in self.enclaves]
         return [part for part in parts if isinstance(part, Trace | LatencyNoise)]
 
+    def _samples_of(self, part: Trace | LatencyNoise) -> "Rows":
+        """As a result keeps them: with a trace's interrupts, where the run tells those apart."""
+        if isinstance(part, Trace) and self.machine.system._moves_noise:
+            return part._with_interrupts
+        return part._rows
+
     def _files(self) -> list[Path]:
         """All the files that it reads."""
         parts: list[Description] = [self.machine.network, self.app]
+        parts += [self.machine.node] if self.machine.node else []
         parts += [self.app.graph] if isinstance(self.app, Tasks) else []
         files = [file for part in self._sampled() for file in files_of(part.path)]
         files += [path for part in parts for path in part._origins]
@@ -173,6 +193,21 @@ class Experiment(Document):
         twin = copy.copy(self)
         twin._set("app", self.app._stored_in(files, checksums))
         return twin
+
+    def _cost_of_rank(self) -> float:
+        """The time to simulate one rank, counted in iterations of a plain BSP."""
+        threads, steps = self.machine.threads_per_rank, self.app._steps()
+        if not steps:
+            return self.app._cost_of_rank() * (1 + threads) / 2
+        more = sum(step._cost_of_threads(threads) for step in steps)
+        return self.app._cost_of_rank() + more * (self.app._iterations() or 1)
+
+    def _on_nodes(self, nodes: int, **changes: object) -> Self:
+        """The same on a machine of another size. A smaller one still has what is always slow."""
+        machine = self.machine.replace(nodes=nodes)
+        smaller = nodes < self.machine.nodes
+        noise = [s._within(nodes, machine.ranks) if smaller else s for s in self.noise]
+        return self.replace(machine=machine, noise=noise, **changes)
 
     def _without_enclaves(self, **changes: object) -> Self:
         return self.replace(enclaves=(), scheduler=UNCOORDINATED, **changes)

@@ -42,6 +42,7 @@ class Load:
         skew: None if each of those has it at a time of its own.
         span: From the start of one period's work to its end.
         piece: The longest that it holds a core at a time; 0 if that depends on the application.
+        holds_rank: Whether a rank stands still for as long as that.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Load:
     skew: float | None
     span: float
     piece: float
+    holds_rank: bool = True
 
     @property
     def period(self) -> float:
@@ -59,7 +61,7 @@ class Load:
     @property
     def is_one_of_several(self) -> bool:
         """Whether its entry of `noise` gives other nodes other sources."""
-        return isinstance(self.owner, Source) and self.owner is not self.source
+        return isinstance(self.owner, Source) and bool(self.owner._children)
 
     @property
     def copies(self) -> float:
@@ -114,30 +116,51 @@ class Load:
         return self.cost * within_run * min(meetings, unseen)
 
 
+def _holds_ranks(study: Experiment) -> bool:
+    return study.machine.threads_per_rank == 1 or not any(
+        step._shares_work for step in study.app._steps()
+    )
+
+
 def _of_noise(study: Experiment) -> Iterator[Load]:
+    system = study.machine.system
     for index, source in enumerate(study.noise):
-        cores = study.machine.nodes * len(study._cores_of(source))
-        parts = source._parts()
+        cores = study.machine.nodes * study._threads_beside(source)
+        # What is always there, no run can miss.
+        parts = source._parts() if cores and not source._facts.permanent else []
         for part, count in parts:
             hosts = cores * count / sum(count for _, count in parts)
-            yield Load(f"noise[{index}]", source, part, hosts, source.skew, *part._lengths())
+            felt = (
+                part._as_felt(source._pinned_up_to, system._felt) if system._moves_noise else part
+            )
+            if felt is not None:
+                whole = felt is part and _holds_ranks(study)
+                yield Load(
+                    f"noise[{index}]", source, felt, hosts, source.skew, *felt._lengths(), whole
+                )
 
 
 def _of_enclaves(study: Experiment) -> Iterator[Load]:
-    scheduler = study.scheduler
+    scheduler, node = study.scheduler, study.machine.node
     for enclave in study.enclaves:
-        if (work := enclave._load) is None or not scheduler._holds_up:
+        beside = study._threads_beside(enclave)
+        holds = beside and scheduler._holds_up
+        if (work := enclave._load) is None or not (
+            holds or (enclave.memory and node and node.memory)
+        ):
             continue
         span, piece = work._lengths()
-        if reserved := scheduler._reserved(enclave.name):
-            period, budget = reserved
+        if holds and (slices := scheduler._slices(enclave.name)):
+            period, budget = slices
             whole = piece if work._is_measured else work.cpu_share * work._period
             span = max(span, whole + max(math.ceil(whole / budget) - 1, 0) * (period - budget))
             piece = piece if work._is_measured else min(piece, budget)
-        elif not scheduler._is_immediate and not work._is_measured:
+        elif not (holds and scheduler._is_immediate) and not work._is_measured:
             piece = 0
+        everywhere = beside == len(study.machine._thread_cores)
+        plain = bool(holds) and (everywhere or _holds_ranks(study)) and not (node and node.switch)
         name = f"enclaves: {enclave.name!r}"
-        yield Load(name, enclave, work, study.machine.nodes, scheduler._skew, span, piece)
+        yield Load(name, enclave, work, study.machine.nodes, scheduler._skew, span, piece, plain)
 
 
 def loads_of(study: Experiment) -> list[Load]:

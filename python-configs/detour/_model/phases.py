@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
-from detour._base.fields import Count, Size, default
+from detour._base.fields import Count, MaybeBandwidth, Size, default, read_with, whole_number
 from detour._model.collectives import Communication, Phase
 from detour._model.distributions import ComputeTime, Distribution, compute_arguments
 
@@ -24,9 +24,23 @@ def count_of(phases: Sequence[Phase]) -> int:
 
 
 class Compute(Phase):
-    """Computation: a time, or a distribution that each rank draws from each time."""
+    """Computation, on all of a rank's threads.
+
+    Attributes:
+        time: Each thread's work: a time, or a distribution that each rank draws from each time.
+        divided: Whether `time` is the work of the whole rank instead, which its threads divide.
+        regions: It runs as so many equal parallel regions, and the threads meet after each.
+        schedule: Under "static" a region ends with its slowest thread. Under "dynamic" the threads
+            take on each other's work, so it ends when they have done it all together.
+        memory: The bandwidth that one thread draws when nothing holds it back.
+    """
 
     time: ComputeTime
+    _: dataclasses.KW_ONLY
+    divided: bool = False
+    regions: Annotated[int, read_with(lambda value: whole_number(value, 1, MOST_PHASES))] = 1
+    schedule: Literal["static", "dynamic"] = "static"
+    memory: MaybeBandwidth = default(None)
 
     _communicates = False
 
@@ -34,8 +48,23 @@ class Compute(Phase):
     def _computation(self) -> float | Distribution:
         return self.time
 
+    @property
+    def _memory(self) -> float:
+        return self.memory or 0
+
+    @property
+    def _shares_work(self) -> bool:
+        return self.schedule == "dynamic"
+
+    def _part_of_thread(self, threads: int) -> float:
+        return 1 / threads if self.divided else 1
+
+    def _cost_of_threads(self, threads: int) -> float:
+        return (threads * self.regions * (3 if self._shares_work else 1) - 1) / 2 * (threads > 1)
+
     def _lines(self) -> list[str]:
-        return [f"compute {compute_arguments(self.time)}"]
+        how = f"divided={self.divided:d} regions={self.regions} schedule={self.schedule}"
+        return [f"compute {compute_arguments(self.time)} {how} memory={self._memory!r}"]
 
 
 class Halo(Communication):

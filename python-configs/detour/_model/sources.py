@@ -1,18 +1,20 @@
 """Sources of CPU work, for noise and for enclaves."""
 
+import copy
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
 from pydantic import PlainSerializer
 
 from detour import _native
-from detour._base.description import from_data
+from detour._base.description import FieldError, from_data
 from detour._base.errors import DetourError
-from detour._base.fields import Count, MaybeSkew, Share, Time, default, read_with
+from detour._base.fields import Count, Index, MaybeSkew, Share, Time, default, read_with
 from detour._base.units import picoseconds
 from detour._model.cores import Cores
 from detour._model.parts import Part
+from detour._model.pinning import ALWAYS, Pinned
 
 if TYPE_CHECKING:
     from detour._base.stored import Rows
@@ -27,6 +29,7 @@ class _Facts(NamedTuple):
     repeats: bool
     endless: bool
     steady: bool
+    permanent: bool
 
 
 class Source(Part, family=True):
@@ -36,13 +39,17 @@ class Source(Part, family=True):
         skew: For noise only. None puts each core anywhere in the period; a time aligns all cores
             up to a normal error of that deviation.
         cores: For noise only: the cores of a node that have it, from 0, or the kind of thread of
-            `Tasks` that they run. Left out, all.
+            `Tasks` that they run. Left out, all that the application uses.
+        pinned: For noise only: whether it stays on its core under `Reserved` and `Sibling`. A time
+            keeps the detours up to that length. Left out, synthetic noise moves, a kernel's trace
+            keeps its interrupts, and any other trace is refused there.
     """
 
     skew: MaybeSkew = dataclasses.field(default=default(None), kw_only=True)
     cores: Cores = dataclasses.field(default=default(None), kw_only=True)
+    pinned: Pinned = dataclasses.field(default=default(None), kw_only=True)
 
-    _not_parameters = ("skew", "cores")
+    _not_parameters = ("skew", "cores", "pinned")
     # Whether its last release says nothing of its next.
     _is_memoryless: ClassVar[bool] = False
 
@@ -52,7 +59,9 @@ class Source(Part, family=True):
 
     def _native_source(self) -> _native.Source:
         children = [child._native_source() for child in self._children]
-        return _native.make_source(self._kind, self._parameters(), children, self._samples)
+        return _native.make_source(
+            self._kind, self._parameters(), children, self._samples, self._interrupts
+        )
 
     # The rest of detour asks the questions below, and never which class a source is.
 
@@ -89,6 +98,34 @@ class Source(Part, family=True):
         return None
 
     @property
+    def _interrupts(self) -> "Rows | None":
+        """The part of each of those that cannot leave its core, if that is known."""
+        return None
+
+    @property
+    def _pinned_up_to(self) -> int | None:
+        """In picoseconds."""
+        if isinstance(self.pinned, float):
+            return picoseconds(self.pinned)
+        return None if self.pinned is None else ALWAYS * self.pinned
+
+    def _require_fit(self, nodes: int, ranks: int, moves: bool) -> None:
+        """Refuses to be the noise of a machine of that size, whose system `moves` noise or not."""
+
+    def _within(self, nodes: int, ranks: int) -> Self:
+        """For a smaller machine, which is to meet it as the larger one does."""
+        return self
+
+    def _as_felt(self, pinned: int | None, felt: float) -> "Source | None":
+        """What a core still has of it, if only that share of movable work is `felt`.
+
+        That is this source itself if all of it stays, and otherwise one that does at least as much.
+        """
+        if self._facts.steady or picoseconds(self._lengths()[1]) <= (pinned or 0):
+            return self
+        return copy.copy(self) if felt else None
+
+    @property
     def _is_measured(self) -> bool:
         return self._samples is not None
 
@@ -105,11 +142,6 @@ class Source(Part, family=True):
     @property
     def _spread(self) -> float | None:
         """The deviation of a piece's duration, if that is drawn."""
-        return None
-
-    @property
-    def _slowing(self) -> tuple[float, float] | None:
-        """If it slows the clock: for how long in each period, and to what speed."""
         return None
 
     def _lengths(self) -> tuple[float, float]:
@@ -184,10 +216,6 @@ class Throttling(Source):
     duration: Time
     speed: Share
 
-    @property
-    def _slowing(self) -> tuple[float, float]:
-        return self.duration, self.speed
-
     def _lengths(self) -> tuple[float, float]:
         return self.duration, 0
 
@@ -199,7 +227,51 @@ class Throttling(Source):
         return Bursts(self.period, pieces, *times, skew=self.skew, cores=self.cores)
 
 
-ONLY_NOISE = ("Throttling", "PerNode")
+class Slow(Source):
+    """A part of the machine that always runs at `speed`, such as a hot node. Only as noise.
+
+    Give one of the other fields, or none for all nodes. Where several apply, the slowest counts.
+
+    Attributes:
+        ranks: The slow ranks, from 0.
+        nodes: The slow nodes, from 0.
+        share: The share of all nodes that is slow. They are evenly spaced from a random start.
+    """
+
+    speed: Share
+    _: dataclasses.KW_ONLY
+    ranks: Sequence[Index] | None = None
+    nodes: Sequence[Index] | None = None
+    share: Share | None = None
+
+    def _check(self) -> None:
+        for name in ("ranks", "nodes"):
+            if getattr(self, name) == ():
+                self._fail((name,), "it is empty. Name at least one, or remove this source.")
+        super()._check()
+
+    def _require_fit(self, nodes: int, ranks: int, moves: bool) -> None:
+        for name, count in (("ranks", ranks), ("nodes", nodes)):
+            if (last := max(getattr(self, name) or [0])) >= count:
+                problem = f"there is no {last}, since the machine has {name} 0 to {count - 1}. "
+                raise FieldError("", (name,), problem + "Choose among those, or give a share.")
+
+    def _within(self, nodes: int, ranks: int) -> Self:
+        return self.replace(
+            ranks=self.ranks and sorted({rank % ranks for rank in self.ranks}),
+            nodes=self.nodes and sorted({node % nodes for node in self.nodes}),
+            share=self.share and max(self.share, 1 / nodes),
+        )
+
+    def _lengths(self) -> tuple[float, float]:
+        return 0, 0
+
+    def _as_pieces(self, longest: float) -> Source:
+        always = Throttling(period := min(longest, 1), period, self.speed, cores=self.cores)
+        return always._as_pieces(longest)
+
+
+ONLY_NOISE = ("Throttling", "Slow", "PerNode")
 NEVER_NOISE = ("Busy",)
 
 
@@ -233,7 +305,15 @@ class PerNode(Source):
         for index, source in enumerate(self.sources):
             if (source.skew, source.cores) != (None, None):
                 self._fail(("sources", index), "it has a skew or cores. Give those to PerNode.")
+            if source.pinned is not None:
+                self._fail(
+                    ("sources", index, "pinned"), "it holds for all nodes. Give it to PerNode."
+                )
         super()._check()
+
+    def _require_fit(self, nodes: int, ranks: int, moves: bool) -> None:
+        for source in self.sources:
+            source._require_fit(nodes, ranks, moves and self.pinned is None)
 
     @property
     def _children(self) -> Sequence[Source]:

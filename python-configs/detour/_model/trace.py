@@ -1,11 +1,15 @@
 """A measured sequence of detours."""
 
 import contextlib
+import copy
 import dataclasses
+import functools
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
+from detour._base.description import FieldError
 from detour._base.fields import File, Index, read_with, whole_number
 from detour._base.stored import same_samples, samples, stored_samples
+from detour._model.pinning import suggested_for
 from detour._model.sources import Source
 from detour._readers.traces.options import (
     TABLES,
@@ -62,7 +66,13 @@ class Trace(Source):
     def _check(self) -> None:
         if self.process in (self.exclude or ()):
             self._fail(("exclude",), "it names the one process to take. Remove it from either.")
-        self._set("_held", samples(self, self._read, 2))
+        rows = samples(self, self._read, 2)
+        if rows.shape[1] == 3:
+            self._set("_with_interrupts", rows)
+            self._set("_found_interrupts", rows[:, 2].copy())
+            rows = rows[:, :2].copy()
+            rows.flags.writeable = False
+        self._set("_held", rows)
         super()._check()
 
     def __eq__(self, other: object) -> bool:
@@ -89,6 +99,36 @@ class Trace(Source):
     def _samples(self) -> "Rows":
         return self._rows
 
+    @property
+    def _interrupts(self) -> "Rows | None":
+        return vars(self).get("_found_interrupts")
+
+    @functools.cached_property
+    def _with_interrupts(self) -> "Rows":
+        """The rows, with those as a third column if they are known."""
+        return self._rows
+
+    def _require_fit(self, nodes: int, ranks: int, moves: bool) -> None:
+        if moves and self.pinned is None and self._interrupts is None:
+            raise FieldError(
+                "",
+                ("pinned",),
+                f"{self._label} does not tell which of its detours could run on another core. "
+                f"{suggested_for(self._rows)} True keeps all on their core, and False none.",
+            )
+
+    def _as_felt(self, pinned: int | None, felt: float) -> Source | None:
+        rows = self._rows.copy()
+        stays = self._interrupts if pinned is None else rows[:, 1] * (rows[:, 1] <= pinned)
+        assert stays is not None
+        rows[:, 1] = stays + (rows[:, 1] - stays) * felt
+        if not rows[:, 1].any():
+            return None
+        twin = copy.copy(self)
+        twin._set("_held", rows)
+        twin._set("_found_facts", self._facts._replace(share=rows[:, 1].sum() / self._facts.period))
+        return twin
+
     def _parameters(self) -> dict[str, str]:
         """Its file has been read, so an engine gets the samples instead."""
         return {"path": ""}
@@ -101,8 +141,8 @@ class Trace(Source):
         return self.path.name
 
     def replace(self, /, **changes: Any) -> Self:
-        keeps_rows = changes.keys() <= {"skew", "cores"}
-        with stored_samples([self._rows]) if keeps_rows else contextlib.nullcontext():
+        keeps_rows = changes.keys() <= {"skew", "cores", "pinned"}
+        with stored_samples([self._with_interrupts]) if keeps_rows else contextlib.nullcontext():
             changed = super().replace(**changes)
         if keeps_rows:
             changed._set("_found", self._format)

@@ -1,6 +1,5 @@
 """Who held a rank's core at each moment of a run, rebuilt from the node model."""
 
-import functools
 from collections import Counter
 from collections.abc import Iterable
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from detour import _native
 from detour._base.resources import require_memory
-from detour._base.units import picoseconds
 from detour._model.experiment import Experiment
+from detour._model.nodes import Sibling
 from detour._model.sources import Periodic, Source
 from detour._results.result import Seconds, Times
 
@@ -56,12 +55,12 @@ def _first_free(pieces: Times, begin: int) -> int:
 
 
 class Detours:
-    """The detours of an experiment's cores.
+    """The detours of the cores of an experiment's ranks: those of their first threads.
 
     Attributes:
         unplaced: The causes whose slices the node model cannot tell. An enclave that communicates
             runs when its messages arrive, and so also moves the slices of the other enclaves. A
-            scheduler that listens follows the application, and throttling has no slices.
+            scheduler that listens follows the application, and what slows a core has no slices.
     """
 
     def __init__(self, experiment: Experiment) -> None:
@@ -72,36 +71,25 @@ class Detours:
         on_cores = [] if scheduler._partition else enclaves
         hosted = [self._noise + experiment.enclaves.index(enclave) for enclave in on_cores]
         known = all(enclave._source for enclave in enclaves) and not scheduler._listens
-        steady = {i: s for i, s in enumerate(experiment.noise) if s._slowing}
-        self._throttling, self._experiment = steady, experiment
+        system = experiment.machine.system
+        moved = system._moves_noise and system._felt > 0
+        self._slowing = [i for i, s in enumerate(experiment.noise) if s._facts.steady or moved]
+        self._whole = experiment._without_enclaves()._node_model(precompute=False)
         self._placed = hosted if known else []
-        self.unplaced = [*steady] if known else [*steady, *hosted]
-        noise = [silent(s) if i in steady else s for i, s in enumerate(experiment.noise)]
-        experiment = experiment.replace(noise=noise)
+        self.unplaced = [*self._slowing] if known else [*self._slowing, *hosted]
+        noise = [silent(s) if s._facts.steady else s for s in experiment.noise]
+        machine = experiment.machine.replace(system=Sibling(1)) if moved else experiment.machine
+        experiment = experiment.replace(machine=machine, noise=noise)
         if not self._placed:
             experiment = experiment._without_enclaves()
         self._model = experiment._node_model()
 
-    @functools.cached_property
-    def _pulses(self) -> _native.NodeModel:
-        """Has a picosecond of work wherever the clock begins to be slow."""
-        noise = [silent(source) for source in self._experiment.noise]
-        for cause, source in self._throttling.items():
-            if source.cpu_share > 0:
-                noise[cause] = noise[cause].replace(duration="1ps", cores=source.cores)
-        quiet = self._experiment._without_enclaves(noise=noise)
-        return quiet._node_model(precompute=False)
-
-    def throttled(self, rank: int, starts: Times, ends: Times) -> Seconds:
-        """For each unplaced cause: the picoseconds that it takes of these, if it is throttling."""
+    def slowed(self, rank: int, starts: Times, ends: Times) -> Seconds:
+        """For each unplaced cause: the picoseconds that it takes of these, if it slows the core."""
         lost = np.zeros(len(self.unplaced))
-        for index, (cause, source) in enumerate(self._throttling.items()):
-            slow, speed = source._slowing or (0, 1)
-            period, duration = source._facts.period, picoseconds(slow)
-            for offset, _ in self._pulses.noise_releases(cause, rank, 0, period).reshape(-1, 2):
-                laps, phases = np.divmod(np.array((starts, ends)) - offset, period)
-                before, after = laps * duration + np.minimum(phases, duration)
-                lost[index] = (1 - speed) * (after - before).sum()
+        for index, cause in enumerate(self._slowing):
+            before, after = (self._whole.slowed_by(cause, rank, t.copy()) for t in (starts, ends))
+            lost[index] = (after - before).sum()
         return lost
 
     def _pieces(self, rank: int, begin: int, end: int) -> list[Times]:

@@ -25,10 +25,10 @@ def enclave_results(
 def replay_enclaves(
     experiment: Experiment, model: _native.NodeModel, end: int
 ) -> dict[str, EnclaveResult]:
-    """None under a scheduler that listens: only the run itself tells what that does."""
-    if model.listens:
-        return {}
-    return enclave_results(experiment, model, *model.report(experiment.machine.nodes, end))
+    """Only the run itself tells what a scheduler that listens does on the application's cores."""
+    found = enclave_results(experiment, model, *model.report(experiment.machine.nodes, end))
+    heard = {e.name for e in experiment.enclaves if model.listens and experiment._threads_beside(e)}
+    return {name: figures for name, figures in found.items() if name not in heard}
 
 
 def starvation_warnings(experiment: Experiment, enclaves: Mapping[str, EnclaveResult]) -> list[str]:

@@ -118,7 +118,7 @@ def _read_measured(group: h5py.Group) -> Measured:
 def write_experiment(group: h5py.Group, experiment: Experiment) -> None:
     put_text(group, "experiment", experiment.to_json())
     for index, trace in enumerate(experiment._sampled()):
-        put(group, f"traces/{index}", trace._rows, "ps")
+        put(group, f"traces/{index}", experiment._samples_of(trace), "ps")
 
 
 def read_experiment(group: h5py.Group) -> Experiment:

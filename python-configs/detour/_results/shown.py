@@ -1,4 +1,16 @@
-"""Lets results, and the analyses of them, show as tables in a notebook."""
+"""Lets results, and the analyses of them, show as tables: in a notebook, or as text."""
+
+from collections.abc import Sequence
+
+
+def as_text(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
+    """Names on the left, and figures to the right."""
+    rows = [header, *body]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        for name, *cells in rows
+    )
 
 
 class ShownInNotebooks:

@@ -74,7 +74,7 @@ class Experiments(Kind):
         return [revised(Task(each, layout, memory, reading)) for each in studies]
 
     def samples(self, study: Experiment) -> list[tuple[Path, "Rows"]]:
-        return [(part.path, part._rows) for part in study._sampled()]
+        return [(part.path, study._samples_of(part)) for part in study._sampled()]
 
     def inputs(self, study: Experiment) -> list[Path]:
         return study.app._inputs()

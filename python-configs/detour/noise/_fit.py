@@ -12,12 +12,12 @@ from detour._base.progress import Report, each_of, progress_bar
 from detour._base.units import picoseconds
 from detour._model.sources import Bursts, Periodic, Source
 from detour._model.trace import Trace
+from detour._readers.traces.ticks import Floats
 from detour.analysis._evt.samples import counted
 from detour.analysis._predict.barrier import mean_wait
 from detour.analysis._predict.profile import _small_study
 from detour.analysis._predict.stretch import Stretch, sample_stretch
 from detour.noise._info import as_trace, detours_of
-from detour.noise._ticks import Floats
 from detour.noise._waits import Shape, Waits
 
 RANKS = (64, 256, 1024, 4096, 16_384, 65_536, 262_144)

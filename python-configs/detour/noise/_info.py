@@ -8,7 +8,7 @@ import numpy as np
 from detour._base.errors import DetourError
 from detour._base.progress import progress_bar
 from detour._model.trace import Trace
-from detour.noise._ticks import Floats, find_trains
+from detour._readers.traces.ticks import Floats, find_trains
 
 QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.99, 0.999, 1.0)
 

@@ -7,7 +7,8 @@ from detour._base.description import as_arguments
 from detour._base.errors import DetourError
 from detour._base.resources import require_memory
 from detour._model.apps import BSP
-from detour._model.experiment import Experiment, Machine
+from detour._model.experiment import Experiment
+from detour._model.machine import Machine
 from detour._model.networks import LogGOPS
 from detour._model.sources import Source
 from detour.noise._probe import Rows

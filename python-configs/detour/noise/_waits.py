@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from detour.noise._ticks import Floats
+from detour._readers.traces.ticks import Floats
 
 _GROUPS = 48
 _RAMP = (np.arange(6) + 0.5) / 6

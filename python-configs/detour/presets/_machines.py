@@ -4,7 +4,7 @@ The figures for links, routers and Firefly are those of the platform files in `e
 Elements 16. A router's latency is the sum of their input and output latencies.
 """
 
-from detour._model.experiment import Machine
+from detour._model.machine import Machine
 from detour._model.merlin import Merlin
 from detour._model.topologies import Dragonfly, FatTree, Torus
 

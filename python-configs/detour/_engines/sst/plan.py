@@ -25,6 +25,9 @@ from detour._model.recorded import Goal, MPITrace
 from detour._model.sources import Source
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
+from detour._model.trace import Trace
+from detour._readers.traces.writing import osnoise_lines
+from detour._results.result import Times
 
 Plan = dict[str, Any]
 _MOST_ENDPOINTS = 2**24
@@ -71,27 +74,41 @@ def _lowered(part: Part) -> Plan:
     return {"type": f"detour.{part._kind}", "parameters": part._parameters()}
 
 
-def _source(source: Source, folder: Path, name: str, cores: Sequence[int] = ()) -> Plan:
+def _write_trace(path: Path, rows: Times) -> None:
+    if rows.shape[1] == 3:
+        path.write_bytes(b"".join(osnoise_lines(rows)))
+    else:
+        np.savetxt(path, rows, fmt="%d", header="start [ps] duration [ps]")
+
+
+def _source(study: Experiment, source: Source, folder: Path, name: str) -> Plan:
     plan = _lowered(source)
-    if source._samples is not None:
+    if isinstance(source, Trace):
         plan["parameters"]["path"] = file = f"{name}.trace"
-        np.savetxt(folder / file, source._samples, fmt="%d", header="start [ps] duration [ps]")
-    if cores:
+        _write_trace(folder / file, study._samples_of(source))
+    if cores := study._named_cores(source):
         plan["parameters"]["cores"] = cores
     if source.skew is not None:
         plan["parameters"]["skew"] = in_ps(source.skew)
-    plan["sources"] = [_source(s, folder, f"{name}-{i}") for i, s in enumerate(source._children)]
+    if source.pinned is not None:
+        pinned = source.pinned
+        plan["parameters"]["pinned"] = str(pinned) if isinstance(pinned, bool) else in_ps(pinned)
+    plan["sources"] = [
+        _source(study, s, folder, f"{name}-{i}") for i, s in enumerate(source._children)
+    ]
     return plan
 
 
-def _enclave(enclave: Enclave, folder: Path, index: int, cores: Sequence[int]) -> Plan:
+def _enclave(study: Experiment, enclave: Enclave, folder: Path, index: int) -> Plan:
     work = enclave.work
     parameters: dict[str, Any] = {"name": enclave.name}
-    if cores:
+    if cores := study._named_cores(enclave):
         parameters["cores"] = cores
+    if enclave.memory:
+        parameters["memory"] = repr(enclave.memory)
     plan: Plan = {"type": "detour.enclave", "parameters": parameters}
     if isinstance(work, Source):
-        return plan | {"work": _source(work, folder, f"enclave{index}")}
+        return plan | {"work": _source(study, work, folder, f"enclave{index}")}
     parameters["phases"] = "; ".join(work._phases())
     keys = (
         ("data", "every", "buffers", "staging_nodes")
@@ -189,16 +206,13 @@ def write_plan(
         "nodes": experiment.machine.nodes,
         "ranks_per_node": experiment.machine.ranks_per_node,
         "output": name,
-        "core": {"seed": str(experiment.seed), "overhead": overhead},
+        "core": {"seed": str(experiment.seed), "overhead": overhead}
+        | experiment.machine._node_parameters(),
         "scheduler": _lowered(experiment.scheduler),
         "noise": [
-            _source(s, folder, f"noise{i}", experiment._named_cores(s))
-            for i, s in enumerate(experiment.noise)
+            _source(experiment, s, folder, f"noise{i}") for i, s in enumerate(experiment.noise)
         ],
-        "enclaves": [
-            _enclave(e, folder, i, experiment._named_cores(e))
-            for i, e in enumerate(experiment.enclaves)
-        ],
+        "enclaves": [_enclave(experiment, e, folder, i) for i, e in enumerate(experiment.enclaves)],
         "ember_jobs": [],
         "motif": {},
         "files": {},
@@ -210,7 +224,9 @@ def write_plan(
     if isinstance(app, Ember):
         add_ember(plan, experiment, app, network)
     elif isinstance(app, Motif):
-        compute = app._program(experiment.machine.ranks).typical_compute
+        compute = app._program(experiment.machine.ranks).typical_compute(
+            experiment.machine.threads_per_rank
+        )
         require_within_time_limit(model, app._iterations() * compute)
         plan["motif"] = {"phases": "; ".join(app._phases()), "iterations": app._iterations()}
     elif isinstance(app, Goal | MPITrace):

@@ -66,7 +66,10 @@ def _require_gaps(path: Path, rows: "Rows") -> None:
 
 
 def read(trace: Request) -> tuple[str, "Rows"]:
-    """The file's format, and its starts and durations in picoseconds."""
+    """The file's format, and its starts and durations in picoseconds.
+
+    A kernel's trace has a third column: the part of each detour that no thread caused.
+    """
     with progress_bar(f"Reading {trace.path.name}"):
         return _read(trace)
 
@@ -82,7 +85,7 @@ def _read(trace: Request) -> tuple[str, "Rows"]:
         text, counts = (
             text if half == trace.path else decoded(half, _LARGEST_FILE).encode() for half in pair
         )
-    rows = _native.read_trace(
+    rows, interrupts = _native.read_trace(
         text,
         _shown(path),
         trace.run,
@@ -99,4 +102,8 @@ def _read(trace: Request) -> tuple[str, "Rows"]:
     is_meant = trace.exclude == () or trace.process is not None or _OWN.search(text, 0, 200)
     if name in ("text", "csv") and not is_meant:
         _require_gaps(path, rows)
+    if len(interrupts):
+        import numpy as np
+
+        rows = np.column_stack((rows, interrupts))
     return name, rows
