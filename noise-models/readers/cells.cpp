@@ -1,7 +1,5 @@
 #include "noise-models/readers/cells.hpp"
 
-#include <cctype>
-
 #include "noise-models/readers/text.hpp"
 
 namespace detour::tables {
@@ -9,9 +7,11 @@ namespace {
 
 char other_than(char mark) { return mark == '.' ? ',' : '.'; }
 
-/// Right after a word, as in 5" disk, a quote opens nothing.
-bool follows_word(std::string_view line, std::size_t at) {
-    return at > 0 && std::isalnum(static_cast<unsigned char>(line[at - 1])) != 0;
+/// A quote opens a cell, a value such as name="a b", or the rest after a doubled quote. Any other,
+/// as in 5" disk, is a letter.
+bool opens_quote(std::string_view before) {
+    return trimmed(before).empty() || before.back() == '=' ||
+           (before.back() == '"' && trimmed(before).starts_with('"'));
 }
 
 }  // namespace
@@ -21,7 +21,7 @@ void split(std::string_view line, char separator, std::vector<std::string_view>&
     std::size_t from = 0;
     for (std::size_t i = 0; i <= line.size(); ++i) {
         if (i < line.size()) {
-            if (line[i] == '"') quoted = !quoted && !follows_word(line, i);
+            if (line[i] == '"') quoted = !quoted && opens_quote(line.substr(from, i - from));
             if (quoted || (line[i] != separator && (separator != ' ' || line[i] != '\t'))) continue;
         }
         const std::string_view cell = trimmed(line.substr(from, i - from));

@@ -194,3 +194,10 @@ def test_importing_detour_loads_nothing_heavy():
         "import sys, detour; print({'numpy', 'scipy', 'h5py', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_subclass_may_declare_a_time_as_a_plain_number():
+    class Tight(dt.Gang):
+        skew: float = 0.001
+
+    assert Tight()._skew == 0.001

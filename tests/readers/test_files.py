@@ -78,3 +78,12 @@ def test_damaged_packing_is_named(read, pack):
 def test_unpacking_stops_at_the_limit(read, pack):
     with pytest.raises(dt.DetourError, match="over 16 MiB"):
         read(pack(bytes(2**20)) * 2**14)
+
+
+def test_a_mark_is_dropped_from_a_file_that_was_continued_on_windows(read):
+    assert read("1 2\n".encode("utf-8-sig") + "# café\n".encode("cp1252")) == "1 2\n# café\n"
+
+
+@pytest.mark.parametrize("control", ["\x1b[1m", "\x1a"])
+def test_a_control_character_does_not_cost_a_short_file_its_letters(read, control):
+    assert read((TEXT + control).encode("cp1252")) == TEXT + control

@@ -138,3 +138,10 @@ def test_what_the_csv_module_writes_comes_back_exactly(tmp_path, rows, separator
         csv.writer(file, delimiter=separator).writerows([("job", "time_s"), *rows])
     table = read_table(tmp_path / "t.csv")
     assert list(zip(table.text(0), table.seconds(1).tolist(), strict=True)) == rows
+
+
+@pytest.mark.parametrize("name", ['disk (3.5)"', 'Zoll é"', '5" disk', 'a "b'])
+def test_a_quote_within_a_cell_is_a_letter(tmp_path, name):
+    (tmp_path / "graph.csv").write_text(f'name,time,after\n{name},1ms,\n"b, ""c""",2ms,\n')
+    graph = dt.tasks.read_graph(tmp_path / "graph.csv")
+    assert [task.name for task in graph.tasks] == [name, 'b, "c"']

@@ -1,5 +1,6 @@
 """Reading text as people save it, and writing files so that a failure harms nothing."""
 
+import codecs
 import contextlib
 import io
 import os
@@ -13,6 +14,8 @@ from detour._base.errors import DetourError
 # Given more code pages to choose from, a guess goes wrong on short files.
 _NARROW = ("ascii", "utf-8", "utf-8-sig", "cp1252")
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# chardet takes a short text with a control character, such as a colour's, for no text at all.
+_WITHOUT_CONTROLS = bytes.maketrans(bytes(range(1, 32)), b" " * 31)
 
 
 def unpacked(path: Path) -> Iterator[bytes]:
@@ -55,7 +58,10 @@ def _encoding(data: bytes) -> str | None:
     import chardet
 
     return chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_NARROW + _WIDE, compat_names=False
+        data.translate(_WITHOUT_CONTROLS),
+        max_bytes=len(data) + 1,
+        include_encodings=_NARROW + _WIDE,
+        compat_names=False,
     )["encoding"]
 
 
@@ -66,13 +72,12 @@ def is_plain(opening: bytes) -> bool:
 
 def decoded(path: Path, limit: int) -> str:
     """The text of a file that may be packed, and in UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    data = _content(path, limit)
+    data = _content(path, limit).removeprefix(codecs.BOM_UTF8)
     if data.startswith(b"\x89HDF"):
         raise DetourError(
             f"{path}: it is HDF5, not a text file. For a result's study and inputs, use: detour "
             f"unpack {path} FOLDER"
         )
-    # chardet names no encoding for a short text with a control character, such as a colour's.
     text = data.decode(_encoding(data) or "utf-8", errors="replace")
     if "\0" in text:
         raise DetourError(f"{path}: it is not a text file. Check the name, or unpack it first.")

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import re
 import typing
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
 from detour._base.description import Description
@@ -22,13 +22,13 @@ def _times_of(cls: Any) -> set[str]:
     }
 
 
-def _texts(part: Any, names: list[str]) -> Iterator[tuple[str, str]]:
+def _texts(part: Any, kind: Any, skipped: Collection[str] = ()) -> Iterator[tuple[str, str]]:
     """A list of tables is numbered: the period of a scheduler's first reservation is period0."""
-    for name in names:
+    for name in (field.name for field in dataclasses.fields(kind)):
         value = getattr(part, name)
-        if value is None or value == ():
+        if name in skipped or value is None or value == ():
             continue
-        if name in _times_of(part.__class__):
+        if name in _times_of(kind):
             yield name, in_ps(value)
         elif not isinstance(value, tuple):
             yield name, str(int(value) if isinstance(value, bool) else value)
@@ -36,7 +36,7 @@ def _texts(part: Any, names: list[str]) -> Iterator[tuple[str, str]]:
             yield name, str(list(value))
         elif not isinstance(value[0], Part):
             for number, table in enumerate(value):
-                own = _texts(table, [field.name for field in dataclasses.fields(table)])
+                own = _texts(table, type(table))
                 yield from ((f"{key}{number}", text) for key, text in own)
 
 
@@ -57,5 +57,4 @@ class Part(Description, family=True):
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self._implemented().__name__).lower()
 
     def _parameters(self) -> dict[str, str]:
-        names = (field.name for field in dataclasses.fields(self._implemented()))
-        return dict(_texts(self, [name for name in names if name not in self._not_parameters]))
+        return dict(_texts(self, self._implemented(), self._not_parameters))
