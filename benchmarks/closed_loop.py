@@ -46,9 +46,15 @@ class Trial:
         return self.predicted / self.measured - 1
 
 
-def loop(folder: Path, seconds: float, noise: Noise | None = None, seed: int = 0) -> list[float]:
+def compiled(folder: Path, name: str) -> Path:
+    source = Path(__file__).with_name(f"{name}.c")
+    subprocess.run(["mpicc", "-O2", source, "-o", folder / name], check=True)
+    return folder / name
+
+
+def loop(folder: Path, seconds: float, noise: Noise | None = None, seed: int = 0, steps: int = STEPS) -> list[float]:
     """The mean and the median time of an iteration."""
-    program = [str(folder / "loop"), str(STEPS), str(seconds), *map(str, CORES)]
+    program = [str(folder / "closed_loop"), str(steps), str(seconds), *map(str, CORES)]
     launch = [*MPIRUN, "--bind-to", "none", "--oversubscribe", "--mca", "mpi_yield_when_idle", "0"]
     command = ["sh", "-c", '"$@" > "$0" < /dev/null', str(folder / "times.txt"), *launch, *program]
     if noise is None:
@@ -122,8 +128,7 @@ def row(name: str, trials: list[Trial]) -> str:
 
 def closed_loop(folder: Path) -> None:
     """A two-rank MPI loop under injected noise, predicted from a trace and its quiet time."""
-    source = Path(__file__).with_suffix(".c")
-    subprocess.run(["mpicc", "-O2", source, "-o", folder / "loop"], check=True)
+    compiled(folder, "closed_loop")
     kept: dict[str, list[Trial]] = {name: [] for name in NOISES}
     every: list[Trial] = []
     deadline = time.monotonic() + BUDGET_SECONDS

@@ -12,6 +12,8 @@ import embedded
 import file_system
 import on_sst
 import prediction
+import real_kernel
+import real_nodes
 import real_program
 import task_runtime
 import traces
@@ -26,6 +28,8 @@ for benchmark in (
     *task_runtime.BENCHMARKS,
     *traces.BENCHMARKS,
     *closed_loop.BENCHMARKS,
+    *real_kernel.BENCHMARKS,
+    *real_nodes.BENCHMARKS,
     *real_program.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):

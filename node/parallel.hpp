@@ -6,8 +6,7 @@ namespace detour {
 
 /// How a rank's threads run a computation.
 struct Parallel {
-    std::int64_t regions =
-        1;                 ///< Equal parts, after each of which the threads wait for each other.
+    std::int64_t regions = 1;  ///< Equal parts, after each of which the threads meet.
     bool dynamic = false;  ///< Whether threads take on each other's work within a region.
     bool divided = false;  ///< Whether the work is the rank's, and not each thread's.
     double memory = 0;     ///< The bytes a second that a thread draws at full speed.

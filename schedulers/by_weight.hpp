@@ -59,6 +59,8 @@ class TakingTurns final : public Policy {
                 account.ready = account.left > 0 || (running_ == i && now < turn_ends_);
             }
             if (!was_ready || !account.ready) account.lead = std::max<Wide>(account.lead, 0);
+            if (account.ready && !was_ready && !running_)
+                turn_ends_ = std::min(turn_ends_, slice_ends_);
             if (account.ready && (!behind || account.lead < accounts_[*behind].lead)) behind = i;
         }
         if (!behind) {
@@ -78,8 +80,8 @@ class TakingTurns final : public Policy {
 
   private:
     struct Account {
-        Wide lead =
-            0;  ///< Its time by the application's weight, less the application's by its own.
+        /// Its time by the application's weight, less the application's by its own.
+        Wide lead = 0;
         bool ready = false;
         Picoseconds origin = 0;
         Picoseconds period_ends = -never;
@@ -98,13 +100,15 @@ class TakingTurns final : public Policy {
         running_ = lead <= 0 ? std::optional(behind) : std::nullopt;
         Wide catching_up = (lead + rule_.weight - 1) / rule_.weight;
         if (running_) catching_up = rule_.limit ? 0 : (usual_weight - 1 - lead) / usual_weight;
-        turn_ends_ = later(now, std::max(rule_.slice, saturate(catching_up)));
+        slice_ends_ = later(now, rule_.slice);
+        turn_ends_ = std::max(slice_ends_, later(now, saturate(catching_up)));
     }
 
     Weighting rule_;
     std::vector<Account> accounts_;
     std::optional<std::size_t> running_;
     Picoseconds picked_at_ = -never;
+    Picoseconds slice_ends_ = -never;  ///< After it, a wake-up ends the application's turn.
     Picoseconds turn_ends_ = -never;
 };
 

@@ -52,6 +52,23 @@ TEST_CASE("EDF serves the earlier deadline first") {
     CHECK(until(core, 1000) == Slices{{1, 0, 4}, {0, 4, 10}, {1, 40, 4}});
 }
 
+TEST_CASE("under fair shares a piece and the application take turns by their weights") {
+    Dispatcher equal = core_under("fair", {{"slice", "10ps"}});
+    equal.release(0, 25);
+    CHECK(until(equal, 1000) == Slices{{0, 0, 10}, {0, 20, 10}, {0, 40, 5}});
+    // At nice 5 a slice of 335 is worth 1,024 of the application's.
+    Dispatcher nice = core_under("fair", {{"slice", "335ps"}, {"nice", "5"}});
+    nice.release(0, 400);
+    CHECK(until(nice, 9000) == Slices{{0, 0, 335}, {0, 1359, 65}});
+}
+
+TEST_CASE("a quota is overrun by a whole slice, and the next periods pay for that") {
+    Dispatcher core =
+        core_under("quota", {{"period", "100ps"}, {"utilization", "4%"}, {"slice", "10ps"}});
+    core.release(0, 30);
+    CHECK(until(core, 1000) == Slices{{0, 0, 10}, {0, 200, 10}, {0, 500, 10}});
+}
+
 TEST_CASE("work waits for the end of every second collective, and later work for the next") {
     Dispatcher core = core_under("after_collective", {{"every", "2"}});
     core.release(0, 7);

@@ -2,23 +2,15 @@
 
 import itertools
 
-import numpy as np
 import pytest
 from hypothesis import assume, given, settings, strategies as st
 from support import ticks
+from support.generated_nodes import END, PAST, native, ps, sources, steps
 
 import detour as dt
 from detour import DetourError, _native
 
-PAST, END = -4000, 900
-
-
-def ps(time):
-    return None if time is None else f"{time}ps"
-
-
-def native(kind, *times):
-    return kind(*map(ps, times))._native_source()
+TWO_RANKS = _native.lay_out({"ranks_per_node": "2"})
 
 
 def edf(period, utilization, own, skew):
@@ -26,34 +18,12 @@ def edf(period, utilization, own, skew):
     return dt.EDF(ps(period), utilization, ps(skew), reservations)._native_scheduler()
 
 
-@st.composite
-def sources(draw, share=0.25):
-    kind = draw(st.sampled_from(["periodic", "bursts", "trace", "trace", "poisson", "gaussian"]))
-    period = draw(st.integers(12, 130))
-    work = draw(st.integers(1, max(int(period * share), 1)))
-    if kind == "periodic":
-        return native(dt.Periodic, period, work)
-    if kind == "bursts":
-        pieces = draw(st.integers(1, min(work, 4)))
-        gap = draw(st.integers(0, 2))
-        return dt.Bursts(ps(period), pieces, ps(work // pieces), ps(gap))._native_source()
-    if kind == "poisson":
-        return native(dt.Poisson, period, max(work // 2, 1))
-    if kind == "gaussian":
-        return native(dt.Gaussian, period, draw(st.integers(0, period // 2)), work, work // 3)
-    # The last detour touches the first of the next lap, and the others may overlap.
-    count = min(work, 4)
-    starts = sorted(draw(st.lists(st.integers(0, period - work), min_size=count, max_size=count)))
-    rows = [(start, work // count) for start in (0, *starts[2:], period - work // count)]
-    return _native.make_source("trace", {"path": ""}, [], np.array(rows, dtype=np.int64))
-
-
 skews = st.none() | st.integers(0, 20)
 
 
 @st.composite
 def nodes(draw):
-    noise = draw(st.lists(st.tuples(sources(0.15), skews, st.just([])), max_size=3))
+    noise = draw(st.lists(st.tuples(sources(0.15), skews, st.just([]), st.none()), max_size=3))
     kind = draw(st.sampled_from(["best effort", "gang", "edf", "edf", "edf"]))
     works = st.one_of(sources(0.12), sources(0.3), st.none()) if kind == "edf" else sources(0.12)
     enclaves = []
@@ -76,9 +46,9 @@ def nodes(draw):
 
 def model_of(node, precompute):
     noise, enclaves, scheduler, seed = node
-    hosted = [(name, work or native(dt.Busy), cores) for name, work, cores, *_ in enclaves]
+    hosted = [(name, work or native(dt.Busy), cores, 0) for name, work, cores, *_ in enclaves]
     try:
-        model = _native.node_model(seed, 2, noise, hosted, scheduler, precompute)
+        model = _native.node_model(seed, TWO_RANKS, noise, hosted, scheduler, precompute)
     except DetourError:
         assume(False)
     # The reference starts at PAST, which is long ago only for queues that empty now and then.
@@ -96,16 +66,9 @@ def reference(node, model, rank):
             rows = model.enclave_releases(i, rank // 2, 0 if model.overloaded(i) else PAST, END)
             guests[i] = ticks.Guest(dict(rows.tolist()) if work else None, period, budget)
     released = [dict(model.noise_releases(i, rank, PAST, END).tolist()) for i in range(len(noise))]
-    return ticks.free_ticks(
-        released, list(guests.values()), model.origin(rank // 2), PAST, END
-    ), guests
-
-
-steps = st.lists(
-    st.tuples(st.sampled_from([0, 0, 1, 3, 17, 160]), st.sampled_from([0, 1, 1, 2, 5, 30, 140])),
-    min_size=8,
-    max_size=30,
-)
+    reserved = any(guest.period for guest in guests.values())
+    pick = ticks.earliest_deadline(model.origin(rank // 2)) if reserved else ticks.first_come
+    return ticks.free_ticks(released, list(guests.values()), pick, PAST, END), guests
 
 
 @pytest.mark.parametrize("precompute", [True, False], ids=["timeline", "stepped"])
@@ -150,16 +113,16 @@ def test_a_queue_loaded_to_the_brim_is_in_its_steady_state(work):
     source = native(dt.Periodic, 10 * work, work)
     node = ([], [("a", source, [], 20, 2)], edf(20, 0.1, [], None), 5)
     for precompute, rank in itertools.product([True, False], range(0, 20, 2)):
-        model = _native.node_model(5, 2, [], [("a", source, [])], node[2], precompute)
+        model = _native.node_model(5, TWO_RANKS, [], [("a", source, [], 0)], node[2], precompute)
         free, _ = reference(node, model, rank)
         assert not model.overloaded(0)
         assert _native.Core(model, rank).finish(0, 333) == ticks.finish(free, 0, 333)
 
 
 def test_a_wait_that_ends_deep_inside_a_long_detour_among_short_ones():
-    noise = [(native(dt.Periodic, 700, 400), None, []), (native(dt.Periodic, 3, 1), None, [])]
+    noise = [(native(dt.Periodic, 700, 400), None, [], None), (native(dt.Periodic, 3, 1), None, [], None)]
     node = (noise, [], dt.BestEffort()._native_scheduler(), 1)
-    model = _native.node_model(1, 2, noise, [], node[2], True)
+    model = _native.node_model(1, TWO_RANKS, noise, [], node[2], True)
     free, _ = reference(node, model, 0)
     for start in range(200):
         assert _native.Core(model, 0).finish(start, 1) == ticks.finish(free, start, 1)

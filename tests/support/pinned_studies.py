@@ -24,6 +24,7 @@ SOURCES = {
     "throttling": dt.Throttling("4ms", "1ms", 0.5),
     "per node": dt.PerNode([TICK, dt.Poisson("2ms", "100us")], counts=[3, 1]),
     "trace": dt.Trace(FORMATS / "noise-v1.out"),
+    "slow": dt.Slow(0.8, share=0.25),
 }
 SCHEDULERS = {
     "best effort": dt.BestEffort(),
@@ -33,6 +34,9 @@ SCHEDULERS = {
     "after collective": dt.AfterCollective(2),
     "while waiting": dt.WhileWaiting("2us"),
     "space shared": dt.SpaceShared(1, 4),
+    "fair": dt.Fair(2, "100us"),
+    "quota": dt.Quota("1ms", 0.2, slice="100us"),
+    "edf with ticks": dt.EDF("500us", 0.2, tick="100us"),
 }
 PHASES = {
     "collectives": [
@@ -82,6 +86,11 @@ def _on_either_engine(network):
         yield name, _study(network, dt.Loop(phases, 4))
     for name, app in TASKS.items():
         yield f"tasks {name}", _study(network, app, 4, 5)
+    node = dt.Node(8, smt=2, domains=2, switch="5us", memory=dt.Memory("10GB/s"))
+    step = BSP.replace(compute=dt.Compute("1ms", regions=2, schedule="dynamic", memory="4GB/s"))
+    for system in (dt.Reserved(2), dt.Sibling()):
+        machine = dt.Machine(4, ranks_per_node=2, threads_per_rank=3, node=node, system=system, network=network)
+        yield type(system).__name__.lower(), dt.Experiment(machine, step, noise=[TICK], enclaves=[WORK])
     busy = [dt.Enclave("busy", dt.Busy(), cores=[1])]
     yield "cores", _study(network, nodes=4, cores=2, enclaves=busy, scheduler=dt.EDF("1ms", 0.1))
     yield "goal", _study(network, dt.Goal(FORMATS / "ping-v1.goal"), 2)
