@@ -52,7 +52,9 @@ def compiled(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def loop(folder: Path, seconds: float, noise: Noise | None = None, seed: int = 0, steps: int = STEPS) -> list[float]:
+def loop(
+    folder: Path, seconds: float, noise: Noise | None = None, seed: int = 0, steps: int = STEPS
+) -> list[float]:
     """The mean and the median time of an iteration."""
     program = [str(folder / "closed_loop"), str(steps), str(seconds), *map(str, CORES)]
     launch = [*MPIRUN, "--bind-to", "none", "--oversubscribe", "--mca", "mpi_yield_when_idle", "0"]

@@ -71,7 +71,9 @@ def _allowed(settings: dict[str, Scheduler]) -> Iterator[tuple[str, Scheduler]]:
 def _modelled(scheduler: Scheduler) -> tuple[float, float, float]:
     """The share, and the median and 99th percentile of the slices."""
     busy = dt.Enclave("busy", dt.Busy())
-    study = dt.Experiment(dt.Machine(1, network=IDEAL), dt.BSP(600, 1), enclaves=[busy], scheduler=scheduler)
+    study = dt.Experiment(
+        dt.Machine(1, network=IDEAL), dt.BSP(600, 1), enclaves=[busy], scheduler=scheduler
+    )
     _, starts, lengths = study._node_model().enclave_slices(0, 0, 600 * 10**12).T
     firsts = np.flatnonzero(np.r_[True, starts[1:] > (starts + lengths)[:-1]])
     median, tail = np.quantile(np.add.reduceat(lengths, firsts) / 1e12, [0.5, 0.99])
@@ -91,7 +93,8 @@ def kernel_slices(folder: Path) -> None:
         share, *slices = map(float, printed.split())
         (median, tail), ours = np.quantile(slices, [0.5, 0.99]), _modelled(scheduler)
         print(
-            f"| `{setting}` | {share:.2%}, {ours[0]:.2%} | {median * 1e3:.1f}, {ours[1] * 1e3:.1f} ms "
+            f"| `{setting}` | {share:.2%}, {ours[0]:.2%} "
+            f"| {median * 1e3:.1f}, {ours[1] * 1e3:.1f} ms "
             f"| {tail * 1e3:.1f}, {ours[2] * 1e3:.1f} ms |"
         )
 
@@ -109,14 +112,23 @@ def _closed(folder: Path, steps: int, settings: Sequence[str], scheduler: Schedu
     for _ in range(TRIALS):
         before, _ = loop(folder, 0.7, steps=steps)
         beside = zip(settings, CORES, COMPETITORS, strict=True)
-        with _running(*(_started(setting, core, folder / "competitor", 60, work.period, work.duration) for setting, core, work in beside)):
+        with _running(
+            *(
+                _started(setting, core, folder / "competitor", 60, work.period, work.duration)
+                for setting, core, work in beside
+            )
+        ):
             slowed, _ = loop(folder, LOOP_SECONDS, steps=steps)
         after, _ = loop(folder, 0.7, steps=steps)
         quiet.append((before + after) / 2)
         measured.append(slowed / quiet[-1])
-    study, real = _described(statistics.median(quiet)).replace(scheduler=scheduler), statistics.median(measured)
+    study, real = (
+        _described(statistics.median(quiet)).replace(scheduler=scheduler),
+        statistics.median(measured),
+    )
     ours = statistics.mean(dt.run(study.replace(seed=seed)).slowdown or 1 for seed in range(5))
-    return f"{statistics.median(quiet) * 1e3:.1f} ms | {ours:.3f} | {real:.3f} | {ours / real - 1:+.1%}"
+    iteration = statistics.median(quiet) * 1e3
+    return f"{iteration:.1f} ms | {ours:.3f} | {real:.3f} | {ours / real - 1:+.1%}"
 
 
 def kernel_loop(folder: Path) -> None:
@@ -130,7 +142,9 @@ def kernel_loop(folder: Path) -> None:
             print(f"| `{setting}` | {_closed(folder, steps, [setting] * 2, scheduler)} |")
     if len(allowed) < len(PERIODIC):
         return
-    advice = dt.analysis.advise(_described(loop(folder, 1, steps=steps)[0]), tolerance="15%", tick=TICK)
+    advice = dt.analysis.advise(
+        _described(loop(folder, 1, steps=steps)[0]), tolerance="15%", tick=TICK
+    )
     (folder / "deploy.sh").write_text(advice.deploy("chrt", "edf"))
     scripts = [f"sh {folder / 'deploy.sh'} on{i}" for i in range(2)]
     advised = advice.options["edf"].scheduler
@@ -138,4 +152,8 @@ def kernel_loop(folder: Path) -> None:
     print(f"| `deploy`: {advised._in_words()} | {_closed(folder, steps, scripts, advised)} |")
 
 
-BENCHMARKS = (kernel_slices, kernel_loop) if all(map(shutil.which, ("mpicc", "chrt"))) and len(CORES) == 2 else ()
+BENCHMARKS = (
+    (kernel_slices, kernel_loop)
+    if all(map(shutil.which, ("mpicc", "chrt"))) and len(CORES) == 2
+    else ()
+)

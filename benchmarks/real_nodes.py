@@ -18,14 +18,18 @@ def threads(folder: Path) -> None:
     ranks = dt.Experiment(dt.Machine(9408, ranks_per_node=56, network=NETWORK), app, noise=[trace])
     plain = _seconds(ranks)
     print(f"| 56 ranks a node | {plain:.1f} s | 1 |")
-    machine = ranks.machine.replace(ranks_per_node=8, threads_per_rank=7, node=dt.Node(64, smt=2, domains=4))
+    machine = ranks.machine.replace(
+        ranks_per_node=8, threads_per_rank=7, node=dt.Node(64, smt=2, domains=4)
+    )
     for name, system, compute in (
         ("8 ranks of 7 threads", dt.Shared(), app.compute),
         ("`Reserved`", dt.Reserved(8), app.compute),
         ("`Sibling`", dt.Sibling(), app.compute),
         ("a dynamic schedule", dt.Shared(), dt.Compute("10ms", schedule="dynamic")),
     ):
-        seconds = _seconds(ranks.replace(machine=machine.replace(system=system), app=app.replace(compute=compute)))
+        seconds = _seconds(
+            ranks.replace(machine=machine.replace(system=system), app=app.replace(compute=compute))
+        )
         print(f"| {name} | {seconds:.1f} s | {seconds / plain:.2f} |")
 
 
@@ -34,7 +38,13 @@ def linux_schedulers(folder: Path) -> None:
     work = dt.Enclave("analytics", dt.Periodic("5s", "122ms"))
     app = dt.BSP("10ms", 200, dt.Allreduce())
     for noise in ([], [dt.Trace(noise_file(folder))]):
-        edf = dt.Experiment(dt.Machine(2**16, network=NETWORK), app, noise=noise, enclaves=[work], scheduler=dt.EDF("10ms", 0.03))
+        edf = dt.Experiment(
+            dt.Machine(2**16, network=NETWORK),
+            app,
+            noise=noise,
+            enclaves=[work],
+            scheduler=dt.EDF("10ms", 0.03),
+        )
         plain = _seconds(edf)
         print(f"EDF, {'with' if noise else 'without'} a trace: {plain:.2f} s")
         for name, study in {
@@ -56,11 +66,16 @@ def memory_model(_: Path) -> None:
         real = rows.set_index("cores").triad_GB_per_s * 1e9
         node = dt.Node(real.index.max(), memory=dt.Memory(real.iloc[-1]))
         app = dt.Loop([dt.Compute(1, memory=real[1])], 1)
-        machines = (dt.Machine(1, threads_per_rank=n, node=node, network=NETWORK) for n in real.index)
+        machines = (
+            dt.Machine(1, threads_per_rank=n, node=node, network=NETWORK) for n in real.index
+        )
         runtimes = [dt.run(dt.Experiment(machine, app)).runtime for machine in machines]
         errors = real.index * real[1] / runtimes / real - 1
         worst = errors.abs().idxmax()
-        print(f"| {cpu} | {node.cores} | {errors.abs().median():.1%} | {errors[worst]:+.0%} on {worst} cores |")
+        print(
+            f"| {cpu} | {node.cores} | {errors.abs().median():.1%} "
+            f"| {errors[worst]:+.0%} on {worst} cores |"
+        )
 
 
 BENCHMARKS = [threads, linux_schedulers, memory_model]

@@ -7,9 +7,9 @@ namespace detour {
 /// How a rank's threads run a computation.
 struct Parallel {
     std::int64_t regions = 1;  ///< Equal parts, after each of which the threads meet.
-    bool dynamic = false;  ///< Whether threads take on each other's work within a region.
-    bool divided = false;  ///< Whether the work is the rank's, and not each thread's.
-    double memory = 0;     ///< The bytes a second that a thread draws at full speed.
+    bool dynamic = false;      ///< Whether threads take on each other's work within a region.
+    bool divided = false;      ///< Whether the work is the rank's, and not each thread's.
+    double memory = 0;         ///< The bytes a second that a thread draws at full speed.
 
     /// One thread's even part of one region.
     [[nodiscard]] Picoseconds part(Picoseconds work, std::int64_t threads,

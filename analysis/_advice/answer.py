@@ -115,7 +115,7 @@ class Advice(ShownInNotebooks):
         )
 
     def deploy(self, form: str, option: str | None = None) -> str:
-        """A shell script that starts the analytics under the advised setting, with its preconditions.
+        """A shell script that starts the analytics as advised, with its preconditions.
 
         Args:
             form: "chrt", "systemd" or "slurm".

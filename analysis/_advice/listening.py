@@ -63,6 +63,7 @@ def _option(
     # The run begins with empty queues, so it does the work of up to one period too little.
     own = Mean.of(ratios).widened(0, (max(ratios) - 1) / periods).at_least(1)
     high = own.high * alone.high
+    ranks = runs[0].experiment.machine.ranks
     return Option(
         scheduler=scheduler,
         slowdown=own.value * alone.slowdown,
@@ -71,7 +72,7 @@ def _option(
         suffices=high <= adviser.limit * (1 + 1e-12),
         enclaves=runs[0].enclaves,
         method="scaled",
-        evidence=f"{_SEEDS} runs on {runs[0].experiment.machine.ranks:,} ranks, times the noise alone",
+        evidence=f"{_SEEDS} runs on {ranks:,} ranks, times the noise alone",
     )
 
 
@@ -86,7 +87,7 @@ def after_collective(adviser: Adviser) -> Option | str:
     shortest = min(load._period for load in adviser.loads)
     free = shortest * (1 - adviser.load) / adviser.trials.iteration
     every = max(int(_EARLY * free / adviser.noise * collectives), 1)
-    # Noise makes the iterations longer, so as many of them without it are a start that much earlier.
+    # Iterations without the noise are shorter, so it takes more of them to fill the same time.
     same = max(round(every * adviser.noise), 1) if every > 1 else 1
     period = math.ceil(adviser.period / shortest) * max(same / collectives, 1)
     found = _option(adviser, AfterCollective(same), period, name, quiet=every > 1)

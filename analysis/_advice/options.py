@@ -212,7 +212,7 @@ class Adviser:
         return option
 
     def aligned_edf(self, shortest: float, unaligned: Option | str | None) -> Option | None:
-        """Ticks differ between nodes and would part the slices again, so this needs exact budgets."""
+        """It needs exact budgets: ticks differ between nodes, and would part the slices."""
         if self.tick or not isinstance(unaligned, Option) or unaligned.suffices:
             return None
         make = next(filter(None, (self._reserving(headroom, 0) for headroom in self._headrooms())))

@@ -14,10 +14,18 @@ STEP = dt.BSP(dt.Compute("80ms", divided=True), 20)
 
 
 def design(threads, **machine):
-    return dt.Experiment(dt.Machine(4, threads_per_rank=threads, node=dt.Node(8, smt=2), network=FREE, **machine), STEP, noise=[dt.Periodic("1ms", "100us")])
+    return dt.Experiment(
+        dt.Machine(4, threads_per_rank=threads, node=dt.Node(8, smt=2), network=FREE, **machine),
+        STEP,
+        noise=[dt.Periodic("1ms", "100us")],
+    )
 
 
-DESIGNS = {"shared": design(8), "reserved": design(7, system=dt.Reserved(1)), "<b>sibling": design(8, system=dt.Sibling(0.6))}
+DESIGNS = {
+    "shared": design(8),
+    "reserved": design(7, system=dt.Reserved(1)),
+    "<b>sibling": design(8, system=dt.Sibling(0.6)),
+}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +36,9 @@ def ranked():
 def test_designs_are_ranked_by_runtime_so_a_core_that_is_given_up_counts(ranked):
     expected = {"<b>sibling": 0.2 / 0.96, "shared": 0.2 / 0.9, "reserved": 1.6 / 7}
     assert list(ranked) == list(expected)
-    assert [ranked[name].runtime for name in ranked] == pytest.approx([*expected.values()], rel=0.01)
+    assert [ranked[name].runtime for name in ranked] == pytest.approx(
+        [*expected.values()], rel=0.01
+    )
     assert ranked["reserved"].slowdown == 1
     assert ranked["reserved"].node_hours == pytest.approx(4 * 1.6 / 7 / 3600)
     assert ranked.answer.startswith("“<b>sibling” is fastest")
@@ -44,7 +54,9 @@ def test_paired_seeds_show_a_difference_that_is_far_below_the_spread():
     assert noisy.tied_with == ()
     low, high = stats.ttest_rel(noisy.runtimes, quiet.runtimes).confidence_interval()
     assert noisy.behind == pytest.approx(1 / 99, rel=0.01)
-    assert noisy.behind_high - noisy.behind_low == pytest.approx((high - low) / quiet.runtime, rel=0.5)
+    assert noisy.behind_high - noisy.behind_low == pytest.approx(
+        (high - low) / quiet.runtime, rel=0.5
+    )
 
 
 def test_designs_that_differ_only_by_chance_are_mostly_tied():

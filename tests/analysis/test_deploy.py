@@ -22,7 +22,14 @@ def advice():
 
 def run(text, folder, *command, **env):
     (folder / "deploy.sh").write_text(text)
-    return subprocess.run(["sh", "deploy.sh", *command], cwd=folder, env=os.environ | env, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        ["sh", "deploy.sh", *command],
+        cwd=folder,
+        env=os.environ | env,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
 
 
 def test_the_default_advice_holds_on_a_kernel_with_ticks(advice):
@@ -69,10 +76,22 @@ def test_an_enclaves_name_stays_text_in_a_script(tmp_path):
 @pytest.mark.parametrize(
     ("scheduler", "form", "command"),
     [
-        (dt.Quota("100ms", 0.03), "systemd", "systemd-run --scope --property=CPUQuota=12% --property=CPUQuotaPeriodSec=100000us"),
+        (
+            dt.Quota("100ms", 0.03),
+            "systemd",
+            "systemd-run --scope --property=CPUQuota=12% --property=CPUQuotaPeriodSec=100000us",
+        ),
         (dt.Fair(10), "systemd", "--property=CPUWeight=11 "),
-        (dt.Fair(10), "slurm", "srun --overlap --ntasks-per-node=4 --cpus-per-task=1 --cpu-bind=cores"),
-        (dt.EDF("10ms", 0.03), "slurm", "--cpu-bind=none chrt --deadline --reset-on-fork --sched-runtime 300000 "),
+        (
+            dt.Fair(10),
+            "slurm",
+            "srun --overlap --ntasks-per-node=4 --cpus-per-task=1 --cpu-bind=cores",
+        ),
+        (
+            dt.EDF("10ms", 0.03),
+            "slurm",
+            "--cpu-bind=none chrt --deadline --reset-on-fork --sched-runtime 300000 ",
+        ),
     ],
 )
 def test_the_other_forms_count_a_nodes_cores(scheduler, form, command):

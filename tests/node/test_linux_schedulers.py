@@ -22,7 +22,9 @@ def share(scheduler, *enclaves):
     return taken
 
 
-@pytest.mark.parametrize(("nice", "weight"), [(0, 1024), (5, 335), (10, 110), (19, 15), ("idle", 3), (-5, 3121)])
+@pytest.mark.parametrize(
+    ("nice", "weight"), [(0, 1024), (5, 335), (10, 110), (19, 15), ("idle", 3), (-5, 3121)]
+)
 def test_a_spinning_task_gets_the_share_of_its_weight(nice, weight):
     assert share(dt.Fair(nice), BUSY) == pytest.approx(weight / (weight + 1024), rel=0.01)
 
@@ -44,7 +46,9 @@ def test_a_task_that_wakes_does_not_wait_for_another_ones_turn_to_come():
 
 
 @pytest.mark.parametrize("utilization", [0.03, 0.3])
-@pytest.mark.parametrize("kind", [dt.Quota, lambda *limit: dt.EDF(*limit, tick="4ms")], ids=["quota", "ticks"])
+@pytest.mark.parametrize(
+    "kind", [dt.Quota, lambda *limit: dt.EDF(*limit, tick="4ms")], ids=["quota", "ticks"]
+)
 @pytest.mark.parametrize("period", ["10ms", "100ms"])
 def test_an_overrun_is_paid_back_so_the_share_holds(kind, period, utilization):
     assert share(kind(period, utilization), BUSY) == pytest.approx(utilization, rel=0.01)
@@ -60,7 +64,9 @@ def test_a_small_budget_runs_until_the_next_tick():
     assert 4 < lengths.max() <= 4.45
 
 
-@pytest.mark.parametrize("scheduler", [dt.Fair("idle"), dt.Quota("100ms", 0.02), dt.EDF("10ms", 0.02, tick="4ms")])
+@pytest.mark.parametrize(
+    "scheduler", [dt.Fair("idle"), dt.Quota("100ms", 0.02), dt.EDF("10ms", 0.02, tick="4ms")]
+)
 def test_work_beyond_the_share_falls_behind_and_is_named(scheduler):
     with pytest.warns(dt.DetourWarning, match="analytics"):
         result = dt.run(study(2, "20s", 1, enclaves=[ANALYTICS], scheduler=scheduler))

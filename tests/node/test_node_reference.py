@@ -120,7 +120,10 @@ def test_a_queue_loaded_to_the_brim_is_in_its_steady_state(work):
 
 
 def test_a_wait_that_ends_deep_inside_a_long_detour_among_short_ones():
-    noise = [(native(dt.Periodic, 700, 400), None, [], None), (native(dt.Periodic, 3, 1), None, [], None)]
+    noise = [
+        (native(dt.Periodic, 700, 400), None, [], None),
+        (native(dt.Periodic, 3, 1), None, [], None),
+    ]
     node = (noise, [], dt.BestEffort()._native_scheduler(), 1)
     model = _native.node_model(1, TWO_RANKS, noise, [], node[2], True)
     free, _ = reference(node, model, 0)

@@ -17,14 +17,21 @@ def xml():
         return f'<object type="{kind}" cpuset="{mask:#010x}">\n{inner}</object>\n'
 
     def core(number):
-        return element("Core", 0x11 << number, element("PU", 1 << number) + element("PU", 16 << number))
+        return element(
+            "Core", 0x11 << number, element("PU", 1 << number) + element("PU", 16 << number)
+        )
 
     def package(first):
         mask = 0x33 << first
-        return element("Package", mask, element("NUMANode", mask) + element("L3Cache", mask, core(first) + core(first + 1)))
+        return element(
+            "Package",
+            mask,
+            element("NUMANode", mask) + element("L3Cache", mask, core(first) + core(first + 1)),
+        )
 
     head = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE topology SYSTEM "hwloc2.dtd">\n'
-    return f'{head}<topology version="2.0">\n{element("Machine", 255, package(0) + package(2))}</topology>\n'
+    machine = element("Machine", 255, package(0) + package(2))
+    return f'{head}<topology version="2.0">\n{machine}</topology>\n'
 
 
 SMALL = dt.Node(4, smt=2, domains=2, sockets=2, l3_groups=2, numa_nodes=2)
@@ -42,7 +49,14 @@ SMALL = dt.Node(4, smt=2, domains=2, sockets=2, l3_groups=2, numa_nodes=2)
 )
 def test_a_real_node_has_its_counts(data, name, counts):
     node = dt.Node.from_hwloc(data(f"hwloc/{name}.xml"))
-    assert (node.sockets, node.numa_nodes, node.domains, node.l3_groups, node.cores, node.cores * node.smt) == counts
+    assert (
+        node.sockets,
+        node.numa_nodes,
+        node.domains,
+        node.l3_groups,
+        node.cores,
+        node.cores * node.smt,
+    ) == counts
 
 
 @pytest.mark.parametrize(

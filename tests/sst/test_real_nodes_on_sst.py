@@ -11,11 +11,22 @@ pytestmark = pytest.mark.sst
 NODE = dt.Node(12, smt=2, domains=2, switch="20us", memory=dt.Memory("20GB/s"))
 WORK = dt.Enclave("work", dt.Periodic("9ms", "700us"))
 HUNGRY = dt.Enclave("hungry", dt.Poisson("5ms", "1ms"), cores=[5], memory="15GB/s")
-NOISE = [dt.Periodic("1ms", "10us", pinned=True), dt.Poisson("4ms", "200us"), dt.Slow(0.9, ranks=[3])]
+NOISE = [
+    dt.Periodic("1ms", "10us", pinned=True),
+    dt.Poisson("4ms", "200us"),
+    dt.Slow(0.9, ranks=[3]),
+]
 
 
 def study(app, system=None, **more):
-    machine = dt.Machine(4, ranks_per_node=2, threads_per_rank=3, node=NODE, system=system or dt.Shared(), network=dt.Merlin(overhead=0))
+    machine = dt.Machine(
+        4,
+        ranks_per_node=2,
+        threads_per_rank=3,
+        node=NODE,
+        system=system or dt.Shared(),
+        network=dt.Merlin(overhead=0),
+    )
     return dt.Experiment(machine, app, **{"noise": NOISE} | more)
 
 
@@ -39,7 +50,9 @@ def test_without_messages_both_engines_give_the_same_picosecond(tmp_path, system
         dt.Compute("1ms"),
     ]
     noise = [*NOISE, dt.Trace(tmp_path / "noise", pinned="5us")]
-    experiment = study(dt.Loop(phases, 7), system, noise=noise, enclaves=[WORK, HUNGRY], scheduler=scheduler)
+    experiment = study(
+        dt.Loop(phases, 7), system, noise=noise, enclaves=[WORK, HUNGRY], scheduler=scheduler
+    )
     assert same(dt.run(experiment), embedded(experiment))
 
 
@@ -48,7 +61,9 @@ def test_a_kernels_trace_keeps_its_interrupts_on_sst(tmp_path):
         " a-80 [002] d.h.. 5.100030: irq_noise: timer:236 start 5.100000000 duration 30000 ns\n"
         " b-44 [002] d.... 5.100900: thread_noise:  b:44 start 5.100800000 duration 100000 ns\n"
     )
-    experiment = study(dt.Loop([dt.Compute("9ms")], 3), dt.Reserved(2), noise=[dt.Trace(tmp_path / "osnoise")])
+    experiment = study(
+        dt.Loop([dt.Compute("9ms")], 3), dt.Reserved(2), noise=[dt.Trace(tmp_path / "osnoise")]
+    )
     result = dt.run(experiment)
     assert same(result, embedded(experiment))
     assert 1.03 < result.slowdown < 1.04

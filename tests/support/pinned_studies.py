@@ -89,8 +89,13 @@ def _on_either_engine(network):
     node = dt.Node(8, smt=2, domains=2, switch="5us", memory=dt.Memory("10GB/s"))
     step = BSP.replace(compute=dt.Compute("1ms", regions=2, schedule="dynamic", memory="4GB/s"))
     for system in (dt.Reserved(2), dt.Sibling()):
-        machine = dt.Machine(4, ranks_per_node=2, threads_per_rank=3, node=node, system=system, network=network)
-        yield type(system).__name__.lower(), dt.Experiment(machine, step, noise=[TICK], enclaves=[WORK])
+        machine = dt.Machine(
+            4, ranks_per_node=2, threads_per_rank=3, node=node, system=system, network=network
+        )
+        yield (
+            type(system).__name__.lower(),
+            dt.Experiment(machine, step, noise=[TICK], enclaves=[WORK]),
+        )
     busy = [dt.Enclave("busy", dt.Busy(), cores=[1])]
     yield "cores", _study(network, nodes=4, cores=2, enclaves=busy, scheduler=dt.EDF("1ms", 0.1))
     yield "goal", _study(network, dt.Goal(FORMATS / "ping-v1.goal"), 2)

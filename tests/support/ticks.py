@@ -68,7 +68,7 @@ class Servers:
 
 
 class Turns:
-    """Fair shares by virtual time. With `origins`, each guest has a quota whose periods begin there."""
+    """Fair shares by virtual time. With `origins`, each guest has a quota from then on."""
 
     def __init__(self, weight, least, origins=None):
         self.weight, self.least, self.origins = weight, least, origins

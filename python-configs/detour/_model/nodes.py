@@ -66,7 +66,7 @@ class Node(Description):
 
     @classmethod
     def from_hwloc(cls, path: str | os.PathLike[str], **changes: object) -> Self:
-        """The node in a file from `lstopo --of xml`. Keywords set further fields, such as `memory`."""
+        """The node in a file from `lstopo --of xml`. Keywords set further fields."""
         file = absolute_path(path)
         return cls._from_fields({**read_hwloc(file), **changes})._read_from(file)
 
@@ -122,8 +122,8 @@ class Sibling(System):
     """Movable noise runs on a core's idle hardware thread.
 
     Attributes:
-        speed: The share of its speed that the application has meanwhile. It depends on the processor
-            and on both programs, so measure it where the answer hangs on it.
+        speed: The share of its speed that the application has meanwhile. It depends on the
+            processor and on both programs, so measure it if the answer depends on it.
     """
 
     speed: Share = default(0.6)
