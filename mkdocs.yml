@@ -63,15 +63,18 @@ nav:
       - Your application: how-to/your-application.md
       - Your SST configuration: how-to/your-sst-configuration.md
       - A cluster: how-to/your-cluster.md
+      - Laying out a node: how-to/lay-out-a-node.md
   - Models:
       - The node model: models/node-model.md
+      - Threads, reserved cores and memory: models/real-nodes.md
+      - Linux's schedulers: models/linux.md
       - Applications and LogGOPS: models/applications.md
       - SST: models/sst.md
       - Task runtimes: models/tasks.md
       - File systems: models/storage.md
       - Prediction: models/analysis.md
       - Error bars and accuracy: models/error-bars.md
-      - Which scheduler to use: models/advice.md
+      - Choosing a scheduler or a design: models/advice.md
       - The papers' results: models/reproduced.md
   - Reference:
       - Experiments: reference/experiments.md

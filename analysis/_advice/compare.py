@@ -91,7 +91,7 @@ def _run(given: Experiment, seeds: range, workers: int, step: Callable[[], None]
 def _studies(designs: object) -> dict[str, Experiment]:
     if not isinstance(designs, Mapping) or len(designs) < 2:
         raise DetourError(
-            'designs: there are not two to compare. Give them by name, as in {"a": one, "b": other}.'
+            'designs: there are not two to compare. Give them by name: {"a": one, "b": other}.'
         )
     studies = {}
     for name, design in designs.items():

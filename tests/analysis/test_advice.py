@@ -35,11 +35,18 @@ def ask(experiment, tolerance="5%", ranks=RANKS, **more):
 
 @pytest.fixture(scope="module")
 def ideal():
-    return ask(small(), ranks=1024)
+    return ask(small(), ranks=1024, tick=0)
 
 
 def test_under_an_ideal_barrier_the_options_follow_the_closed_forms(ideal):
-    assert list(ideal.options) == ["best_effort", "edf", "space_shared", "gang"]
+    assert list(ideal.options)[:6] == [
+        "best_effort",
+        "fair",
+        "quota",
+        "edf",
+        "space_shared",
+        "gang",
+    ]
     assert (ideal.load, ideal.noise_slowdown) == (pytest.approx(LOAD), 1)
     assert ideal.options["best_effort"].slowdown == pytest.approx(2.22)
     assert not ideal.options["best_effort"].suffices
@@ -86,7 +93,7 @@ def test_the_gang_skew_follows_the_spread_of_the_bursts():
     ids=["noise and a network", "random times"],
 )
 def test_the_advice_holds_for_other_seeds_and_is_not_timid(experiment):
-    advice = ask(experiment, ranks=64)
+    advice = ask(experiment, ranks=64, tick=0)
     for name in ("edf", "gang", "space_shared"):
         option = advice.options[name]
         again = rerun(experiment, option.scheduler, 64)
@@ -110,7 +117,7 @@ def test_a_shortened_period_gives_the_slowdown_of_the_whole_one(monkeypatch, sch
 
 def test_edf_is_aligned_where_only_that_suffices():
     quick = small("1ms", enclaves=[dt.Enclave("a", dt.Periodic("100ms", "2.44ms"))])
-    advice = ask(quick, shortest_period="10ms")
+    advice = ask(quick, shortest_period="10ms", tick=0)
     assert not advice.options["edf"].suffices
     aligned = advice.options["aligned_edf"]
     assert aligned.suffices

@@ -78,9 +78,9 @@ def test_it_warns_of_designs_that_do_unequal_work():
 
 def test_the_table_the_plot_and_the_report(ranked, tmp_path):
     assert ranked.to_pandas().runtime.is_monotonic_increasing
-    figure = dt.analysis.plot_comparison(ranked)
-    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == list(ranked)
-    dt.analysis.report(ranked, tmp_path / "designs.html")
+    axes = dt.analysis.plot_comparison(ranked)
+    assert [label.get_text() for label in axes.get_yticklabels()] == list(ranked)
+    dt.analysis.write_report(ranked, tmp_path / "designs.html")
     for page in ((tmp_path / "designs.html").read_text(), ranked._repr_html_()):
         assert "&lt;b&gt;sibling" in page
         assert "<b>sibling" not in page

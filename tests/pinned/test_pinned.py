@@ -95,7 +95,7 @@ def test_a_field_that_is_added_later_counts_only_away_from_its_default():
         later = type("Gang", (dt.Gang,), body)("1ms", **fields)
         return named_fields(stored.replace(scheduler=later))
 
-    assert with_later_field("detour.later") == stored.to_dict()
+    assert with_later_field("detour.later") == named_fields(stored)
     assert with_later_field("detour.later", grace=4)["scheduler"]["grace"] == 4
     assert with_later_field("a_users_module")["scheduler"]["grace"] == 3
 
