@@ -63,7 +63,7 @@ def memory_model(_: Path) -> None:
         return
     print("| CPU | Cores | Median error | Largest error |\n|---|---|---|---|")
     for cpu, rows in pd.read_csv(path).groupby("cpu"):
-        real = rows.set_index("cores").triad_GB_per_s * 1e9
+        real = rows.query("cores <= cores_per_domain").set_index("cores").triad_GB_per_s * 1e9
         node = dt.Node(real.index.max(), memory=dt.Memory(real.iloc[-1]))
         app = dt.Loop([dt.Compute(1, memory=real[1])], 1)
         machines = (

@@ -1,7 +1,5 @@
 """Weighs all schedulers for a study."""
 
-from collections.abc import Callable
-
 from detour._base.errors import DetourError, argument
 from detour._base.fields import whole_number
 from detour._base.progress import Report, progress_bar
@@ -11,9 +9,9 @@ from detour._model.experiment import Experiment
 from detour._model.schedulers import UNCOORDINATED
 from detour._results.inputs import holding_inputs, with_same_inputs
 from detour._results.result import Result
+from detour.analysis._advice import listening
 from detour.analysis._advice.answer import Advice, Option
-from detour.analysis._advice.listening import after_collective, while_waiting
-from detour.analysis._advice.options import Adviser
+from detour.analysis._advice.options import Adviser, Found
 from detour.analysis._advice.pace import works_of
 from detour.analysis._predict.simulate import with_ranks
 
@@ -50,22 +48,10 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
     return with_ranks(study, ranks).replace(scheduler=UNCOORDINATED)
 
 
-def _options(
-    adviser: Adviser, shortest: float, cores: int, report: Report
-) -> dict[str, Option | str | None]:
+def _options(adviser: Adviser, shortest: float, cores: int, report: Report) -> Found:
     """Each one, or why there is none. Those that ask less of the system come first."""
-    found: dict[str, Option | str | None] = {}
-    searches: dict[str, Callable[[], Option | str | None]] = {
-        "best_effort": lambda: adviser.option(UNCOORDINATED),
-        "fair": adviser.fair,
-        "quota": adviser.quota,
-        "edf": lambda: adviser.edf(shortest, adviser.tick),
-        "space_shared": lambda: adviser.space_shared(cores),
-        "gang": adviser.gang,
-        "aligned_edf": lambda: adviser.aligned_edf(shortest, found["edf"]),
-        "after_collective": lambda: after_collective(adviser),
-        "while_waiting": lambda: while_waiting(adviser),
-    }
+    found: Found = {}
+    searches = adviser.searches(shortest, cores, found) | listening.searches(adviser)
     for done, (name, search) in enumerate(searches.items(), 1):
         report(0.75 * done / len(searches))
         found[name] = search()
@@ -111,11 +97,9 @@ def advise(
         adviser = Adviser(study, share, ticks, checked_workers(workers))
         found = _options(adviser, shortest, of, report)
         options = {name: each for name, each in found.items() if isinstance(each, Option)}
-        exact = adviser.edf(shortest, 0) if ticks else None
+        exact = adviser.on_exact_kernel(shortest)
         report(0.85)
-        space, edf = options.get("space_shared"), options.get("edf")
-        from_skew = adviser.skew_beaten_by(space.slowdown) if space else None
-        from_load = adviser.load_beaten_by(space, edf) if space and edf else None
+        from_skew, from_load = adviser.where_space_wins(options)
     doubts = [("the noise alone", doubt) for doubt in adviser.noise_doubts]
     for option in options.values():
         doubts += [
@@ -129,7 +113,7 @@ def advise(
         tick=ticks,
         options=options,
         left_out={name: why for name, why in found.items() if isinstance(why, str)},
-        exact=exact if isinstance(exact, Option) else None,
+        exact=exact,
         space_wins_from_skew=from_skew,
         space_wins_from_load=from_load,
         warnings=(

@@ -71,7 +71,8 @@ def _run(given: Experiment, seeds: range, workers: int, step: Callable[[], None]
     is_drawn = (
         bool(laws_of(study.app)) or not study.app._steps() or not study.machine.network._is_embedded
     )
-    runtimes, baselines = [], []
+    runtimes: list[float] = []
+    baselines: list[float] = []
     for seed in seeds:
         result = run_silently(
             study.replace(seed=seed), workers, baseline=is_drawn or not baselines, progress=False

@@ -14,7 +14,7 @@ from detour._model.schedulers import AfterCollective, Scheduler, WhileWaiting
 from detour._model.sources import Busy
 from detour._results.result import Result
 from detour.analysis._advice.answer import Option
-from detour.analysis._advice.options import Adviser
+from detour.analysis._advice.options import Adviser, Searches
 from detour.analysis._evt.mean import Mean
 
 # For one run, in iterations of one rank.
@@ -115,3 +115,10 @@ def while_waiting(adviser: Adviser) -> Option | str:
         )
     period = max(adviser.period / (adviser.trials.iteration * adviser.noise), 1)
     return _option(adviser, WhileWaiting(), period, name, quiet=False)
+
+
+def searches(adviser: Adviser) -> Searches:
+    return {
+        "after_collective": lambda: after_collective(adviser),
+        "while_waiting": lambda: while_waiting(adviser),
+    }

@@ -2,13 +2,22 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from detour._base.errors import DetourError
 from detour._base.units import picoseconds
 from detour._model.enclaves import Enclave
 from detour._model.experiment import Experiment
-from detour._model.schedulers import EDF, Fair, Gang, Quota, Reservation, Scheduler, SpaceShared
+from detour._model.schedulers import (
+    EDF,
+    UNCOORDINATED,
+    Fair,
+    Gang,
+    Quota,
+    Reservation,
+    Scheduler,
+    SpaceShared,
+)
 from detour._model.sources import Busy
 from detour._results.replay import replay_enclaves
 from detour.analysis._advice.answer import Option
@@ -31,6 +40,8 @@ _BASE_SLICE = 0.0028
 _ATTEMPTS = 5
 
 Family = Callable[[float], Scheduler]
+Found = dict[str, Option | str | None]
+Searches = dict[str, Callable[[], Option | str | None]]
 
 
 class Adviser:
@@ -55,6 +66,31 @@ class Adviser:
         self.traces = {trace.name: trace for trace in noise.traces}
         # A setting must leave room for what the noise's traces leave open.
         self.goal = self.limit / (1 + left_open(noise.traces)[1])
+
+    def searches(self, shortest: float, cores: int, found: Found) -> Searches:
+        """By the options' names. Each may use what the earlier ones have `found`."""
+        return {
+            "best_effort": lambda: self.option(UNCOORDINATED),
+            "fair": self.fair,
+            "quota": self.quota,
+            "edf": lambda: self.edf(shortest, self.tick),
+            "space_shared": lambda: self.space_shared(cores),
+            "gang": self.gang,
+            "aligned_edf": lambda: self.aligned_edf(shortest, found["edf"]),
+        }
+
+    def on_exact_kernel(self, shortest: float) -> Option | None:
+        exact = self.edf(shortest, 0) if self.tick else None
+        return exact if isinstance(exact, Option) else None
+
+    def where_space_wins(self, options: Mapping[str, Option]) -> tuple[float | None, float | None]:
+        """From which skew it beats gang scheduling, and from which load EDF."""
+        space, edf = options.get("space_shared"), options.get("edf")
+        if space is None:
+            return None, None
+        return self._skew_beaten_by(space.slowdown), self._load_beaten_by(
+            space, edf
+        ) if edf else None
 
     def _busiest(self, shares: Sequence[float]) -> float:
         pairs = list(zip(self.study.enclaves, shares, strict=True))
@@ -233,14 +269,14 @@ class Adviser:
                 return self.option(scheduler, of / (of - cores))
         return "Space sharing cannot keep up with this load."
 
-    def skew_beaten_by(self, slowdown: float) -> float | None:
+    def _skew_beaten_by(self, slowdown: float) -> float | None:
         skews = self._skews(self.period)
         index = last_within(
             skews, self._skew_for(slowdown), lambda s: self._rough(Gang(s), slowdown) < slowdown
         )
         return skews[index + 1] if index + 1 < len(skews) else None
 
-    def load_beaten_by(self, space: Option, edf: Option) -> float | None:
+    def _load_beaten_by(self, space: Option, edf: Option) -> float | None:
         """For a load that fills its reservation, whatever its bursts."""
         cores, setting = space.scheduler._partition, edf.scheduler._on_linux("")
         if cores is None or setting is None or setting.limit is None:

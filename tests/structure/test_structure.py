@@ -36,6 +36,8 @@ def test_a_scheduler_is_named_in_at_most_four_source_files(kind):
     words = re.findall(r"[A-Z]+[a-z]*", kind.__name__)
     name = re.compile(rf"\b({kind.__name__}|{'_'.join(words).lower()})\b")
     sources = files([*LAYERS, "python-configs", "analysis"], ".cpp", ".hpp", ".py", ".pyi")
+    # The file system has a fair policy of its own.
+    sources = [path for path in sources if "storage" not in str(path.relative_to(ROOT))]
     naming = [path.name for path in sources if name.search(path.read_text())]
     assert 2 <= len(naming) <= 4, naming
 
