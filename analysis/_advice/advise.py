@@ -76,7 +76,7 @@ def advise(
         ranks: The target scale; left out, that of the experiment.
         tick: The time between the kernel's timer ticks, at which it ends turns and checks budgets.
             The default is that of a stock kernel. Give 0 for one that enforces them exactly.
-        shortest_period: The shortest EDF period to consider.
+        shortest_period: The shortest period of a reservation to consider.
         cores_per_node: What space sharing divides. Left out, a node's threads, or 32 if that is 1.
     """
     if isinstance(experiment, Result):
