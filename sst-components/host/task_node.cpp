@@ -155,10 +155,10 @@ class TaskStation : public Station, public TaskEngine {
     /// None where a replay can give them, and no statistic asks for them.
     std::optional<EnclaveFigures> figures(Rank rank, std::size_t slot) {
         const bool wanted = blueprint().live() || enclaves()[slot]->wants_figures();
-        const std::optional<std::size_t> queue = blueprint().queue_of(rank, slot);
+        const std::optional<std::size_t> queue = blueprint().queue_of(rank, 0, slot);
         if (!wanted || !queue) return std::nullopt;
         SteppedCore* shared = cores_.stepped(rank);
-        const auto apart = shared == nullptr ? blueprint().scheduler_apart(rank) : nullptr;
+        const auto apart = shared == nullptr ? blueprint().scheduler_apart(rank, 0) : nullptr;
         SteppedCore& core = shared == nullptr ? *apart : *shared;
         core.advance(now());
         return core.dispatcher().figures(*queue);
