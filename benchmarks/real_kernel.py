@@ -15,7 +15,7 @@ import detour as dt
 Scheduler = dt.Fair | dt.EDF | dt.BestEffort
 
 TICK = "4ms"
-SECONDS = 12
+SECONDS, STARTS = 20, 10
 TRIALS, LOOP_SECONDS = 3, 3
 IDEAL = dt.LogGOPS(0, 0, 0, 0)
 # The periods share no factor, so that one run meets all their phases.
@@ -86,11 +86,17 @@ def kernel_slices(folder: Path) -> None:
     print("| Competitor | Share | Median slice | 99th percentile |\n|---|---|---|---|")
     for setting, scheduler in _allowed(SPINNING):
         # The idle class gets a slice only every second or so.
-        seconds = SECONDS * (5 if "-i" in setting else 1)
-        cores = CORES if " -d " in setting else CORES[1:]
+        seconds = SECONDS * (3 if "-i" in setting else 1)
+        # A deadline task keeps the phase between its periods and the ticks that it starts with.
+        cores, starts = (CORES, STARTS) if " -d " in setting else (CORES[1:], 1)
+        shares, slices = [], []
         with _running(*(_started("", core, program, 9 * seconds) for core in cores)):
-            printed, _ = _started(setting, CORES[1], program, seconds).communicate()
-        share, *slices = map(float, printed.split())
+            for _start in range(starts):
+                printed, _ = _started(setting, CORES[1], program, seconds / starts).communicate()
+                first, *rest = map(float, printed.split())
+                shares.append(first)
+                slices += rest
+        share = statistics.mean(shares)
         (median, tail), ours = np.quantile(slices, [0.5, 0.99]), _modelled(scheduler)
         print(
             f"| `{setting}` | {share:.2%}, {ours[0]:.2%} "

@@ -36,7 +36,7 @@ def threads(folder: Path) -> None:
 def linux_schedulers(folder: Path) -> None:
     """Periodic work on 65,536 ranks, beside the same under EDF with exact budgets."""
     work = dt.Enclave("analytics", dt.Periodic("5s", "122ms"))
-    app = dt.BSP("10ms", 200, dt.Allreduce())
+    app = dt.BSP("10ms", 50, dt.Allreduce())
     for noise in ([], [dt.Trace(noise_file(folder))]):
         edf = dt.Experiment(
             dt.Machine(2**16, network=NETWORK),
@@ -48,6 +48,7 @@ def linux_schedulers(folder: Path) -> None:
         plain = _seconds(edf)
         print(f"EDF, {'with' if noise else 'without'} a trace: {plain:.2f} s")
         for name, study in {
+            "EDF with slices of 4 ms": edf.replace(scheduler=dt.EDF("133ms", 0.03)),
             "Fair": edf.replace(scheduler=dt.Fair(10)),
             "Quota": edf.replace(scheduler=dt.Quota("100ms", 0.03)),
             "tick": edf.replace(scheduler=dt.EDF("10ms", 0.03, tick="4ms")),
