@@ -42,10 +42,13 @@ _NEEDS = {
     ),
 }
 _NEEDS["idle"] = (_NEEDS["other"][0].replace("A nice value", "The idle class"),)
+# The largest that there is, so that the analytics' far smaller weight is still a whole number.
+_APPLICATION_WEIGHT = 10_000
+_SCOPE = "systemd-run --scope --slice=job.slice"
 _IN_A_UNIT = (
-    "It needs cgroup v2 with the cpu controller, and the right to start units. Its weight counts "
-    "against the units in the same slice, so the application must run in one of those, with the "
-    "default CPUWeight of 100."
+    "It needs systemd 252 or later, cgroup v2 with the cpu controller, and the right to start "
+    "units. A weight counts only against the units in the same slice, so start all of a node's "
+    f"ranks under one `{_SCOPE} --property=CPUWeight={_APPLICATION_WEIGHT}`."
 )
 
 
@@ -84,12 +87,14 @@ def _chrt(setting: OnLinux) -> str:
 
 
 def _unit(study: Experiment, enclave: Enclave, setting: OnLinux) -> list[str]:
-    """The properties of a systemd unit. Its weight is by the same scale as a nice value's."""
+    """The properties of a systemd unit. The kernel spreads a unit's weight over its busy cores."""
     found = []
     if setting.policy == "idle":
         found.append("CPUWeight=idle")
-    elif setting.nice:
-        found.append(f"CPUWeight={max(math.ceil(100 * 1.25**-setting.nice), 1)}")
+    elif setting.policy == "other" and not study.scheduler._partition:
+        cores = len(study._cores_of(enclave)) / len(study.machine._thread_cores)
+        weight = round(_APPLICATION_WEIGHT * 1.25**-setting.nice * cores)
+        found.append(f"CPUWeight={min(max(weight, 1), _APPLICATION_WEIGHT)}")
     if setting.limit and _has_quota(setting):
         period, share = setting.limit
         whole = 100 * share * len(study._cores_of(enclave))
@@ -106,7 +111,7 @@ def _command(study: Experiment, enclave: Enclave, setting: OnLinux, form: str) -
         )
     if form == "systemd":
         properties = (f"--property={each}" for each in _unit(study, enclave, setting))
-        words = ["systemd-run --scope", *properties, *words]
+        words = [_SCOPE, *properties, *words]
     elif form == "slurm":
         tasks = apart.cores if apart else len(study._cores_of(enclave))
         binding = "none" if setting.policy == "deadline" else "cores"
@@ -137,7 +142,7 @@ def _needs(study: Experiment, setting: OnLinux, form: str) -> list[str]:
     if form != "slurm":
         return needs
     needs.append(
-        "Run it in the background within the application's job. It needs Slurm 21.08 or later."
+        "Run it in the background within the application's job. It needs Slurm 22.05 or later."
     )
     if setting.policy == "deadline":
         needs.append(

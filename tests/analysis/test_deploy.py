@@ -79,9 +79,9 @@ def test_an_enclaves_name_stays_text_in_a_script(tmp_path):
         (
             dt.Quota("100ms", 0.03),
             "systemd",
-            "systemd-run --scope --property=CPUQuota=12% --property=CPUQuotaPeriodSec=100000us",
+            "CPUWeight=10000 --property=CPUQuota=12% --property=CPUQuotaPeriodSec=100000us",
         ),
-        (dt.Fair(10), "systemd", "--property=CPUWeight=11 "),
+        (dt.Fair(10), "systemd", "--property=CPUWeight=1074 "),
         (
             dt.Fair(10),
             "slurm",
@@ -97,6 +97,11 @@ def test_an_enclaves_name_stays_text_in_a_script(tmp_path):
 def test_the_other_forms_count_a_nodes_cores(scheduler, form, command):
     four = study(8, cores=4, enclaves=[ANALYTICS], scheduler=scheduler)
     assert command in script(four, form, "").splitlines()[-1]
+
+
+def test_a_unit_on_fewer_cores_gets_that_much_less_weight():
+    one = study(8, cores=4, enclaves=[ANALYTICS.replace(cores=[2])], scheduler=dt.Fair())
+    assert "--property=CPUWeight=2500 " in script(one, "systemd", "").splitlines()[-1]
 
 
 @pytest.mark.parametrize(
