@@ -75,8 +75,24 @@ Load CorePlan::measure_noise() {
     require(on_sibling_.share < whole_core, "noise",
             "what moves to a core's sibling takes " + percent(on_sibling_.share) +
                 " of it. Lower it to less than 100%.");
-    noise += Sibling::felt(spec_->layout.sibling.value_or(1), on_sibling_);
-    if (!guests_.permanent.empty()) noise += spec_->noise[guests_.permanent.front()].source->load();
+    const double sibling = on_sibling_.share > 0 ? spec_->layout.sibling.value_or(1) : 1;
+    const Load felt = Sibling::felt(sibling, on_sibling_);
+    noise += felt;
+    double steady = felt.share;
+    double peak = 1 - sibling;
+    for (const std::size_t index : guests_.noise) {
+        const Source& source = *spec_->noise[index].source;
+        steady += source.steady() ? source.load().share : 0;
+        peak += source.steady() ? source.peak_rate() : 0;
+    }
+    require(peak < 0.995, "noise",
+            "throttling and busy siblings add up, and can take " + percent(peak) +
+                " of a core's speed at once. Raise their speeds, so that at least 1% is left.");
+    if (!guests_.permanent.empty()) {
+        Load slow = spec_->noise[guests_.permanent.front()].source->load();
+        slow.share *= 1 - steady;
+        noise += slow;
+    }
     require(noise.share < whole_core, "noise",
             "it takes " + percent(noise.share) +
                 " of a core, so the application would never run. "
@@ -169,6 +185,7 @@ void CorePlan::measure_loads() {
                 ", which leaves the application nothing. Lower the utilization, or put the "
                 "enclaves on different cores.");
     queue_lookback_ = std::max(queue_lookback_, affordable_lookback(released, capacity(scheduler)));
+    queue_lookback_ += std::min(scheduler.longest_wait(), longest_period);
 
     Load all = noise;
     if (!scheduler.partition()) all += let_through_;

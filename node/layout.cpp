@@ -1,5 +1,6 @@
 #include "node/layout.hpp"
 
+#include <algorithm>
 #include <string>
 
 namespace detour {
@@ -79,7 +80,12 @@ void place(Layout& layout, std::int64_t reserved) {
                 ". Lower ranks_per_node or threads_per_rank, or give a node with " +
                 std::to_string(needed + reserved) + " cores.");
     FreeCores free(layout);
-    free.take(0, static_cast<std::size_t>(layout.domains), reserved, 1, layout.reserved);
+    for (std::int64_t core = 0; core < reserved; ++core) {
+        const auto domain = static_cast<std::size_t>(core * layout.domains / reserved);
+        if (!free.take(domain, domain + 1, 1, 1, layout.reserved))
+            free.take(0, static_cast<std::size_t>(layout.domains), 1, 1, layout.reserved);
+    }
+    std::ranges::sort(layout.reserved);
     const std::int64_t room = free.in(0);
     layout.thread_cores.clear();
     require(

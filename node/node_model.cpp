@@ -83,14 +83,18 @@ std::optional<std::size_t> NodeModel::permanent(const CorePlan& core, Rank rank)
 
 std::size_t NodeModel::add_steady_losses(const CorePlan& core, Rank rank, std::int64_t thread,
                                          Streams& room, std::size_t count) const {
-    if (const auto source = permanent(core, rank))
-        room.all.at(count++) = {spec_.noise[*source].source.get(), {}, 0};
-    if (core.guests().on_sibling.empty()) return count;
-    Sibling& sibling = room.sibling.emplace(layout().sibling.value_or(1), core.on_sibling());
-    for (const std::size_t source : core.guests().on_sibling)
-        sibling.add(
-            placement_.noise(source, spec_.noise[source].parts.movable.get(), rank, thread));
-    room.all.at(count++) = {&sibling, {}, 0};
+    if (!core.guests().on_sibling.empty()) {
+        Sibling& sibling = room.sibling.emplace(layout().sibling.value_or(1), core.on_sibling());
+        for (const std::size_t source : core.guests().on_sibling)
+            sibling.add(
+                placement_.noise(source, spec_.noise[source].parts.movable.get(), rank, thread));
+        room.all.at(count++) = {&sibling, {}, 0};
+    }
+    if (const auto source = permanent(core, rank)) {
+        const Slowed& slowed =
+            room.slowed.emplace(*spec_.noise[*source].source, std::span(room.all).first(count));
+        room.all.at(count++) = {&slowed, {}, 0};
+    }
     return count;
 }
 
@@ -112,11 +116,12 @@ void NodeModel::slowed_by(std::size_t source, Rank rank, std::span<Picoseconds> 
 }
 
 std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank, std::int64_t thread) const {
-    Streams room;
-    const std::span<const Stream> found = streams(rank, thread, room);
+    const auto room = std::make_shared<Streams>();
+    const std::span<const Stream> found = streams(rank, thread, *room);
     std::vector<Stream> noise(found.begin(), found.end());
-    const SourcePtr sibling = room.sibling ? std::make_shared<Sibling>(*room.sibling) : nullptr;
-    if (sibling) noise.back().source = sibling.get();
+    // Those two sources live in the room, so the core must keep it.
+    const SourcePtr kept =
+        room->sibling || room->slowed ? SourcePtr(room, found.back().source) : nullptr;
     const CorePlan& core = plan(rank, thread);
     const bool listens = spec_.scheduler->listens();
     // Slices that noise or switches made late before time 0 are part of the steady state. A
@@ -125,7 +130,7 @@ std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank, std::int64_t thr
     const Picoseconds start = punctual || listens ? 0 : -core.lookback();
     return std::make_unique<SteppedCore>(std::move(noise), -core.lookback(),
                                          core.dispatcher(rank / layout().ranks, start), listens,
-                                         sibling);
+                                         kept);
 }
 
 std::vector<std::int64_t> NodeModel::slices(Rank rank, std::int64_t thread, Picoseconds begin,

@@ -7,6 +7,7 @@
 #include "node/core_plan.hpp"
 #include "node/memory.hpp"
 #include "node/sibling.hpp"
+#include "node/slowed.hpp"
 #include "node/stepped_core.hpp"
 #include "node/timeline.hpp"
 
@@ -55,6 +56,7 @@ class NodeModel {
     struct Streams {
         std::array<Stream, most_noise_sources + most_enclaves + 1> all;
         std::optional<Sibling> sibling;
+        std::optional<Slowed> slowed;
     };
 
     /// A thread's detours, written to `room`; for a stepped core, its noise alone.

@@ -39,10 +39,18 @@ void complete_noise(NodeSpec& spec) {
         if (noise.parts.movable)
             moved += noise.parts.movable->load().share * static_cast<double>(noise.cores.size());
     }
+    const double alone = moved;
+    for (const Enclave& enclave : spec.enclaves) {
+        if (alone == 0 || !enclave.work || enclave.work->endless()) continue;
+        for (const std::int64_t core : layout.reserved)
+            moved += enclave.runs_on(core) ? enclave.work->load().share : 0;
+    }
     require(layout.reserved.empty() ||
                 moved <= static_cast<double>(layout.reserved.size()) * (1 + 1e-12),
             "machine.system",
-            "a node's movable noise takes " + percent(moved) + " of a core, which is more than " +
+            std::string("a node's movable noise") +
+                (moved > alone ? ", with the enclaves on its reserved cores," : "") + " takes " +
+                percent(moved) + " of a core, which is more than " +
                 std::to_string(layout.reserved.size()) + " reserved can do. Reserve " +
                 std::to_string(std::llround(std::ceil(moved))) +
                 " or more, or pin some of the noise.");
@@ -82,8 +90,8 @@ NodeSpec completed(NodeSpec spec) {
             "there are more than 16 sources. Merge some into a trace.");
     require(spec.enclaves.size() <= most_enclaves, "enclaves",
             "there are more than 16. Merge some of them.");
-    complete_noise(spec);
     complete_enclaves(spec);
+    complete_noise(spec);
     return spec;
 }
 

@@ -81,6 +81,9 @@ class Source {
     /// Whether it releases work at a steady rate, so that there are no pieces to list.
     [[nodiscard]] virtual bool steady() const { return false; }
 
+    /// For such a source: the highest rate.
+    [[nodiscard]] virtual double peak_rate() const { return load().share; }
+
     /// As noise: the source that a node really has.
     [[nodiscard]] virtual const Source* on_node(std::int64_t /*node*/) const { return this; }
 

@@ -86,8 +86,8 @@ struct Partition {
     std::int64_t of;
 };
 
-/// A node scheduler: immutable, and shared by all cores. Only `start` is needed. The other
-/// functions state facts that let the engines take faster paths.
+/// A node scheduler: immutable, and shared by all cores. Only `start` must be written. The
+/// other functions state facts, from which follow the backlog at time 0 and the fastest path.
 class Scheduler {
   public:
     virtual ~Scheduler() = default;
@@ -100,6 +100,10 @@ class Scheduler {
 
     /// Whether work runs as soon as it is released, so that the releases are the detours.
     [[nodiscard]] virtual bool immediate() const { return false; }
+
+    /// The longest that the policy lets the core go without running work that is waiting, unless
+    /// that follows from a reservation or an allowance. It is played from so much before time 0.
+    [[nodiscard]] virtual Picoseconds longest_wait() const { return 0; }
 
     /// Whether the policy wants `hear` called.
     [[nodiscard]] virtual bool listens() const { return false; }

@@ -9,7 +9,7 @@ from detour._base.units import readable_time
 from detour._model.experiment import Experiment
 from detour._model.schedulers import Scheduler
 from detour._results.result import EnclaveResult
-from detour._results.shown import ShownInNotebooks
+from detour._results.shown import ShownInNotebooks, as_text
 from detour.analysis._advice.deploy import can_express, checked_form, script
 
 
@@ -168,6 +168,11 @@ class Advice(ShownInNotebooks):
         if self.noise_slowdown > 1:
             notes.append(f"The noise alone costs {_excess(self.noise_slowdown)}.")
         notes += [*self._of_exact_kernel(), *self.left_out.values()]
+        if free := len(self._study.machine.free_cores):
+            notes.append(
+                f"The application leaves {free} of a node's cores free, and none of these options "
+                'uses them. To try that, give an enclave cores="free".'
+            )
         if "space_shared" not in self.options:
             return notes
         skew, load = self.space_wins_from_skew, self.space_wins_from_load
@@ -232,6 +237,9 @@ class Advice(ShownInNotebooks):
         public = {key: value for key, value in vars(self).items() if not key.startswith("_")}
         found = {"options": options, "exact": self.exact and of(self.exact)}
         return {"answer": self.answer, "best": best} | public | found
+
+    def __str__(self) -> str:
+        return "\n".join([self.answer, "", as_text(*self._table()), *self._notes()])
 
     def __repr__(self) -> str:
         return f"<Advice: {self.answer}>"

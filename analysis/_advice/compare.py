@@ -107,13 +107,15 @@ def _studies(designs: object) -> dict[str, Experiment]:
 
 def _unequal_work(studies: Mapping[str, Experiment]) -> list[str]:
     """A design that computes less would win for that reason alone."""
-    works = {}
+    works, first = {}, next(iter(studies.values()))
     for name, study in studies.items():
-        if isinstance(app := study.app, Motif):
-            ranks, threads = study.machine.ranks, study.machine.threads_per_rank
-            works[name] = (
-                app._program(ranks).typical_compute(threads) * threads * ranks * app._iterations()
-            )
+        ranks, threads = study.machine.ranks, study.machine.threads_per_rank
+        if isinstance(app := study.app, Motif) and isinstance(first.app, Motif):
+            each = app._program(ranks).typical_compute(threads)
+            works[name] = each * threads * ranks * app._iterations()
+        elif (app, ranks) == (first.app, first.machine.ranks):
+            # Every thread does the whole of such an application's computation.
+            works[name] = threads
     least, most = (pick(works, key=works.__getitem__, default="") for pick in (min, max))
     if not works or works[least] >= 0.99 * works[most]:
         return []

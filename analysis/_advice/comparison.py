@@ -87,7 +87,7 @@ class Comparison(ShownInNotebooks):
         if best.tied_with:
             return (
                 f"“{best.name}” has the least mean runtime, {readable_time(best.runtime, 4)}, but "
-                f"{len(self.seeds)} seeds cannot tell it apart from {_listed(best.tied_with)}."
+                f"it cannot be told apart from {_listed(best.tied_with)}."
             )
         return (
             f"“{best.name}” is fastest, at {readable_time(best.runtime, 4)}. The next, "

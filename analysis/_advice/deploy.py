@@ -57,9 +57,12 @@ def checked_form(form: object, field: str = "form") -> str:
 
 
 def can_express(study: Experiment, form: str) -> bool:
-    """Only systemd sets a cgroup's limit."""
-    setting = study.scheduler._on_linux(study.enclaves[0].name)
-    return setting is not None and (form == "systemd" or not _has_quota(setting))
+    """Only systemd sets a cgroup's limit. Weights count for nothing between two steps of a job."""
+    if (setting := study.scheduler._on_linux(study.enclaves[0].name)) is None:
+        return False
+    if form == "slurm" and setting.policy in ("other", "idle"):
+        return study.scheduler._partition is not None
+    return form == "systemd" or not _has_quota(setting)
 
 
 def _has_quota(setting: OnLinux) -> bool:
@@ -139,6 +142,12 @@ def _needs(study: Experiment, setting: OnLinux, form: str) -> list[str]:
         if form != "slurm":
             pinned = "" if setting.policy == "deadline" else ", pinned to that core"
             needs.append(f"Start one copy for each of the enclave's cores on every node{pinned}.")
+    if study.scheduler._skew is not None:
+        needs += [
+            f"The enclave {e.name!r}, on cores of its own, must run in step on all nodes too."
+            for e in study.enclaves
+            if e.memory and not study._threads_beside(e)
+        ]
     if form != "slurm":
         return needs
     needs.append(
@@ -182,10 +191,12 @@ def script(study: Experiment, form: str, summary: str) -> str:
     lines = ["#!/bin/sh", *_comment(summary)]
     lines.append(f"# Usage: sh THIS_FILE {'ENCLAVE ' * several}COMMAND [ARGUMENT...]")
     lines += ["#", "# Preconditions:", *(line for need in needs for line in _comment(need, "- "))]
+    lines.append(f'[ "$#" -gt {several:d} ] || {{ echo "Give the command to run." >&2; exit 2; }}')
     commands = {e.name: _command(study, e, setting, form) for e, setting in settings}
     if not several:
         return "\n".join([*lines, *commands.values(), ""])
+    choices = f"There is no such enclave. Give one of: {', '.join(commands)}."
     lines.append('case "$1" in')
     lines += [f"    {shlex.quote(name)}) shift; {command} ;;" for name, command in commands.items()]
-    lines.append('    *) echo "There is no such enclave." >&2; exit 2 ;;')
+    lines.append(f"    *) printf '%s\\n' {shlex.quote(choices)} >&2; exit 2 ;;")
     return "\n".join([*lines, "esac", ""])

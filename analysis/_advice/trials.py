@@ -83,7 +83,7 @@ class Trials:
         study = study.replace(seed=(study.seed + seed) % 2**63)
         if self.fixed:
             return study
-        return study._on_nodes(nodes, app=study.app.replace(iterations=iterations))
+        return study._on_nodes(nodes, stands_in=True, app=study.app.replace(iterations=iterations))
 
     def _runtime(self, study: Experiment) -> float:
         size = (study.machine.nodes, study.app._iterations(), study.seed)

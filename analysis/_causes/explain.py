@@ -18,7 +18,7 @@ from detour._model.experiment import Experiment
 from detour._model.recorded import Goal
 from detour._model.schedulers import UNCOORDINATED
 from detour._model.sources import Source
-from detour._results.detours import cause_names, silent
+from detour._results.detours import cause_names, silent, slow_kinds
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result, Timeline
 from detour._results.shown import ShownInNotebooks, as_text
@@ -102,6 +102,15 @@ def _among_all_kinds(study: Experiment, ranks: list[int]) -> list[int]:
     return sorted(int(by_kind[rank // cores]) * cores + rank % cores for rank in ranks)
 
 
+def _missing_kinds(result: Result, ranks: Sequence[int]) -> list[int]:
+    """A rank of each speed that these lack."""
+    kinds = slow_kinds(result.experiment)
+    if kinds is None or len(kinds) != len(result.finish_times):
+        return []
+    found, firsts = np.unique(kinds, return_index=True)
+    return [int(rank) for rank in firsts[~np.isin(found, kinds[list(ranks)])]]
+
+
 def _is_slanted(result: Result, timeline: Timeline) -> bool:
     """Whether it misses a cause's cores, or was spread evenly over cores or nodes that differ."""
     study, ranks, count = result.experiment, list(timeline.ranks), len(result.finish_times)
@@ -109,7 +118,7 @@ def _is_slanted(result: Result, timeline: Timeline) -> bool:
     firsts = {cores[0] for cores in study.machine.rank_cores}
     aimed = [own for x in loads if x.cores is not None if (own := firsts & {*study._cores_of(x)})]
     seen = set(map(study.machine._core_of, ranks))
-    if any(map(seen.isdisjoint, aimed)):
+    if any(map(seen.isdisjoint, aimed)) or _missing_kinds(result, ranks):
         return True
     block = 1 if result.tasks is None else study.machine.ranks_per_node
     differ = (bool(aimed) and block == 1) or any(source._children for source in study.noise)
@@ -126,7 +135,7 @@ def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
     recorded = recorded_ranks(ranks, len(finish), block)
     if len(finish) == study.machine.ranks:
         recorded = _among_all_kinds(study, recorded)
-    again = _rerun(study, workers, recorded)
+    again = _rerun(study, workers, sorted(recorded + _missing_kinds(result, recorded)))
     if not np.array_equal(again._measured.finish_times, finish):
         raise DetourError(
             "result: its experiment now gives other times, so its files or the simulator have "

@@ -4,7 +4,7 @@ import numpy as np
 
 from detour._model.enclaves import Enclave
 from detour._model.sources import Source
-from detour._results.detours import Detours, covered
+from detour._results.detours import Detours, covered, slow_kinds
 from detour._results.result import Result, Seconds, Timeline, Times
 
 _COMPUTE = 0
@@ -30,6 +30,15 @@ def _shared(total: float, known: Seconds, weights: Seconds) -> Seconds:
     return np.asarray(known + (total - known.sum()) * weights / weights.sum(), np.float64)
 
 
+def _weights(result: Result, timeline: Timeline) -> Seconds:
+    """The share of all ranks that each recorded one stands for: those that are as slow as it is."""
+    kinds, count = slow_kinds(result.experiment), len(timeline.ranks)
+    if kinds is None or len(kinds) != len(result.finish_times):
+        return np.full(count, 1 / max(count, 1))
+    own = kinds[list(timeline.ranks)] + 1
+    return np.asarray(np.bincount(kinds + 1)[own] / np.bincount(own)[own] / len(kinds), np.float64)
+
+
 def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Seconds, Seconds, bool]:
     """Each cause's mean stolen and delayed time, and whether they add up to the run's."""
     experiment = result.experiment
@@ -41,14 +50,14 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
     is_enclave = np.array([isinstance(load, Enclave) for load in unplaced])
     apart = experiment.scheduler._partition
     stolen, delayed, agrees = np.zeros(causes), np.zeros(causes), True
-    for rank in timeline.ranks:
+    for rank, weight in zip(timeline.ranks, _weights(result, timeline), strict=True):
         work = work_of(timeline, rank)
         finish = int(result._measured.finish_times[rank])
         detours = model.of(rank, finish)
         lengths = detours[:, 2] - detours[:, 1]
         held = _held(detours, work, causes)
-        stolen += np.bincount(detours[:, 0], lengths, causes)
-        delayed += held
+        stolen += weight * np.bincount(detours[:, 0], lengths, causes)
+        delayed += weight * held
         rest = int(result._measured.stolen_time[rank] - lengths.sum())
         core = experiment.machine._core_of(rank)
         here = shares * [core in experiment._cores_of(load) for load in unplaced]
@@ -58,15 +67,14 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
             takers = here * is_enclave if (here * is_enclave).any() else here
             whole = _shared(rest, model.slowed(rank, np.array([0]), np.array([finish])), takers)
             part = _shared(rest_held, model.slowed(rank, work[:, 1], work[:, 2]), takers)
-            stolen[model.unplaced] += whole
-            delayed[model.unplaced] += np.minimum(part, whole)
+            stolen[model.unplaced] += weight * whole
+            delayed[model.unplaced] += weight * np.minimum(part, whole)
         elif rest != 0:
             agrees = False
         if apart:
             compute = work[work[:, 0] == _COMPUTE]
             ran = (compute[:, 2] - compute[:, 1]).sum() - _held(detours, compute, causes).sum()
             stretch = ran * apart.cores / apart.of
-            stolen[-1] += stretch
-            delayed[-1] += stretch
-    per_rank = 1e12 * max(len(timeline.ranks), 1)
-    return stolen / per_rank, delayed / per_rank, agrees
+            stolen[-1] += weight * stretch
+            delayed[-1] += weight * stretch
+    return stolen / 1e12, delayed / 1e12, agrees

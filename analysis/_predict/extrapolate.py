@@ -114,6 +114,10 @@ def extrapolate(
             "the slowest rank's times hide how fast the others were, so any figure in the interval "
             "is as likely as the estimate. Give each rank's times"
         )
+    if slow := [s.cpu_share for s in (seen.study.noise if seen.study else ()) if s._singles_out]:
+        speed = 1 - max(slow)
+        low, high = min(low, seen.runtime) * speed, high / speed
+        doubts.append("some ranks are always slow, and a fit takes all ranks to be alike")
     if not seen.are_maxima:
         low, high = 0, math.inf
         doubts.append(f"{OTHER_SHAPE}, so the extrapolation may be far off")

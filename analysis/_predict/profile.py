@@ -93,7 +93,8 @@ def _small_study(noise: object, ranks: int) -> Experiment:
             "noise: a source is aimed at some of a node's cores, and nothing says how many a node "
             "has. Give an Experiment with this noise."
         )
-    return Experiment(Machine(min(_BLOCK, ranks), network=_FREE), BSP(1, 1), noise=sources)
+    whole = Experiment(Machine(min(ranks, 2**40), network=_FREE), BSP(1, 1), noise=sources)
+    return whole._on_nodes(min(_BLOCK, ranks))
 
 
 def _name_of(study: Experiment) -> str:

@@ -49,8 +49,13 @@ def affordable_iterations(study: Experiment, ranks: int) -> float:
 
 
 def missable(study: Experiment, loads: Sequence[Load], runtime: float, runs: int) -> float:
-    """What the loads, and the far tail of Pareto times, can add to the mean of runs unseen."""
+    """What the loads, a rare slow node and the far tail of Pareto times can add unseen."""
     total = sum(load.missable(runtime, runs) for load in loads)
+    for source in study.noise:
+        if (chance := source._chance_on(study.machine.nodes)) < 1:
+            total += (
+                min(chance, MISSABLE / runs) * runtime * source.cpu_share / (1 - source.cpu_share)
+            )
     for law, count in laws_of(study.app):
         if isinstance(law, Pareto) and law.shape > 1:
             draws = max(runs * study.machine.ranks * count / MISSABLE, 1)

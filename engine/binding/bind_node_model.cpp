@@ -122,6 +122,15 @@ void bind_node_model(nb::module_& module) {
                  model.slowed_by(source, rank, lost);
                  return to_array(std::move(lost));
              })
+        .def("slow_kinds",
+             [](const NodeModel& model, Rank ranks) {
+                 std::vector<std::int64_t> kinds;
+                 for (Rank rank = 0; rank < ranks; ++rank) {
+                     const auto source = model.permanent(model.plan(rank), rank);
+                     kinds.push_back(source ? static_cast<std::int64_t>(*source) : -1);
+                 }
+                 return to_array(std::move(kinds));
+             })
         .def("origin", [](const NodeModel& model,
                           std::int64_t node) { return model.placement().origin(node); })
         .def("noise_releases", &noise_releases, nb::arg(), nb::arg(), nb::arg(), nb::arg(),

@@ -29,6 +29,11 @@ class Throttling final : public Source {
     [[nodiscard]] Picoseconds period() const override { return period_; }
     [[nodiscard]] bool steady() const override { return true; }
 
+    [[nodiscard]] double peak_rate() const override {
+        return duration_ > 0 ? static_cast<double>(loss_.in(second)) / static_cast<double>(second)
+                             : 0;
+    }
+
     [[nodiscard]] Load load() const override {
         const auto burst = static_cast<double>(loss_.in(duration_));
         const auto span = static_cast<double>(period_);

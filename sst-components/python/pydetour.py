@@ -16,6 +16,15 @@ from sst.merlin.base import Job
 
 _set_numbers = itertools.count()
 
+# SST ignores a parameter that nothing reads, so a misspelt one must be caught here.
+_NODE_PARAMETERS = {
+    *("collectives", "core", "cores_per_node", "data_unused", "domain_bandwidth", "domains"),
+    *("goal", "iterations", "job", "node", "nodes", "output", "overhead", "phases", "ranks"),
+    *("ranks_per_node", "reserved_cores", "seed", "sibling_speed", "smt", "switch", "tasks"),
+    *("tasks_file", "threads_per_rank", "timeline", "timeline_cores", "trace"),
+    *("trace_collectives", "trace_point_to_point", "watchdog"),
+}
+
 
 class _Shared:
     """Parameters that SST stores once, however many components have them."""
@@ -77,6 +86,11 @@ class NodeModel:
         nic: Mapping[str, Any] | None = None,
         **parameters: Any,
     ) -> None:
+        if unknown := sorted(parameters.keys() - _NODE_PARAMETERS):
+            raise TypeError(
+                f"NodeModel has no parameter {unknown[0]!r}. Give some of: "
+                f"{', '.join(sorted(_NODE_PARAMETERS))}."
+            )
         self._scheduler = scheduler
         self._enclaves = list(enclaves)
         self._noise = list(noise)

@@ -65,7 +65,7 @@ def test_designs_that_differ_only_by_chance_are_mostly_tied():
     for seed in range(0, 400, 10):
         one = study(4, "1ms", 30, noise=noise, seed=seed)
         found = dt.compare({"a": one, "b": one.replace(noise=noise[::-1])}, seeds=10, workers=1)
-        ties.append("cannot tell it apart" in found.answer)
+        ties.append("cannot be told apart" in found.answer)
         assert ties[-1] == (found["a"].tied_with == ("b",))
     assert np.mean(ties) >= 0.85
 

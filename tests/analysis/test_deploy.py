@@ -83,7 +83,7 @@ def test_an_enclaves_name_stays_text_in_a_script(tmp_path):
         ),
         (dt.Fair(10), "systemd", "--property=CPUWeight=1074 "),
         (
-            dt.Fair(10),
+            dt.BestEffort(),
             "slurm",
             "srun --overlap --ntasks-per-node=4 --cpus-per-task=1 --cpu-bind=cores",
         ),
@@ -106,7 +106,12 @@ def test_a_unit_on_fewer_cores_gets_that_much_less_weight():
 
 @pytest.mark.parametrize(
     ("asked", "message"),
-    [(("cron",), "form: "), (("chrt", "edg"), "edf"), (("chrt", "quota"), "Use systemd")],
+    [
+        (("cron",), "form: "),
+        (("chrt", "edg"), "edf"),
+        (("chrt", "quota"), "Use systemd"),
+        (("slurm", "fair"), "Use systemd"),
+    ],
 )
 def test_what_cannot_be_deployed_is_refused(advice, asked, message):
     with pytest.raises(dt.DetourError, match=message):
@@ -116,4 +121,12 @@ def test_what_cannot_be_deployed_is_refused(advice, asked, message):
 def test_the_command_prints_only_the_script(advice, tmp_path):
     STUDY.to_file(tmp_path / "s.toml")
     asked = ("advise", tmp_path / "s.toml", "--tolerance", "8%", "--workers", 1)
-    assert detour(*asked, "--deploy", "slurm").stdout == advice.deploy("slurm")
+    assert detour(*asked, "--deploy", "chrt").stdout == advice.deploy("chrt")
+
+
+def test_a_script_with_a_skew_names_the_enclaves_on_other_cores_that_must_keep_step():
+    hungry = dt.Enclave("viz", dt.Periodic("1s", "100ms"), cores="free", memory="8GB/s")
+    machine = STUDY.machine.replace(node=dt.Node(2, memory=dt.Memory("10GB/s")))
+    both = STUDY.replace(machine=machine, enclaves=[ANALYTICS, hungry])
+    assert "'viz'" in script(both.replace(scheduler=dt.Gang("1ms")), "chrt", "")
+    assert "'viz'" not in script(both, "chrt", "")

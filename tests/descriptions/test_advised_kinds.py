@@ -19,6 +19,7 @@ PARTS = [
     dt.Bursts("1ms", 2, "1us", "1us"),
     dt.Busy(),
     dt.Throttling("1ms", "1us", 0.5),
+    dt.Slow(0.5),
     dt.PerNode([TICK]),
     dt.BSP("1ms", 1),
     dt.Loop([dt.Compute("1ms")]),

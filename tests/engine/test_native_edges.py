@@ -65,8 +65,9 @@ def one_job(model):
         (TWO_WRITERS.replace("12e9", "1e-305"), "detour: detour_file_system0: platform:"),
         (one_job("nic={'packet_size': '2KiB'}"), "packet_size: '2KiB' is no plain number"),
         (one_job("detour.after_collective(every=2.5)"), "every: '2.5' is no whole number"),
+        (one_job("reserved_core=2"), "NodeModel has no parameter 'reserved_core'"),
     ],
-    ids=["bandwidth", "capacity", "endless transfer", "packet size", "fraction"],
+    ids=["bandwidth", "capacity", "endless transfer", "packet size", "fraction", "misspelt"],
 )
 def test_sst_names_a_parameter_that_it_would_misread(tmp_path, script, words):
     status, output = run_script(tmp_path, script)

@@ -37,7 +37,10 @@ def test_the_manuals_code_prints_what_it_says(tmp_path, code):
     assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
 
 
-@pytest.mark.parametrize("page", [case(page, page.read_text(), page.stem) for page in GUIDES])
+@pytest.mark.parametrize(
+    "page",
+    [case(page, page.read_text(), page.stem) for page in GUIDES if "```sh" in page.read_text()],
+)
 def test_a_guides_commands_work_in_order(tmp_path, page):
     """A text block right after a shell block holds lines of its output."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -14,6 +14,8 @@ import detour as dt
 from detour import DetourError, _native
 
 WEIGHTS = {0: 1024, 3: 526, -5: 3121}
+# Bandwidths are in these units.
+MB = 10**6
 BANDWIDTH = 10
 
 
@@ -44,10 +46,11 @@ class Node:
 
     def model(self, precompute):
         hardware = dt.Node(
-            2 * self.threads + 1, switch=ps(self.switch), memory=dt.Memory(BANDWIDTH)
+            2 * self.threads + 1, switch=ps(self.switch), memory=dt.Memory(BANDWIDTH * MB)
         )
         machine = study(2, cores=2).machine.replace(threads_per_rank=self.threads, node=hardware)
-        parts = (self.noise, self.enclaves, self.scheduler()._native_scheduler())
+        enclaves = [(*rest, memory * MB) for *rest, memory in self.enclaves]
+        parts = (self.noise, enclaves, self.scheduler()._native_scheduler())
         try:
             model = _native.node_model(self.seed, machine._layout(), *parts, precompute)
         except DetourError:
@@ -144,7 +147,7 @@ def test_a_computation_ends_when_the_reference_says(
         for _ in range(regions):
             if (end := ticks.region(frees, speed, end, work, dynamic)) is None:
                 return
-        assert core.compute(now + wait, regions * work, regions, dynamic, False, memory) == end
+        assert core.compute(now + wait, regions * work, regions, dynamic, False, memory * MB) == end
         now = end
 
 

@@ -73,7 +73,7 @@ def test_a_time_pins_a_traces_detours_up_to_that_length(tmp_path, pinned, lost):
 
 def test_a_trace_that_does_not_say_what_is_pinned_is_refused_with_a_value_from_its_tick(tmp_path):
     rows = sorted(
-        [(i * 4e6, 3000) for i in range(500)] + [(i * 97e6 + 1e6, 2e5) for i in range(20)]
+        [(i * 4e6, 3000) for i in range(500)] + [(i * 97e6 + 0.5e6, 2e5) for i in range(20)]
     )
     (tmp_path / "noise.out").write_text(netgauge(rows))
     with pytest.raises(dt.DetourError, match=r'noise\[0\].pinned: .*every 4 ms.*pinned="6us"'):
@@ -140,6 +140,7 @@ def test_a_saturated_domain_stretches_the_baseline_too(threads, stretch):
         (dt.Periodic("10ms", "2.5ms"), "4GB/s", 0.75 + 0.25 * 20 / 30),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*but the application does not")
 def test_a_hungry_neighbour_on_a_spare_core_slows_work_that_needs_memory(work, own, pace, schedule):
     hungry = dt.Enclave("viz", work, cores=[4], memory="14GB/s")
     compute = dt.Compute("2s", memory=own, schedule=schedule)
@@ -262,3 +263,71 @@ def test_every_path_of_the_embedded_engine_gives_the_same_picosecond(tmp_path):
 def test_what_does_not_fit_is_refused(given, message):
     with pytest.raises(dt.DetourError, match=message):
         study(**given)
+
+
+@pytest.mark.parametrize("enclaves", [[], [dt.Enclave("idle", dt.Periodic("1s", 0))]])
+def test_the_speed_of_a_slow_part_multiplies_with_other_speeds(enclaves):
+    more = {"enclaves": enclaves, "scheduler": dt.AfterCollective()}
+    throttled = [dt.Slow(0.4), dt.Throttling("1ms", "1ms", 0.5)]
+    assert slowdown(noise=throttled, **more) == pytest.approx(1 / 0.4 / 0.5)
+    half_the_time = [dt.Slow(0.5), dt.Periodic("2us", "1us")]
+    node = {"node": dt.Node(1, smt=2), "system": dt.Sibling(0.6)}
+    assert slowdown("10ms", noise=half_the_time, **node, **more) == pytest.approx(
+        1 / 0.5 / 0.8, rel=1e-3
+    )
+
+
+def test_losses_that_could_stop_a_core_are_refused():
+    half = dt.Throttling("7ms", "2ms", 0.5)
+    with pytest.raises(dt.DetourError, match="0% of a core's speed"):
+        study(noise=[half, DAEMON], node=dt.Node(2, smt=2), system=dt.Sibling(0.5))
+    with pytest.raises(dt.DetourError, match="0% of a core's speed"):
+        study(noise=[half, half])
+
+
+def test_few_reserved_cores_are_spread_so_that_wide_ranks_fit():
+    wide = {"ranks_per_node": 2, "threads_per_rank": 31, "node": dt.Node(64, domains=4)}
+    assert study(system=dt.Reserved(2), **wide).machine.reserved_cores == (0, 32)
+
+
+def test_enclaves_count_against_the_reserved_cores_that_they_run_on():
+    there = dt.Enclave("a", dt.Periodic("10ms", "9.5ms"), cores=[0])
+    study(enclaves=[there], system=dt.Reserved(1))
+    with pytest.raises(dt.DetourError, match="with the enclaves on its reserved cores, takes 105"):
+        study(noise=[DAEMON], enclaves=[there], system=dt.Reserved(1))
+
+
+@pytest.mark.parametrize(("system", "free"), [(dt.Shared(), (2, 3)), (dt.Reserved(1), (3,))])
+def test_an_enclave_on_the_free_cores_stays_off_the_applications(system, free):
+    busy = dt.Enclave("a", dt.Busy(), cores="free")
+    given = study(enclaves=[busy], threads_per_rank=2, node=dt.Node(4), system=system)
+    assert given.machine.free_cores == free
+    result = dt.run(dt.Experiment.from_toml(given.to_toml()))
+    assert (result.slowdown, result.enclaves["a"].cpu_share) == (1, 1)
+    with pytest.raises(dt.DetourError, match="no core is free"):
+        study(enclaves=[busy], system=system)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (study(noise=[TICK.replace(cores=0)], system=dt.Reserved(1)), "none of the application's"),
+        (study(dt.Compute("1ms", memory="3GB/s")), "its memory has no limit"),
+        (
+            study(
+                enclaves=[dt.Enclave("a", dt.Busy(), cores="free", memory="9GB/s")],
+                node=dt.Node(2, memory=dt.Memory("1GB/s")),
+            ),
+            "but the application does not",
+        ),
+    ],
+)
+def test_a_setting_without_effect_gets_a_warning(given, message):
+    with pytest.warns(dt.DetourWarning, match=message):
+        assert dt.run(given).slowdown == 1
+
+
+@pytest.mark.parametrize("how", [{"divided": True}, {"memory": "1GB/s"}, {"regions": 2}])
+def test_what_goal_cannot_say_is_not_exported(how, tmp_path):
+    with pytest.raises(dt.DetourError, match="GOAL has no threads"):
+        dt.BSP(dt.Compute("1ms", **how), 1).to_goal(tmp_path / "out.goal", 2)

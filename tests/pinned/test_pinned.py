@@ -32,6 +32,7 @@ def hold(file, name, found):
         pins[name] = found
         rows = (f"  {json.dumps(key)}: {json.dumps(pins[key])}" for key in sorted(pins))
         path.write_text("{\n" + ",\n".join(rows) + "\n}\n")
+    assert name in pins, "It has no pinned value yet. Run this test once with DETOUR_REPIN=1."
     assert found == pins[name]
 
 

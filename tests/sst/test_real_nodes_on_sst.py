@@ -1,7 +1,10 @@
 """Threads, systems, memory and Linux's schedulers on SST, beside the embedded engine."""
 
+import re
+from pathlib import Path
+
 import pytest
-from support.on_sst import mpirun
+from support.on_sst import mpirun, sst_info
 from support.studies import FREE, netgauge, same
 
 import detour as dt
@@ -88,3 +91,15 @@ def test_a_stock_motifs_computation_is_each_threads():
     assert result.slowdown - 1 > 1.2 * (alone.slowdown - 1)
     reserved = dt.run(ember.replace(machine=ember.machine.replace(system=dt.Reserved(2))))
     assert reserved.slowdown == 1
+
+
+def test_a_node_model_takes_exactly_the_parameters_of_its_components():
+    listing = (Path(__file__).parents[2] / "sst-components/python/pydetour.py").read_text()
+    taken = set(
+        re.findall(r'"(\w+)"', listing.partition("_NODE_PARAMETERS = {")[2].partition("}")[0])
+    )
+    documented = set()
+    for component in ("node", "rank", "task_node"):
+        section = sst_info(f"detour.{component}").partition("Parameters")[2].partition("Ports")[0]
+        documented |= set(re.findall(r"^ +(\w+): ", section, re.MULTILINE))
+    assert taken == documented

@@ -41,9 +41,9 @@ def sst(*arguments, cwd, env=None, libraries=(), check=True):
     return done
 
 
-def sst_info():
+def sst_info(name="detour"):
     program = installation.find().executable.with_name("sst-info")
-    command = [program, f"--add-lib-path={installation.FOLDER}", "detour"]
+    command = [program, f"--add-lib-path={installation.FOLDER}", name]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 

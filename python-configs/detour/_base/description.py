@@ -243,6 +243,12 @@ def from_data(value: object, *families: type[_D], unfit: Collection[str] = ()) -
     if isinstance(value, str) and families[0]._is_family:
         value = {"kind": value}
     if not isinstance(value, Mapping):
+        if len(families) == 1 and not families[0]._is_family:
+            names = ", ".join(field.name for field in dataclasses.fields(families[0]))
+            raise DetourError(
+                f"{value!r:.60} does not belong here. Give {advised[0]}(…), or a table with its "
+                f"fields: {names}."
+            )
         raise DetourError(f"{value!r:.60} does not belong here. Use one of: {', '.join(advised)}.")
     fields = {str(key): item for key, item in value.items()}
     chosen = families[0]

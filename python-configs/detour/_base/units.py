@@ -145,7 +145,7 @@ def readable_time(seconds: float, digits: int = 5) -> str:
     """A rounded time for people."""
     if not math.isfinite(seconds):
         return "-" if math.isnan(seconds) else "infinite"
-    unit = _time_unit(seconds) if seconds else "s"
+    unit = _time_unit(float(f"{seconds:.{max(digits, 3)}g}")) if seconds else "s"
     value = seconds / float(_SECONDS[unit])
-    text = f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+    text = f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value:.{digits}g}"
     return f"{text} {unit.replace('us', 'µs')}"

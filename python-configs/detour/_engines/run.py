@@ -18,7 +18,7 @@ from detour._engines import embedded
 from detour._model.experiment import Experiment
 from detour._model.topologies import Layout
 from detour._results.inputs import checksums_of, holding_inputs
-from detour._results.replay import overload_warnings, starvation_warnings
+from detour._results.replay import idle_warnings, overload_warnings, starvation_warnings
 from detour._results.result import Measured, Result
 from detour._version import __version__
 
@@ -102,9 +102,11 @@ def completed(
     """An engine's findings, checked and with all warnings. `remarks` are the application's own."""
     found = _to_its_end(found)
     overloads = overload_warnings(study, model)
-    if model.listens:
+    if not study.scheduler._has_known_capacity:
         overloads += starvation_warnings(study, found.enclaves)
-    return dataclasses.replace(found, warnings=(*overloads, *remarks, *found.warnings))
+    return dataclasses.replace(
+        found, warnings=(*overloads, *idle_warnings(study), *remarks, *found.warnings)
+    )
 
 
 def measure(

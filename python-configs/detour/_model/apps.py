@@ -134,6 +134,10 @@ class Motif(App, family=True):
     def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
         if self._writes():
             raise DetourError("app: GOAL has no file system. Leave the Output out.")
+        if any(step._needs_a_node for step in self._steps()):
+            raise DetourError(
+                "app: GOAL has no threads and no memory. Give each Compute only its time."
+            )
         return self._program(ranks).scripts(seed)
 
 

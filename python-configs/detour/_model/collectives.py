@@ -101,6 +101,11 @@ class Phase(Description, family=True):
         return 0
 
     @property
+    def _needs_a_node(self) -> bool:
+        """Whether it says how it uses threads or memory."""
+        return False
+
+    @property
     def _shares_work(self) -> bool:
         """Whether a rank's threads take on the work of one that is held up."""
         return False

@@ -9,6 +9,7 @@ from detour._base.errors import DetourError, suggestion
 from detour._base.fields import read_with, whole_number
 
 THREADS = ("application", "utility", "communication", "main")
+FREE = "free"
 Aim = tuple[int, ...] | str | None
 
 
@@ -16,8 +17,11 @@ def _read(value: object) -> Aim:
     if value is None:
         return None
     if isinstance(value, str) and not value.strip().isdigit():
-        if (name := value.strip().lower()) not in (*THREADS, "any"):
-            raise DetourError(f"there is no thread {value!r:.60}. {suggestion(value, THREADS)}")
+        if (name := value.strip().lower()) not in (*THREADS, FREE, "any"):
+            advice = suggestion(value, (*THREADS, FREE))
+            raise DetourError(
+                f"there is no thread {value!r:.60}. {advice} Or list the cores' numbers."
+            )
         return None if name == "any" else name
     listed = value if isinstance(value, list | tuple) else [value]
     cores = tuple(whole_number(core, 0) for core in listed)

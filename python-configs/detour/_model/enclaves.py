@@ -50,8 +50,8 @@ class Enclave(Description):
         work: A source, which releases the same work at the same moments on each of a node's cores;
             or, on Merlin, a motif of its own or `Analytics` that the application feeds.
         cores: The cores of a node that it runs on, from 0, or the kind of thread of `Tasks` that
-            they run. Left out, all that the application uses. On any other core its work runs as
-            soon as it is released, whatever the scheduler.
+            they run, or "free" for the machine's `free_cores`. Left out, all that the application
+            uses. On any other core its work runs as soon as it is released.
         memory: The bandwidth that each of its cores draws while it runs.
     """
 

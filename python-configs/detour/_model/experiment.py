@@ -14,6 +14,7 @@ from detour._base.document import Document, Seed
 from detour._base.errors import DetourError
 from detour._base.units import picoseconds
 from detour._model.apps import App
+from detour._model.cores import FREE
 from detour._model.enclaves import Enclave
 from detour._model.machine import Machine
 from detour._model.networks import LatencyNoise
@@ -94,6 +95,8 @@ class Experiment(Document):
             for index, load in enumerate(loads):
                 if not self._cores_of(load):
                     problem = f"the application has no {load.cores} thread. Give Tasks with one."
+                    if load.cores == FREE:
+                        problem = "no core is free. Give a node with more, or use fewer threads."
                     self._fail((field, index, "cores"), problem)
         for index, enclave in enumerate(self.enclaves):
             if self.app._takes_whole_nodes and not enclave._source:
@@ -104,6 +107,8 @@ class Experiment(Document):
         """The cores of a node that it runs on."""
         if not isinstance(load.cores, str):
             return load.cores or self.machine._thread_cores
+        if load.cores == FREE:
+            return self.machine.free_cores
         kinds = zip(
             self.machine.rank_cores, self.app._threads(self.machine.ranks_per_node), strict=True
         )
@@ -202,11 +207,15 @@ class Experiment(Document):
         more = sum(step._cost_of_threads(threads) for step in steps)
         return self.app._cost_of_rank() + more * (self.app._iterations() or 1)
 
-    def _on_nodes(self, nodes: int, **changes: object) -> Self:
-        """The same on a machine of another size. A smaller one still has what is always slow."""
+    def _on_nodes(self, nodes: int, *, stands_in: bool = False, **changes: object) -> Self:
+        """The same on a machine of another size. A smaller one keeps the ranks that are slow.
+
+        One that `stands_in` for this one is as likely to have a slow node, too.
+        """
         machine = self.machine.replace(nodes=nodes)
         smaller = nodes < self.machine.nodes
-        noise = [s._within(nodes, machine.ranks) if smaller else s for s in self.noise]
+        like = self.machine.nodes if stands_in else nodes
+        noise = [s._within(nodes, machine.ranks, like) if smaller else s for s in self.noise]
         return self.replace(machine=machine, noise=noise, **changes)
 
     def _without_enclaves(self, **changes: object) -> Self:

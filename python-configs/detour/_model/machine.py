@@ -51,6 +51,14 @@ class Machine(Description):
         return tuple(self._layout().reserved)
 
     @property
+    def free_cores(self) -> tuple[int, ...]:
+        """The cores of a node that neither the application nor the system has."""
+        taken = {*self._thread_cores, *self.reserved_cores}
+        return tuple(
+            core for core in range(self.node.cores if self.node else 0) if core not in taken
+        )
+
+    @property
     def _thread_cores(self) -> tuple[int, ...]:
         cores: tuple[int, ...] = vars(self)["_found_cores"]
         return cores

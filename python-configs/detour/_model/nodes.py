@@ -31,6 +31,10 @@ class Memory(Description):
 
     domain: Bandwidth
 
+    def _check(self) -> None:
+        if self.domain < 1e6:
+            self._fail(("domain",), 'it is under 1 MB/s. Give its unit, as in "51GB/s".')
+
 
 class Node(Description):
     """A node's hardware. Its cores are numbered from 0, domain by domain.
@@ -38,7 +42,8 @@ class Node(Description):
     Attributes:
         cores: The physical cores.
         smt: The hardware threads of each core.
-        domains: The equal groups of cores that share a memory, such as NUMA domains.
+        domains: The groups of cores that share a memory, such as NUMA domains. Their sizes differ
+            by at most one core.
         switch: The work that the application loses each time that it gets its core back from an
             enclave: the switch itself, and the cold caches.
         memory: Left out, its bandwidth has no limit.

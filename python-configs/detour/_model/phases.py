@@ -53,6 +53,10 @@ class Compute(Phase):
         return self.memory or 0
 
     @property
+    def _needs_a_node(self) -> bool:
+        return self != Compute(self.time)
+
+    @property
     def _shares_work(self) -> bool:
         return self.schedule == "dynamic"
 

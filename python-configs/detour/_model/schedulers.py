@@ -111,6 +111,11 @@ class Scheduler(Part, family=True):
             self._reserved(enclave) if found is None else (found.period / 1e12, found.slice / 1e12)
         )
 
+    @property
+    def _has_known_capacity(self) -> bool:
+        """Whether it is known before a run if it keeps up with an enclave."""
+        return bool(self._is_immediate or self._partition or self._slices())
+
     def _on_linux(self, enclave: str) -> OnLinux | None:
         return None
 

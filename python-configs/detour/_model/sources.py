@@ -112,9 +112,18 @@ class Source(Part, family=True):
     def _require_fit(self, nodes: int, ranks: int, moves: bool) -> None:
         """Refuses to be the noise of a machine of that size, whose system `moves` noise or not."""
 
-    def _within(self, nodes: int, ranks: int) -> Self:
-        """For a smaller machine, which is to meet it as the larger one does."""
+    def _within(self, nodes: int, ranks: int, stands_for: int) -> Self:
+        """For a smaller machine, which is to meet it as one of `stands_for` nodes does."""
         return self
+
+    @property
+    def _singles_out(self) -> bool:
+        """Whether some ranks have it all the time, and the others never."""
+        return False
+
+    def _chance_on(self, nodes: int) -> float:
+        """That any of so many nodes has it."""
+        return 1
 
     def _as_felt(self, pinned: int | None, felt: float) -> "Source | None":
         """What a core still has of it, if only that share of movable work is `felt`.
@@ -256,11 +265,18 @@ class Slow(Source):
                 problem = f"there is no {last}, since the machine has {name} 0 to {count - 1}. "
                 raise FieldError("", (name,), problem + "Choose among those, or give a share.")
 
-    def _within(self, nodes: int, ranks: int) -> Self:
+    @property
+    def _singles_out(self) -> bool:
+        return bool(self.ranks or self.nodes) or 0 < (self.share or 0) < 1
+
+    def _chance_on(self, nodes: int) -> float:
+        return 1 if self.share is None else min(self.share * nodes, 1)
+
+    def _within(self, nodes: int, ranks: int, stands_for: int) -> Self:
         return self.replace(
             ranks=self.ranks and sorted({rank % ranks for rank in self.ranks}),
             nodes=self.nodes and sorted({node % nodes for node in self.nodes}),
-            share=self.share and max(self.share, 1 / nodes),
+            share=self.share and max(self.share, self._chance_on(stands_for) / nodes),
         )
 
     def _lengths(self) -> tuple[float, float]:

@@ -26,7 +26,15 @@ def cause_names(experiment: Experiment) -> list[str]:
 
 def silent(source: Source) -> Source:
     """A source without work, which leaves the places and the draws of the others as they were."""
-    return Periodic(f"{source._facts.period}ps", 0, skew=source.skew)
+    period = _LONGEST_LOOKBACK if source._facts.permanent else source._facts.period
+    return Periodic(f"{period}ps", 0, skew=source.skew)
+
+
+def slow_kinds(study: Experiment) -> Times | None:
+    """If ranks differ so: the place in `noise` of what makes each always slow, or -1."""
+    if not any(source._singles_out for source in study.noise):
+        return None
+    return study._without_enclaves()._node_model(precompute=False).slow_kinds(study.machine.ranks)
 
 
 def _busy(pieces: Times) -> tuple[Times, Times]:

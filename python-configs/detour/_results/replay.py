@@ -32,12 +32,15 @@ def replay_enclaves(
 
 
 def starvation_warnings(experiment: Experiment, enclaves: Mapping[str, EnclaveResult]) -> list[str]:
-    """For schedulers that listen, whose capacity is not known before the run."""
+    """For schedulers whose capacity is not known before the run."""
     works = {enclave.name: enclave._load for enclave in experiment.enclaves}
+    cause = "The scheduler holds it back"
+    if experiment.scheduler._listens:
+        cause = "The application waits, or ends a collective, too seldom for it"
     return [
         f"enclaves: {name!r} ran for {found.cpu_share:.2%} of the time, and releases work for "
-        f"{work.cpu_share:.2%}. The application waits, or ends a collective, too seldom for it, or "
-        "the run is too short to tell. Use another scheduler, or more iterations."
+        f"{work.cpu_share:.2%}. {cause}, or the run is too short to tell. "
+        "Use another scheduler, or more iterations."
         for name, found in enclaves.items()
         if (work := works[name])
         if found.cpu_share < _KEEPING_UP * work.cpu_share and found.backlog.max > 0
@@ -51,3 +54,26 @@ def overload_warnings(experiment: Experiment, model: _native.NodeModel) -> list[
         for index, enclave in enumerate(experiment._hosted_enclaves())
         if model.overloaded(index)
     ]
+
+
+def idle_warnings(study: Experiment) -> list[str]:
+    """For settings that cannot affect the application."""
+    said = [
+        f"noise[{index}]: it runs on none of the application's cores, so it has no effect. "
+        "machine.rank_cores lists those."
+        for index, source in enumerate(study.noise)
+        if not study._threads_beside(source)
+    ]
+    node, hungry = study.machine.node, [e.name for e in study.enclaves if e.memory]
+    draws = any(step._memory for step in study.app._steps())
+    if (draws or hungry) and not (node and node.memory):
+        said.append(
+            "machine.node: its memory has no limit, so the bandwidth that work draws has no "
+            'effect. Give it one, such as memory=Memory("50GB/s").'
+        )
+    elif hungry and not draws:
+        said.append(
+            f"enclaves: {hungry[0]!r} draws on memory, but the application does not, so that has "
+            "no effect. Give a BSP or a Loop whose Compute has memory."
+        )
+    return said

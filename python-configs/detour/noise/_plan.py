@@ -50,6 +50,11 @@ def _detours(model: _native.NodeModel, sources: int, core: int, end: int) -> Row
 def plan(sources: list[Source], cores: int, span: int, seed: int) -> tuple[list[Rows], int]:
     """Each core's starts and durations, and the time after which they repeat, in nanoseconds."""
     # A process cannot slow a core, so it takes a part of each short slice.
+    if any(source._singles_out for source in sources):
+        raise DetourError(
+            "noise: injecting cannot tell a core's rank or node. Give Slow only its speed, and "
+            "inject it on the cores that are to be slow."
+        )
     sources = [source._as_pieces(_THROTTLING_SLICE) for source in sources]
     machine = Machine(1, ranks_per_node=cores, network=LogGOPS(0, 0, 0, 0))
     with as_arguments():
