@@ -80,7 +80,8 @@ class Table:
 
     def _require_complete(self, row: int) -> None:
         line, separator, width = self._rows[row], self._layout.separator, self._layout.width
-        if line.count('"') % 2 and re.search(r'(^|[\s,;|])"[^"]*$', line):
+        between = r"\s" if separator == SPACES else re.escape(separator)
+        if line.count('"') % 2 and re.search(rf'(^|{between})\s*"[^"]*$', line):
             raise DetourError(f"{self.place(row)}: a quote is not closed. Close it on its line.")
         cells = min(cells_of(line, separator), _native.cells_of(line, separator), key=len)
         if len(cells) < width or filled(cells) > width:
