@@ -25,9 +25,9 @@ SCRIPT_COST = 10
 if TYPE_CHECKING:
     from detour._base.fields import Converts
 
-    _Computation = Converts[float | Distribution | Compute, float | str | Distribution | Compute]
+    Computation = Converts[float | Distribution | Compute, float | str | Distribution | Compute]
 else:
-    _Computation = time_or(Distribution, Compute)
+    Computation = time_or(Distribution, Compute)
 
 
 class App(Description, family=True):
@@ -150,7 +150,7 @@ class BSP(Motif):
         output: What follows that, in every or in some iterations.
     """
 
-    compute: _Computation
+    compute: Computation
     iterations: Count
     sync: Communication = Barrier()
     output: Output | None = dataclasses.field(default=None, kw_only=True)

@@ -11,11 +11,12 @@ from typing import Any
 from detour._base.csv_file import Cell
 from detour._base.fields import Bandwidth, MaybeBandwidth, Share, Size, Skew, Time
 from detour._base.units import format_size, readable_time
+from detour._model.apps import Computation
 from detour._model.distributions import ComputeTime
 from detour._model.storage.model import Times, Volumes
 
 _UNITS: dict[str, tuple[Any, ...]] = {
-    "s": (Time, Skew, ComputeTime, Times),
+    "s": (Time, Skew, ComputeTime, Computation, Times),
     "B": (Size, Volumes),
     "B/s": (Bandwidth, MaybeBandwidth),
     "share": (Share,),
