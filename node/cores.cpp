@@ -90,13 +90,19 @@ Picoseconds Cores::finish_with_detours(Rank rank, Picoseconds start, Picoseconds
         free_until = core->free_until();
         return end;
     }
+    const auto finish_on = [&](const Timeline& timeline) {
+        Gap gap = timeline.advance(free_until, start);
+        const Picoseconds level = later(gap.level(start), work);
+        gap = timeline.reach(gap, level);
+        free_until = std::min(gap.until, time_limit);
+        return level + gap.taken;
+    };
+    if (const Cycle* cycle = model_->sole_cycle(); cycle != nullptr && model_->at_full_speed()) {
+        const Stream stream{cycle, {}, model_->sole_shift(rank, thread_)};
+        return finish_on(Timeline({&stream, 1}));
+    }
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room));
-    Gap gap = timeline.advance(free_until, start);
-    const Picoseconds level = later(gap.level(start), work);
-    gap = timeline.reach(gap, level);
-    free_until = std::min(gap.until, time_limit);
-    return level + gap.taken;
+    return finish_on(Timeline(model_->streams(rank, thread_, room)));
 }
 
 Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {

@@ -36,6 +36,8 @@ NodeModel::NodeModel(NodeSpec spec, bool precompute)
         return !set.plan.guests().on_sibling.empty() || !set.plan.guests().permanent.empty();
     });
     if (precompute && used_.size() == 1) sole_cycle_ = find_sole_cycle();
+    const std::vector<std::size_t>& noise = used_.front().plan.guests().noise;
+    if (sole_cycle_ != nullptr && !noise.empty()) sole_noise_ = noise.front();
 }
 
 const Cycle* NodeModel::find_sole_cycle() const {

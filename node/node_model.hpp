@@ -88,11 +88,13 @@ class NodeModel {
     /// are always slow have that too.
     [[nodiscard]] const Cycle* sole_cycle() const { return sole_cycle_; }
 
-    /// Its shift on a thread's core.
+    /// Whether no rank is always slow, and no core has a sibling at work.
+    [[nodiscard]] bool at_full_speed() const { return !has_steady_loss_; }
+
+    /// The sole cycle's shift on a thread's core.
     [[nodiscard]] Picoseconds sole_shift(Rank rank, std::int64_t thread) const {
+        if (sole_noise_) return placement_.noise_shift(*sole_noise_, rank, thread);
         const CorePlan& core = used_.front().plan;
-        if (!core.guests().noise.empty())
-            return placement_.noise(core.guests().noise.front(), sole_cycle_, rank, thread).shift;
         const std::int64_t node = layout().ranks == 1 ? rank : rank / layout().ranks;
         if (core.path() == CorePlan::Path::shared) return core.schedule(node).shift;
         return placement_.enclave(core.enclaves().front(), node).shift;
@@ -119,6 +121,7 @@ class NodeModel {
     Placement placement_;
     Partition application_{.cores = 1, .of = 1};
     const Cycle* sole_cycle_ = nullptr;
+    std::optional<std::size_t> sole_noise_;  ///< Its place in the noise, if it is noise.
     bool has_steady_loss_ = false;
     std::vector<CoreSet> used_;             ///< The application's cores.
     std::vector<CoreSet> spare_;            ///< Those that only enclaves use.

@@ -21,7 +21,7 @@ class Placement {
     /// `part` is that source, or a part of it. Draws follow the thread, wherever its core is.
     [[nodiscard]] Stream noise(std::size_t source, const Source* part, Rank rank,
                                std::int64_t thread) const {
-        const std::int64_t index = rank + (thread << 50);
+        const std::int64_t index = index_of(rank, thread);
         if (!noise_[source].by_node) {
             Stream stream = noise_[source].stream(index);
             stream.source = part;
@@ -31,6 +31,12 @@ class Placement {
         own.source = part->on_node(rank / ranks_per_node_);
         own.span = own.source->period();
         return own.stream(index);
+    }
+
+    /// The shift of that stream, for a source that is the same on all nodes.
+    [[nodiscard]] Picoseconds noise_shift(std::size_t source, Rank rank,
+                                          std::int64_t thread) const {
+        return noise_[source].shift(index_of(rank, thread));
     }
 
     [[nodiscard]] bool afflicts(std::size_t source, Rank rank) const {
@@ -61,6 +67,8 @@ class Placement {
     [[nodiscard]] bool follows_origin(std::size_t enclave) const;
 
   private:
+    static std::int64_t index_of(Rank rank, std::int64_t thread) { return rank + (thread << 50); }
+
     struct Spread {
         const Source* source = nullptr;
         Picoseconds span = 1;
@@ -70,11 +78,15 @@ class Placement {
         RandomKey errors;
         bool by_node = false;
 
-        [[nodiscard]] Stream stream(std::int64_t index) const {
-            if (!skew) return {source, streams.child(index), offsets.below(index, span)};
+        [[nodiscard]] Picoseconds shift(std::int64_t index) const {
+            if (!skew) return offsets.below(index, span);
             const Picoseconds error =
                 *skew == 0 ? 0 : round_time(errors.normal(index) * static_cast<double>(*skew));
-            return {source, streams, offsets.below(-1, span) + error};
+            return offsets.below(-1, span) + error;
+        }
+
+        [[nodiscard]] Stream stream(std::int64_t index) const {
+            return {source, skew ? streams : streams.child(index), shift(index)};
         }
     };
 
