@@ -2,16 +2,18 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 HERE = Path(__file__).resolve().parent
 # Release 0.1.0, unless another is asked for.
 REVISION = os.environ.get("DETOUR_REVISION", "1f0bd0a")
-ROUNDS = 5
+FEWEST_PAIRS, SECONDS = 3, 15
 RING, TURNS = 1024, 300
 
 
@@ -46,20 +48,32 @@ def _write_inputs(folder: Path) -> None:
             file.write(f"rank {rank} {{\n{''.join(turns)}}}\n")
 
 
-def _seconds(python: Path | str, folder: Path) -> dict[str, float]:
-    printed = subprocess.check_output([python, HERE / "workloads.py", folder], cwd=folder)
-    seconds: dict[str, float] = json.loads(printed)
-    return seconds
+def _started(python: Path | str, folder: Path) -> "subprocess.Popen[str]":
+    command, pipe = [python, HERE / "workloads.py", folder], subprocess.PIPE
+    return subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True)
+
+
+def _answer(side: "subprocess.Popen[str]", name: str | None = None) -> Any:
+    assert side.stdin is not None
+    assert side.stdout is not None
+    if name is not None:
+        print(name, file=side.stdin, flush=True)
+    return json.loads(side.stdout.readline())
 
 
 def beside_revision(folder: Path) -> None:
-    """Each workload's time over that of the revision DETOUR_REVISION, at best of five rounds."""
+    """Each workload's time over that of the revision DETOUR_REVISION: the median of its pairs."""
     earlier = _installed(folder)
     _write_inputs(folder)
-    rounds = [(_seconds(sys.executable, folder), _seconds(earlier, folder)) for _ in range(ROUNDS)]
-    for name in rounds[0][0]:
-        now, then = (min(each[name] for each in side) for side in zip(*rounds, strict=True))
-        print(f"| {name} | {now:.2f} s | {now / then:.2f} |")
+    with _started(sys.executable, folder) as now, _started(earlier, folder) as then:
+        names, _ = _answer(now), _answer(then)
+        for name in names:
+            # A machine's speed drifts, so each pair is timed back to back.
+            pairs: list[tuple[float, float]] = []
+            while len(pairs) < FEWEST_PAIRS or sum(map(sum, pairs)) < SECONDS:
+                pairs.append((_answer(now, name), _answer(then, name)))
+            ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+            print(f"| {name} | {min(pairs)[0]:.2f} s | {ratio:.2f} |", flush=True)
 
 
 BENCHMARKS = [beside_revision]

@@ -1,4 +1,6 @@
-"""Times one use of each part of detour: workloads.py FOLDER. It prints the seconds as JSON.
+"""Times one use of each part of detour: workloads.py FOLDER.
+
+It prints the names of its workloads as JSON, and then the seconds of each one that it is sent.
 
 It uses public names alone, so that it runs on an earlier revision too.
 """
@@ -55,12 +57,12 @@ def _workloads(folder: Path) -> dict[str, Callable[[], object]]:
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore", dt.DetourWarning)
     _run(2, dt.BSP("1ms", 1))  # The first run imports the rest.
-    seconds = {}
-    for name, work in _workloads(folder).items():
+    workloads = _workloads(folder)
+    print(json.dumps(list(workloads)), flush=True)
+    for name in sys.stdin:
         start = time.perf_counter()
-        work()
-        seconds[name] = time.perf_counter() - start
-    print(json.dumps(seconds))
+        workloads[name.strip()]()
+        print(time.perf_counter() - start, flush=True)
 
 
 if __name__ == "__main__":

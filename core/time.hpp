@@ -47,7 +47,11 @@ inline Picoseconds within_limit(Picoseconds time) {
 
 /// The one place where a real number of picoseconds becomes a time.
 inline Picoseconds round_time(double picoseconds) {
-    return picoseconds < static_cast<double>(time_limit) ? std::llround(picoseconds) : never;
+    if (!(picoseconds < static_cast<double>(time_limit))) return never;
+    if (picoseconds < 0) return std::llround(picoseconds);
+    // The same without a call, since every message's costs come by here.
+    const auto whole = static_cast<Picoseconds>(picoseconds);
+    return whole + (picoseconds - static_cast<double>(whole) >= 0.5 ? 1 : 0);
 }
 
 /// `time * numerator / denominator`, to the nearest picosecond.

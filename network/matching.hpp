@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <set>
 #include <vector>
@@ -89,8 +90,9 @@ class MatchQueue {
 
     /// Each entry is listed under every receive's envelope that it could be matched through.
     struct Index {
-        std::map<std::int64_t, Entry> entries;
-        std::set<std::pair<Envelope, std::int64_t>> ages;
+        std::pmr::unsynchronized_pool_resource nodes{{.largest_required_pool_block = 128}};
+        std::pmr::map<std::int64_t, Entry> entries{&nodes};
+        std::pmr::set<std::pair<Envelope, std::int64_t>> ages{&nodes};
         std::int64_t next_age = 0;
     };
 
