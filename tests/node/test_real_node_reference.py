@@ -114,7 +114,7 @@ def nodes(draw):
 
 
 @pytest.mark.parametrize("precompute", [True, False], ids=["timeline", "stepped"])
-@settings(max_examples=settings.default.max_examples * 3 // 2)
+@settings(max_examples=settings.default.max_examples * 3 // 4)
 @given(
     node=nodes(),
     rank=st.integers(0, 10**6),

@@ -133,7 +133,7 @@ def test_values_are_labelled_with_their_units():
 @pytest.mark.parametrize(
     ("vary", "more", "message"),
     [
-        ({"machine.nodez": [1]}, {}, "machine.nodez: .* Did you mean 'nodes'"),
+        ({"machine.nnodes": [1]}, {}, "machine.nnodes: .* Did you mean 'nodes'"),
         ({"machine.nodes": [4, 0]}, {}, "with machine.nodes = 0: machine.nodes: 0 is too small"),
         ({"machine.nodes": 4}, {}, "is no list"),
         ({"app.compute": "1ms"}, {}, "is no list"),
