@@ -50,7 +50,10 @@ def _write_inputs(folder: Path) -> None:
 
 def _started(python: Path | str, folder: Path) -> "subprocess.Popen[str]":
     command, pipe = [python, HERE / "workloads.py", folder], subprocess.PIPE
-    return subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True)
+    side = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True)
+    # Cores of a virtual machine differ in speed, so both sides get the same one.
+    os.sched_setaffinity(side.pid, {max(os.sched_getaffinity(0))})
+    return side
 
 
 def _answer(side: "subprocess.Popen[str]", name: str | None = None) -> Any:

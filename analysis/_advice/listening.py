@@ -60,8 +60,10 @@ def _option(
         run.runtime / _run(adviser, without, nodes, count, 100 + seed).runtime
         for seed, run in enumerate(runs)
     ]
-    # The run begins with empty queues, so it does the work of up to one period too little.
-    own = Mean.of(ratios).widened(0, (max(ratios) - 1) / periods).at_least(1)
+    # The run begins with empty queues, so it lacks the work of about one period.
+    seen = Mean.of(ratios)
+    lacking = max(seen.value - 1, 0) / (periods - 1)
+    own = Mean(seen.value + lacking, seen.low, seen.high + 2 * lacking).at_least(1)
     high = own.high * alone.high
     ranks = runs[0].experiment.machine.ranks
     return Option(
