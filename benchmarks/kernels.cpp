@@ -59,8 +59,9 @@ void finish(benchmark::State& state, const NodeSpec& spec) {
 void dissemination(benchmark::State& state, const NodeSpec& spec) {
     const NodeModel model(spec);
     const Program program =
-        parse_program(state.range(0), 10, {"compute time=1ms", "allreduce size=8"});
-    const LogGOPS network{.L = 2'500'000, .o = 1'500'000, .g = us, .G = 100, .extra_latencies = {}};
+        parse_program(state.range(0), 10, {"compute time=1ms", "allreduce size=8"}, {});
+    Network network;
+    network.between = {{.L = 2'500'000, .o = 1'500'000, .g = us, .G = 100}};
     Progress progress;
     while (state.KeepRunning()) {
         benchmark::DoNotOptimize(run_in_lockstep(program, {network, &model, {}}, 1, progress));

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/progress.hpp"
-#include "network/loggops.hpp"
+#include "network/network.hpp"
 #include "node/cores.hpp"
 #include "storage/file_system.hpp"
 
@@ -11,7 +11,7 @@ namespace detour {
 
 /// What an application runs on.
 struct Setting {
-    LogGOPS network;
+    Network network;
     const NodeModel* model = nullptr;
     std::vector<Rank> recorded;         ///< The ranks to keep a timeline of.
     FileSystem* file_system = nullptr;  ///< The application is its first job.

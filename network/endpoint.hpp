@@ -29,7 +29,7 @@ struct Endpoint {
     /// other work.
     template <class Work>
     Picoseconds receive(Picoseconds arrival, const MessageCost& cost, Work work) {
-        cpu = work(take_port(arrival, cost), cost.handling(), Activity::receive);
+        cpu = work(take_port(arrival, cost), cost.handling, Activity::receive);
         return within_limit(later(cpu, cost.streaming));
     }
 

@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "core/random.hpp"
-#include "network/loggops.hpp"
+#include "network/network.hpp"
 
 namespace detour {
 
 /// Adds the network's latency noise to each rank's messages, in the order in which it sends them.
 class Jitter {
   public:
-    Jitter(const LogGOPS& network, Rank ranks, std::uint64_t seed)
+    Jitter(const Network& network, Rank ranks, std::uint64_t seed)
         : samples_(network.extra_latencies),
           key_(seed, Purpose::latency),
           sent_(samples_.empty() ? 0 : static_cast<std::size_t>(ranks)) {}

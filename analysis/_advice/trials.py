@@ -91,8 +91,8 @@ class Trials:
         key = (*size, repr(parts))
         if key not in self._runtimes:
             # `run` would also replay the enclaves, which takes longer than most of these runs.
-            network, model = study.machine.network, study._node_model()
-            setting, _ = embedded._setting(study, network, model, ())
+            model = study._node_model()
+            setting, _ = embedded._setting(study, model, ())
             finish, *_ = embedded._run(study, setting, model, self._workers, lambda _: None)
             self._runtimes[key] = int(finish.max()) / 1e12
         return self._runtimes[key]

@@ -4,7 +4,6 @@ import dataclasses
 import math
 from collections import Counter
 
-from detour import _native
 from detour._base.errors import DetourError
 from detour._base.units import picoseconds
 from detour._model.ember.app import Ember
@@ -15,7 +14,12 @@ from detour._results.result import Result
 from detour.analysis._predict.barrier import Wait, mean_wait
 from detour.analysis._predict.prediction import Prediction
 from detour.analysis._predict.stretch import Stretch, sample_stretch
-from detour.analysis._predict.structure import chained_communication, fixed_compute, is_one_maximum
+from detour.analysis._predict.structure import (
+    communication,
+    fixed_compute,
+    is_one_maximum,
+    overheads_in_a_row,
+)
 
 # Of the runtime: what the bounds may leave out without a warning.
 NEGLIGIBLE = 0.01
@@ -131,13 +135,10 @@ class _Barrier:
 def _collective(study: Experiment, ranks: int, run: Result | None) -> tuple[float, float]:
     """Its length without noise, and how many overheads in a row a detour can hold up."""
     network = study.machine.network
-    if isinstance(network, LogGOPS):
-        counter = _native.LogGOPS(0, int(network.o > 0 or network.O > 0), 0, 0, 0, network.S, [])
-        return (
-            chained_communication(study.app, ranks, network._native_network()),
-            chained_communication(study.app, ranks, counter),
-        )
-    overheads = chained_communication(study.app, ranks, _native.LogGOPS(0, 1, 0, 0, 0, 2**60, []))
+    free = isinstance(network, LogGOPS) and network.o == network.O == 0
+    overheads = 0 if free else overheads_in_a_row(study, ranks)
+    if network._is_embedded:
+        return communication(study, ranks), overheads
     quiet = None if run is None else run.baseline_intervals
     length = 0 if quiet is None else float(quiet.mean()) - (fixed_compute(study) or 0)
     return max(length, 0) * 1e12, overheads

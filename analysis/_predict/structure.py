@@ -9,7 +9,10 @@ from detour._model.apps import App, Motif
 from detour._model.distributions import Distribution
 from detour._model.experiment import Experiment
 from detour._model.machine import Machine
+from detour._model.networks import LogGOPS
 from detour.analysis._evt.samples import Floats
+
+_MOST_TIMED = 2**21
 
 
 def is_one_maximum(app: App) -> bool:
@@ -60,20 +63,41 @@ def fixed_compute(study: Experiment) -> float | None:
     return total
 
 
-def chained_communication(app: App, ranks: int, network: _native.LogGOPS) -> float:
+def _program(study: Experiment, ranks: int) -> _native.Program | None:
+    app = study.app
+    return app._program(ranks, study.machine._lowering()) if isinstance(app, Motif) else None
+
+
+def overheads_in_a_row(study: Experiment, ranks: int) -> float:
+    """How many follow each other in one iteration's messages; 0 if that is not known."""
+    counter = _native.Network()
+    counter.set_between([(0, 0, 1, 0, 0, 0)])
+    program = _program(study, ranks)
+    return _native.chained_communication(program, counter) if program else 0
+
+
+def communication(study: Experiment, ranks: int) -> float:
     """The picoseconds that one iteration's messages take without noise; 0 if that is not known."""
-    return app._program(ranks).chained_communication(network) if isinstance(app, Motif) else 0
+    if (program := _program(study, ranks)) is None:
+        return 0
+    machine = study.machine
+    network = machine._native_network()
+    if isinstance(machine.network, LogGOPS):
+        return _native.chained_communication(program, network)
+    # On a fabric the messages of a round differ too much for that. So it is simulated, and for a
+    # machine too large for that the chain tells only what the further rounds add.
+    nodes = max(_MOST_TIMED // machine.ranks_per_node, 1)
+    timed = _program(study, min(ranks, nodes * machine.ranks_per_node))
+    assert timed is not None
+    further = (_native.chained_communication(each, network) for each in (program, timed))
+    return _native.quiet_times(timed, network)[1] + next(further) - next(further)
 
 
 def growth_of_messages(study: Experiment, ranks: int) -> float:
     """How many seconds longer they take on that many ranks than on the study's."""
-    if not (network := study.machine.network)._is_embedded:
+    if not study.machine.network._is_embedded:
         return 0
-    large, small = (
-        chained_communication(study.app, count, network._native_network())
-        for count in (ranks, study.machine.ranks)
-    )
-    return (large - small) / 1e12
+    return (communication(study, ranks) - communication(study, study.machine.ranks)) / 1e12
 
 
 def is_constant(intervals: Floats) -> bool:

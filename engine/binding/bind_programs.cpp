@@ -4,13 +4,12 @@
 #include "engine/events/engines.hpp"
 #include "engine/lockstep/lockstep.hpp"
 #include "motifs/mpi/replay.hpp"
-#include "motifs/patterns/collectives.hpp"
 #include "motifs/patterns/program_script.hpp"
 
 namespace detour::binding {
 namespace {
 
-/// Rows of round, sender, receiver and size, in each sender's order.
+/// Rows of round, sender, receiver, size and whether that reduces, in each sender's order.
 nb::object messages(const Program& program, std::size_t phase) {
     std::vector<std::int64_t> rows;
     const auto* found = std::get_if<Communication>(&program.phases.at(phase));
@@ -18,27 +17,13 @@ nb::object messages(const Program& program, std::size_t phase) {
         for (const Exchange& exchange : found->pattern.round(k)) {
             for (Rank rank = exchange.senders.begin; rank < exchange.senders.end; ++rank) {
                 const Rank target = exchange.target(rank);
-                if (target != nobody) rows.insert(rows.end(), {k, rank, target, exchange.size});
+                if (target != nobody)
+                    rows.insert(rows.end(),
+                                {k, rank, target, exchange.size, exchange.traffic.reduces ? 1 : 0});
             }
         }
     }
-    return to_array(std::move(rows), 4);
-}
-
-/// The time of one iteration's messages, if every round had to wait for the one before.
-double chained_communication(const Program& program, const LogGOPS& network) {
-    double sum = 0;
-    for (const Phase& phase : program.phases) {
-        const auto* found = std::get_if<Communication>(&phase);
-        for (std::int64_t k = 0; found != nullptr && k < found->pattern.rounds; ++k) {
-            Picoseconds longest = 0;
-            for (const Exchange& exchange : found->pattern.round(k)) {
-                longest = std::max(longest, network.cost(exchange.size).end_to_end());
-            }
-            sum += static_cast<double>(longest);
-        }
-    }
-    return sum;
+    return to_array(std::move(rows), 5);
 }
 
 Picoseconds compute_time(const Program& program, std::uint64_t seed, std::size_t phase, Rank rank,
@@ -103,20 +88,19 @@ bool write_goal_file(const Application& application, const std::string& path) {
 void bind_inputs(nb::module_& module) {
     nb::class_<Program>(module, "Program")
         .def("typical_compute", &typical_compute)
-        .def("chained_communication", &chained_communication)
         .def("compute_time", &compute_time)
         .def("messages", &messages)
         .def("scripts", &scripts_of);
     module.def("parse_program", &parse_program);
-    module.def("algorithms_of", &algorithms_of);
 
     nb::class_<Scripts>(module, "Scripts").def("write_goal", &write_goal_file<Scripts>);
-    module.def("replay", [](const Numbers& packed, std::vector<std::string> files, Rank ranks,
-                            bool point_to_point, bool collectives,
-                            std::map<std::string, std::string> algorithms) {
-        return replay(MpiTrace::unpack({packed.data(), packed.size()}, std::move(files)), ranks,
-                      {point_to_point, collectives, std::move(algorithms)});
-    });
+    module.def(
+        "replay", [](const Numbers& packed, std::vector<std::string> files, Rank ranks,
+                     bool point_to_point, bool collectives,
+                     std::map<std::string, std::string> algorithms, const Lowering& lowering) {
+            return replay(MpiTrace::unpack({packed.data(), packed.size()}, std::move(files)), ranks,
+                          {point_to_point, collectives, std::move(algorithms), lowering});
+        });
 
     nb::class_<TaskProgram>(module, "TaskProgram").def_prop_ro("bytes", &TaskProgram::bytes);
     module.def("parse_task_program",
@@ -142,11 +126,8 @@ void bind_inputs(nb::module_& module) {
 
 void bind_programs(nb::module_& module) {
     bind_inputs(module);
-    nb::class_<LogGOPS>(module, "LogGOPS")
-        .def(nb::init<Picoseconds, Picoseconds, Picoseconds, double, double, Bytes,
-                      std::vector<Picoseconds>>());
     nb::class_<Setting>(module, "Setting")
-        .def(nb::init<LogGOPS, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())
+        .def(nb::init<Network, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())
         .def(
             "write_to",
             [](Setting& setting, FileSystem* file_system, Picoseconds latency) {

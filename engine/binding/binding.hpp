@@ -28,6 +28,7 @@ using Numbers = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::d
 
 void bind_sources(nb::module_& module);
 void bind_node_model(nb::module_& module);
+void bind_networks(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_text(nb::module_& module);

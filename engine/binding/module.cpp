@@ -56,5 +56,6 @@ NB_MODULE(_native, module) {
     detour::binding::bind_sources(module);
     detour::binding::bind_node_model(module);
     detour::binding::bind_storage(module);
+    detour::binding::bind_networks(module);
     detour::binding::bind_programs(module);
 }

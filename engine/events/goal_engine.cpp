@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "engine/events/event_queue.hpp"
+#include "network/census.hpp"
 #include "network/jitter.hpp"
 #include "node/computation.hpp"
 #include "ranks/goal_ranks.hpp"
@@ -13,6 +14,20 @@ namespace detour {
 namespace {
 
 using Operation = GoalRanks::Operation;
+
+/// A schedule has no rounds, so all its messages count as one.
+Crowd crowd_of(const Goal& goal, const Network& network) {
+    if (!network.is_shared()) return {};
+    RunCensus census(goal.ranks(), network.ranks_per_node);
+    for (Rank rank = 0; rank < goal.ranks(); ++rank) {
+        for (std::uint32_t index = 0; index < goal[rank].count; ++index) {
+            const GoalOp op = goal[rank][index];
+            if (op.kind == GoalOp::send)
+                census.add(rank, op.peer, static_cast<double>(op.amount), 1);
+        }
+    }
+    return census.crowd();
+}
 
 class GoalEngine {
   public:
@@ -70,11 +85,12 @@ class GoalEngine {
     }
 
     void send(Operation self, const GoalOp& op) {
-        const MessageCost& cost = cost_of(op);
+        const bool near = setting_.network.near(self.rank, op.peer);
+        const MessageCost& cost = costs_.of(op.amount, near, traffic_);
         const Picoseconds leaves =
             endpoint(self.rank, op, false).send(now_, cost, on_core(cores_[op.cpu], self.rank));
         const Picoseconds arrival =
-            within_limit(later(leaves, cost.latency)) + jitter_.next(self.rank);
+            within_limit(later(leaves, cost.latency)) + (near ? 0 : jitter_.next(self.rank));
         queue_.push({arrival, order_++, self.op, self.rank, true, 0});
     }
 
@@ -179,13 +195,10 @@ class GoalEngine {
         now_ = event.time;
         if (!event.arrival) return ranks_.start({event.rank, event.op}, op, *this);
         Endpoint receiver = endpoint(op.peer, op, true);
-        receiver.cpu = receiver.receive(now_, cost_of(op), on_core(cores_[op.cpu], op.peer));
+        const MessageCost& cost =
+            costs_.of(op.amount, setting_.network.near(event.rank, op.peer), traffic_);
+        receiver.cpu = receiver.receive(now_, cost, on_core(cores_[op.cpu], op.peer));
         ranks_.arrive(op.peer, {event.rank, event.op}, op.tag, *this);
-    }
-
-    const MessageCost& cost_of(const GoalOp& op) {
-        if (op.amount != last_size_) last_cost_ = setting_.network.cost(last_size_ = op.amount);
-        return last_cost_;
     }
 
     void require_all_done() {
@@ -209,8 +222,8 @@ class GoalEngine {
     std::unordered_map<std::int64_t, Line> lines_;
     std::int64_t order_ = 0;
     Picoseconds now_ = 0;
-    Bytes last_size_ = -1;
-    MessageCost last_cost_{};
+    CostCache costs_{setting_.network};
+    Traffic traffic_{crowd_of(goal_, setting_.network)};
 };
 
 }  // namespace

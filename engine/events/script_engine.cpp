@@ -17,6 +17,7 @@ class ScriptEngine {
           setting_(setting),
           ranks_(static_cast<std::size_t>(scripts.ranks)),
           cores_(*setting.model, 0, scripts.ranks, setting.recorded),
+          costs_(setting.network),
           jitter_(setting.network, scripts.ranks, setting.model->spec().seed) {}
 
     Outcome run(Progress& progress) {
@@ -74,11 +75,17 @@ class ScriptEngine {
         }
 
         bool send(const Op& op, std::int32_t request) {
-            const MessageCost cost = all.setting_.network.cost(op.amount);
+            const bool near = all.setting_.network.near(rank, op.peer);
+            const MessageCost& cost = all.costs_.of(op.amount, near, op.traffic);
             const Picoseconds leaves =
                 Endpoint{self.cpu, self.send_port}.send(self.cpu, cost, on_core(all.cores_, rank));
-            const Mail mail{within_limit(later(leaves, cost.latency)) + all.jitter_.next(rank),
-                            op.amount, static_cast<std::int32_t>(rank), request, op.line};
+            const Mail mail{
+                within_limit(later(leaves, cost.latency)) + (near ? 0 : all.jitter_.next(rank)),
+                op.amount,
+                static_cast<std::int32_t>(rank),
+                request,
+                op.line,
+                op.traffic};
             ScriptRank& receiver = all.state(op.peer).script;
             receiver.deliver({op.context, mail.sender, op.tag}, mail, *this);
             if (receiver.wakes()) all.make_ready(op.peer);
@@ -94,8 +101,9 @@ class ScriptEngine {
             Endpoint receiver{self.cpu, self.receive_port};
             if (all.scripts_.large_sends == large::Rule::until_received)
                 all.complete(mail, large::until_received(mail.arrival, receiver));
-            return wait_until(receiver.receive(mail.arrival, all.setting_.network.cost(mail.size),
-                                               on_core(all.cores_, rank)));
+            const MessageCost& cost = all.costs_.of(
+                mail.size, all.setting_.network.near(mail.sender, rank), mail.traffic);
+            return wait_until(receiver.receive(mail.arrival, cost, on_core(all.cores_, rank)));
         }
 
         bool leave_collective() {
@@ -197,6 +205,7 @@ class ScriptEngine {
     const Setting& setting_;
     std::vector<State> ranks_;
     Cores cores_;
+    CostCache costs_;
     Jitter jitter_;
     std::deque<Rank> in_turn_;
     std::priority_queue<std::pair<Picoseconds, Rank>, std::vector<std::pair<Picoseconds, Rank>>,

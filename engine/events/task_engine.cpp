@@ -33,7 +33,7 @@ class EmbeddedTasks : public TaskEngine {
     Outcome run(Progress& progress, std::vector<TaskTally>& tallies) {
         progress_ = &progress;
         // No letter arrives sooner than this after the event that causes it.
-        const Picoseconds lookahead = later(network_.L, network_.o);
+        const Picoseconds lookahead = network_.lookahead();
         while (due_.time() < never) {
             const std::size_t node = due_.winner();
             due_.set(node, never);
@@ -59,12 +59,13 @@ class EmbeddedTasks : public TaskEngine {
         return std::move(outcome_);
     }
 
-    [[nodiscard]] MessageCost cost(Bytes size) const override { return network_.cost(size); }
+    [[nodiscard]] MessageCost cost(Bytes size) const override { return costs_.of(size, false, {}); }
 
     void send(std::int64_t from, Picoseconds time, const Letter& letter) override {
         const auto node = static_cast<std::size_t>(letter.node);
-        nodes_[node].deliver(within_limit(later(later(time, network_.L), jitter_.next(from))),
-                             letter);
+        nodes_[node].deliver(
+            within_limit(later(later(time, cost(letter.size).latency), jitter_.next(from))),
+            letter);
         due_.lower(node, nodes_[node].next_event());
     }
 
@@ -77,7 +78,8 @@ class EmbeddedTasks : public TaskEngine {
 
   private:
     const TaskProgram& program_;
-    const LogGOPS& network_;
+    const Network& network_;
+    mutable CostCache costs_{network_};
     Cores cores_;
     Jitter jitter_;
     std::vector<TaskRuntime> nodes_;

@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t word = 64;
 
 /// Up to 64 lanes from `first` on. Returns a bit for each that is hit.
-template <bool masked, bool arrives, bool ported, bool stamped>
+template <bool masked, bool arrives, bool ported, bool stamped, bool mixed>
 [[gnu::always_inline]] inline std::uint64_t step(const Lanes& lanes, std::size_t first,
                                                  std::size_t count) {
     const Lanes in = lanes;
@@ -27,17 +27,21 @@ template <bool masked, bool arrives, bool ported, bool stamped>
         const std::size_t i = first + lane;
         // All ones for a rank that takes part. Bit masks vectorise where branches would not.
         const Picoseconds active = masked ? ~(in.peers[i] >> 63) : -1;
+        const Picoseconds near = mixed ? Picoseconds{in.is_near[i]} : 0;
+        const auto length = [&](Picoseconds Lengths::* part) {
+            return in.usual.*part + ((in.near.*part - in.usual.*part) & near);
+        };
         Picoseconds start = in.clock[i];
         if constexpr (arrives) start = std::max(start, in.arrivals[i] & active);
         if constexpr (ported) {
             const Picoseconds port = in.port[i];
             start = std::max(start, port & active);
-            in.port[i] = std::max(port, (start + in.gap) & active);
+            in.port[i] = std::max(port, (start + length(&Lengths::gap)) & active);
         }
-        const Picoseconds end = start + (in.work & active);
+        const Picoseconds end = start + (length(&Lengths::work) & active);
         hits |= static_cast<std::uint64_t>((end > in.free_until[i] ? 1 : 0) & active) << lane;
-        if constexpr (stamped) in.stamps[i] = end + in.lead;
-        in.clock[i] = end + (in.after & active);
+        if constexpr (stamped) in.stamps[i] = end + length(&Lengths::lead);
+        in.clock[i] = end + (length(&Lengths::after) & active);
     }
     return hits;
 }
@@ -46,7 +50,7 @@ template <bool masked, bool arrives, bool ported, bool stamped>
 template <bool... known>
 [[gnu::always_inline]] inline std::size_t dispatch(const Lanes& lanes, std::uint16_t* hit) {
     constexpr std::size_t next = sizeof...(known);
-    if constexpr (next == 4) {
+    if constexpr (next == 5) {
         std::size_t found = 0;
         for (std::size_t first = 0; first < lanes.count; first += word) {
             std::uint64_t hits = step<known...>(lanes, first, std::min(word, lanes.count - first));
@@ -59,7 +63,8 @@ template <bool... known>
     } else {
         const bool present =
             (next == 0 && lanes.peers != nullptr) || (next == 1 && lanes.arrivals != nullptr) ||
-            (next == 2 && lanes.port != nullptr) || (next == 3 && lanes.stamps != nullptr);
+            (next == 2 && lanes.port != nullptr) || (next == 3 && lanes.stamps != nullptr) ||
+            (next == 4 && lanes.is_near != nullptr);
         return present ? dispatch<known..., true>(lanes, hit)
                        : dispatch<known..., false>(lanes, hit);
     }
@@ -69,6 +74,15 @@ template <bool... known>
 
 DETOUR_VECTORISED std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noexcept {
     return dispatch<>(lanes, hit);
+}
+
+DETOUR_VECTORISED void mark_near(const Rank* peers, const Rank* seats, Rank first, Rank per_node,
+                                 std::size_t count, std::int8_t* is_near) noexcept {
+#pragma omp simd
+    for (std::size_t i = 0; i < count; ++i) {
+        const Rank seat = peers[i] - first - static_cast<Rank>(i) + seats[i];
+        is_near[i] = static_cast<std::int8_t>((~seat & (seat - per_node)) >> 63);
+    }
 }
 
 DETOUR_VECTORISED Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept {

@@ -7,6 +7,14 @@
 
 namespace detour {
 
+/// How long the parts of a step take.
+struct Lengths {
+    Picoseconds work = 0;
+    Picoseconds after = 0;  ///< Holds the rank after the work, without feeling noise.
+    Picoseconds gap = 0;
+    Picoseconds lead = 0;
+};
+
 /// The same step for `count` consecutive ranks. Null arrays play no part.
 struct Lanes {
     std::size_t count = 0;
@@ -16,10 +24,9 @@ struct Lanes {
     const Picoseconds* arrivals = nullptr;  ///< The step starts no earlier.
     Picoseconds* port = nullptr;            ///< Nor before this, which moves to the start + `gap`.
     Picoseconds* stamps = nullptr;          ///< Gets the end of the work + `lead`.
-    Picoseconds work = 0;
-    Picoseconds after = 0;  ///< Holds the rank after the work, without feeling noise.
-    Picoseconds gap = 0;
-    Picoseconds lead = 0;
+    const std::int8_t* is_near = nullptr;   ///< All ones for a rank that takes the lengths `near`.
+    Lengths usual{};
+    Lengths near{};
 };
 
 inline constexpr std::size_t most_lanes = 512;
@@ -27,6 +34,11 @@ inline constexpr std::size_t most_lanes = 512;
 /// Takes the step as though there were no detours. Writes to `hit` the lanes whose work would end
 /// after `free_until`, and returns how many those are.
 std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noexcept;
+
+/// Sets `is_near` for each rank from `first` on whose peer is on the same node. `seats` has those
+/// ranks' places in their nodes.
+void mark_near(const Rank* peers, const Rank* seats, Rank first, Rank per_node, std::size_t count,
+               std::int8_t* is_near) noexcept;
 
 Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept;
 

@@ -33,20 +33,21 @@ void raise_to(Picoseconds& shared, Picoseconds time) {
 /// one piece of the ranks after another, while that piece is in the first-level cache.
 class Worker {
   public:
-    Worker(const Program& program, MachineState& state, Ranks ranks, Team& team, Writing& writing,
-           Outcome& outcome)
+    Worker(const Program& program, const PricedRounds& rounds, MachineState& state, Ranks ranks,
+           Team& team, Writing& writing, Outcome& outcome)
         : program_(&program),
+          rounds_(&rounds),
           state_(&state),
           ranks_(ranks),
           team_(&team),
           writing_(&writing),
           outcome_(&outcome) {}
 
-    void run(Progress* report_to, std::int64_t rounds_per_iteration) {
+    void run(Progress* report_to) {
         for_each_rank([this](Rank rank) { state_->cores.start(rank); });
         report_to_ = report_to;
-        rounds_in_all_ = static_cast<double>(program_->iterations) *
-                         static_cast<double>(rounds_per_iteration + 1);
+        rounds_in_all_ =
+            static_cast<double>(program_->iterations) * static_cast<double>(rounds_->rounds + 1);
         for (std::int64_t iteration = 0; iteration < program_->iterations; ++iteration) {
             for (std::size_t phase = 0; phase < program_->phases.size(); ++phase) {
                 if (const auto* work = std::get_if<Compute>(&program_->phases[phase])) {
@@ -114,7 +115,7 @@ class Worker {
                      std::int64_t iteration) {
         const auto& [pattern, collective, overlapped] = communication;
         for (std::int64_t k = 0; k < pattern.rounds; ++k) {
-            const auto round = std::make_shared<const Round>(pattern.round(k));
+            const std::shared_ptr<const PricedRound> round = rounds_->of(phase, k);
             const auto take = [&](auto step, Ranks Exchange::* who) {
                 Ranks touched;
                 for (const Exchange& exchange : *round) touched = touched.joined(exchange.*who);
@@ -129,7 +130,7 @@ class Worker {
             take(&MachineState::receive, &Exchange::receivers);
             // A linear gather's root and its next sender are far apart, with nothing between.
             if (touched_.count() == 1) apply();
-            if (state_->has_large(*round)) {
+            if (std::ranges::any_of(*round, &PricedExchange::is_large)) {
                 meet();
                 take(&MachineState::complete, &Exchange::senders);
             }
@@ -170,6 +171,7 @@ class Worker {
     }
 
     const Program* program_;
+    const PricedRounds* rounds_;
     MachineState* state_;
     Ranks ranks_;
     Team* team_;
@@ -194,8 +196,8 @@ bool fits_lockstep(const Program& program) {
 Outcome run_in_lockstep(const Program& program, const Setting& setting, int workers,
                         Progress& progress) {
     const NodeModel& model = *setting.model;
-    const Needs needs(program, setting.network);
-    MachineState state(program.ranks, needs, setting);
+    const PricedRounds rounds(program, setting.network);
+    MachineState state(program.ranks, rounds, setting);
     Outcome outcome;
     outcome.stolen.resize(state.clock.size());
     outcome.iteration_ends.resize(static_cast<std::size_t>(program.iterations));
@@ -209,8 +211,8 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
     Writing writing{.setting = &setting};
     team.run([&](int worker) {
         const Ranks mine{.begin = worker * share, .end = (worker + 1) * share};
-        Worker(program, state, mine.within({0, program.ranks}), team, writing, outcome)
-            .run(worker == 0 ? &progress : nullptr, needs.rounds);
+        Worker(program, rounds, state, mine.within({0, program.ranks}), team, writing, outcome)
+            .run(worker == 0 ? &progress : nullptr);
     });
     outcome.finish_times = std::move(state.clock);
     outcome.take_records(state.cores);
@@ -219,7 +221,7 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
 
 double lockstep_bytes(const Setting& setting, const Program& program) {
     const NodeModel& model = *setting.model;
-    const Needs needs(program, setting.network);
+    const PricedRounds needs(program, setting.network);
     const std::size_t arrays =
         3 + (2 * needs.exchanges) + (needs.send_port ? 1 : 0) + (needs.receive_port ? 1 : 0);
     const std::size_t stepped = 512 + (320 * model.spec().enclaves.size());

@@ -3,7 +3,6 @@
 #include "core/progress.hpp"
 #include "engine/outcome.hpp"
 #include "motifs/patterns/program.hpp"
-#include "network/loggops.hpp"
 #include "node/node_model.hpp"
 
 namespace detour {

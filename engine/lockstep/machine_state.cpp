@@ -7,48 +7,30 @@ namespace {
 
 std::size_t length(Ranks ranks) { return static_cast<std::size_t>(ranks.count()); }
 
-}  // namespace
-
-Needs::Needs(const Program& program, const LogGOPS& network) {
-    // The kernels add message costs without a check, within the room above the time limit.
-    constexpr Picoseconds longest_communication = 12 * hour;
-    Wide total = 0;
-    const Picoseconds jitter =
-        network.extra_latencies.empty() ? 0 : std::ranges::max(network.extra_latencies);
-    for (const Phase& phase : program.phases) {
-        const auto* found = std::get_if<Communication>(&phase);
-        for (std::int64_t k = 0; found != nullptr && k < found->pattern.rounds; ++k, ++rounds) {
-            const Round round = found->pattern.round(k);
-            exchanges = std::max(exchanges, round.size());
-            for (const Exchange& exchange : round) {
-                const MessageCost cost = network.cost(exchange.size);
-                const Wide cpu = Wide{cost.overhead} + cost.per_byte;
-                send_port = send_port || cost.gap > cpu;
-                receive_port = receive_port || cost.gap > cpu + cost.streaming;
-                total += (2 * (cpu + cost.gap)) + cost.latency + cost.streaming + jitter;
-            }
-        }
-    }
-    require(total <= longest_communication,
-            "machine.network: the messages of one iteration take over 12 hours, the most that "
-            "the engine allows. Check the units of its parameters and the message sizes.");
+Lengths sending(const MessageCost& cost) {
+    return {.work = cost.overhead, .gap = cost.gap, .lead = cost.latency};
 }
 
-MachineState::MachineState(Rank ranks, const Needs& needs, const Setting& setting)
+Lengths receiving(const MessageCost& cost) {
+    return {.work = cost.handling, .after = cost.streaming, .gap = cost.gap};
+}
+
+}  // namespace
+
+MachineState::MachineState(Rank ranks, const PricedRounds& needs, const Setting& setting)
     : clock(static_cast<std::size_t>(ranks)),
       cores(*setting.model, 0, ranks, setting.recorded),
-      network_(setting.network),
-      jitter_(network_, ranks, setting.model->spec().seed),
+      per_node_(setting.network.ranks_per_node),
+      seats_(static_cast<std::size_t>(per_node_) + most_lanes),
+      jitter_(setting.network, ranks, setting.model->spec().seed),
       send_port_(needs.send_port ? clock.size() : 0),
       receive_port_(needs.receive_port ? clock.size() : 0),
-      messages_(2 * needs.exchanges * clock.size()) {}
+      messages_(2 * needs.exchanges * clock.size()) {
+    for (Rank rank = 0; Rank& seat : seats_) seat = rank++ % per_node_;
+}
 
 Picoseconds* MachineState::messages(std::size_t exchange, int side) {
     return &messages_[((2 * exchange) + static_cast<std::size_t>(side)) * clock.size()];
-}
-
-bool MachineState::has_large(const Round& round) const {
-    return std::ranges::any_of(round, [&](const Exchange& e) { return network_.is_large(e.size); });
 }
 
 Lanes MachineState::lanes(Ranks ranks) {
@@ -57,32 +39,40 @@ Lanes MachineState::lanes(Ranks ranks) {
             .free_until = cores.free_until(ranks.begin)};
 }
 
-Lanes MachineState::lanes(Ranks ranks, std::vector<Picoseconds>& port, Picoseconds gap) {
+Lanes MachineState::lanes(Ranks ranks, std::vector<Picoseconds>& port) {
     Lanes step = lanes(ranks);
     step.port = port.empty() ? nullptr : port.data() + ranks.begin;
-    step.gap = gap;
     return step;
 }
 
 void MachineState::take_step(Ranks ranks, const Lanes& lanes, Activity activity,
                              std::int64_t thread) {
     std::array<std::uint16_t, most_lanes> hit;
-    const std::size_t hits = occupy(lanes, hit.data());
-    if (lanes.work == 0 || hits == 0) return;
+    const std::span<std::uint16_t> all = std::span(hit).first(occupy(lanes, hit.data()));
+    if (all.empty()) return;
+    if (lanes.is_near == nullptr) return correct(ranks, lanes, all, lanes.usual, activity, thread);
+    const auto near =
+        std::ranges::partition(all, [&](std::size_t i) { return lanes.is_near[i] == 0; });
+    correct(ranks, lanes, all.first(all.size() - near.size()), lanes.usual, activity, thread);
+    correct(ranks, lanes, near, lanes.near, activity, thread);
+}
+
+void MachineState::correct(Ranks ranks, const Lanes& lanes, std::span<const std::uint16_t> hit,
+                           const Lengths& lengths, Activity activity, std::int64_t thread) {
+    if (lengths.work == 0 || hit.empty()) return;
     std::array<Picoseconds, most_lanes> times;
-    for (std::size_t i = 0; i < hits; ++i)
-        times[i] = lanes.clock[hit[i]] - lanes.after - lanes.work;
-    cores.thread(thread).finish_all(ranks.begin, std::span(hit).first(hits), times, lanes.work,
-                                    activity);
-    for (std::size_t i = 0; i < hits; ++i) {
-        lanes.clock[hit[i]] = times[i] + lanes.after;
-        if (lanes.stamps != nullptr) lanes.stamps[hit[i]] = times[i] + lanes.lead;
+    for (std::size_t i = 0; i < hit.size(); ++i)
+        times[i] = lanes.clock[hit[i]] - lengths.after - lengths.work;
+    cores.thread(thread).finish_all(ranks.begin, hit, times, lengths.work, activity);
+    for (std::size_t i = 0; i < hit.size(); ++i) {
+        lanes.clock[hit[i]] = times[i] + lengths.after;
+        if (lanes.stamps != nullptr) lanes.stamps[hit[i]] = times[i] + lengths.lead;
     }
 }
 
 void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
     Lanes first = lanes(ranks);
-    first.work = work;
+    first.usual.work = work;
     // The kernel does not check its sums.
     within_limit(later(latest(first.clock, first.count), work));
     const std::int64_t threads = cores.model().layout().threads;
@@ -96,7 +86,7 @@ void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
                   {.count = first.count,
                    .clock = ends.data(),
                    .free_until = cores.thread(thread).free_until(ranks.begin),
-                   .work = work},
+                   .usual = {.work = work}},
                   Activity::compute, thread);
         wait_for(ends.data(), first.clock, first.count);
     }
@@ -124,53 +114,98 @@ void MachineState::compute(Ranks ranks, const Duration& duration, const Parallel
     }
 }
 
-void MachineState::send(Ranks ranks, const Round& round, int side) {
+const Rank* MachineState::seats_from(Rank rank) const {
+    return &seats_[static_cast<std::size_t>(rank % per_node_)];
+}
+
+bool MachineState::is_near(const PricedExchange& exchange, Link link, Rank first,
+                           const Rank* seats) const {
+    return exchange.can_be_near &&
+           Ranks{0, per_node_}.contains(link.peer - link.rank + seats[link.rank - first]);
+}
+
+const std::int8_t* MachineState::near_lanes(Ranks ranks, const std::vector<std::int8_t>& alike,
+                                            const Peers& peers, Marks& room) const {
+    if (!alike.empty()) return &alike[static_cast<std::size_t>(ranks.begin % per_node_)];
+    mark_near(peers.data(), seats_from(ranks.begin), ranks.begin, per_node_, length(ranks),
+              room.data());
+    return room.data();
+}
+
+void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender) {
+    Lanes step = lanes(ranks, send_port_);
     Peers targets;
+    Marks marks;
+    if (!exchange.all_take_part || (exchange.can_be_near && exchange.near_targets.empty()))
+        exchange.targets(ranks.begin, std::span(targets).first(step.count));
+    if (!exchange.all_take_part) step.peers = targets.data();
+    if (exchange.can_be_near)
+        step.is_near = near_lanes(ranks, exchange.near_targets, targets, marks);
+    step.usual = sending(exchange.far);
+    step.near = sending(exchange.near);
+    step.stamps = by_sender + ranks.begin;
+    take_step(ranks, step, Activity::send);
+    for (std::size_t lane = 0; jitter_.present() && lane < step.count; ++lane) {
+        if (step.peers != nullptr && step.peers[lane] == nobody) continue;
+        if (step.is_near != nullptr && step.is_near[lane] != 0) continue;
+        step.stamps[lane] += jitter_.next(ranks.begin + static_cast<Rank>(lane));
+    }
+    if (exchange.far.per_byte == 0) return;
+    step.usual = {.work = exchange.far.per_byte};
+    step.near = {};
+    step.stamps = step.port = nullptr;
+    take_step(ranks, step, Activity::send);
+}
+
+void MachineState::send_listed(Ranks ranks, const PricedExchange& exchange,
+                               Picoseconds* by_sender) {
+    const Rank* seats = seats_from(ranks.begin);
+    exchange.for_each_send(ranks, [&](Link link) {
+        const auto i = static_cast<std::size_t>(link.rank);
+        const bool near = is_near(exchange, link, ranks.begin, seats);
+        const MessageCost& cost = near ? exchange.near : exchange.far;
+        Picoseconds unused = 0;
+        Endpoint sender{clock[i], send_port_.empty() ? unused : send_port_[i]};
+        by_sender[i] = sender.send(clock[i], cost, on_core(cores, link.rank)) + cost.latency +
+                       (near ? 0 : jitter_.next(link.rank));
+    });
+}
+
+void MachineState::send(Ranks ranks, const PricedRound& round, int side) {
     for (std::size_t i = 0; i < round.size(); ++i) {
-        const Exchange& exchange = round[i];
-        const Ranks senders = ranks.within(exchange.senders);
+        const Ranks senders = ranks.within(round[i].senders);
         if (senders.count() == 0) continue;
-        const MessageCost cost = network_.cost(exchange.size);
-        Lanes step = lanes(senders, send_port_, cost.gap);
-        if (!exchange.all_take_part) {
-            exchange.targets(senders.begin, std::span(targets).first(step.count));
-            step.peers = targets.data();
-        }
-        step.work = cost.overhead;
-        step.stamps = messages(i, side) + senders.begin;
-        step.lead = cost.latency;
-        take_step(senders, step, Activity::send);
-        for (std::size_t lane = 0; jitter_.present() && lane < step.count; ++lane) {
-            if (step.peers != nullptr && step.peers[lane] == nobody) continue;
-            step.stamps[lane] += jitter_.next(senders.begin + static_cast<Rank>(lane));
-        }
-        if (cost.per_byte == 0) continue;
-        step.work = cost.per_byte;
-        step.stamps = step.port = nullptr;
-        take_step(senders, step, Activity::send);
+        round[i].sends ? send_listed(senders, round[i], messages(i, side))
+                       : send_to(senders, round[i], messages(i, side));
     }
 }
 
-void MachineState::receive_from(Ranks ranks, const Exchange& exchange, Picoseconds* by_sender) {
-    const MessageCost cost = network_.cost(exchange.size);
-    Lanes step = lanes(ranks, receive_port_, cost.gap);
-    step.work = cost.handling();
-    step.after = cost.streaming;
+void MachineState::receive_from(Ranks ranks, const PricedExchange& exchange,
+                                Picoseconds* by_sender) {
+    Lanes step = lanes(ranks, receive_port_);
+    step.usual = receiving(exchange.far);
+    step.near = receiving(exchange.near);
 
+    // The messages of a rotation lie side by side, and can be read in their place.
     const Rank first_source = exchange.rotation ? exchange.source(ranks.begin) : nobody;
-    if (first_source != nobody && first_source + ranks.count() <= exchange.senders.end &&
-        !cost.is_large) {
+    const bool in_place = first_source != nobody && !exchange.is_large &&
+                          first_source + ranks.count() <= exchange.senders.end;
+    Peers sources;
+    Marks marks;
+    if (!in_place || (exchange.can_be_near && exchange.near_sources.empty()))
+        exchange.sources(ranks.begin, std::span(sources).first(step.count));
+    if (exchange.can_be_near)
+        step.is_near = near_lanes(ranks, exchange.near_sources, sources, marks);
+    if (in_place) {
         step.arrivals = by_sender + first_source;
         take_step(ranks, step, Activity::receive);
         return;
     }
-    Peers sources;
     std::array<Picoseconds, most_lanes> arrivals;
-    exchange.sources(ranks.begin, std::span(sources).first(step.count));
     for (std::size_t i = 0; i < step.count; ++i) {
         arrivals[i] = sources[i] == nobody ? 0 : by_sender[sources[i]];
     }
-    for (std::size_t i = 0; cost.is_large && i < step.count; ++i) {
+    for (std::size_t i = 0; exchange.is_large && i < step.count; ++i) {
         if (sources[i] == nobody) continue;
         Picoseconds port = step.port != nullptr ? step.port[i] : 0;
         by_sender[sources[i]] = large::until_received(arrivals[i], {step.clock[i], port});
@@ -180,23 +215,43 @@ void MachineState::receive_from(Ranks ranks, const Exchange& exchange, Picosecon
     take_step(ranks, step, Activity::receive);
 }
 
-void MachineState::receive(Ranks ranks, const Round& round, int side) {
+void MachineState::receive_listed(Ranks ranks, const PricedExchange& exchange,
+                                  Picoseconds* by_sender) {
+    const Rank* seats = seats_from(ranks.begin);
+    exchange.for_each_receive(ranks, [&](Link link) {
+        const auto i = static_cast<std::size_t>(link.rank);
+        const MessageCost& cost =
+            is_near(exchange, link, ranks.begin, seats) ? exchange.near : exchange.far;
+        Picoseconds unused = 0;
+        Endpoint receiver{clock[i], receive_port_.empty() ? unused : receive_port_[i]};
+        const Picoseconds arrival = by_sender[link.peer];
+        if (exchange.is_large) by_sender[link.peer] = large::until_received(arrival, receiver);
+        clock[i] = receiver.receive(arrival, cost, on_core(cores, link.rank));
+    });
+}
+
+void MachineState::receive(Ranks ranks, const PricedRound& round, int side) {
     for (std::size_t i = 0; i < round.size(); ++i) {
         const Ranks receivers = ranks.within(round[i].receivers);
-        if (receivers.count() > 0) receive_from(receivers, round[i], messages(i, side));
+        if (receivers.count() == 0) continue;
+        round[i].receives ? receive_listed(receivers, round[i], messages(i, side))
+                          : receive_from(receivers, round[i], messages(i, side));
     }
 }
 
-void MachineState::complete(Ranks ranks, const Round& round, int side) {
-    Peers targets;
+void MachineState::complete(Ranks ranks, const PricedRound& round, int side) {
     for (std::size_t i = 0; i < round.size(); ++i) {
         const Ranks senders = ranks.within(round[i].senders);
-        if (!network_.is_large(round[i].size) || senders.count() == 0) continue;
-        round[i].targets(senders.begin, std::span(targets).first(length(senders)));
-        Lanes step = lanes(senders);
-        step.peers = targets.data();
-        step.arrivals = messages(i, side) + senders.begin;
-        take_step(senders, step, Activity::send);
+        if (!round[i].is_large || senders.count() == 0) continue;
+        const Picoseconds* matched = messages(i, side);
+        if (round[i].all_take_part) {
+            wait_for(matched + senders.begin, clock.data() + senders.begin, length(senders));
+            continue;
+        }
+        round[i].for_each_send(senders, [&](Link link) {
+            Picoseconds& now = clock[static_cast<std::size_t>(link.rank)];
+            now = std::max(now, matched[link.rank]);
+        });
     }
 }
 

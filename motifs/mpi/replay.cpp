@@ -2,10 +2,14 @@
 
 #include <cstring>
 #include <mutex>
+#include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "motifs/patterns/collectives.hpp"
+#include "motifs/patterns/crowds.hpp"
 #include "motifs/patterns/rounds.hpp"
+#include "network/census.hpp"
 
 namespace detour {
 namespace {
@@ -39,6 +43,7 @@ class Replay {
         for (Rank rank = 0; rank < traced_; ++rank) {
             for (const TracedCall& call : calls_of(rank)) check(rank, call);
         }
+        if (options_.lowering.shared) count_sharing();
     }
 
     [[nodiscard]] std::string place(Rank rank, std::int64_t line) const {
@@ -72,14 +77,17 @@ class Replay {
             if (starts) started[call.request] = &call;
             if (!options_.collectives) continue;
             const TracedCall& collective = waited ? *waited.mapped() : call;
-            const Team team = team_of(collective, rank);
-            const std::shared_ptr<const Rounds> rounds = rounds_of(collective, team.size);
+            Team team = team_of(collective, rank);
+            const std::shared_ptr<const Lowered> lowered = lowered_for(collective, team);
+            const Rounds* rounds = &lowered->rounds;
+            team.rooting.block = lowered->block;
+            const Rank member = team.rooting.place_of(team.own);
             const Op like{
                 .tag = collective.request >= 0 ? static_cast<std::int32_t>(collective.kind) : 0,
                 .context = static_cast<std::int32_t>((2 * collective.communicator) + 1),
                 .line = call.line};
             for (std::int64_t k = 0; k < rounds->count() && (!starts || k == 0); ++k, ops.clear()) {
-                rounds->ops_of(team.member, k, team, like, ops);
+                rounds->ops_of(member, k, team, like, ops);
                 // What a rank sends first needs nothing from the others, in every algorithm.
                 const bool early = k == 0 && collective.request >= 0;
                 for (Op op : ops) {
@@ -94,7 +102,7 @@ class Replay {
             }
             if (starts) continue;
             co_yield {.kind = Op::leave_collective};
-            if (team.size == ranks_) co_yield {.kind = Op::end_iteration};
+            if (team.rooting.ranks == ranks_) co_yield {.kind = Op::end_iteration};
         }
     }
 
@@ -103,17 +111,24 @@ class Replay {
     struct Team {
         const std::vector<Rank>* members;
         Rank first_copy;
-        Rank size;
-        Rank root;
-        Rank member;
+        Rank own;  ///< The place of the rank itself, counted from the first member.
+        Rooting rooting;
 
         Rank operator()(Rank index) const {
-            const Rank place = (index + root) % size;
+            const Rank place = rooting.rank_at(index);
             const Rank within_copy = place % std::ssize(*members);
             return first_copy + place - within_copy +
                    (*members)[static_cast<std::size_t>(within_copy)];
         }
     };
+
+    struct Lowered {
+        Rounds rounds;
+        Rank block;  ///< Of its `Rooting`.
+    };
+
+    /// The kind, the size and the number of ranks of a collective.
+    using Sort = std::array<std::int64_t, 3>;
 
     [[nodiscard]] std::span<const TracedCall> calls_of(Rank rank) const {
         const auto index = static_cast<std::size_t>(rank);
@@ -143,7 +158,7 @@ class Replay {
                     "or record the trace again.");
     }
 
-    static Op point_to_point(const TracedCall& call, Rank copy) {
+    [[nodiscard]] Op point_to_point(const TracedCall& call, Rank copy) const {
         const Op::Kind kind = call.kind == TracedCall::isend   ? Op::send
                               : call.kind == TracedCall::irecv ? Op::receive
                                                                : Op::wait;
@@ -153,7 +168,8 @@ class Replay {
                 .tag = static_cast<std::int32_t>(call.tag),
                 .context = static_cast<std::int32_t>(2 * call.communicator),
                 .request = static_cast<std::int32_t>(call.request < 0 ? -1 : 2 * call.request),
-                .line = call.line};
+                .line = call.line,
+                .traffic = {point_to_point_}};
     }
 
     [[nodiscard]] Team team_of(const TracedCall& call, Rank rank) const {
@@ -163,22 +179,85 @@ class Replay {
         const bool spans = std::ssize(members) == traced_;
         const Rank size = spans ? ranks_ : std::ssize(members);
         const Rank place = (spans ? copy : 0) + places_[communicator].at(rank - copy);
-        return {&members, spans ? 0 : copy, size, call.peer, (place + size - call.peer) % size};
+        return {&members, spans ? 0 : copy, place, {size, call.peer}};
     }
 
-    std::shared_ptr<const Rounds> rounds_of(const TracedCall& call, Rank members) const {
+    /// Point-to-point calls have no rounds, so all of them count as one.
+    void count_sharing() {
+        const Rank per_node = options_.lowering.ranks_per_node;
+        // From there on, copies and nodes begin together again.
+        const Rank repeat = std::min(2 * std::lcm(traced_, per_node), Census::most_ranks);
+        const Rank counted = std::min(ranks_, std::max<Rank>(repeat / traced_, 1) * traced_);
+        RunCensus census(counted, per_node);
+        for (Rank rank = 0; rank < traced_; ++rank) {
+            std::map<Rank, Census::Load> by_peer;
+            std::set<Sort> sorts;
+            for (const TracedCall& call : calls_of(rank)) {
+                if (call.kind == TracedCall::isend)
+                    by_peer[call.peer].send(false, static_cast<double>(call.size));
+                if (call.kind >= TracedCall::first_collective)
+                    sorts.insert({call.kind, call.size, team_of(call, rank).rooting.ranks});
+            }
+            for (const Sort& sort : sorts) ++callers_[sort];
+            for (Rank copy = 0; copy < counted; copy += traced_) {
+                for (const auto& [peer, load] : by_peer)
+                    census.add(copy + rank, copy + peer, load.bytes, load.messages);
+            }
+        }
+        point_to_point_ = census.crowd();
+    }
+
+    /// How many of a team's ranks each of its nodes has, or 1 if that differs.
+    [[nodiscard]] Rank members_per_node(Team team) const {
+        const Rank per_node = options_.lowering.ranks_per_node;
+        team.rooting.root = 0;
+        // Copies repeat, so a team that spans them shows all that it does in so many ranks.
+        const Rank seen = std::min(team.rooting.ranks, std::lcm(traced_, per_node));
+        const auto node_of = [&](Rank place) { return team(place) / per_node; };
+        Rank together = 1;
+        while (together < seen && node_of(together) == node_of(0)) ++together;
+        for (Rank place = 0; place < seen; ++place) {
+            if (node_of(place) != node_of(place - (place % together))) return 1;
+        }
+        return team.rooting.ranks % together == 0 ? together : 1;
+    }
+
+    /// Other teams on the same nodes are taken to make the same call at the same time.
+    [[nodiscard]] Pattern shared(const Pattern& pattern, const Sort& sort, Rank together) const {
+        const auto teams = static_cast<float>(
+            std::max(static_cast<double>(callers_.at(sort) * options_.lowering.ranks_per_node) /
+                         static_cast<double>(traced_ * together),
+                     1.0));
+        return each_exchange(with_crowds(pattern, together), [teams](Exchange exchange) {
+            Crowd& crowd = exchange.traffic.crowd;
+            crowd = {crowd.bytes * teams, crowd.messages * teams, crowd.copies * teams};
+            return exchange;
+        });
+    }
+
+    std::shared_ptr<const Lowered> lowered_for(const TracedCall& call, const Team& team) const {
         const std::scoped_lock lock(mutex_);
+        Rank& together =
+            together_[{call.communicator, team.first_copy % options_.lowering.ranks_per_node}];
+        if (together == 0) together = members_per_node(team);
+        const Sort sort{call.kind, call.size, team.rooting.ranks};
         if (lowered_.size() > 4096) lowered_.clear();
-        std::shared_ptr<const Rounds>& rounds = lowered_[{call.kind, call.size, members}];
-        if (rounds) return rounds;
+        std::shared_ptr<const Lowered>& lowered = lowered_[{sort, together}];
+        if (lowered) return lowered;
         const std::string operation =
             operations.at(static_cast<std::size_t>(call.kind - TracedCall::first_collective));
-        const auto chosen = options_.algorithms.find(operation);
-        const std::string algorithm =
-            chosen != options_.algorithms.end() ? chosen->second : algorithms_of(operation).front();
-        rounds = std::make_shared<Rounds>(
-            lower({.operation = operation, .algorithm = algorithm, .size = call.size}, members));
-        return rounds;
+        const auto given = options_.algorithms.find(operation);
+        const Collective collective{
+            .operation = operation,
+            .algorithm = given != options_.algorithms.end() ? given->second : "auto",
+            .size = call.size,
+            .library = options_.lowering.library,
+            .per_node = together};
+        const Pattern pattern = lower(collective, team.rooting.ranks);
+        lowered = std::make_shared<const Lowered>(
+            Lowered{Rounds(options_.lowering.shared ? shared(pattern, sort, together) : pattern),
+                    Rooting::of(collective, team.rooting.ranks, 0).block});
+        return lowered;
     }
 
     MpiTrace trace_;
@@ -187,8 +266,12 @@ class Replay {
     ReplayOptions options_;
     std::vector<std::unordered_map<Rank, Rank>> places_;
     bool wildcards_ = false;
+    Crowd point_to_point_;
+    std::map<Sort, Rank> callers_;  ///< How many of the traced ranks make such a call.
     mutable std::mutex mutex_;
-    mutable std::map<std::array<std::int64_t, 3>, std::shared_ptr<const Rounds>> lowered_;
+    /// `members_per_node`, by communicator and by where in a node its copy begins.
+    mutable std::map<std::pair<std::int64_t, Rank>, Rank> together_;
+    mutable std::map<std::pair<Sort, Rank>, std::shared_ptr<const Lowered>> lowered_;
 };
 
 }  // namespace

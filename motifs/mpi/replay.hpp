@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "motifs/patterns/library.hpp"
 #include "motifs/patterns/script.hpp"
 
 namespace detour {
@@ -37,7 +38,9 @@ struct MpiTrace {
 struct ReplayOptions {
     bool point_to_point = true;
     bool collectives = true;
-    std::map<std::string, std::string> algorithms;  ///< By operation.
+    std::map<std::string, std::string>
+        algorithms;  ///< By operation. The library chooses the others.
+    Lowering lowering;
 };
 
 /// Replays a trace on a multiple of its ranks. Each copy keeps its messages and its smaller

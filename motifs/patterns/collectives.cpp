@@ -1,283 +1,163 @@
 #include "motifs/patterns/collectives.hpp"
 
 #include <array>
-#include <bit>
+
+#include "motifs/patterns/algorithms.hpp"
+#include "motifs/patterns/sparse.hpp"
 
 namespace detour {
 namespace {
 
-std::int64_t ceil_log2(Rank ranks) {
-    return static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(ranks - 1)));
-}
+using namespace algorithms;
+using Lower = Pattern (*)(const Collective&, Rank);
 
-Rank power_of_two_in(Rank ranks) {
-    return static_cast<Rank>(std::bit_floor(static_cast<std::uint64_t>(ranks)));
-}
-
-Pattern dissemination(const Collective& call, Rank ranks) {
-    return {ceil_log2(ranks), [ranks, size = call.size](std::int64_t k) -> Round {
-                return {rotate({0, ranks}, 0, Rank{1} << k, size)};
-            }};
-}
-
-/// Runs a pattern for a power of two among any number of ranks: those beyond it hand their data
-/// to the first ranks beforehand, and get the result back afterwards.
-Pattern folded(Pattern inner, Rank ranks, Bytes size_in, Bytes size_out) {
-    const Rank whole = power_of_two_in(ranks);
-    if (whole == ranks) return inner;
-    return {inner.rounds + 2, [=](std::int64_t k) -> Round {
-                if (k == 0) return {rotate({whole, ranks}, 0, 0, size_in)};
-                if (k > inner.rounds) return {rotate({0, ranks - whole}, whole, 0, size_out)};
-                return inner.round(k - 1);
-            }};
-}
-
-Pattern recursive_doubling(const Collective& call, Rank ranks) {
-    const Rank whole = power_of_two_in(ranks);
-    const auto round = [whole, size = call.size](std::int64_t k) -> Round {
-        return {swap_across(whole, Rank{1} << k, size)};
-    };
-    return folded({ceil_log2(whole), round}, ranks, call.size, call.size);
-}
-
-/// Each round of `pattern` with its messages going the other way, last round first.
-Pattern reversed(const Pattern& pattern) {
-    return {pattern.rounds, [pattern](std::int64_t k) {
-                Round round = pattern.round(pattern.rounds - 1 - k);
-                for (Exchange& exchange : round) exchange = exchange.reversed();
-                return round;
-            }};
-}
-
-Pattern then(const Pattern& first, const Pattern& second_part) {
-    return {first.rounds + second_part.rounds, [=](std::int64_t k) {
-                return k < first.rounds ? first.round(k) : second_part.round(k - first.rounds);
-            }};
-}
-
-Bytes ceil_divide(Bytes size, std::int64_t parts) { return (size + parts - 1) / parts; }
-
-Bytes times(Bytes size, std::int64_t count) {
-    require(Wide{size} * count <= Wide{1} << 62,
-            "a message of the collective would exceed 2^62 bytes. Lower its size.");
-    return size * count;
-}
-
-/// In round k the first 2^k ranks pass the data on to the next 2^k.
-Pattern binomial_broadcast(const Collective& call, Rank ranks) {
-    return {ceil_log2(ranks), [ranks, size = call.size](std::int64_t k) -> Round {
-                const Rank informed = Rank{1} << k;
-                return {rotate({0, std::min(informed, ranks - informed)}, informed, 0, size)};
-            }};
-}
-
-/// The same tree, in which a message carries the parts of the whole subtree below it.
-Pattern binomial_scatter(const Collective& call, Rank ranks) {
-    return {ceil_log2(ranks), [ranks, size = call.size](std::int64_t k) {
-                // The subtree of a rank reached in this round is every `stride`-th rank from it.
-                const Rank informed = Rank{1} << k;
-                const Rank stride = 2 * informed;
-                const Rank senders = std::min(informed, ranks - informed);
-                const Rank fuller = std::min(senders, (ranks - informed) % stride);
-                const Rank parts = (ranks - informed) / stride;
-                Round round;
-                if (fuller > 0)
-                    round.push_back(rotate({0, fuller}, informed, 0, times(size, parts + 1)));
-                if (fuller < senders) {
-                    round.push_back(
-                        rotate({fuller, senders}, informed + fuller, 0, times(size, parts)));
-                }
-                return round;
-            }};
-}
-
-/// Rank r has the children `radix * r + 1` to `radix * r + radix`. A round is a level.
-Pattern k_ary_broadcast(const Collective& call, Rank ranks) {
-    require(call.radix >= 2 && call.radix <= 64, "radix: it is out of range. Give 2 to 64.");
-    std::vector<Rank> level_starts{0, 1};
-    while (level_starts.back() < ranks)
-        level_starts.push_back((level_starts.back() * call.radix) + 1);
-    return {
-        std::ssize(level_starts) - 2, [=, radix = call.radix, size = call.size](std::int64_t k) {
-            const auto level = static_cast<std::size_t>(k);
-            const Ranks children{level_starts[level + 1], std::min(level_starts[level + 2], ranks)};
-            Round round;
-            for (Rank child = 1; child <= radix && children.begin + child <= children.end;
-                 ++child) {
-                const Ranks parents{level_starts[level], ((children.end - 1 - child) / radix) + 1};
-                round.push_back(spread_out(parents, children.begin + child - 1, radix, size));
-            }
-            return round;
-        }};
-}
-
-/// A chain, down which the segments follow each other one rank apart.
-Pattern pipeline_broadcast(const Collective& call, Rank ranks) {
-    require(call.segment >= 1, "segment: it is empty. Give 1 byte or more.");
-    const std::int64_t segments = std::max<std::int64_t>(ceil_divide(call.size, call.segment), 1);
-    const Bytes last = call.size - ((segments - 1) * call.segment);
-    return {ranks == 1 ? 0 : ranks - 2 + segments, [=, full = call.segment](std::int64_t k) {
-                // Rank r sends segment k - r.
-                const Rank tail = k - (segments - 1);
-                const Ranks others = Ranks{tail + 1, k + 1}.within({0, ranks - 1});
-                Round round;
-                if (tail >= 0) round.push_back(rotate({tail, tail + 1}, tail + 1, 0, last));
-                if (others.count() > 0) round.push_back(rotate(others, others.begin + 1, 0, full));
-                return round;
-            }};
-}
-
-Pattern linear_scatter(const Collective& call, Rank ranks) {
-    return {ranks - 1, [size = call.size](std::int64_t k) -> Round {
-                return {rotate({0, 1}, k + 1, 0, size)};
-            }};
-}
-
-Pattern linear_gather(const Collective& call, Rank ranks) {
-    return {ranks - 1, [size = call.size](std::int64_t k) -> Round {
-                return {rotate({k + 1, k + 2}, 0, 0, size)};
-            }};
-}
-
-template <Pattern (*outward)(const Collective&, Rank)>
-Pattern inward(const Collective& call, Rank ranks) {
+template <Lower outward>
+Pattern gathering(const Collective& call, Rank ranks) {
     return reversed(outward(call, ranks));
 }
 
-template <Pattern (*broadcast)(const Collective&, Rank)>
+template <Lower broadcast>
+Pattern inward(const Collective& call, Rank ranks) {
+    return reducing(reversed(broadcast(call, ranks)));
+}
+
+template <Lower broadcast>
 Pattern in_and_out(const Collective& call, Rank ranks) {
     return then(inward<broadcast>(call, ranks), broadcast(call, ranks));
 }
 
-Pattern ring(std::int64_t rounds, Rank ranks, Bytes size) {
-    return {rounds, [=](std::int64_t) -> Round { return {rotate({0, ranks}, 0, 1, size)}; }};
+Pattern linear_reduce(const Collective& call, Rank ranks) {
+    return reducing(linear_gather(call, ranks));
 }
 
-Pattern ring_allreduce(const Collective& call, Rank ranks) {
-    return ring(2 * (ranks - 1), ranks, ceil_divide(call.size, ranks));
+/// The root deals out the parts of its data, and then all collect them.
+template <Lower allgather>
+Pattern scatter_and(const Collective& call, Rank ranks) {
+    Collective part = call;
+    part.size = ceil_divide(call.size, ranks);
+    return then(binomial_scatter(part, ranks), allgather(part, ranks));
 }
 
-Pattern ring_allgather(const Collective& call, Rank ranks) {
-    return ring(ranks - 1, ranks, call.size);
+/// Another operation on the same data, as the library does it where it pays no heed to nodes.
+Pattern delegated(Collective call, std::string operation, Rank ranks) {
+    call.operation = std::move(operation);
+    call.algorithm = "auto";
+    call.per_node = 1;
+    return lower(call, ranks);
 }
 
-/// A reduce-scatter by recursive halving, and an allgather that retraces it.
-Pattern rabenseifner(const Collective& call, Rank ranks) {
-    const Rank whole = power_of_two_in(ranks);
-    const Pattern halving{
-        ceil_log2(whole), [whole, size = call.size](std::int64_t k) -> Round {
-            return {swap_across(whole, Rank{1} << k, ceil_divide(size, Rank{2} << k))};
-        }};
-    return folded(then(halving, reversed(halving)), ranks, call.size, call.size);
+Pattern reduce_and_broadcast(const Collective& call, Rank ranks) {
+    return then(delegated(call, "reduce", ranks), delegated(call, "broadcast", ranks));
 }
 
-Pattern doubling_allgather(const Collective& call, Rank ranks) {
-    const Rank whole = power_of_two_in(ranks);
-    const auto round = [whole, extra = ranks - whole, size = call.size](std::int64_t k) {
-        // A block of ranks holds its own parts, and those of the ranks folded into it.
-        const Rank block = Rank{1} << k;
-        const Rank full = extra / block * block;
-        const Rank some = std::min(extra % block == 0 ? full : full + block, whole);
-        Round swaps;
-        for (const auto& [senders, parts] : {std::pair{Ranks{0, full}, 2 * block},
-                                             std::pair{Ranks{full, some}, block + (extra % block)},
-                                             std::pair{Ranks{some, whole}, block}}) {
-            if (senders.count() == 0) continue;
-            const auto source = [block, from = senders](Rank rank) {
-                return from.contains(rank ^ block) ? rank ^ block : nobody;
-            };
-            swaps.push_back(senders.count() == whole
-                                ? swap_across(whole, block, times(size, parts))
-                                : exchange(
-                                      senders, [block](Rank rank) { return rank ^ block; },
-                                      {0, whole}, source, times(size, parts)));
-        }
-        return swaps;
-    };
-    return folded({ceil_log2(whole), round}, ranks, call.size, times(call.size, ranks));
-}
-
-Pattern bruck_allgather(const Collective& call, Rank ranks) {
-    return {
-        ceil_log2(ranks), [ranks, size = call.size](std::int64_t k) -> Round {
-            const Rank held = Rank{1} << k;
-            return {rotate({0, ranks}, 0, ranks - held, times(size, std::min(held, ranks - held)))};
-        }};
-}
-
-/// Round k forwards the parts whose distance to their owner has bit k set.
-Pattern bruck_alltoall(const Collective& call, Rank ranks) {
-    return {ceil_log2(ranks), [ranks, size = call.size](std::int64_t k) -> Round {
-                const Rank bit = Rank{1} << k;
-                const Rank parts =
-                    (ranks / (2 * bit) * bit) + std::max<Rank>((ranks % (2 * bit)) - bit, 0);
-                return {rotate({0, ranks}, 0, bit, times(size, parts))};
-            }};
-}
-
-Pattern pairwise_alltoall(const Collective& call, Rank ranks) {
-    return {ranks - 1, [ranks, size = call.size](std::int64_t k) -> Round {
-                return {rotate({0, ranks}, 0, k + 1, size)};
-            }};
+/// A tree within each node leads to and from its first rank, and those ranks run the collective.
+Pattern node_aware(const Collective& call, Rank ranks) {
+    Collective local = call;
+    local.radix = 4;
+    const Pattern tree =
+        made_once(on_each_node(k_nomial_broadcast(local, call.per_node), call.per_node, ranks));
+    Pattern pattern = delegated(call, call.operation, ranks / call.per_node);
+    if (call.per_node == 1) return pattern;
+    pattern = among_leaders(pattern, call.per_node);
+    if (call.operation != "broadcast") pattern = then(reducing(reversed(tree)), pattern);
+    return call.operation == "reduce" ? pattern : then(pattern, tree);
 }
 
 struct Algorithm {
     std::string_view operation;
     std::string_view name;
-    Pattern (*lower)(const Collective&, Rank);
+    Lower lower;
 };
 
-constexpr auto algorithms = std::to_array<Algorithm>({
+constexpr auto table = std::to_array<Algorithm>({
     {"barrier", "dissemination", dissemination},
     {"barrier", "recursive-doubling", recursive_doubling},
     {"barrier", "binomial", in_and_out<binomial_broadcast>},
     {"barrier", "k-ary", in_and_out<k_ary_broadcast>},
+    {"barrier", "k-nomial", in_and_out<k_nomial_broadcast>},
+    {"barrier", "node-aware", node_aware},
     {"allreduce", "dissemination", dissemination},
     {"allreduce", "recursive-doubling", recursive_doubling},
     {"allreduce", "binomial", in_and_out<binomial_broadcast>},
     {"allreduce", "k-ary", in_and_out<k_ary_broadcast>},
+    {"allreduce", "k-nomial", in_and_out<k_nomial_broadcast>},
     {"allreduce", "ring", ring_allreduce},
     {"allreduce", "rabenseifner", rabenseifner},
+    {"allreduce", "reduce-broadcast", reduce_and_broadcast},
+    {"allreduce", "node-aware", node_aware},
     {"broadcast", "binomial", binomial_broadcast},
     {"broadcast", "k-ary", k_ary_broadcast},
+    {"broadcast", "k-nomial", k_nomial_broadcast},
     {"broadcast", "pipeline", pipeline_broadcast},
+    {"broadcast", "linear", linear_scatter},
+    {"broadcast", "scatter-doubling", scatter_and<doubling_allgather>},
+    {"broadcast", "scatter-ring", scatter_and<ring_allgather>},
+    {"broadcast", "node-aware", node_aware},
     {"reduce", "binomial", inward<binomial_broadcast>},
     {"reduce", "k-ary", inward<k_ary_broadcast>},
+    {"reduce", "k-nomial", inward<k_nomial_broadcast>},
     {"reduce", "pipeline", inward<pipeline_broadcast>},
+    {"reduce", "linear", linear_reduce},
+    {"reduce", "rabenseifner", rabenseifner_reduce},
+    {"reduce", "node-aware", node_aware},
     {"scatter", "binomial", binomial_scatter},
     {"scatter", "linear", linear_scatter},
-    {"gather", "binomial", inward<binomial_scatter>},
+    {"gather", "binomial", gathering<binomial_scatter>},
     {"gather", "linear", linear_gather},
     {"allgather", "bruck", bruck_allgather},
     {"allgather", "recursive-doubling", doubling_allgather},
     {"allgather", "ring", ring_allgather},
+    {"allgather", "neighbour-exchange", neighbour_allgather},
     {"alltoall", "bruck", bruck_alltoall},
     {"alltoall", "pairwise", pairwise_alltoall},
+    {"alltoall", "scattered", scattered_alltoall},
 });
+
+Lower find(std::string_view operation, std::string_view name) {
+    for (const Algorithm& algorithm : table) {
+        if (algorithm.operation == operation && algorithm.name == name) return algorithm.lower;
+    }
+    return nullptr;
+}
 
 }  // namespace
 
 std::vector<std::string> algorithms_of(std::string_view operation) {
     std::vector<std::string> names;
-    for (const Algorithm& algorithm : algorithms) {
+    for (const Algorithm& algorithm : table) {
         if (algorithm.operation == operation) names.emplace_back(algorithm.name);
     }
+    if (!names.empty()) names.emplace_back("auto");
     return names;
 }
 
+Collective chosen(Collective call, Rank ranks) {
+    if (call.algorithm != "auto" || algorithms_of(call.operation).empty()) return call;
+    if (find(call.operation, "node-aware") != nullptr &&
+        prefers_node_aware(call.library, ranks, call.per_node)) {
+        call.algorithm = "node-aware";
+        return call;
+    }
+    const Choice choice = choice_of(call.library, call.operation, ranks, call.size);
+    call.algorithm = choice.algorithm;
+    call.radix = choice.radix;
+    // Open MPI's rules leave a pipeline's data in one piece.
+    call.segment = std::max<Bytes>(call.size, 1);
+    return call;
+}
+
 Pattern lower(const Collective& collective, Rank ranks) {
-    for (const Algorithm& algorithm : algorithms) {
-        if (algorithm.operation == collective.operation && algorithm.name == collective.algorithm) {
-            return algorithm.lower(collective, ranks);
-        }
+    const Collective call = chosen(collective, ranks);
+    if (const Lower found = find(call.operation, call.algorithm)) {
+        return marked(found(call, ranks), &Traffic::collective);
     }
     std::string known;
-    for (const std::string& name : algorithms_of(collective.operation)) {
+    for (const std::string& name : algorithms_of(call.operation)) {
         known += (known.empty() ? "" : ", ") + name;
     }
-    require(!known.empty(), "there is no collective '" + collective.operation +
+    require(!known.empty(), "there is no collective '" + call.operation +
                                 "'. Check its spelling against the manual's list.");
-    throw Error(collective.operation + " has no algorithm '" + collective.algorithm +
+    throw Error(call.operation + " has no algorithm '" + call.algorithm +
                 "'. Use one of: " + known + ".");
 }
 

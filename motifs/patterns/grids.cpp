@@ -3,6 +3,8 @@
 #include <cmath>
 #include <string>
 
+#include "motifs/patterns/sparse.hpp"
+
 namespace detour {
 namespace {
 
@@ -49,6 +51,23 @@ Exchange::Peers neighbours(const Halo& halo, Offset offset) {
         };
 }
 
+/// Each rank sends to its neighbour at that offset.
+Exchange across(const Halo& halo, Offset offset, Bytes size) {
+    const auto [nx, ny, nz] = halo.shape;
+    const Ranks all{0, nx * ny * nz};
+    // A step along one axis is at least that axis's stride long, less the steps along faster ones.
+    const Rank in_plane = (offset[0] != 0 ? nx - 1 : 0) + (offset[1] != 0 ? nx * (ny - 1) : 0);
+    return {.senders = all,
+            .receivers = all,
+            .size = size,
+            .targets = neighbours(halo, offset),
+            .sources = neighbours(halo, {-offset[0], -offset[1], -offset[2]}),
+            .all_take_part = halo.periodic,
+            .nearest = offset[2] != 0                     ? (nx * ny) - in_plane
+                       : offset[1] != 0 && offset[0] == 0 ? nx
+                                                          : 0};
+}
+
 }  // namespace
 
 Shape grid_of(Rank ranks, std::int64_t dimensions, const std::vector<std::int64_t>& given) {
@@ -70,7 +89,6 @@ Shape grid_of(Rank ranks, std::int64_t dimensions, const std::vector<std::int64_
 }
 
 Pattern exchange_halos(const Halo& halo) {
-    const Ranks all{0, halo.shape[0] * halo.shape[1] * halo.shape[2]};
     std::vector<Round> rounds(3);
     for (int code = 0; code < 27; ++code) {
         const Offset offset{(code % 3) - 1, (code / 3 % 3) - 1, (code / 9) - 1};
@@ -85,12 +103,15 @@ Pattern exchange_halos(const Halo& halo) {
         }
         if (!exists || crossed == 0 || (crossed > 1 && !halo.corners)) continue;
         rounds[halo.staged ? last_axis : 0].push_back(
-            {all, all, halo.sizes.at(crossed - 1), neighbours(halo, offset),
-             neighbours(halo, {-offset[0], -offset[1], -offset[2]}), halo.periodic, std::nullopt});
+            across(halo, offset, halo.sizes.at(crossed - 1)));
     }
     std::erase_if(rounds, [](const Round& round) { return round.empty(); });
-    return {std::ssize(rounds),
-            [rounds](std::int64_t k) { return rounds[static_cast<std::size_t>(k)]; }};
+    return pattern_of(std::move(rounds));
+}
+
+Round Wavefront::downstream() const {
+    const Halo grid{.shape = shape, .periodic = false};
+    return {across(grid, {1, 0, 0}, size), across(grid, {0, 1, 0}, size)};
 }
 
 Rank Wavefront::neighbour(Rank rank, std::int64_t octant, std::size_t axis, int way) const {
@@ -102,29 +123,49 @@ Rank Wavefront::neighbour(Rank rank, std::int64_t octant, std::size_t axis, int 
     return rank + (axis == 0 ? by : by * shape[0]);
 }
 
-Pattern in_groups(const Pattern& pattern, const Grouping& grouping, Rank ranks) {
-    const auto [size, stride, count, root] = grouping;
-    if (size == ranks && root == 0) return pattern;
+Rank Grouping::per_node(Rank ranks_per_node) const {
+    if (ranks_per_node % stride != 0) return 1;
+    const Rank room = ranks_per_node / stride;
+    return size % room == 0 || room % size == 0 ? std::min(size, room) : 1;
+}
+
+Pattern in_groups(const Pattern& pattern, const Grouping& grouping, const Rooting& rooting,
+                  Rank ranks) {
+    const auto [size, stride, count] = grouping;
+    if (size == ranks && rooting.root == 0) return pattern;
     const Ranks all{0, std::min((count + stride - 1) / stride * size * stride, ranks)};
-    const auto widened = [grouping](Exchange inner, Rank (Exchange::*peer_of)(Rank) const) {
-        return [grouping, inner = std::move(inner), peer_of](Rank rank) {
+    const auto widened = [=](Exchange inner, Rank (Exchange::*peer_of)(Rank) const) {
+        return [=, inner = std::move(inner)](Rank rank) {
             const Rank row = rank / grouping.stride;
             const Rank group = (row / grouping.size * grouping.stride) + (rank % grouping.stride);
             const Rank member = row % grouping.size;
-            const Rank peer =
-                (inner.*peer_of)((member + grouping.size - grouping.root) % grouping.size);
+            const Rank peer = (inner.*peer_of)(rooting.place_of(member));
             if (group >= grouping.count || peer == nobody) return nobody;
-            return rank + ((((peer + grouping.root) % grouping.size) - member) * grouping.stride);
+            return rank + ((rooting.rank_at(peer) - member) * grouping.stride);
         };
     };
-    return {pattern.rounds, [=](std::int64_t k) {
-                Round round = pattern.round(k);
-                for (Exchange& e : round) {
-                    e = exchange(all, widened(e, &Exchange::target), all,
-                                 widened(e, &Exchange::source), e.size);
-                }
-                return round;
-            }};
+    const auto side_by_side = [=](const Exchange& inner) {
+        std::vector<Link> links;
+        inner.for_each_send(inner.senders, [&](Link link) {
+            for (Rank group = 0; group < grouping.stride; ++group) {
+                links.push_back({(rooting.rank_at(link.rank) * grouping.stride) + group,
+                                 (rooting.rank_at(link.peer) * grouping.stride) + group});
+            }
+        });
+        return tiled(std::move(links), grouping.size * grouping.stride, all.end, inner.size);
+    };
+    // A tree's few messages are listed once, so that its rounds need not ask every rank.
+    const bool lists = count % stride == 0 && pattern.rounds > 0 && pattern.rounds <= 64 &&
+                       size * stride <= Rank{1} << 20 && pattern.round(0).front().sends;
+    const Pattern grouped = each_exchange(pattern, [=](const Exchange& inner) {
+        Exchange outer = lists && inner.sends
+                             ? side_by_side(inner)
+                             : exchange(all, widened(inner, &Exchange::target), all,
+                                        widened(inner, &Exchange::source), inner.size);
+        outer.traffic = inner.traffic;
+        return outer;
+    });
+    return lists ? made_once(grouped) : grouped;
 }
 
 }  // namespace detour

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "motifs/patterns/collectives.hpp"
 #include "motifs/patterns/duration.hpp"
-#include "motifs/patterns/pattern.hpp"
 
 namespace detour {
 
@@ -31,20 +31,27 @@ struct Wavefront {
     Bytes size;
     std::int64_t blocks;
     std::int64_t octants;
+    Crowd crowd{};
+
+    /// The messages of a sweep that has reached all ranks.
+    [[nodiscard]] Round downstream() const;
 
     /// The neighbour along x (0) or y (1), downstream (+1) or upstream (-1), or `nobody`.
     [[nodiscard]] Rank neighbour(Rank rank, std::int64_t octant, std::size_t axis, int way) const;
 };
 
-/// Runs a pattern among `size` ranks in each of `count` groups at once, with member `root` in the
-/// place of rank 0. Members are `stride` ranks apart, so `stride` groups interleave.
+/// `count` groups of `size` ranks. Members are `stride` ranks apart, so `stride` groups interleave.
 struct Grouping {
     Rank size = 1;
     Rank stride = 1;
     Rank count = 1;
-    Rank root = 0;
+
+    /// How many of a group's members each of its nodes has, or 1 if that differs.
+    [[nodiscard]] Rank per_node(Rank ranks_per_node) const;
 };
 
-Pattern in_groups(const Pattern& pattern, const Grouping& grouping, Rank ranks);
+/// Runs a pattern in each group at once.
+Pattern in_groups(const Pattern& pattern, const Grouping& grouping, const Rooting& rooting,
+                  Rank ranks);
 
 }  // namespace detour

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "core/time.hpp"
+#include "network/message_cost.hpp"
 
 namespace detour {
 
@@ -29,28 +31,65 @@ struct Ranks {
     }
 };
 
+/// A rank, and the one that it sends to or receives from.
+struct Link {
+    Rank rank;
+    Rank peer;
+};
+
+/// The most ranks that an exchange lists at once.
+inline constexpr Rank most_listed = 512;
+
 /// Messages of one size, at most one from each rank and at most one to each.
 ///
 /// One description serves an engine that asks rank by rank and one that asks for many at once.
 struct Exchange {
     /// Writes the peers of the ranks from `first` on, `nobody` for those that sit out.
     using Peers = std::function<void(Rank first, std::span<Rank> peers)>;
+    /// Writes the links of those among some ranks that take part, and returns how many they are.
+    using List = std::function<std::size_t(Ranks ranks, Link* links)>;
 
     Ranks senders;
     Ranks receivers;
     Bytes size = 0;
     Peers targets;
     Peers sources;
+    Traffic traffic{};
+
+    // The rest only makes engines faster, and may be left out.
     bool all_take_part = false;  ///< No rank in the two ranges sits out.
     /// If set, the i-th sender sends to receiver `(i + rotation) mod count`.
-    std::optional<Rank> rotation;
+    std::optional<Rank> rotation{};
+    Rank nearest = 0;  ///< No two peers are closer than this.
+    Rank period = 0;   ///< Senders that are so far apart have targets that are too, in a ring.
+    List sends{};      ///< With `receives`, for an exchange in which most ranks sit out.
+    List receives{};
 
     [[nodiscard]] Rank target(Rank rank) const { return peer(targets, senders, rank); }
     [[nodiscard]] Rank source(Rank rank) const { return peer(sources, receivers, rank); }
 
+    /// Visits the links of the senders among some ranks, in their order.
+    template <class Visit>
+    void for_each_send(Ranks among, const Visit& visit) const {
+        for_each(sends, targets, among.within(senders), visit);
+    }
+
+    template <class Visit>
+    void for_each_receive(Ranks among, const Visit& visit) const {
+        for_each(receives, sources, among.within(receivers), visit);
+    }
+
+    /// Whether it is known that all nodes which take part do the same.
+    [[nodiscard]] bool alike_on_nodes(Rank ranks_per_node) const {
+        return period > 0 && ranks_per_node % period == 0 && senders.end % ranks_per_node == 0;
+    }
+
     /// The same messages, going the other way.
     [[nodiscard]] Exchange reversed() const {
-        Exchange back{receivers, senders, size, sources, targets, all_take_part, rotation};
+        Exchange back = *this;
+        std::swap(back.senders, back.receivers);
+        std::swap(back.targets, back.sources);
+        std::swap(back.sends, back.receives);
         if (rotation && *rotation != 0) back.rotation = senders.count() - *rotation;
         return back;
     }
@@ -60,6 +99,26 @@ struct Exchange {
         Rank found = nobody;
         if (ranks.contains(rank)) peers(rank, std::span(&found, 1));
         return found;
+    }
+
+    template <class Visit>
+    static void for_each(const List& list, const Peers& peers, Ranks all, const Visit& visit) {
+        for (Rank first = all.begin; first < all.end; first += most_listed) {
+            const Ranks piece = all.within({first, first + most_listed});
+            if (list) {
+                std::array<Link, most_listed> links;
+                for (const Link link : std::span(links).first(list(piece, links.data())))
+                    visit(link);
+                continue;
+            }
+            std::array<Rank, most_listed> room;
+            const auto found = std::span(room).first(static_cast<std::size_t>(piece.count()));
+            peers(first, found);
+            for (Rank rank = first; const Rank each : found) {
+                if (each != nobody) visit(Link{rank, each});
+                ++rank;
+            }
+        }
     }
 };
 
@@ -74,7 +133,7 @@ Exchange::Peers for_many(const PeerOf& peer_of) {
 template <class Target, class Source>
 Exchange exchange(Ranks senders, const Target& target, Ranks receivers, const Source& source,
                   Bytes size) {
-    return {senders, receivers, size, for_many(target), for_many(source), false, std::nullopt};
+    return {senders, receivers, size, for_many(target), for_many(source)};
 }
 
 /// The i-th sender sends to the `(i + by) mod count`-th of as many ranks from `first_receiver` on.
@@ -90,6 +149,12 @@ inline Exchange rotate(Ranks senders, Rank first_receiver, Rank by, Bytes size) 
                                 turn(first_receiver, senders.begin, senders.count() - by), size);
     rotated.all_take_part = true;
     rotated.rotation = by;
+    if (senders.begin == 0 && first_receiver == 0) {
+        rotated.nearest = std::min(by, senders.count() - by);
+        rotated.period = 1;
+    } else if (by == 0) {
+        rotated.nearest = std::abs(first_receiver - senders.begin);
+    }
     return rotated;
 }
 
@@ -110,6 +175,8 @@ inline Exchange swap_across(Rank count, Rank bit, Bytes size) {
     const auto partner = [bit](Rank rank) { return rank ^ bit; };
     Exchange swapped = exchange({0, count}, partner, {0, count}, partner, size);
     swapped.all_take_part = true;
+    swapped.nearest = bit;
+    swapped.period = 2 * bit;
     return swapped;
 }
 
@@ -122,5 +189,51 @@ struct Pattern {
     std::int64_t rounds = 0;
     std::function<Round(std::int64_t)> round;
 };
+
+inline Pattern pattern_of(std::vector<Round> rounds) {
+    const auto kept = std::make_shared<const std::vector<Round>>(std::move(rounds));
+    return {std::ssize(*kept),
+            [kept](std::int64_t k) { return (*kept)[static_cast<std::size_t>(k)]; }};
+}
+
+/// For a few rounds that take long to make.
+inline Pattern made_once(const Pattern& pattern) {
+    std::vector<Round> rounds(static_cast<std::size_t>(pattern.rounds));
+    for (std::int64_t k = 0; Round& round : rounds) round = pattern.round(k++);
+    return pattern_of(std::move(rounds));
+}
+
+inline Pattern then(const Pattern& first, const Pattern& second_part) {
+    return {first.rounds + second_part.rounds, [=](std::int64_t k) {
+                return k < first.rounds ? first.round(k) : second_part.round(k - first.rounds);
+            }};
+}
+
+/// The pattern with `change(exchange)` in the place of each exchange.
+template <class Change>
+Pattern each_exchange(const Pattern& pattern, const Change& change) {
+    return {pattern.rounds, [=](std::int64_t k) {
+                Round round = pattern.round(k);
+                for (Exchange& exchange : round) exchange = change(exchange);
+                return round;
+            }};
+}
+
+/// Each round of `pattern` with its messages going the other way, last round first.
+inline Pattern reversed(const Pattern& pattern) {
+    const Pattern back = each_exchange(pattern, std::mem_fn(&Exchange::reversed));
+    return {back.rounds, [back](std::int64_t k) { return back.round(back.rounds - 1 - k); }};
+}
+
+/// The pattern with one flag set for all its messages.
+inline Pattern marked(const Pattern& pattern, bool Traffic::* flag) {
+    return {pattern.rounds, [=](std::int64_t k) {
+                Round round = pattern.round(k);
+                for (Exchange& exchange : round) exchange.traffic.*flag = true;
+                return round;
+            }};
+}
+
+inline Pattern reducing(const Pattern& pattern) { return marked(pattern, &Traffic::reduces); }
 
 }  // namespace detour

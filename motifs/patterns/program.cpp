@@ -1,8 +1,9 @@
 #include "motifs/patterns/program.hpp"
 
+#include <map>
 #include <utility>
 
-#include "motifs/patterns/collectives.hpp"
+#include "motifs/patterns/crowds.hpp"
 
 namespace detour {
 namespace {
@@ -20,22 +21,24 @@ Grouping grouping_from(Arguments& arguments, Rank ranks) {
             "groups: they do not fit the " + std::to_string(ranks) +
                 " ranks. Make size times stride divide that, or give a count of at most " +
                 std::to_string(most) + ".");
-    groups.root = arguments.integer("root", 0);
-    require(groups.root >= 0 && groups.root < groups.size,
-            "root: there is no such rank. Give one below " + std::to_string(groups.size) + ".");
     return groups;
 }
 
-Pattern collective_from(Arguments& arguments, Rank ranks) {
+Pattern collective_from(Arguments& arguments, Rank ranks, const Lowering& lowering) {
     const std::vector<std::string> algorithms = algorithms_of(arguments.name());
     const Grouping groups = grouping_from(arguments, ranks);
-    const Collective collective{
-        .operation = arguments.name(),
-        .algorithm = arguments.text("algorithm", algorithms.empty() ? "" : algorithms[0]),
-        .size = arguments.integer("size", 0),
-        .radix = arguments.integer("radix", Collective().radix),
-        .segment = arguments.integer("segment", Collective().segment)};
-    return in_groups(lower(collective, groups.size), groups, ranks);
+    const Rank root = arguments.integer("root", 0);
+    require(root >= 0 && root < groups.size,
+            "root: there is no such rank. Give one below " + std::to_string(groups.size) + ".");
+    const std::string usual = lowering.chooses || algorithms.empty() ? "auto" : algorithms[0];
+    const Collective call{.operation = arguments.name(),
+                          .algorithm = arguments.text("algorithm", usual),
+                          .size = arguments.integer("size", 0),
+                          .radix = arguments.integer("radix", Collective().radix),
+                          .segment = arguments.integer("segment", Collective().segment),
+                          .library = lowering.library,
+                          .per_node = groups.per_node(lowering.ranks_per_node)};
+    return in_groups(lower(call, groups.size), groups, Rooting::of(call, groups.size, root), ranks);
 }
 
 Pattern halo_from(Arguments& arguments, Rank ranks) {
@@ -62,7 +65,7 @@ Parallel parallel_from(Arguments& arguments) {
     return how;
 }
 
-Phase phase_from(Arguments& arguments, Rank ranks) {
+Phase phase_from(Arguments& arguments, Rank ranks, const Lowering& lowering) {
     if (arguments.name() == "compute")
         return Compute{Duration(arguments), parallel_from(arguments)};
     if (arguments.name() == "overlap") return Compute{Duration(arguments), {}};
@@ -74,31 +77,44 @@ Phase phase_from(Arguments& arguments, Rank ranks) {
         return output;
     }
     if (arguments.name() != "wavefront")
-        return Communication{collective_from(arguments, ranks), true, {}};
+        return Communication{collective_from(arguments, ranks, lowering), true, {}};
     // The key "shape" is that of a Pareto law.
     return Wavefront{grid_of(ranks, 2, arguments.integers("grid")), Duration(arguments),
                      arguments.integer("size", 0), arguments.integer("blocks", 1),
                      arguments.integer("octants", 8)};
 }
 
+Phase parse_phase(const std::string& line, Rank ranks, const Lowering& lowering) {
+    Arguments arguments(line);
+    Phase phase = phase_from(arguments, ranks, lowering);
+    arguments.require_all_read();
+    if (!lowering.shared) return phase;
+    if (auto* messages = std::get_if<Communication>(&phase))
+        messages->pattern = with_crowds(messages->pattern, lowering.ranks_per_node);
+    if (auto* wave = std::get_if<Wavefront>(&phase))
+        wave->crowd = crowd_of(wave->downstream(), lowering.ranks_per_node);
+    return phase;
+}
+
 }  // namespace
 
-Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines) {
+Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines,
+                      const Lowering& lowering) {
     require(ranks >= 1 && iterations >= 1,
             "a program has no ranks or no iterations. Give 1 or more.");
     Program program{.ranks = ranks, .iterations = iterations, .phases = {}};
     bool overlaps = false;
+    std::map<std::string_view, Phase> parsed;
     for (const std::string& line : lines) {
-        Arguments arguments(line);
-        Phase phase = phase_from(arguments, ranks);
-        arguments.require_all_read();
+        if (!parsed.contains(line)) parsed.emplace(line, parse_phase(line, ranks, lowering));
+        Phase phase = parsed.at(line);
         auto* communication = std::get_if<Communication>(&phase);
         // Without rounds to overlap with, the computation stays a phase of its own.
         if (overlaps && communication != nullptr && communication->pattern.rounds > 0) {
             communication->overlapped = std::get<Compute>(program.phases.back()).duration;
             program.phases.pop_back();
         }
-        overlaps = arguments.name() == "overlap";
+        overlaps = Arguments(line).name() == "overlap";
         program.phases.push_back(std::move(phase));
     }
     return program;

@@ -43,7 +43,8 @@ struct Program {
 
 /// From lines such as "compute time=5ms" or "allreduce size=8", the form in which both engines get
 /// their programs. "overlap time=5ms" applies to the line after it.
-Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines);
+Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines,
+                      const Lowering& lowering);
 
 /// The mean computation of one of a rank's threads in one iteration.
 double typical_compute(const Program& program, std::int64_t threads);

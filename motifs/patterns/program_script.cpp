@@ -11,7 +11,11 @@ void add_block(const Wavefront& wave, Rank rank, std::int64_t octant, Picosecond
         for (std::size_t axis = 0; axis < 2; ++axis) {
             const Rank peer = wave.neighbour(rank, octant, axis, kind == Op::send ? 1 : -1);
             if (peer == nobody) continue;
-            ops.push_back({.kind = kind, .amount = wave.size, .peer = peer, .request = 0});
+            ops.push_back({.kind = kind,
+                           .amount = wave.size,
+                           .peer = peer,
+                           .request = 0,
+                           .traffic = {wave.crowd}});
             ops.push_back({.kind = Op::wait, .request = 0});
         }
     }

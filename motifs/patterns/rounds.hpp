@@ -35,6 +35,7 @@ class Rounds {
                 like.kind = kind;
                 like.peer = rank_of(peer);
                 like.amount = exchange.size;
+                like.traffic = exchange.traffic;
                 ops.push_back(like);
                 like.request += 2;
             }

@@ -32,6 +32,7 @@ struct Op {
     std::int32_t request = -1;
     std::int64_t line = 0;                ///< In the file that it came from.
     const Parallel* how = &in_one_piece;  ///< Of a computation.
+    Traffic traffic{};                    ///< Of a send.
 };
 
 /// A rank's steps, made as they are asked for. What it does never depends on how long that takes.

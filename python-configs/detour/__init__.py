@@ -23,6 +23,7 @@ from detour._model.ember.app import Ember
 from detour._model.ember.job import EmberJob
 from detour._model.enclaves import Analytics, Enclave
 from detour._model.experiment import Experiment
+from detour._model.fabric import Fabric, SizeClass
 from detour._model.machine import Machine
 from detour._model.merlin import Merlin
 from detour._model.networks import LatencyNoise, LogGOPS
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from detour._load import load
     from detour._model.schedulers import *  # noqa: F403
     from detour._model.sources import *  # noqa: F403
+    from detour._readers.benchmarks.read import read_benchmarks
     from detour._results.result import EnclaveResult, JobResult, Result, Summary, Timeline
     from detour._results.tasks import TaskResult
     from detour._sharing import unpack
@@ -74,6 +76,7 @@ __all__ = [
     "EnclaveResult",
     "Experiment",
     "Exponential",
+    "Fabric",
     "FatTree",
     "Gather",
     "Goal",
@@ -102,6 +105,7 @@ __all__ = [
     "Scatter",
     "Shared",
     "Sibling",
+    "SizeClass",
     "Summary",
     "Sweep",
     "TaskResult",
@@ -120,6 +124,7 @@ __all__ = [
     "load",
     "noise",
     "presets",
+    "read_benchmarks",
     "run",
     "storage",
     "sweep",

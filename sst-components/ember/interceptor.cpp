@@ -69,12 +69,17 @@ Task Interceptor::lower_call(std::string algorithm, MP::Communicator communicato
         co_await firefly([&](auto* done) { firefly_->rank(communicator, &place.rank, done); });
         co_await firefly([&](auto* done) { firefly_->size(communicator, &place.size, done); });
     }
-    const Rank me = (Rank{place.rank} + place.size - call_.root) % place.size;
-    const auto real = [&](Rank rank) {
-        return static_cast<MP::RankID>((rank + call_.root) % place.size);
-    };
+    // Only of the world is it known how its ranks lie on the nodes.
+    const Rank per_node = host_->blueprint().application.ranks_per_node;
     const Collective collective{
-        .operation = call_.name, .algorithm = algorithm, .size = call_.size};
+        .operation = call_.name,
+        .algorithm = algorithm,
+        .size = call_.size,
+        .library = host_->blueprint().library,
+        .per_node = communicator == MP::GroupWorld && place.size % per_node == 0 ? per_node : 1};
+    const Rooting rooting = Rooting::of(collective, place.size, call_.root);
+    const Rank me = rooting.place_of(place.rank);
+    const auto real = [&](Rank rank) { return static_cast<MP::RankID>(rooting.rank_at(rank)); };
     const Pattern pattern = lower(collective, place.size);
     const SST::Hermes::MemAddr no_data(nullptr);
     MP::MessageResponse response{};

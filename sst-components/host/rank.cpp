@@ -13,14 +13,14 @@ namespace {
 /// A motif's or a trace's scripts, or a graph.
 using Application = std::variant<Scripts, Goal>;
 
-Scripts replay_of(const SST::Params& params, Rank ranks) {
+Scripts replay_of(const SST::Params& params, Rank ranks, const Lowering& lowering) {
     const std::string bytes = contents_of(required(params, "trace"));
     std::vector<std::int64_t> packed((bytes.size() / sizeof(std::int64_t)) + 1);
     std::memcpy(packed.data(), bytes.data(), bytes.size());
     return replay(MpiTrace::unpack(packed, {}), ranks,
                   {params.find<bool>("trace_point_to_point", true),
                    params.find<bool>("trace_collectives", true),
-                   algorithms_in(params.find<std::string>("collectives", ""))});
+                   algorithms_in(params.find<std::string>("collectives", "")), lowering});
 }
 
 Goal goal_in(const std::string& path) {
@@ -32,8 +32,8 @@ Goal goal_in(const std::string& path) {
     return read_goal(source, path);
 }
 
-Application load_application(const SST::Params& params, Rank ranks) {
-    if (params.contains("trace")) return replay_of(params, ranks);
+Application load_application(const SST::Params& params, Rank ranks, const Lowering& lowering) {
+    if (params.contains("trace")) return replay_of(params, ranks, lowering);
     if (params.contains("goal")) {
         Goal goal = goal_in(required(params, "goal"));
         require(goal.ranks() == ranks && goal.cpus == 1,
@@ -42,17 +42,21 @@ Application load_application(const SST::Params& params, Rank ranks) {
         return goal;
     }
     return scripts_of(parse_program(ranks, integer_in(params, "iterations", 1),
-                                    split(required(params, "phases"), ';')),
+                                    split(required(params, "phases"), ';'), lowering),
                       params.find<std::uint64_t>("seed", 0));
 }
 
-const Application& shared_application(const SST::Params& params, Rank ranks) {
+const Application& shared_application(const SST::Params& params, const Blueprint& blueprint) {
+    const Rank ranks = blueprint.application.size();
     std::string identity = std::to_string(ranks);
-    for (const char* key : {"phases", "iterations", "seed", "goal", "trace", "trace_point_to_point",
-                            "trace_collectives", "collectives"}) {
+    for (const char* key :
+         {"phases", "iterations", "seed", "goal", "trace", "trace_point_to_point",
+          "trace_collectives", "collectives", "library", "node_aware", "ranks_per_node"}) {
         identity += "\n" + params.find<std::string>(key, "");
     }
-    return once_for(identity, [&] { return load_application(params, ranks); });
+    return once_for(identity, [&] {
+        return load_application(params, ranks, blueprint.lowering(blueprint.application));
+    });
 }
 
 }  // namespace
@@ -85,7 +89,7 @@ class RankComponent : public SST::Component {
             require(host_->processor().connected(),
                     "its port nic is open. Link it to a detour.nic.");
             if (!host_->runs_application()) return;
-            application_ = &shared_application(params, host_->blueprint().application.size());
+            application_ = &shared_application(params, host_->blueprint());
         });
     }
 

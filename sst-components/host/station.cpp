@@ -30,7 +30,9 @@ const Blueprint& Station::load_blueprint(SST::Params& params) {
         if (params.contains(parameter.name))
             layout[parameter.name] = required(params, parameter.name);
     }
-    return Blueprint::share(parts, params.find<std::uint64_t>("seed", 0),
+    const Library library{.name = params.find<std::string>("library", Library().name),
+                          .node_aware = params.find<bool>("node_aware", Library().node_aware)};
+    return Blueprint::share(parts, library, params.find<std::uint64_t>("seed", 0),
                             integer_in(params, "nodes"), layout, integer_in(params, "node", 0));
 }
 

@@ -20,6 +20,8 @@
         {"switch", "What the application loses after an enclave has run, with a unit.", "0"},     \
         {"reserved_cores", "The cores of a node that take its movable noise.", "0"},              \
         {"sibling_speed", "Moves that noise to idle hardware threads: a core's speed then.", ""}, \
+        {"library", "Whose rules the algorithm auto follows: openmpi or mpich.", "openmpi"},      \
+        {"node_aware", "Whether that library first gathers the ranks of each node.", "true"},     \
         {"seed", "Seeds all random streams.", "0"},                                               \
         {"timeline", "Whether the record lists every piece of work.", "false"},                   \
         {"job", "The job that it belongs to, for the records.", "0"},                             \

@@ -6,7 +6,6 @@
 
 #include <numeric>
 
-#include "network/loggops.hpp"
 #include "ranks/task_runtime.hpp"
 #include "sst-components/network/message.hpp"
 
@@ -89,7 +88,7 @@ class TaskStation : public Station, public TaskEngine {
 
     /// The network does the rest.
     [[nodiscard]] MessageCost cost(Bytes /*size*/) const override {
-        return LogGOPS{.o = overhead(), .extra_latencies = {}}.cost(0);
+        return {.overhead = overhead(), .handling = overhead()};
     }
 
     void send(std::int64_t from, Picoseconds time, const Letter& letter) override {

@@ -17,8 +17,10 @@ Group group_of(std::int64_t first_node, std::int64_t nodes, const Layout& layout
     return group;
 }
 
-Blueprint build(const Parts& parts, NodeSpec spec, std::int64_t nodes, std::int64_t node) {
+Blueprint build(const Parts& parts, const Library& library, NodeSpec spec, std::int64_t nodes,
+                std::int64_t node) {
     Blueprint blueprint;
+    blueprint.library = library;
     blueprint.application = group_of(0, nodes, spec.layout, {});
     // On a staging node there is no application to protect.
     if (parts.scheduler != nullptr && node < nodes) spec.scheduler = parts.scheduler->scheduler();
@@ -45,10 +47,11 @@ Blueprint build(const Parts& parts, NodeSpec spec, std::int64_t nodes, std::int6
         require(group.size() <= blueprint.application.size(),
                 "the enclave '" + enclave.name +
                     "' has more ranks than the application. Give it fewer staging nodes.");
-        companion = Companion{*motif,
-                              group,
-                              {parse_program(group.size(), 1, motif->phases),
-                               compute_key(spec.seed).child(enclave.name)}};
+        companion =
+            Companion{*motif,
+                      group,
+                      {parse_program(group.size(), 1, motif->phases, blueprint.lowering(group)),
+                       compute_key(spec.seed).child(enclave.name)}};
     }
     blueprint.model = std::make_unique<NodeModel>(std::move(spec));
     return blueprint;
@@ -83,8 +86,8 @@ std::unique_ptr<SteppedCore> Blueprint::scheduler_apart(Rank rank, std::int64_t 
                                          model->plan(rank, thread).dispatcher(node, 0), false);
 }
 
-const Blueprint& Blueprint::share(const Parts& parts, std::uint64_t seed, std::int64_t nodes,
-                                  const Texts& layout, std::int64_t node) {
+const Blueprint& Blueprint::share(const Parts& parts, const Library& library, std::uint64_t seed,
+                                  std::int64_t nodes, const Texts& layout, std::int64_t node) {
     // Staging nodes differ by the enclave that they serve.
     std::int64_t role = 0;
     std::int64_t end = nodes;
@@ -93,14 +96,16 @@ const Blueprint& Blueprint::share(const Parts& parts, std::uint64_t seed, std::i
     }
     std::string identity =
         std::to_string(seed) + " " + std::to_string(nodes) + " " + std::to_string(role) + "\n";
+    identity += library.name + (library.node_aware ? " node-aware\n" : "\n");
     for (const auto& [name, value] : layout)
         identity.append(name).append("=").append(value) += '\n';
     if (parts.scheduler != nullptr) identity += parts.scheduler->identity();
     for (const SourceAPI* noise : parts.noise) identity += noise->identity();
     for (const EnclaveAPI* enclave : parts.enclaves) identity += enclave->identity();
 
-    const Blueprint& blueprint = once_for(
-        identity, [&] { return build(parts, {seed, lay_out(layout), {}, {}}, nodes, node); });
+    const Blueprint& blueprint = once_for(identity, [&] {
+        return build(parts, library, {seed, lay_out(layout), {}, {}}, nodes, node);
+    });
     if (parts.scheduler != nullptr) parts.scheduler->forget_parameters();
     for (SourceAPI* noise : parts.noise) noise->forget_parameters();
     for (EnclaveAPI* enclave : parts.enclaves) enclave->forget_parameters();

@@ -44,9 +44,15 @@ struct Parts {
 /// All that the cores with the same parts have in common. Built once in each process.
 struct Blueprint {
     Group application;
+    Library library;
     std::vector<std::string> names;                    ///< Of the enclaves, by slot.
     std::vector<std::optional<Companion>> companions;  ///< By slot.
     std::unique_ptr<const NodeModel> model;            ///< With the enclaves that this node hosts.
+
+    /// For the collectives of a group's program.
+    [[nodiscard]] Lowering lowering(const Group& group) const {
+        return {.library = library, .ranks_per_node = std::ssize(group.cores)};
+    }
 
     /// Whether enclaves' figures depend on the run, so that a replay cannot give them.
     [[nodiscard]] bool live() const;
@@ -59,8 +65,8 @@ struct Blueprint {
     [[nodiscard]] std::unique_ptr<SteppedCore> scheduler_apart(Rank rank,
                                                                std::int64_t thread) const;
 
-    static const Blueprint& share(const Parts& parts, std::uint64_t seed, std::int64_t nodes,
-                                  const Texts& layout, std::int64_t node);
+    static const Blueprint& share(const Parts& parts, const Library& library, std::uint64_t seed,
+                                  std::int64_t nodes, const Texts& layout, std::int64_t node);
 };
 
 }  // namespace detour::sst

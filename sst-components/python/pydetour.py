@@ -19,7 +19,8 @@ _set_numbers = itertools.count()
 # SST ignores a parameter that nothing reads, so a misspelt one must be caught here.
 _NODE_PARAMETERS = {
     *("collectives", "core", "cores_per_node", "data_unused", "domain_bandwidth", "domains"),
-    *("goal", "iterations", "job", "node", "nodes", "output", "overhead", "phases", "ranks"),
+    *("goal", "iterations", "job", "library", "node", "node_aware", "nodes", "output"),
+    *("overhead", "phases", "ranks"),
     *("ranks_per_node", "reserved_cores", "seed", "sibling_speed", "smt", "switch", "tasks"),
     *("tasks_file", "threads_per_rank", "timeline", "timeline_cores", "trace"),
     *("trace_collectives", "trace_point_to_point", "watchdog"),

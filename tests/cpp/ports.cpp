@@ -3,16 +3,20 @@
 #include <doctest/doctest.h>
 
 #include "network/large_messages.hpp"
-#include "network/loggops.hpp"
+#include "network/network.hpp"
 
 namespace detour {
 namespace {
 
 /// With 101 bytes: 300 on the wire, and 100 on each CPU.
-MessageCost cost_of(Bytes size) {
-    return LogGOPS{.L = 1000, .o = 50, .g = 80, .G = 3, .O = 1, .S = 101, .extra_latencies = {}}
-        .cost(size);
+Network network() {
+    Network plain;
+    plain.between = {{.L = 1000, .o = 50, .g = 80, .G = 3, .O = 1}};
+    plain.S = 101;
+    return plain;
 }
+
+MessageCost cost_of(Bytes size) { return network().cost(size, false, {}); }
 
 Picoseconds quiet(Picoseconds start, Picoseconds work, Activity /*activity*/) {
     return start + work;
@@ -50,8 +54,8 @@ TEST_CASE("detours slow the receiver's work, but not the bytes that stream in or
 }
 
 TEST_CASE("a message of more than S bytes is large, and each rule ends its send differently") {
-    CHECK(!cost_of(101).is_large);
-    CHECK(cost_of(102).is_large);
+    CHECK(!network().is_large(101));
+    CHECK(network().is_large(102));
     // It arrives at 100. The receive was posted at 200, and its rank computes until 900.
     Picoseconds cpu = 900;
     Picoseconds port = 0;

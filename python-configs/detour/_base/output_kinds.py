@@ -85,6 +85,7 @@ class Signature:
 STUDY_SIGNATURE = Signature("# A study written by detour")
 TRACE_SIGNATURE = Signature("# A trace converted by detour")
 FIT_SIGNATURE = Signature("# A fit written by detour")
+FABRIC_SIGNATURE = Signature("# A fabric written by detour")
 GOAL_SIGNATURE = Signature("// A schedule exported by detour")
 
 
@@ -162,6 +163,9 @@ STUDY = Kind("a study", _is_study)
 GOAL = Kind("a GOAL export", _is_goal)
 CONVERTED = Kind("a converted trace", _is_converted)
 FIT = Kind("a fit", _is_fit)
+FABRIC = Kind(
+    "a fabric", lambda path: _starts(rb"# |format_v", path) and FABRIC_SIGNATURE.fits(path)
+)
 PLOT = Kind("a plot of noise", _is_plot)
 MEASURED = _starting("a measured trace", rb"# written by: detour .*\n# method: ")
 QUANTA = _starting("a table of quanta", rb"sample,clock_ns,elapsed_ns,work\n")
@@ -182,6 +186,6 @@ SCHEDULE = _starting(
 )
 KINDS = (
     *_STORED.values(),
-    *(STUDY, GOAL, CONVERTED, FIT),
+    *(STUDY, GOAL, CONVERTED, FIT, FABRIC),
     *(PLOT, MEASURED, QUANTA, TABLE, REPORT, TIMELINE, SCHEDULE),
 )

@@ -1,4 +1,4 @@
-"""Runs an experiment on the embedded LogGOPS engine."""
+"""Runs an experiment on the embedded engine."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,6 @@ from detour._base.resources import require_memory, require_within_time_limit
 from detour._base.units import picoseconds
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
-from detour._model.networks import Network
 from detour._model.recorded import Goal, MPITrace
 from detour._model.tasks.app import Tasks
 from detour._results.replay import Figures, enclave_results, replay_enclaves
@@ -26,9 +25,9 @@ _GOAL_CPU_BYTES = 16
 
 
 def _setting(
-    experiment: Experiment, network: Network, model: _native.NodeModel, recorded: Sequence[int]
+    experiment: Experiment, model: _native.NodeModel, recorded: Sequence[int]
 ) -> tuple[_native.Setting, _native.FileSystem | None]:
-    setting = _native.Setting(network._native_network(), model, recorded)
+    setting = _native.Setting(experiment.machine._native_network(), model, recorded)
     if (storage := experiment.storage) is None:
         return setting, None
     file_system = storage._native_file_system(experiment.machine.nodes)
@@ -56,10 +55,12 @@ def estimated_bytes(experiment: Experiment) -> float:
     """The engine's memory, without that of a schedule or a trace that it reads."""
     app, machine = experiment.app, experiment.machine
     if isinstance(app, Motif):
-        plain = machine.network._without_noise()._native_network()
+        plain = machine.replace(network=machine.network._without_noise())._native_network()
         # Precomputing takes time, but without it enclaves count as stepped, at a kilobyte a rank.
         model = experiment._node_model(precompute=machine.ranks > 2**16)
-        return _native.Setting(plain, model, ()).bytes_for(app._program(machine.ranks))
+        return _native.Setting(plain, model, ()).bytes_for(
+            app._program(machine.ranks, machine._lowering())
+        )
     if isinstance(app, Tasks):
         return app._program(machine.nodes, machine.ranks_per_node).bytes
     return (_SCRIPT_BYTES if isinstance(app, MPITrace) else _GOAL_BYTES) * machine.ranks
@@ -73,13 +74,13 @@ def _run(
     report: Report,
 ) -> tuple[Times, Times, Times, Times, Figures, TaskResult | None]:
     app, ranks = experiment.app, experiment.machine.ranks
-    threads = experiment.machine.threads_per_rank
+    threads, lowering = experiment.machine.threads_per_rank, experiment.machine._lowering()
     # The result's arrays, and the baseline's beside them.
     held = 32 * ranks
     require_memory(held, _SMALLER)
     if isinstance(app, Motif):
         require_memory(32 * app._iterations(), _SMALLER, "app.iterations")
-        program = app._program(ranks)
+        program = app._program(ranks, lowering)
         require_within_time_limit(model, app._iterations() * program.typical_compute(threads))
         require_memory(held + setting.bytes_for(program), _SMALLER)
         return *setting.run_program(program, workers, report), None
@@ -90,7 +91,7 @@ def _run(
         return *setting.run_goal(goal, report), None
     if isinstance(app, MPITrace):
         require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
-        return *setting.run_scripts(app._scripts(ranks, experiment.seed), report), None
+        return *setting.run_scripts(app._scripts(ranks, experiment.seed, lowering), report), None
     if isinstance(app, Tasks):
         machine = experiment.machine
         graph = app._program(machine.nodes, machine.ranks_per_node)
@@ -104,7 +105,6 @@ def _run(
 
 def simulate(
     experiment: Experiment,
-    network: Network,
     model: _native.NodeModel,
     workers: int,
     report: Report,
@@ -116,7 +116,7 @@ def simulate(
                 f"enclaves: {enclave.name!r} communicates, which only SST simulates. Give the "
                 "machine a Merlin network, or give the enclave a source such as Periodic."
             )
-    setting, file_system = _setting(experiment, network, model, recorded)
+    setting, file_system = _setting(experiment, model, recorded)
     try:
         finish, stolen, ends, spans, figures, tasks = _run(
             experiment, setting, model, workers, report

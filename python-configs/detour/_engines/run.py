@@ -122,7 +122,7 @@ def measure(
     if (network := study.machine.network)._is_embedded:
         # Threads wait for each other by spinning, so more than there are cores only hurt.
         found = embedded.simulate(
-            study, network, model, min(threads, max(usable_cores(), 2)), report, recorded
+            study, model, min(threads, max(usable_cores(), 2)), report, recorded
         )
     else:
         from detour._engines.sst import launch, stalls
@@ -134,7 +134,8 @@ def measure(
                 each, model, layout, threads, launcher, report, recorded, is_last=is_last
             ),
         )
-    return completed(study, model, found, study.app._warnings(network))
+    doubts = [f"machine.network: it cannot be trusted: {doubt}" for doubt in network._doubts]
+    return completed(study, model, found, [*doubts, *study.app._warnings(network)])
 
 
 def run(

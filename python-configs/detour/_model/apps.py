@@ -51,7 +51,8 @@ class App(Description, family=True):
             seed: For computation times that are drawn.
             force: Whether to replace a file that is no earlier export.
         """
-        scripts = self._scripts(whole_number(ranks, 1, 2**26), whole_number(seed, 0, 2**63 - 1))
+        ranks, seed = whole_number(ranks, 1, 2**26), whole_number(seed, 0, 2**63 - 1)
+        scripts = self._scripts(ranks, seed, _native.Lowering())
         target = absolute_path(path)
         if target.suffix.lower() == ".gz":
             raise DetourError(
@@ -64,7 +65,7 @@ class App(Description, family=True):
             if not whole:
                 raise OSError("the write failed")
 
-    def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
+    def _scripts(self, ranks: int, seed: int, lowering: _native.Lowering) -> _native.Scripts:
         raise DetourError(f"app: {type(self).__name__} cannot be exported. Use a motif or a trace.")
 
     def _inputs(self) -> list[Path]:
@@ -125,20 +126,22 @@ class Motif(App, family=True):
     def _writes(self) -> bool:
         return any(line.startswith("output ") for line in self._phases())
 
-    def _program(self, ranks: int) -> _native.Program:
+    def _program(self, ranks: int, lowering: _native.Lowering | None = None) -> _native.Program:
+        """Without `lowering`, each rank has its own node on a LogGOPS network."""
         try:
-            return _native.parse_program(ranks, self._iterations(), self._phases())
+            lowering = lowering or _native.Lowering()
+            return _native.parse_program(ranks, self._iterations(), self._phases(), lowering)
         except DetourError as error:
             raise DetourError(f"app: {error}") from None
 
-    def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
+    def _scripts(self, ranks: int, seed: int, lowering: _native.Lowering) -> _native.Scripts:
         if self._writes():
             raise DetourError("app: GOAL has no file system. Leave the Output out.")
         if any(step._needs_a_node for step in self._steps()):
             raise DetourError(
                 "app: GOAL has no threads and no memory. Give each Compute only its time."
             )
-        return self._program(ranks).scripts(seed)
+        return self._program(ranks, lowering).scripts(seed)
 
 
 class BSP(Motif):

@@ -145,8 +145,11 @@ class Groups(Description):
 class Collective(Communication, family=True):
     """An operation that all ranks, or the ranks of each group, take part in.
 
+    The algorithm "auto" is the one that the network's MPI library would choose. That is the default
+    on a `Fabric`. On other networks the default is the first that each collective lists.
+
     Attributes:
-        radix: For the algorithm "k-ary": the children of a rank.
+        radix: For the algorithms "k-ary" and "k-nomial": how widely the tree branches.
         segment: For "pipeline": the size of the pieces.
     """
 
@@ -156,19 +159,25 @@ class Collective(Communication, family=True):
     segment: MaybeSize = default(None)
 
     @property
+    def _operation(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
     def _joins_all(self) -> bool:
         """A collective without a root needs every rank's part on every rank."""
         return not hasattr(self, "root") and self.groups is None
 
     def _check(self) -> None:
-        try:
-            algorithm = known_algorithm(type(self).__name__.lower(), vars(self)["algorithm"])
-        except DetourError as error:
-            self._fail(("algorithm",), str(error))
-        self._set("algorithm", algorithm)
-        for name, owner in (("radix", "k-ary"), ("segment", "pipeline")):
-            if getattr(self, name) is not None and algorithm != owner:
-                self._fail((name,), f"only the algorithm {owner!r} has one. Leave it out.")
+        if (algorithm := vars(self)["algorithm"]) is not None:
+            try:
+                algorithm = known_algorithm(self._operation, algorithm)
+            except DetourError as error:
+                self._fail(("algorithm",), str(error))
+            self._set("algorithm", algorithm)
+        for name, owners in (("radix", ("k-ary", "k-nomial")), ("segment", ("pipeline",))):
+            if getattr(self, name) is not None and algorithm not in owners:
+                listed = " or ".join(map(repr, owners))
+                self._fail((name,), f"only the algorithm {listed} has one. Leave it out.")
         if self.segment and vars(self)["size"] > 10**7 * self.segment:
             self._fail(("segment",), "that makes over 10,000,000 pieces. Give a larger one.")
         if not 2 <= (self.radix or 2) <= 64:
@@ -183,39 +192,41 @@ class Collective(Communication, family=True):
                 "groups": self.groups.count,
             }
         arguments = (f"{key}={value}" for key, value in values.items() if value is not None)
-        return [" ".join([type(self).__name__.lower(), *arguments])]
+        return [" ".join([self._operation, *arguments])]
 
 
 class Barrier(Collective):
     """No rank leaves before all have come.
 
     Attributes:
-        algorithm: "dissemination", "recursive-doubling", "binomial" or "k-ary".
+        algorithm: "dissemination", "recursive-doubling", "binomial", "k-ary", "k-nomial",
+            "node-aware" or "auto".
     """
 
-    algorithm: str = "dissemination"
+    algorithm: str | None = None
 
 
 class Allreduce(Collective):
     """Every rank gets the reduction of all ranks' `size` bytes.
 
     Attributes:
-        algorithm: As for `Barrier`, or "ring" or "rabenseifner".
+        algorithm: As for `Barrier`, or "ring", "rabenseifner" or "reduce-broadcast".
     """
 
     size: Size = default(8)
-    algorithm: str = "dissemination"
+    algorithm: str | None = None
 
 
 class Broadcast(Collective):
     """The root's `size` bytes go to every rank.
 
     Attributes:
-        algorithm: "binomial", "k-ary" or "pipeline".
+        algorithm: "binomial", "k-ary", "k-nomial", "pipeline", "linear", "scatter-doubling",
+            "scatter-ring", "node-aware" or "auto".
     """
 
     size: Size = default(8)
-    algorithm: str = "binomial"
+    algorithm: str | None = None
     root: Index = 0
 
 
@@ -223,11 +234,12 @@ class Reduce(Collective):
     """The root gets the reduction of all ranks' `size` bytes.
 
     Attributes:
-        algorithm: "binomial", "k-ary" or "pipeline".
+        algorithm: "binomial", "k-ary", "k-nomial", "pipeline", "linear", "rabenseifner",
+            "node-aware" or "auto".
     """
 
     size: Size = default(8)
-    algorithm: str = "binomial"
+    algorithm: str | None = None
     root: Index = 0
 
 
@@ -235,11 +247,11 @@ class Scatter(Collective):
     """The root sends each rank `size` bytes of its own.
 
     Attributes:
-        algorithm: "binomial" or "linear".
+        algorithm: "binomial", "linear" or "auto".
     """
 
     size: Size = default(8)
-    algorithm: str = "binomial"
+    algorithm: str | None = None
     root: Index = 0
 
 
@@ -247,11 +259,11 @@ class Gather(Collective):
     """The root collects `size` bytes from each rank.
 
     Attributes:
-        algorithm: "binomial" or "linear".
+        algorithm: "binomial", "linear" or "auto".
     """
 
     size: Size = default(8)
-    algorithm: str = "binomial"
+    algorithm: str | None = None
     root: Index = 0
 
 
@@ -259,19 +271,19 @@ class Allgather(Collective):
     """Every rank collects `size` bytes from each rank.
 
     Attributes:
-        algorithm: "bruck", "recursive-doubling" or "ring".
+        algorithm: "bruck", "recursive-doubling", "ring", "neighbour-exchange" or "auto".
     """
 
     size: Size = default(8)
-    algorithm: str = "bruck"
+    algorithm: str | None = None
 
 
 class Alltoall(Collective):
     """Every rank sends each other rank `size` bytes of its own.
 
     Attributes:
-        algorithm: "bruck" or "pairwise".
+        algorithm: "bruck", "pairwise", "scattered" or "auto".
     """
 
     size: Size = default(8)
-    algorithm: str = "bruck"
+    algorithm: str | None = None

@@ -1,11 +1,14 @@
 """A machine: its nodes, how the application sits on them, and its network."""
 
 import dataclasses
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from detour import _native
 from detour._base.description import Description, FieldError
+from detour._base.errors import DetourError
 from detour._base.fields import read_with, whole_number
+from detour._model.fabric import named_by
 from detour._model.networks import Network
 from detour._model.nodes import CoreCount, Node, Shared, System
 
@@ -18,6 +21,7 @@ class Machine(Description):
     Attributes:
         node: Left out, a node has just the cores that its threads and its system need.
         system: Where the movable noise runs.
+        network: In data, a table with `path` or `preset` stands for that `Fabric`.
     """
 
     nodes: Annotated[int, read_with(lambda value: whole_number(value, 1, 2**40))]
@@ -28,7 +32,21 @@ class Machine(Description):
     system: System = _SHARED
     network: Network
 
+    def _validated(self, name: str, value: Any) -> Any:
+        if name == "network" and isinstance(value, Mapping):
+            try:
+                value = named_by(value) or value
+            except FieldError as error:
+                self._fail((name, *error.parts[1]), error.parts[2])
+            except DetourError as error:
+                self._fail((name,), str(error))
+        return super()._validated(name, value)
+
     def _check(self) -> None:
+        try:
+            self.network._require_nodes(self.nodes)
+        except DetourError as error:
+            self._fail(("network",), str(error))
         try:
             layout = self._layout()
         except FieldError as error:
@@ -79,3 +97,9 @@ class Machine(Description):
 
     def _layout(self) -> _native.Layout:
         return _native.lay_out(self._node_parameters())
+
+    def _lowering(self) -> _native.Lowering:
+        return self.network._lowering(self.ranks_per_node)
+
+    def _native_network(self) -> _native.Network:
+        return self.network._native_network(self.ranks_per_node, self.node and self.node.nics)

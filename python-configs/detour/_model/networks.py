@@ -1,7 +1,9 @@
 """The network families, and LogGOPS, which runs on the embedded engine."""
 
+import dataclasses
 import os
-from typing import TYPE_CHECKING, ClassVar, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from detour import _native
 from detour._base.description import Description
@@ -12,15 +14,50 @@ from detour._base.units import exact_picoseconds, picoseconds
 if TYPE_CHECKING:
     from detour._base.stored import Rows
 
+# A size, and L, o, g, G and O in picoseconds.
+NativeClass = tuple[int, int, int, int, float, float]
+
 
 class Network(Description, family=True):
-    """How messages travel. The network picks the engine."""
+    """How messages travel. The network picks the engine.
+
+    Attributes:
+        library: The MPI library whose rules the algorithm "auto" follows.
+        node_aware: Whether that library first gathers the ranks of each node.
+    """
+
+    _: dataclasses.KW_ONLY
+    library: Literal["openmpi", "mpich"] = "openmpi"
+    node_aware: bool = True
 
     _is_embedded: ClassVar[bool] = False
+    # Whether a collective that names no algorithm takes "auto".
+    _chooses_algorithms: ClassVar[bool] = False
 
-    def _native_network(self) -> _native.LogGOPS:
+    def _native_network(self, ranks_per_node: int = 1, nics: int | None = None) -> _native.Network:
         """Only for a network of the embedded engine."""
         raise NotImplementedError
+
+    def _native_library(self) -> _native.Library:
+        return _native.Library(self.library, self.node_aware, 0)
+
+    def _lowering(self, ranks_per_node: int) -> _native.Lowering:
+        shared = self._is_shared and ranks_per_node > 1
+        return _native.Lowering(
+            self._native_library(), ranks_per_node, self._chooses_algorithms, shared
+        )
+
+    @property
+    def _is_shared(self) -> bool:
+        """Whether a message's cost on the embedded engine depends on its node's other messages."""
+        return False
+
+    @property
+    def _doubts(self) -> Sequence[str]:
+        return ()
+
+    def _require_nodes(self, nodes: int) -> None:
+        """Refuses a machine that it cannot connect."""
 
     @property
     def _noise(self) -> "LatencyNoise | None":
@@ -56,7 +93,28 @@ class LatencyNoise(Description):
         return rows
 
 
-class LogGOPS(Network):
+class Embedded(Network, family=True):
+    """A network of the embedded engine. Each has a field `latency_noise`."""
+
+    _is_embedded = True
+
+    @property
+    def _noise(self) -> LatencyNoise | None:
+        noise: LatencyNoise | None = vars(self)["latency_noise"]
+        return noise
+
+    def _without_noise(self) -> Self:
+        return self.replace(latency_noise=None)
+
+    def _native_network(self, ranks_per_node: int = 1, nics: int | None = None) -> _native.Network:
+        network = _native.Network()
+        network.ranks_per_node = ranks_per_node
+        if noise := self._noise:
+            network.extra_latencies = (noise._rows - noise._rows.min()).tolist()
+        return network
+
+
+class LogGOPS(Embedded):
     """A network without congestion, described by six numbers.
 
     Attributes:
@@ -77,15 +135,6 @@ class LogGOPS(Network):
     S: Size = default(65535)
     latency_noise: LatencyNoise | None = None
 
-    _is_embedded = True
-
-    @property
-    def _noise(self) -> LatencyNoise | None:
-        return self.latency_noise
-
-    def _without_noise(self) -> Self:
-        return self.replace(latency_noise=None)
-
     @classmethod
     def from_netgauge(cls, path: str | os.PathLike[str]) -> Self:
         """The network that the output of Netgauge's LogGP benchmark describes."""
@@ -94,9 +143,10 @@ class LogGOPS(Network):
         file = absolute_path(path)
         return cls.from_dict(read_loggp(file))._read_from(file)
 
-    def _native_network(self) -> _native.LogGOPS:
-        whole = (picoseconds(self.L), picoseconds(self.o), picoseconds(self.g))
-        per_byte = (float(exact_picoseconds(self.G)), float(exact_picoseconds(self.O)))
-        noise = self.latency_noise
-        extra = [] if noise is None else (noise._rows - noise._rows.min()).tolist()
-        return _native.LogGOPS(*whole, *per_byte, self.S, extra)
+    def _native_network(self, ranks_per_node: int = 1, nics: int | None = None) -> _native.Network:
+        network = super()._native_network(ranks_per_node, nics)
+        L, o, g = (picoseconds(time) for time in (self.L, self.o, self.g))
+        G, O = (float(exact_picoseconds(time)) for time in (self.G, self.O))
+        network.set_between([(0, L, o, g, G, O)])
+        network.S = self.S
+        return network

@@ -47,8 +47,9 @@ class Node(Description):
         switch: The work that the application loses each time that it gets its core back from an
             enclave: the switch itself, and the cold caches.
         memory: Left out, its bandwidth has no limit.
-        nics: The network interfaces. Like `sockets`, `l3_groups` and `numa_nodes`, it describes the
-            node and changes no result.
+        nics: The network interfaces, which a node's ranks share on a `Fabric`. Left out, there are
+            as many as the fabric says.
+        sockets: Like `l3_groups` and `numa_nodes`, it describes the node and changes no result.
         numa_nodes: The memories that the system lists. Several may belong to one domain.
     """
 
@@ -58,7 +59,7 @@ class Node(Description):
     domains: Annotated[int, read_with(lambda value: whole_number(value, 1, 1024))] = 1
     switch: Time = default(0)
     memory: Memory | None = None
-    nics: Count = 1
+    nics: Count | None = None
     sockets: Count = 1
     l3_groups: Index | None = None
     numa_nodes: Count | None = None

@@ -102,7 +102,7 @@ class MPITrace(Recorded):
         path: A folder of liballprof's or `detour trace`'s files, one of those, or an .otf2 file.
         point_to_point: Whether to replay those calls. The computation stays either way.
         collectives: The same for collectives.
-        algorithms: For operations that are not to use their default: {"allreduce": "ring"}.
+        algorithms: For operations that are not to use "auto": {"allreduce": "ring"}.
         in_place: Whether the collectives of a Score-P trace have MPI_IN_PLACE, for those whose
             sizes do not tell.
     """
@@ -159,6 +159,15 @@ class MPITrace(Recorded):
         """Those that communicate and are not modelled. Their time counts as computation."""
         return dict(self._calls.unmodelled)
 
+    @property
+    def _leaves_a_choice(self) -> bool:
+        """Whether it replays a collective whose algorithm the library chooses."""
+        from detour._readers.mpi.table import Column, Kind
+
+        kinds = map(Kind, set(self._calls.rows[:, Column.KIND].tolist()))
+        called = {kind.name.lower() for kind in kinds if kind >= Kind.BARRIER}
+        return self.collectives and bool(called - dict(self.algorithms).keys())
+
     def _packed(self) -> "NDArray[np.int64]":
         import numpy as np
 
@@ -172,10 +181,12 @@ class MPITrace(Recorded):
         ]
         return np.concatenate([np.asarray(part, dtype=np.int64) for part in parts])
 
-    def _scripts(self, ranks: int, seed: int) -> _native.Scripts:
+    def _scripts(self, ranks: int, seed: int, lowering: _native.Lowering) -> _native.Scripts:
         files = list(map(str, self._calls.files))
         switches = (self.point_to_point, self.collectives)
-        return _native.replay(self._packed(), files, ranks, *switches, dict(self.algorithms))
+        return _native.replay(
+            self._packed(), files, ranks, *switches, dict(self.algorithms), lowering
+        )
 
     def _inputs(self) -> list[Path]:
         return [holder] if (holder := holder_of(self.path)) else list(self._calls.inputs)

@@ -40,7 +40,7 @@ def _warn(message: str) -> None:
     warnings.warn(message, DetourWarning, stacklevel=3)
 
 
-def _cells(line: str) -> list[str]:
+def cells_in(line: str) -> list[str]:
     # A comma separates cells only where nothing else does. Elsewhere it is a decimal comma.
     if ";" in line or "|" in line:
         cells = re.split("[;|]", line)
@@ -77,7 +77,7 @@ def _rows(path: Path, layout: _Layout) -> Iterator[tuple[str, list[float]]]:
                 raise DetourError(f"{where}: {line!r:.40} is no row. Remove it, or put # first.")
             titles.add(line)
             continue
-        cells = _cells(line)
+        cells = cells_in(line)
         if previous and number == len(lines) and _breaks_off(cells, previous):
             _warn(f"{where}: the last line breaks off, and is left out.")
             return
@@ -102,9 +102,8 @@ def _breaks_off(cells: list[str], previous: list[str]) -> bool:
     return len(cells) == _LATENCY.columns and bool(whole(previous[-1])) and not whole(cells[-1])
 
 
-def read_loggp(path: str | os.PathLike[str]) -> dict[str, float]:
-    """L, o, g and G in seconds, such that the smallest message takes its half round trip."""
-    file = absolute_path(path)
+def loggp_rows(file: Path) -> list[tuple[float, float, float, float]]:
+    """Each size, with its gap, its half round trip and its mean overhead in microseconds."""
     rows = []
     for where, (size, count, single, train, _, _, send, receive) in _rows(file, _LOGGP):
         if count < 2 or single <= 0 or train <= 0:
@@ -112,6 +111,18 @@ def read_loggp(path: str | os.PathLike[str]) -> dict[str, float]:
                 f"{where}: a gap needs n of 2 or more, and round trips above 0. {_LOGGP.remedy}"
             )
         rows.append((size, (train - single) / (count - 1), single / 2, (send + receive) / 2))
+    return rows
+
+
+def latency_rows(file: Path) -> list[tuple[float, float]]:
+    """Each sample's size, and its half round trip in microseconds."""
+    return [(size, half_trip) for _, (size, half_trip) in _rows(file, _LATENCY)]
+
+
+def read_loggp(path: str | os.PathLike[str]) -> dict[str, float]:
+    """L, o, g and G in seconds, such that the smallest message takes its half round trip."""
+    file = absolute_path(path)
+    rows = loggp_rows(file)
     sizes, gaps = [row[0] for row in rows], [row[1] for row in rows]
     if len(set(sizes)) < 2:
         raise DetourError(f"{file}: G needs two message sizes or more. Measure a range of sizes.")

@@ -10,6 +10,7 @@ from typing import cast
 from detour._model.ember.app import Ember
 from detour._model.experiment import Experiment
 from detour._model.merlin import Merlin
+from detour._model.recorded import MPITrace
 from detour._model.storage.policies import PERIODIC
 from detour._model.storage.study import Study
 from detour._model.tasks.app import Tasks
@@ -24,6 +25,7 @@ def _differs_from_first_release(study: Experiment, inputs: list[str]) -> bool:
         or (study.scheduler._reserved() is not None and len(study.enclaves) > 1)
         or (isinstance(study.app, Tasks) and study.app.mapping == "dynamic" and loaded)
         or study.storage is not None
+        or (isinstance(study.app, MPITrace) and study.app._leaves_a_choice)
         or any(name.endswith(".otf2") for name in inputs)
     )
 

@@ -9,7 +9,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from detour import _native
 from detour._base.description import Description
+from detour._model.collectives import Collective
+from detour._model.experiment import Experiment
 
 _ALWAYS_NAMED = tomllib.loads(Path(__file__).with_name("always_named.toml").read_text())
 
@@ -24,19 +27,27 @@ def _is_later_default(part: Description, name: str) -> bool:
     return name not in always and getattr(part, name) == part._validated(name, field.default)
 
 
-def _pruned(value: object, data: Any) -> Any:
+def _pruned(value: object, data: Any, chooses: bool) -> Any:
+    if isinstance(value, Collective) and "algorithm" not in data:
+        usual = "auto" if chooses else _native.algorithms_of(value._operation)[0]
+        value = value.replace(algorithm=usual)
+        data = value.to_dict()
     if isinstance(value, Description) and isinstance(data, dict):
         return {
-            name: _pruned(getattr(value, name, None), item)
+            name: _pruned(getattr(value, name, None), item, chooses)
             for name, item in data.items()
             if not _is_later_default(value, name)
         }
     if isinstance(value, tuple) and isinstance(data, list):
-        return [_pruned(*pair) for pair in zip(value, data, strict=True)]
+        return [_pruned(*pair, chooses) for pair in zip(value, data, strict=True)]
     return data
 
 
 def named_fields(study: Description) -> dict[str, Any]:
-    """Its `to_dict()`, without the later fields that are at their defaults."""
-    data: dict[str, Any] = _pruned(study, study.to_dict())
+    """Its `to_dict()`, without the later fields that are at their defaults.
+
+    A collective that leaves its algorithm to the network is named by the one that it gets.
+    """
+    chooses = isinstance(study, Experiment) and study.machine.network._chooses_algorithms
+    data: dict[str, Any] = _pruned(study, study.to_dict(), chooses)
     return data

@@ -159,9 +159,11 @@ def _network(experiment: Experiment, layout: Layout) -> Plan:
 
 def _dry_run(experiment: Experiment) -> None:
     """Finds and names deadlocks and unmatched messages, in a fraction of SST's time."""
-    eager = LogGOPS("1us", "1us", 0, 0, S=LARGEST_SIZE)
-    dry = experiment._alone()
-    embedded.simulate(dry, eager, dry._node_model(), 1, lambda _: None)
+    network, dry = experiment.machine.network, experiment._alone()
+    library: dict[str, Any] = {"library": network.library, "node_aware": network.node_aware}
+    eager = LogGOPS("1us", "1us", 0, 0, S=LARGEST_SIZE, **library)
+    dry = dry.replace(machine=dry.machine.replace(network=eager))
+    embedded.simulate(dry, dry._node_model(), 1, lambda _: None)
 
 
 def _add_tasks(plan: Plan, experiment: Experiment, app: Tasks, folder: Path) -> None:
@@ -207,6 +209,7 @@ def write_plan(
         "ranks_per_node": experiment.machine.ranks_per_node,
         "output": name,
         "core": {"seed": str(experiment.seed), "overhead": overhead}
+        | {"library": network.library, "node_aware": network.node_aware}
         | experiment.machine._node_parameters(),
         "scheduler": _lowered(experiment.scheduler),
         "noise": [

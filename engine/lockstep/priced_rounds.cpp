@@ -1,0 +1,74 @@
+#include "engine/lockstep/priced_rounds.hpp"
+
+#include "engine/lockstep/kernels.hpp"
+
+namespace detour {
+namespace {
+
+constexpr std::size_t most_kept = 1 << 14;
+
+std::vector<std::int8_t> near_seats(const Exchange::Peers& peers_of, Rank per_node, Rank ranks) {
+    const auto seats = static_cast<std::size_t>(per_node);
+    std::vector<Rank> peers(seats);
+    peers_of(0, peers);
+    std::vector<std::int8_t> near(std::min(seats + most_lanes, static_cast<std::size_t>(ranks)));
+    for (std::size_t seat = 0; seat < seats; ++seat) near[seat] = peers[seat] < per_node ? -1 : 0;
+    for (std::size_t done = seats; done < near.size(); done *= 2)
+        std::copy_n(near.data(), std::min(done, near.size() - done), near.data() + done);
+    return near;
+}
+
+}  // namespace
+
+PricedExchange::PricedExchange(Exchange exchange, const Network& network)
+    : Exchange(std::move(exchange)),
+      far(network.cost(size, false, traffic)),
+      is_large(network.is_large(size)),
+      can_be_near(network.has_near() && nearest < network.ranks_per_node) {
+    near = can_be_near ? network.cost(size, true, traffic) : far;
+    if (!can_be_near || !alike_on_nodes(network.ranks_per_node)) return;
+    near_targets = near_seats(targets, network.ranks_per_node, senders.end);
+    near_sources = near_seats(sources, network.ranks_per_node, senders.end);
+}
+
+PricedRounds::PricedRounds(const Program& program, const Network& network)
+    : program_(&program), network_(&network), kept_(program.phases.size()) {
+    // The kernels add message costs without a check, within the room above the time limit.
+    constexpr Picoseconds longest_communication = 12 * hour;
+    Wide total = 0;
+    std::size_t made = 0;
+    const Picoseconds jitter =
+        network.extra_latencies.empty() ? 0 : std::ranges::max(network.extra_latencies);
+    const auto note = [&](const MessageCost& cost) {
+        const Wide sending = Wide{cost.overhead} + cost.per_byte;
+        const Wide receiving = Wide{cost.handling} + cost.streaming;
+        send_port = send_port || cost.gap > sending;
+        receive_port = receive_port || cost.gap > receiving;
+        return sending + receiving + (2 * Wide{cost.gap}) + cost.latency + jitter;
+    };
+    for (std::size_t phase = 0; phase < kept_.size(); ++phase) {
+        const auto* found = std::get_if<Communication>(&program.phases[phase]);
+        for (std::int64_t k = 0; found != nullptr && k < found->pattern.rounds; ++k, ++rounds) {
+            const std::shared_ptr<const PricedRound> round = of(phase, k);
+            exchanges = std::max(exchanges, round->size());
+            for (const PricedExchange& each : *round)
+                total += std::max(note(each.far), note(each.near));
+            made += round->size();
+            if (made <= most_kept) kept_[phase].push_back(round);
+        }
+    }
+    require(total <= longest_communication,
+            "machine.network: the messages of one iteration take over 12 hours, the most that "
+            "the engine allows. Check the units of its parameters and the message sizes.");
+}
+
+std::shared_ptr<const PricedRound> PricedRounds::of(std::size_t phase, std::int64_t k) const {
+    if (k < std::ssize(kept_[phase])) return kept_[phase][static_cast<std::size_t>(k)];
+    Round plain = std::get<Communication>(program_->phases[phase]).pattern.round(k);
+    auto round = std::make_shared<PricedRound>();
+    round->reserve(plain.size());
+    for (Exchange& exchange : plain) round->emplace_back(std::move(exchange), *network_);
+    return round;
+}
+
+}  // namespace detour

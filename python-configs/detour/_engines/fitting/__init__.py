@@ -1,0 +1,1 @@
+"""Fits a Fabric to the times that benchmarks measured."""

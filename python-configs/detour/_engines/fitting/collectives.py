@@ -1,0 +1,136 @@
+"""Refines a fabric until it takes the times of measured collectives.
+
+A search asks for thousands of times, so it uses each collective's outline. The engine's own times
+then correct the outlines, and the search goes on from there.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from detour import _native
+from detour._engines.fitting.modelled import Call
+from detour._engines.fitting.paths import Floats
+from detour._engines.fitting.unknowns import Unknowns
+from detour._model.fabric import Fabric
+from detour._readers.benchmarks.marks import Mark
+
+# Rows that miss by more than this count by their distance and not by its square, so that one
+# disturbed run does not drag the others along.
+_ROBUST = 0.1
+_STEP = 0.01
+# The first of these wins unless another is clearly better. Libraries that derive from MPICH 3, such
+# as Cray's, keep recursive doubling up to 2 KiB, and MPICH's own cvars.txt still names that size.
+_LIBRARIES = [
+    {"library": library, "node_aware": node_aware, "short_allreduce": short}
+    for node_aware in (True, False)
+    for library, short in (("openmpi", 0), ("mpich", 0), ("mpich", 2048))
+]
+_CLEARLY = 0.95
+
+
+@dataclasses.dataclass
+class _Row:
+    call: Call
+    outline: _native.Outline
+
+
+class _Search:
+    """For one choice of library."""
+
+    def __init__(self, fabric: Fabric, rows: list[_Row], unknowns: Unknowns) -> None:
+        self._rows, self._unknowns = rows, unknowns
+        self._outlines = [row.outline for row in rows]
+        self._measured = np.log([row.call.mark.time_us for row in rows])
+        self._corrections = np.zeros(len(rows))
+        self._network = fabric._native_network()
+        self.vector = unknowns.usual
+        self.cost = np.inf
+
+    def _estimates(self, vector: Floats) -> Floats:
+        self._unknowns.apply(vector, self._network)
+        # An outline knows its own nodes. This only tells that there are paths within them.
+        self._network.ranks_per_node = 2
+        estimates: Floats = np.log(_native.estimates(self._outlines, self._network).clip(1) / 1e6)
+        return estimates
+
+    def _residuals(self, vector: Floats) -> Floats:
+        misses = self._estimates(vector) + self._corrections - self._measured
+        softened = misses * np.sqrt(2 / (1 + np.hypot(1, misses / _ROBUST)))
+        return np.concatenate([softened, self._unknowns.doubts(vector)])
+
+    def correct(self) -> None:
+        estimates = self._estimates(self.vector)
+        exact = [max(row.call.time(self._network), 1e-6) for row in self._rows]
+        self._corrections = np.log(exact) - estimates
+        self.cost = float(np.square(self._residuals(self.vector)).sum())
+
+    def descend(self, *starts: Floats) -> None:
+        from scipy.optimize import least_squares
+
+        unknowns, free = self._unknowns, self._unknowns.free
+
+        def residuals(entries: Floats) -> Floats:
+            vector = unknowns.usual.copy()
+            vector[free] = entries
+            return self._residuals(vector)
+
+        def slopes(entries: Floats) -> Floats:
+            """The steps are long, because costs are whole picoseconds and limits set in at once."""
+            here = residuals(entries)
+            moved = [residuals(entries + step) for step in _STEP * np.eye(len(free))]
+            return np.transpose(moved - here) / _STEP
+
+        if len(free):
+            bounds = (unknowns.low[free], unknowns.high[free])
+            options = {"bounds": bounds, "method": "dogbox", "ftol": 1e-3, "max_nfev": 30}
+            found = [least_squares(residuals, start[free], slopes, **options) for start in starts]
+            self.vector = unknowns.usual.copy()
+            self.vector[free] = min(found, key=lambda each: each.cost).x
+
+
+def _sort_of(mark: Mark, fabric: Fabric) -> tuple[object, ...]:
+    """Libraries that agree in this send the same messages."""
+    if mark.algorithm and "node" not in mark.algorithm.lower() and "-broad" not in mark.algorithm:
+        return (mark,)
+    ranks = mark.nodes * mark.ranks_per_node
+    choice = _native.choice_for(
+        mark.operation, mark.bytes, ranks, fabric._lowering(mark.ranks_per_node)
+    )
+    nested = choice[0] in ("node-aware", "reduce-broadcast") or mark.algorithm
+    return (mark, choice, (fabric.library, fabric.short_allreduce) if nested else None)
+
+
+def refined(
+    marks: Sequence[Mark], fabric: Fabric, unknowns: Unknowns, held: Mapping[str, Any]
+) -> tuple[Floats, dict[str, Any], bool]:
+    """The best vector and library, and whether the rows told libraries apart at all."""
+    known: dict[tuple[object, ...], _Row] = {}
+    searches: dict[tuple[object, ...], tuple[dict[str, Any], _Search]] = {}
+    for choice in _LIBRARIES:
+        library = {name: held.get(name, value) for name, value in choice.items()}
+        if library["library"] != choice["library"]:
+            continue
+        each = fabric.replace(**library)
+        sorts = tuple(_sort_of(mark, each) for mark in marks)
+        for mark, sort in zip(marks, sorts, strict=True):
+            if sort not in known:
+                call = Call(mark, each)
+                known[sort] = _Row(call, _native.Outline(call.program, mark.ranks_per_node))
+        if sorts not in searches:
+            search = _Search(each, [known[sort] for sort in sorts], unknowns)
+            search.descend(*unknowns.starts())
+            search.correct()
+            searches[sorts] = library, search
+    # Only those that come near the best are worth the engine's time.
+    least = min(search.cost for _, search in searches.values())
+    close = [pair for pair in searches.values() if pair[1].cost <= 1.5 * least]
+    for (_, search), _ in itertools.product(close, range(2)):
+        search.descend(search.vector)
+        search.correct()
+    least = min(search.cost for _, search in close)
+    library, search = next(pair for pair in close if _CLEARLY * pair[1].cost <= least)
+    return search.vector, library, len(searches) > 1

@@ -1,0 +1,134 @@
+"""What collectives can tell of a fabric, as one vector. Each entry is a natural logarithm."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from detour import _native
+from detour._engines.fitting.paths import Floats, Measured, rounded, size_class
+from detour._engines.fitting.point_to_point import Basis
+
+# The sizes at which a collective's message may cost more than a ping-pong's.
+SIZES = np.array([8.0, 2**8, 2**12, 2**16, 2**20])
+# In a collective both ranks of a pair send and receive, and they are further apart than those of a
+# ping-pong. Until collectives are measured, that adds this share of a small message's time.
+USUAL_EXTRA = 0.25
+
+# For each size, by what factor the part of a ping-pong that it stands for grows in a collective.
+_BETWEEN, _WITHIN = slice(0, 5), slice(5, 10)
+# These are factors on the figures of the basis, but for the last: how much longer than the least
+# the NICs take for a message, in units of `_USUAL_MESSAGE` and plus 1.
+_REDUCTION, _NIC_BANDWIDTH, _COPY_BANDWIDTH, _NIC_MESSAGE = range(10, 14)
+_USUAL_MESSAGE = 0.01
+_OF_FIELD = {
+    "extra_between": _BETWEEN,
+    "extra_within": _WITHIN,
+    "reduction": _REDUCTION,
+    "nic_bandwidth": _NIC_BANDWIDTH,
+    "copy_bandwidth": _COPY_BANDWIDTH,
+    "nic_rate": _NIC_MESSAGE,
+}
+_FAR = math.log(1e3)
+
+
+class Unknowns:
+    """Turns vectors into fabrics. Their bounds keep all from being faster than was measured."""
+
+    def __init__(self, basis: Basis, held: Mapping[str, Any]) -> None:
+        self._basis, self._held = basis, held
+        self.usual = np.zeros(14)
+        self.usual[[_BETWEEN.start, _WITHIN.start]] = math.log1p(USUAL_EXTRA)
+        self.low, self.high = np.zeros(14), np.full(14, _FAR)
+        self.low[_REDUCTION] = -_FAR
+        self.low[_COPY_BANDWIDTH] = math.log(basis.within.bandwidth / basis.copy_bandwidth)
+        # A node has a few NICs, each of which one pair of ranks nearly fills.
+        self.high[_NIC_BANDWIDTH] = math.log(16)
+        free = np.ones(14, bool)
+        for name in held.keys() & _OF_FIELD:
+            free[_OF_FIELD[name]] = False
+        # What several pairs measured at once is known.
+        free[[_NIC_BANDWIDTH, _NIC_MESSAGE]] &= "nic_rate" in basis.assumed
+        free[_BETWEEN] &= basis.between is not None
+        self.free = np.flatnonzero(free)
+
+    def starts(self) -> list[Floats]:
+        """A limit that nothing reaches has no slope, so the second start has tighter ones."""
+        tight = self.usual.copy()
+        tight[_NIC_MESSAGE] = math.log(10)
+        tight[_COPY_BANDWIDTH] = self.low[_COPY_BANDWIDTH] / 2
+        return [self.usual, np.where(np.isin(range(14), self.free), tight, self.usual)]
+
+    def doubts(self, vector: Floats) -> Floats:
+        """Residuals that draw it to the usual values, and neighbouring sizes to each other."""
+        change = vector - self.usual
+        steps = np.concatenate([np.diff(change[_BETWEEN]), np.diff(change[_WITHIN])])
+        return np.concatenate([0.03 * change, 0.1 * steps])
+
+    def untold(self, vector: Floats) -> set[str]:
+        """The fields that it leaves at their usual values."""
+        moved = np.abs(vector - self.usual) > 0.01
+        return {name for name, entries in _OF_FIELD.items() if not moved[entries].any()}
+
+    @staticmethod
+    def _extra(path: Measured, entries: Floats) -> tuple[float, Floats]:
+        """For each message, and for each byte at each size but the first."""
+        growth = np.expm1(entries)
+        per_byte = np.maximum(path.trip.at(SIZES) - path.latency, SIZES / path.bandwidth) / SIZES
+        return float(growth[0] * path.latency), np.append(0, (growth * per_byte)[1:])
+
+    def _figures(self, vector: Floats) -> dict[str, float]:
+        """In microseconds, for a byte or for a message."""
+        basis, factors = self._basis, np.exp(vector)
+        least = 1 / basis.nic_rate if basis.nic_rate else 0
+        message = least + (factors[_NIC_MESSAGE] - 1) * _USUAL_MESSAGE
+        return {
+            "nic_byte": basis.nic_bandwidth and 1 / (basis.nic_bandwidth * factors[_NIC_BANDWIDTH]),
+            "nic_message": min(message, basis.between.small_gap) if basis.between else 0,
+            "memory_byte": 1 / (basis.copy_bandwidth * factors[_COPY_BANDWIDTH]),
+            "reduction": basis.reduction * factors[_REDUCTION],
+        }
+
+    def apply(self, vector: Floats, network: _native.Network) -> None:
+        """Sets those of `fields` that are not held. It is many times as fast, for a search."""
+        names = ("nic_bandwidth", "nic_rate", "copy_bandwidth", "reduction")
+        for name, (key, value) in zip(names, self._figures(vector).items(), strict=True):
+            if name not in self._held:
+                setattr(network, key, value * 1e6)
+        if self._basis.between and "extra_between" not in self._held:
+            each, per_byte = self._extra(self._basis.between, vector[_BETWEEN])
+            rows = zip(SIZES, per_byte * 1e6, strict=True)
+            network.set_extra_between([(int(s), round(each * 1e6), 0, 0, G, 0) for s, G in rows])
+        if "extra_within" not in self._held:
+            each, per_byte = self._extra(self._basis.within, vector[_WITHIN])
+            rows = zip(SIZES, per_byte * 1e6, strict=True)
+            network.set_extra_within([(int(s), round(each * 1e6), 0, 0, 0, O) for s, O in rows])
+
+    def fields(self, vector: Floats) -> dict[str, Any]:
+        """Those of a `Fabric`, with the held ones."""
+        figures, basis = self._figures(vector), self._basis
+        fields: dict[str, Any] = {
+            "reduction": rounded(figures["reduction"] / 1e6),
+            "copy_bandwidth": rounded(1e6 / figures["memory_byte"]),
+        }
+        paths = [("extra_within", "O", basis.within, _WITHIN)]
+        if basis.between:
+            paths.append(("extra_between", "G", basis.between, _BETWEEN))
+            total = 1 / figures["nic_byte"]
+            seen = 1 if "nic_bandwidth" in self._held else round(total / basis.between.bandwidth)
+            nics = fields["nics"] = self._held.get("nics", max(seen, 1))
+            fields["nic_bandwidth"] = rounded(1e6 * total / nics)
+            if figures["nic_message"] > _USUAL_MESSAGE / 100:
+                fields["nic_rate"] = rounded(1e6 / figures["nic_message"] / nics)
+        for name, term, path, entries in paths:
+            each, per_byte = self._extra(path, vector[entries])
+            # Below a thousandth of a ping-pong's time, a cost is an artefact of the search.
+            per_byte *= per_byte * path.bandwidth > 1e-3
+            each *= each > 1e-3 * path.latency
+            classes = [
+                size_class(size, L=each, **{term: extra})
+                for size, extra in zip(SIZES, per_byte, strict=True)
+            ]
+            fields[name] = classes if per_byte.any() else classes[: int(each > 0)]
+        return fields | dict(self._held)

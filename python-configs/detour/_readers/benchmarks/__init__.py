@@ -1,0 +1,1 @@
+"""The readers of MPI benchmarks: those of OSU, Intel and Netgauge, and plain tables."""

@@ -1,0 +1,107 @@
+"""One measured time, and what the readers of benchmarks have in common."""
+
+import dataclasses
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from detour._base.errors import DetourError
+from detour._readers.netgauge import cells_in
+
+COLUMNS = ("operation", "algorithm", "nodes", "ranks_per_node", "bytes", "time_us")
+# Between two ranks, or between several pairs at once.
+PAIRWISE = ("pingpong", "stream", "bistream", "overhead")
+COLLECTIVES = (
+    *("barrier", "allreduce", "broadcast", "reduce"),
+    *("scatter", "gather", "allgather", "alltoall"),
+)
+OPERATIONS = (*PAIRWISE, "sendrecv", *COLLECTIVES)
+LONGEST_MICROSECONDS = 3.6e9
+
+# What srun --label and mpirun --tag-output put before each line.
+_LABEL = re.compile(r"^\s*(?:\d+: |\[\d+,\d+\]<std\w+>:)")
+_NUMBER = re.compile(r"\+?(?:\d{1,20}[.,]?\d{0,20}|[.,]\d{1,20})(?:[eE][-+]?\d{1,2})?")
+
+
+class Mark(NamedTuple):
+    """A row of `COLUMNS`. `algorithm` is empty where the library chose."""
+
+    operation: str
+    algorithm: str
+    nodes: int
+    ranks_per_node: int
+    bytes: int
+    time_us: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """What is known of the run that a test was part of."""
+
+    nodes: int | None = None
+    ranks_per_node: int | None = None
+    ranks: int | None = None
+
+    def or_else(self, other: "Job") -> "Job":
+        pairs = zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)
+        return Job(*(own or fallback for own, fallback in pairs))
+
+
+@dataclasses.dataclass
+class Test:
+    """One table of a benchmark's output.
+
+    Attributes:
+        line: The index of its first line.
+        ranks: Those that took part, if it says so.
+        idle: The job's further ranks.
+        times: Microseconds, by bytes.
+    """
+
+    operation: str
+    line: int
+    algorithm: str = ""
+    ranks: int | None = None
+    idle: int = 0
+    times: dict[int, float] = dataclasses.field(default_factory=dict)
+
+
+def without_label(line: str) -> str:
+    return _LABEL.sub("", line).strip()
+
+
+def numbers_in(line: str) -> list[float]:
+    """Those of a row. None for a line that holds anything else."""
+    cells = cells_in(line[:2000])
+    if not all(map(_NUMBER.fullmatch, cells)):
+        return []
+    return [float(cell.replace(",", ".")) for cell in cells]
+
+
+def cut_off(path: Path, line: int) -> DetourError:
+    return DetourError(
+        f"{path}:{line + 1}: the file breaks off in the middle of a test. Copy it again, or remove "
+        "that test from it."
+    )
+
+
+def breaks_off(line: str, previous: str) -> bool:
+    """Whether the last line of a file is only the start of a row like the one before it."""
+    cells, whole = cells_in(line), cells_in(previous)
+    if not numbers_in(line) or len(cells) != len(whole):
+        return bool(numbers_in(line)) and len(cells) < len(whole)
+    # The benchmarks print a fixed number of decimals. A spreadsheet does not, but it leaves no
+    # runs of spaces either.
+    decimals = [len(row[-1].partition(".")[2]) for row in (cells, whole)]
+    return "  " in line and decimals[0] < decimals[1]
+
+
+def medians(marks: Iterable[Mark]) -> list[Mark]:
+    """One for each kind of measurement, in the order in which they first came."""
+    times: dict[Mark, list[float]] = defaultdict(list)
+    for mark in marks:
+        times[mark._replace(time_us=0)].append(mark.time_us)
+    return [key._replace(time_us=statistics.median(each)) for key, each in times.items()]
