@@ -43,7 +43,7 @@ class Replay {
         for (Rank rank = 0; rank < traced_; ++rank) {
             for (const TracedCall& call : calls_of(rank)) check(rank, call);
         }
-        if (options_.lowering.shared) count_sharing();
+        if (options_.lowering.knows_nodes) count_sharing();
     }
 
     [[nodiscard]] std::string place(Rank rank, std::int64_t line) const {
@@ -252,11 +252,12 @@ class Replay {
             .algorithm = given != options_.algorithms.end() ? given->second : "auto",
             .size = call.size,
             .library = options_.lowering.library,
-            .per_node = together};
+            .per_node = together,
+            .pairs_neighbours = options_.lowering.knows_nodes};
         const Pattern pattern = lower(collective, team.rooting.ranks);
-        lowered = std::make_shared<const Lowered>(
-            Lowered{Rounds(options_.lowering.shared ? shared(pattern, sort, together) : pattern),
-                    Rooting::of(collective, team.rooting.ranks, 0).block});
+        lowered = std::make_shared<const Lowered>(Lowered{
+            Rounds(options_.lowering.knows_nodes ? shared(pattern, sort, together) : pattern),
+            Rooting::of(collective, team.rooting.ranks, 0).block});
         return lowered;
     }
 

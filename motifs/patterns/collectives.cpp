@@ -141,6 +141,7 @@ Collective chosen(Collective call, Rank ranks) {
     const Choice choice = choice_of(call.library, call.operation, ranks, call.size);
     call.algorithm = choice.algorithm;
     call.radix = choice.radix;
+    call.pairs_neighbours = call.pairs_neighbours || call.per_node > 1;
     // Open MPI's rules leave a pipeline's data in one piece.
     call.segment = std::max<Bytes>(call.size, 1);
     return call;

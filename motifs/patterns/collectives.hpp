@@ -18,6 +18,9 @@ struct Collective {
     Bytes segment = 8192;    ///< Of a pipeline.
     Library library{};
     Rank per_node = 1;  ///< Its ranks fill nodes in turn, so many to each. 1 if they do not.
+    /// Whether the ranks beyond a power of two are paired with neighbours, as libraries do it, and
+    /// not with the first ranks.
+    bool pairs_neighbours = false;
 };
 
 /// The algorithms that an operation has, the textbook's first. None for an unknown operation.

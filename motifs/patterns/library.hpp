@@ -20,8 +20,8 @@ struct Library {
 struct Lowering {
     Library library;
     Rank ranks_per_node = 1;
-    bool chooses = false;  ///< Whether a collective without an algorithm takes the library's.
-    bool shared = false;   ///< Whether the messages need to know their crowds.
+    bool chooses = false;      ///< Whether a collective without an algorithm takes the library's.
+    bool knows_nodes = false;  ///< Whether the network tells which ranks share a node.
 };
 
 struct Choice {

@@ -37,7 +37,8 @@ Pattern collective_from(Arguments& arguments, Rank ranks, const Lowering& loweri
                           .radix = arguments.integer("radix", Collective().radix),
                           .segment = arguments.integer("segment", Collective().segment),
                           .library = lowering.library,
-                          .per_node = groups.per_node(lowering.ranks_per_node)};
+                          .per_node = groups.per_node(lowering.ranks_per_node),
+                          .pairs_neighbours = lowering.knows_nodes};
     return in_groups(lower(call, groups.size), groups, Rooting::of(call, groups.size, root), ranks);
 }
 
@@ -88,7 +89,7 @@ Phase parse_phase(const std::string& line, Rank ranks, const Lowering& lowering)
     Arguments arguments(line);
     Phase phase = phase_from(arguments, ranks, lowering);
     arguments.require_all_read();
-    if (!lowering.shared) return phase;
+    if (!lowering.knows_nodes) return phase;
     if (auto* messages = std::get_if<Communication>(&phase))
         messages->pattern = with_crowds(messages->pattern, lowering.ranks_per_node);
     if (auto* wave = std::get_if<Wavefront>(&phase))

@@ -3,35 +3,77 @@
 namespace detour::algorithms {
 namespace {
 
-Rank power_of_two_in(Rank ranks) {
-    return static_cast<Rank>(std::bit_floor(static_cast<std::uint64_t>(ranks)));
-}
+/// The power of two among any number of ranks that runs an algorithm. Each of the others hands its
+/// data to a member beforehand, and gets the result back afterwards.
+class Members {
+  public:
+    Members(Rank ranks, bool pairs_neighbours)
+        : ranks_(ranks),
+          count_(static_cast<Rank>(std::bit_floor(static_cast<std::uint64_t>(ranks)))),
+          pairs_(pairs_neighbours ? ranks - count_ : 0) {}
 
-/// Runs a pattern for a power of two among any number of ranks: those beyond it hand their data
-/// to the first ranks beforehand.
-Pattern folded(const Pattern& inner, Rank ranks, Bytes size, bool reduces) {
-    const Rank whole = power_of_two_in(ranks);
-    if (whole == ranks) return inner;
-    const Pattern handing = pattern_of({{rotate({whole, ranks}, 0, 0, size)}});
-    return then(reduces ? reducing(handing) : handing, inner);
-}
+    [[nodiscard]] Rank count() const { return count_; }
 
-/// Afterwards they get the result back.
-Pattern unfolded(const Pattern& inner, Rank ranks, Bytes size) {
-    const Rank whole = power_of_two_in(ranks);
-    if (whole == ranks) return inner;
-    return then(inner, pattern_of({{rotate({0, ranks - whole}, whole, 0, size)}}));
-}
+    /// Each member swaps with the one whose number differs from its own in `bit`.
+    [[nodiscard]] Exchange swap(Rank bit, Bytes size) const {
+        if (pairs_ == 0) return swap_across(count_, bit, size);
+        const auto partner = across(bit, 0, count_);
+        Exchange swapped = exchange({0, ranks_}, partner, {0, ranks_}, partner, size);
+        swapped.nearest = bit;
+        return swapped;
+    }
+
+    /// The same, but only the first `bit` members send.
+    [[nodiscard]] Exchange spread(Rank bit, Bytes size) const {
+        if (pairs_ == 0) return rotate({0, bit}, bit, 0, size);
+        const Ranks all{0, std::min(4 * bit, ranks_)};
+        return exchange(all, across(bit, 0, bit), all, across(bit, bit, 2 * bit), size);
+    }
+
+    /// The others' messages to the members.
+    [[nodiscard]] Pattern handing_in(Bytes size) const {
+        if (count_ == ranks_) return pattern_of({});
+        if (pairs_ == 0) return pattern_of({{rotate({count_, ranks_}, 0, 0, size)}});
+        const auto even = [](Rank rank) { return rank % 2 == 0 ? nobody : rank - 1; };
+        const auto odd = [](Rank rank) { return rank % 2 == 0 ? rank + 1 : nobody; };
+        return pattern_of({{exchange({0, 2 * pairs_}, even, {0, 2 * pairs_}, odd, size)}});
+    }
+
+    [[nodiscard]] Pattern reducing_around(const Pattern& inner, Bytes size) const {
+        return then(then(reducing(handing_in(size)), inner), reversed(handing_in(size)));
+    }
+
+  private:
+    /// The partners of the members from `first` up to `end`.
+    struct Across {
+        Rank pairs, bit, first, end;
+
+        Rank operator()(Rank rank) const {
+            const bool paired = rank < 2 * pairs;
+            const Rank member = paired ? rank >> 1 : rank - pairs;
+            const Rank partner = member ^ bit;
+            const bool sits_out = (paired && (rank & 1) != 0) || member < first || member >= end;
+            return sits_out ? nobody : partner + std::min(partner, pairs);
+        }
+    };
+
+    [[nodiscard]] Across across(Rank bit, Rank first, Rank end) const {
+        return {pairs_, bit, first, end};
+    }
+
+    Rank ranks_;
+    Rank count_;
+    Rank pairs_;  ///< Of the first so many pairs of ranks, only the even ones are members.
+};
 
 Pattern ring(std::int64_t rounds, Rank ranks, Bytes size) {
     return {rounds, [=](std::int64_t) -> Round { return {rotate({0, ranks}, 0, 1, size)}; }};
 }
 
-/// After round k, each rank of the first power of two keeps one part in 2^(k+1).
-Pattern halving(const Collective& call, Rank ranks) {
-    const Rank whole = power_of_two_in(ranks);
-    return {ceil_log2(whole), [whole, size = call.size](std::int64_t k) -> Round {
-                return {swap_across(whole, Rank{1} << k, ceil_divide(size, Rank{2} << k))};
+/// After round k, each member keeps one part in 2^(k+1).
+Pattern halving(const Members& members, Bytes size) {
+    return {ceil_log2(members.count()), [=](std::int64_t k) -> Round {
+                return {members.swap(Rank{1} << k, ceil_divide(size, Rank{2} << k))};
             }};
 }
 
@@ -44,12 +86,11 @@ Pattern dissemination(const Collective& call, Rank ranks) {
 }
 
 Pattern recursive_doubling(const Collective& call, Rank ranks) {
-    const Rank whole = power_of_two_in(ranks);
-    const auto round = [whole, size = call.size](std::int64_t k) -> Round {
-        return {swap_across(whole, Rank{1} << k, size)};
+    const Members members(ranks, call.pairs_neighbours);
+    const auto round = [members, size = call.size](std::int64_t k) -> Round {
+        return {members.swap(Rank{1} << k, size)};
     };
-    return unfolded(folded(reducing({ceil_log2(whole), round}), ranks, call.size, true), ranks,
-                    call.size);
+    return members.reducing_around(reducing({ceil_log2(members.count()), round}), call.size);
 }
 
 Pattern ring_allreduce(const Collective& call, Rank ranks) {
@@ -63,23 +104,25 @@ Pattern ring_allgather(const Collective& call, Rank ranks) {
 
 /// A reduce-scatter by recursive halving, and an allgather that retraces it.
 Pattern rabenseifner(const Collective& call, Rank ranks) {
-    const Pattern halves = halving(call, ranks);
-    return unfolded(folded(then(reducing(halves), reversed(halves)), ranks, call.size, true), ranks,
-                    call.size);
+    const Members members(ranks, call.pairs_neighbours);
+    const Pattern halves = halving(members, call.size);
+    return members.reducing_around(then(reducing(halves), reversed(halves)), call.size);
 }
 
 /// The same, but the parts go back to the root alone.
 Pattern rabenseifner_reduce(const Collective& call, Rank ranks) {
-    const Pattern halves = halving(call, ranks);
-    const Pattern scatter{halves.rounds, [size = call.size](std::int64_t k) -> Round {
-                              const Rank bit = Rank{1} << k;
-                              return {rotate({0, bit}, bit, 0, ceil_divide(size, 2 * bit))};
-                          }};
-    return folded(then(reducing(halves), reversed(scatter)), ranks, call.size, true);
+    const Members members(ranks, call.pairs_neighbours);
+    const Pattern halves = halving(members, call.size);
+    const Pattern scatter{
+        halves.rounds, [members, size = call.size](std::int64_t k) -> Round {
+            return {members.spread(Rank{1} << k, ceil_divide(size, Rank{2} << k))};
+        }};
+    return then(reducing(then(members.handing_in(call.size), halves)), reversed(scatter));
 }
 
 Pattern doubling_allgather(const Collective& call, Rank ranks) {
-    const Rank whole = power_of_two_in(ranks);
+    const Members members(ranks, false);
+    const Rank whole = members.count();
     const auto round = [whole, extra = ranks - whole, size = call.size](std::int64_t k) {
         // A block of ranks holds its own parts, and those of the ranks folded into it.
         const Rank block = Rank{1} << k;
@@ -101,8 +144,8 @@ Pattern doubling_allgather(const Collective& call, Rank ranks) {
         }
         return swaps;
     };
-    return unfolded(folded({ceil_log2(whole), round}, ranks, call.size, false), ranks,
-                    times(call.size, ranks));
+    return then(then(members.handing_in(call.size), {ceil_log2(whole), round}),
+                reversed(members.handing_in(times(call.size, ranks))));
 }
 
 Pattern bruck_allgather(const Collective& call, Rank ranks) {

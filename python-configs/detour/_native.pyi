@@ -185,7 +185,7 @@ class Lowering:
     def __init__(self) -> None: ...
     @overload
     def __init__(
-        self, library: Library, ranks_per_node: int, chooses: bool, shared: bool, /
+        self, library: Library, ranks_per_node: int, chooses: bool, knows_nodes: bool, /
     ) -> None: ...
 
 class Outline:

@@ -215,8 +215,8 @@ class Fabric(Embedded):
         return self.doubts
 
     @property
-    def _is_shared(self) -> bool:
-        return any(getattr(self, name) for name in _LIMITS)
+    def _knows_nodes(self) -> bool:
+        return bool(self.within)
 
     def _require_nodes(self, nodes: int) -> None:
         if nodes > 1 and not self.between:

@@ -42,14 +42,14 @@ class Network(Description, family=True):
         return _native.Library(self.library, self.node_aware, 0)
 
     def _lowering(self, ranks_per_node: int) -> _native.Lowering:
-        shared = self._is_shared and ranks_per_node > 1
+        knows_nodes = self._knows_nodes and ranks_per_node > 1
         return _native.Lowering(
-            self._native_library(), ranks_per_node, self._chooses_algorithms, shared
+            self._native_library(), ranks_per_node, self._chooses_algorithms, knows_nodes
         )
 
     @property
-    def _is_shared(self) -> bool:
-        """Whether a message's cost on the embedded engine depends on its node's other messages."""
+    def _knows_nodes(self) -> bool:
+        """Whether the embedded engine tells messages within a node from the others."""
         return False
 
     @property

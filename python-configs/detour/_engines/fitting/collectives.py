@@ -22,6 +22,9 @@ from detour._readers.benchmarks.marks import Mark
 # disturbed run does not drag the others along.
 _ROBUST = 0.1
 _STEP = 0.01
+# These fill a node's NICs and memory, so they alone show those limits. What else they cost, such as
+# packing their parts, must not be taken for a cost of every collective, so they count less.
+_DENSE = {"allgather": 0.3, "alltoall": 0.3}
 # The first of these wins unless another is clearly better. Libraries that derive from MPICH 3, such
 # as Cray's, keep recursive doubling up to 2 KiB, and MPICH's own cvars.txt still names that size.
 _LIBRARIES = [
@@ -29,7 +32,7 @@ _LIBRARIES = [
     for node_aware in (True, False)
     for library, short in (("openmpi", 0), ("mpich", 0), ("mpich", 2048))
 ]
-_CLEARLY = 0.95
+_CLEARLY = 0.01
 
 
 @dataclasses.dataclass
@@ -45,6 +48,8 @@ class _Search:
         self._rows, self._unknowns = rows, unknowns
         self._outlines = [row.outline for row in rows]
         self._measured = np.log([row.call.mark.time_us for row in rows])
+        weights = np.array([_DENSE.get(row.call.mark.operation, 1) for row in rows])
+        self._weights = weights / weights.max()
         self._corrections = np.zeros(len(rows))
         self._network = fabric._native_network()
         self.vector = unknowns.usual
@@ -60,12 +65,13 @@ class _Search:
     def _residuals(self, vector: Floats) -> Floats:
         misses = self._estimates(vector) + self._corrections - self._measured
         softened = misses * np.sqrt(2 / (1 + np.hypot(1, misses / _ROBUST)))
-        return np.concatenate([softened, self._unknowns.doubts(vector)])
+        return np.concatenate([self._weights * softened, self._unknowns.doubts(vector)])
 
-    def correct(self) -> None:
+    def refine(self) -> None:
         estimates = self._estimates(self.vector)
         exact = [max(row.call.time(self._network), 1e-6) for row in self._rows]
         self._corrections = np.log(exact) - estimates
+        self.descend(self.vector)
         self.cost = float(np.square(self._residuals(self.vector)).sum())
 
     def descend(self, *starts: Floats) -> None:
@@ -123,14 +129,13 @@ def refined(
         if sorts not in searches:
             search = _Search(each, [known[sort] for sort in sorts], unknowns)
             search.descend(*unknowns.starts())
-            search.correct()
+            search.refine()
             searches[sorts] = library, search
     # Only those that come near the best are worth the engine's time.
     least = min(search.cost for _, search in searches.values())
     close = [pair for pair in searches.values() if pair[1].cost <= 1.5 * least]
     for (_, search), _ in itertools.product(close, range(2)):
-        search.descend(search.vector)
-        search.correct()
+        search.refine()
     least = min(search.cost for _, search in close)
-    library, search = next(pair for pair in close if _CLEARLY * pair[1].cost <= least)
+    library, search = next(pair for pair in close if pair[1].cost <= least + _CLEARLY)
     return search.vector, library, len(searches) > 1

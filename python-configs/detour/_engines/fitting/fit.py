@@ -23,14 +23,8 @@ from detour._readers.benchmarks.table import marks_in_frame
 
 _MOST_COLLECTIVES = 2000
 _ASSUMED = {
-    "extra_between": (
-        f"In a collective, a message between nodes takes {USUAL_EXTRA:.0%} of a small one's time "
-        "longer than in a ping-pong."
-    ),
-    "extra_within": (
-        f"In a collective, a message within a node takes {USUAL_EXTRA:.0%} of a small one's time "
-        "longer than in a ping-pong."
-    ),
+    "extra_between": f"In a collective, L between nodes is {USUAL_EXTRA:.0%} longer.",
+    "extra_within": f"In a collective, L within a node is {USUAL_EXTRA:.0%} longer.",
     "library": "The algorithms of collectives are those that Open MPI chooses.",
     "S": "Messages of up to 64 KiB are sent without waiting for their receiver.",
 }

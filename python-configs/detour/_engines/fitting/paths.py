@@ -127,6 +127,11 @@ class Measured:
         return min(self.small_gap, self.latency / 4)
 
     @property
+    def L(self) -> float:
+        """Of a small message. Overheads that were measured apart can seem to leave no time."""
+        return max(self.latency - 2 * self.o, self.latency / 4)
+
+    @property
     def bandwidth(self) -> float:
         """The most that was seen, in bytes a microsecond."""
         curves = [self.trip, *([self.stream] if self.stream else [])]

@@ -15,7 +15,7 @@ from detour._readers.benchmarks.marks import Mark
 # the public runs measured, and the other two figures are usual for a server of about 2020.
 _USUAL_WITHIN = Measured(Curve(np.array([8.0, 2.0**20]), np.array([0.4, 0.4 + 2**20 / 15e3])))
 _USUAL_COPYING = 60e3
-_USUAL_REDUCTION = 1e-4
+_USUAL_REDUCTION = 5e-5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,7 +101,7 @@ def basis_of(marks: Sequence[Mark]) -> Basis:
         copying = _USUAL_COPYING
         total = max(copying, within.bandwidth) / 1e3
         assumed["copy_bandwidth"] = f"A node's ranks together copy {rounded(total):.3g} GB/s."
-    assumed["reduction"] = "A core reduces 10 GB/s."
+    assumed["reduction"] = "A core reduces 20 GB/s."
     return Basis(
         between,
         within,

@@ -11,16 +11,18 @@ from detour._engines.fitting.paths import Floats, Measured, rounded, size_class
 from detour._engines.fitting.point_to_point import Basis
 
 # The sizes at which a collective's message may cost more than a ping-pong's.
-SIZES = np.array([8.0, 2**8, 2**12, 2**16, 2**20])
-# In a collective both ranks of a pair send and receive, and they are further apart than those of a
-# ping-pong. Until collectives are measured, that adds this share of a small message's time.
-USUAL_EXTRA = 0.25
+SIZES = np.array([8.0, *(4**power for power in range(4, 11))])
+# The ranks of a collective are further apart than those of a ping-pong, and they all send at once.
+# Until collectives are measured, that adds this share of `L` to each message.
+USUAL_EXTRA = 1 / 3
 
-# For each size, by what factor the part of a ping-pong that it stands for grows in a collective.
-_BETWEEN, _WITHIN = slice(0, 5), slice(5, 10)
+# What a collective's message takes on top, as a share of a ping-pong's time and plus 1. The first
+# entry is a latency, which all sizes pay. The others are what their sizes pay for their bytes.
+_BETWEEN, _WITHIN = slice(0, len(SIZES)), slice(len(SIZES), 2 * len(SIZES))
 # These are factors on the figures of the basis, but for the last: how much longer than the least
 # the NICs take for a message, in units of `_USUAL_MESSAGE` and plus 1.
-_REDUCTION, _NIC_BANDWIDTH, _COPY_BANDWIDTH, _NIC_MESSAGE = range(10, 14)
+_REDUCTION, _NIC_BANDWIDTH, _COPY_BANDWIDTH, _NIC_MESSAGE = range(_WITHIN.stop, _WITHIN.stop + 4)
+_COUNT = _NIC_MESSAGE + 1
 _USUAL_MESSAGE = 0.01
 _OF_FIELD = {
     "extra_between": _BETWEEN,
@@ -38,14 +40,16 @@ class Unknowns:
 
     def __init__(self, basis: Basis, held: Mapping[str, Any]) -> None:
         self._basis, self._held = basis, held
-        self.usual = np.zeros(14)
-        self.usual[[_BETWEEN.start, _WITHIN.start]] = math.log1p(USUAL_EXTRA)
-        self.low, self.high = np.zeros(14), np.full(14, _FAR)
+        self.usual = np.zeros(_COUNT)
+        for path, entries in ((basis.between, _BETWEEN), (basis.within, _WITHIN)):
+            if path:
+                self.usual[entries.start] = math.log1p(USUAL_EXTRA * path.L / path.latency)
+        self.low, self.high = np.zeros(_COUNT), np.full(_COUNT, _FAR)
         self.low[_REDUCTION] = -_FAR
         self.low[_COPY_BANDWIDTH] = math.log(basis.within.bandwidth / basis.copy_bandwidth)
         # A node has a few NICs, each of which one pair of ranks nearly fills.
         self.high[_NIC_BANDWIDTH] = math.log(16)
-        free = np.ones(14, bool)
+        free = np.ones(_COUNT, bool)
         for name in held.keys() & _OF_FIELD:
             free[_OF_FIELD[name]] = False
         # What several pairs measured at once is known.
@@ -58,12 +62,12 @@ class Unknowns:
         tight = self.usual.copy()
         tight[_NIC_MESSAGE] = math.log(10)
         tight[_COPY_BANDWIDTH] = self.low[_COPY_BANDWIDTH] / 2
-        return [self.usual, np.where(np.isin(range(14), self.free), tight, self.usual)]
+        return [self.usual, np.where(np.isin(range(_COUNT), self.free), tight, self.usual)]
 
     def doubts(self, vector: Floats) -> Floats:
         """Residuals that draw it to the usual values, and neighbouring sizes to each other."""
         change = vector - self.usual
-        steps = np.concatenate([np.diff(change[_BETWEEN]), np.diff(change[_WITHIN])])
+        steps = np.concatenate([np.diff(change[part][1:]) for part in (_BETWEEN, _WITHIN)])
         return np.concatenate([0.03 * change, 0.1 * steps])
 
     def untold(self, vector: Floats) -> set[str]:
@@ -72,11 +76,11 @@ class Unknowns:
         return {name for name, entries in _OF_FIELD.items() if not moved[entries].any()}
 
     @staticmethod
-    def _extra(path: Measured, entries: Floats) -> tuple[float, Floats]:
-        """For each message, and for each byte at each size but the first."""
-        growth = np.expm1(entries)
-        per_byte = np.maximum(path.trip.at(SIZES) - path.latency, SIZES / path.bandwidth) / SIZES
-        return float(growth[0] * path.latency), np.append(0, (growth * per_byte)[1:])
+    def _extra(path: Measured, entries: Floats) -> list[tuple[int, float, float]]:
+        """Each size, its latency, and its time a byte."""
+        latency, *times = (np.expm1(entries) * path.trip.at(SIZES)).tolist()
+        pairs = zip(map(int, SIZES), [0, *times], strict=True)
+        return [(size, latency, time / (size - 1)) for size, time in pairs]
 
     def _figures(self, vector: Floats) -> dict[str, float]:
         """In microseconds, for a byte or for a message."""
@@ -97,13 +101,11 @@ class Unknowns:
             if name not in self._held:
                 setattr(network, key, value * 1e6)
         if self._basis.between and "extra_between" not in self._held:
-            each, per_byte = self._extra(self._basis.between, vector[_BETWEEN])
-            rows = zip(SIZES, per_byte * 1e6, strict=True)
-            network.set_extra_between([(int(s), round(each * 1e6), 0, 0, G, 0) for s, G in rows])
+            rows = self._extra(self._basis.between, vector[_BETWEEN])
+            network.set_extra_between([(s, round(L * 1e6), 0, 0, G * 1e6, 0) for s, L, G in rows])
         if "extra_within" not in self._held:
-            each, per_byte = self._extra(self._basis.within, vector[_WITHIN])
-            rows = zip(SIZES, per_byte * 1e6, strict=True)
-            network.set_extra_within([(int(s), round(each * 1e6), 0, 0, 0, O) for s, O in rows])
+            rows = self._extra(self._basis.within, vector[_WITHIN])
+            network.set_extra_within([(s, round(L * 1e6), 0, 0, 0, O * 1e6) for s, L, O in rows])
 
     def fields(self, vector: Floats) -> dict[str, Any]:
         """Those of a `Fabric`, with the held ones."""
@@ -122,13 +124,9 @@ class Unknowns:
             if figures["nic_message"] > _USUAL_MESSAGE / 100:
                 fields["nic_rate"] = rounded(1e6 / figures["nic_message"] / nics)
         for name, term, path, entries in paths:
-            each, per_byte = self._extra(path, vector[entries])
-            # Below a thousandth of a ping-pong's time, a cost is an artefact of the search.
-            per_byte *= per_byte * path.bandwidth > 1e-3
-            each *= each > 1e-3 * path.latency
-            classes = [
-                size_class(size, L=each, **{term: extra})
-                for size, extra in zip(SIZES, per_byte, strict=True)
-            ]
-            fields[name] = classes if per_byte.any() else classes[: int(each > 0)]
+            # Less than a femtosecond a byte is what is left of rounding.
+            rows = [(s, L, round(each, 9)) for s, L, each in self._extra(path, vector[entries])]
+            classes = [size_class(size, L=L, **{term: each}) for size, L, each in rows]
+            same = all(each.replace(size=classes[0].size) == classes[0] for each in classes)
+            fields[name] = classes[:1] if same else classes
         return fields | dict(self._held)
