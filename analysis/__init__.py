@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         plot_boxes as plot_boxes,
         plot_comparison as plot_comparison,
         plot_detours as plot_detours,
+        plot_fabric as plot_fabric,
         plot_heat_map as plot_heat_map,
         plot_node as plot_node,
         plot_noise_profile as plot_noise_profile,

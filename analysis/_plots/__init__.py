@@ -7,6 +7,7 @@ from detour.analysis._plots.designs import (
     plot_comparison as plot_comparison,
     plot_node as plot_node,
 )
+from detour.analysis._plots.fabrics import plot_fabric as plot_fabric
 from detour.analysis._plots.fits import plot_qq as plot_qq, plot_return_levels as plot_return_levels
 from detour.analysis._plots.heat_map import plot_heat_map as plot_heat_map
 from detour.analysis._plots.noise import (

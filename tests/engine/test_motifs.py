@@ -30,7 +30,8 @@ HOP = 2 * 1.5e-6 + 2.5e-6
 
 
 def rounds(phase, ranks):
-    return plain_engine.rounds_of(dt.Loop([phase])._program(ranks), 0)
+    found = plain_engine.rounds_of(dt.Loop([phase])._program(ranks), 0)
+    return [[message[:3] for message in messages] for messages in found]
 
 
 def heard(phase, ranks):
@@ -133,7 +134,8 @@ def communications(draw):
         extra = draw(st.sampled_from([{}, {"corners": True}, {"staged": True}]))
         return dt.Halo(size, draw(st.integers(1, 3)), periodic=draw(st.booleans()), **extra)
     kind, algorithm = draw(st.sampled_from(ALGORITHMS))
-    more = {"k-ary": {"radix": 3}, "pipeline": {"segment": 20}}.get(algorithm, {})
+    more = {"radix": 3} if algorithm.startswith("k-") else {}
+    more |= {"segment": 20} if algorithm == "pipeline" else {}
     more |= {} if kind is dt.Barrier else {"size": size}
     return kind(
         algorithm=algorithm, groups=draw(st.sampled_from([None, None, dt.Groups(3, 2)])), **more
@@ -161,7 +163,8 @@ def test_composed_programs_equal_the_plain_engine(sixes, phases, network, load):
 def test_rank_by_rank_equals_round_by_round(sixes, phases, network, load):
     experiment = study(6 * sixes, app=dt.Loop(phases, 2), network=network, **load)
     program = experiment.app._program(6 * sixes)
-    jittery = _native.LogGOPS(7, 5, 9, 0.5, 0.25, network.S, [0, 3, 40])
+    jittery = dt.LogGOPS(*map(ps, (7, 5, 9, 0.5, 0.25)), network.S)._native_network()
+    jittery.extra_latencies = [0, 3, 40]
     for net in (network._native_network(), jittery):
         setting = _native.Setting(net, experiment._node_model(), [0, 5])
         together, apart = (

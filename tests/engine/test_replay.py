@@ -28,9 +28,17 @@ def packed(ranks, communicators=()):
 
 def replay(table, count=None):
     """Finish times in microseconds, with L = 10, o = 1 and S = 100."""
-    scripts = _native.replay(table, [], count or table[0], True, True, {})
+    scripts = _native.replay(
+        table,
+        [],
+        count or table[0],
+        True,
+        True,
+        {"allreduce": "dissemination", "barrier": "dissemination", "broadcast": "binomial"},
+        _native.Lowering(),
+    )
     setting = _native.Setting(
-        _native.LogGOPS(10 * US, US, 0, 0, 0, 100, []), study()._node_model(), []
+        dt.LogGOPS("10us", "1us", 0, 0, S=100)._native_network(), study()._node_model(), []
     )
     return (setting.run_scripts(scripts, print)[0] / US).tolist()
 

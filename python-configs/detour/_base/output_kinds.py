@@ -22,7 +22,7 @@ import tomli_w
 from detour._base.errors import DetourError
 from detour._base.files import unpacked
 
-PLOT_MARK = "Drawn by detour noise"
+PLOT_MARK = "Drawn by detour"
 _HEAD = 2**16
 _WHOLE = 2**26
 # How the further columns of a sweep's table end.
@@ -166,7 +166,7 @@ FIT = Kind("a fit", _is_fit)
 FABRIC = Kind(
     "a fabric", lambda path: _starts(rb"# |format_v", path) and FABRIC_SIGNATURE.fits(path)
 )
-PLOT = Kind("a plot of noise", _is_plot)
+PLOT = Kind("a plot", _is_plot)
 MEASURED = _starting("a measured trace", rb"# written by: detour .*\n# method: ")
 QUANTA = _starting("a table of quanta", rb"sample,clock_ns,elapsed_ns,work\n")
 TABLE = Kind("a sweep's table", _is_table)

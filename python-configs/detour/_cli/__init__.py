@@ -16,6 +16,7 @@ from detour._cli import (
     doctor,
     goal,
     io,
+    network,
     noise_files,
     noise_probe,
     on_sst,
@@ -66,6 +67,10 @@ for _action in (
 ):
     _noise.command()(_action)
 app.add_typer(_noise, name="noise")
+
+_network = typer.Typer(no_args_is_help=True, help="Describe a machine's network by its benchmarks.")
+_network.command()(network.fit)
+app.add_typer(_network, name="network")
 
 
 def _version(asked: bool) -> None:

@@ -7,19 +7,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import detour as dt
-from detour._base.output_kinds import CONVERTED, FIT, FIT_SIGNATURE, PLOT
+from detour._base.output_kinds import CONVERTED, FIT, FIT_SIGNATURE
 from detour._base.outputs import checked_output, require_apart, writing
 from detour._base.progress import working
 from detour._base.units import readable_time
-from detour._cli.options import AsJson, Force, Workers, file_argument, option, out_option
+from detour._cli.options import (
+    AsJson,
+    Force,
+    Workers,
+    check_plot,
+    file_argument,
+    option,
+    out_option,
+)
 from detour._cli.output import print_json, print_table
 from detour._readers.traces.reading import files_of
 
 if TYPE_CHECKING:
     from detour.noise._fit import Fit
     from detour.noise._info import Info
-
-_PLOTS = (".png", ".svg", ".pdf")
 
 
 def _reading(text: str) -> Any:
@@ -59,14 +65,6 @@ def _read(
         exclude=exclude,
         frequency=frequency,
     )
-
-
-def _check_plot(plot: Path | None, trace: Path, force: bool) -> None:
-    if plot is None:
-        return
-    if plot.suffix.lower() not in _PLOTS:
-        raise dt.DetourError(f"{plot}: that is no kind of plot. End it in {' or '.join(_PLOTS)}.")
-    checked_output(plot, PLOT, files_of(trace), force=force)
 
 
 def _print_info(found: "Info", format: str | None) -> None:
@@ -122,7 +120,7 @@ def info(
     frequency: Frequency = None,
 ) -> None:
     """Show a trace's share of the core, its distribution and its periodic components."""
-    _check_plot(plot, trace, force)
+    check_plot(plot, files_of(trace), force)
     read = _read(trace, run, unit, format, cpu, process, exclude, frequency)
     found = dt.noise.info(read)
     if plot is not None:
@@ -210,7 +208,7 @@ def fit(
     from detour.noise._fit import RANKS
 
     require_apart(out, plot)
-    _check_plot(plot, trace, force)
+    check_plot(plot, files_of(trace), force)
     if out is not None:
         checked_output(out, FIT, files_of(trace), force=force)
     read = _read(trace, run, unit, format, cpu, process, exclude, frequency)

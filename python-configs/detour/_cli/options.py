@@ -7,9 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from detour._base.errors import argument
+from detour._base.errors import DetourError, argument
 from detour._base.fields import whole_number
+from detour._base.output_kinds import PLOT
+from detour._base.outputs import Inputs, checked_output
 from detour._base.resources import MOST_THREADS, limiting_threads
+
+_PLOTS = (".png", ".svg", ".pdf")
 
 
 def option(text: str, left_out: str | bool = True) -> Any:
@@ -24,6 +28,14 @@ def out_option(text: str, left_out: str | bool = True) -> Any:
 def file_argument(text: str) -> Any:
     """Typer leaves it unchecked, since detour's own messages name the remedy."""
     return typer.Argument(help=text, readable=False)
+
+
+def check_plot(plot: Path | None, inputs: Inputs, force: bool) -> None:
+    if plot is None:
+        return
+    if plot.suffix.lower() not in _PLOTS:
+        raise DetourError(f"{plot}: that is no kind of plot. End it in {' or '.join(_PLOTS)}.")
+    checked_output(plot, PLOT, inputs, force=force)
 
 
 def _limit(workers: int) -> AbstractContextManager[None]:

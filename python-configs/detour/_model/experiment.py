@@ -3,9 +3,9 @@
 import contextlib
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from detour import _native
 from detour._base.checksums import Checksums
@@ -17,6 +17,7 @@ from detour._model.apps import App
 from detour._model.cores import FREE
 from detour._model.enclaves import Enclave
 from detour._model.machine import Machine
+from detour._model.measured import preset_data
 from detour._model.networks import LatencyNoise
 from detour._model.recorded import Recorded
 from detour._model.schedulers import UNCOORDINATED, Scheduler
@@ -32,11 +33,20 @@ if TYPE_CHECKING:
 _Load = TypeVar("_Load", Source, Enclave)
 
 
+def _sources_in(item: Any) -> Sequence[Any]:
+    """Measured noise is several sources. A table's other fields hold for each of a preset's."""
+    if isinstance(item, Mapping) and "preset" in item:
+        changes = {key: value for key, value in item.items() if key != "preset"}
+        return [source | changes for source in preset_data("noise", item["preset"])["noise"]]
+    return item if isinstance(item, list) else [item]
+
+
 class Experiment(Document):
     """All that a run depends on. The same experiment always gives the same result.
 
     Attributes:
-        noise: Sources that pre-empt everything, drawn anew for each core.
+        noise: Sources that pre-empt everything, drawn anew for each core. A list among them stands
+            for its sources, and in data a table with `preset` for those of that measured noise.
         enclaves: Loads that run when `scheduler` lets them.
         storage: The file system that the application's `Output` goes to, and its other jobs.
     """
@@ -49,6 +59,14 @@ class Experiment(Document):
     scheduler: Scheduler = UNCOORDINATED
     storage: FileSystem | None = None
     seed: Seed = 0
+
+    def _validated(self, name: str, value: Any) -> Any:
+        if name == "noise" and isinstance(value, list | tuple):
+            try:
+                value = [source for item in value for source in _sources_in(item)]
+            except DetourError as error:
+                self._fail((name,), str(error))
+        return super()._validated(name, value)
 
     def _check(self) -> None:
         for index, source in enumerate(self.noise):

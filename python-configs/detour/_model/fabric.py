@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import tomli_w
@@ -11,7 +10,7 @@ import tomli_w
 from detour import _native
 from detour._base.description import Description, FieldError
 from detour._base.document import FORMAT_VERSION, language_of, parse_data, with_paths
-from detour._base.errors import DetourError, suggestion
+from detour._base.errors import DetourError
 from detour._base.fields import (
     Count,
     MaybeBandwidth,
@@ -25,6 +24,7 @@ from detour._base.files import read_text
 from detour._base.output_kinds import FABRIC, FABRIC_SIGNATURE
 from detour._base.outputs import writing
 from detour._base.units import exact_picoseconds, picoseconds
+from detour._model.measured import preset_data
 from detour._model.networks import Embedded, LatencyNoise, NativeClass
 
 if TYPE_CHECKING:
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 PATHS = ("between", "within", "extra_between", "extra_within")
 _LIMITS = ("nic_bandwidth", "nic_rate", "copy_bandwidth")
-_PRESETS = Path(__file__).with_name("fabrics")
 
 
 class SizeClass(Description):
@@ -242,14 +241,10 @@ class Fabric(Embedded):
         return network
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
-
-
-def preset(name: str) -> Fabric:
-    if (stem := str(name).lower().replace("-", "_")) not in preset_names():
-        raise DetourError(f"there is no preset {name!r:.60}. {suggestion(stem, preset_names())}")
-    return Fabric.from_dict(Fabric.from_file(_PRESETS / f"{stem}.toml").to_dict())
+def preset(name: object) -> Fabric:
+    data = preset_data("fabrics", name)
+    del data["format_version"]
+    return Fabric.from_dict(data)
 
 
 def named_by(data: Mapping[str, Any]) -> Fabric | None:

@@ -1,13 +1,10 @@
 """The plots of `detour noise info` and `detour noise fit`."""
 
-import io
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from detour._base.output_kinds import PLOT, PLOT_MARK
-from detour._base.outputs import writing
 from detour._model.trace import Trace
 from detour.analysis._plots.axes import (
     from_both_ends,
@@ -17,18 +14,12 @@ from detour.analysis._plots.axes import (
     slowdown_axis,
     time_axis,
 )
+from detour.analysis._plots.files import save
 from detour.analysis._plots.noise import plot_detours
 from detour.noise._fit import Fit
 from detour.noise._info import Info, detours_of
 
 _POINTS = 3000
-
-
-def _save(figure: Figure, trace: Trace, path: Path, force: bool) -> None:
-    drawn, format = io.BytesIO(), path.suffix[1:].lower()
-    figure.savefig(drawn, format=format, metadata={"Creator": PLOT_MARK})
-    with writing(path, PLOT, [trace.path], force=force) as temporary:
-        temporary.write_bytes(drawn.getvalue())
 
 
 def draw_info(trace: Trace, found: Info, path: Path, force: bool) -> None:
@@ -49,7 +40,7 @@ def draw_info(trace: Trace, found: Info, path: Path, force: bool) -> None:
     right.set_xlabel("Detours a second that last at least so long")
     grid(right)
     legend(right)
-    _save(figure, trace, path, force)
+    save(figure, path, [trace.path], force)
 
 
 def draw_fit(trace: Trace, found: Fit, path: Path, force: bool) -> None:
@@ -66,4 +57,4 @@ def draw_fit(trace: Trace, found: Fit, path: Path, force: bool) -> None:
     ax.set_title(f"{plain(trace.path.name)} (lines) and its fit (circles)", usetex=False)
     grid(ax)
     legend(ax)
-    _save(figure, trace, path, force)
+    save(figure, path, [trace.path], force)

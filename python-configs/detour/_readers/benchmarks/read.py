@@ -81,8 +81,8 @@ def read_benchmarks(
 ) -> "pd.DataFrame":
     """The times in the output of OSU's or Intel's MPI benchmarks or of Netgauge, or in a table.
 
-    The columns are `operation`, `algorithm`, `nodes`, `ranks_per_node`, `bytes` and `time_us`. Where
-    a file holds several runs of a test, the time is their median.
+    The columns are `operation`, `algorithm`, `nodes`, `ranks_per_node`, `bytes` and `time_us`.
+    Where a file holds several runs of a test, the time is their median.
 
     Args:
         nodes: Those of the job. Left out, the file or its name must tell them. Two ranks are taken
