@@ -13,6 +13,7 @@ import file_system
 import on_sst
 import prediction
 import real_kernel
+import real_networks
 import real_nodes
 import real_program
 import task_runtime
@@ -29,6 +30,7 @@ for benchmark in (
     *traces.BENCHMARKS,
     *closed_loop.BENCHMARKS,
     *real_kernel.BENCHMARKS,
+    *real_networks.BENCHMARKS,
     *real_nodes.BENCHMARKS,
     *real_program.BENCHMARKS,
     *on_sst.BENCHMARKS,

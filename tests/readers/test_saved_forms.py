@@ -9,6 +9,7 @@ import re
 import tomllib
 
 import pytest
+from support.benchmark_files import IMB, NETGAUGE, OSU, TABLE
 
 import detour as dt
 from detour import analysis, storage, tasks
@@ -100,6 +101,10 @@ def graph_of_table(path):
     return sorted(tasks.read_graph(path).tasks, key=lambda task: task.name)
 
 
+def benchmarks(path):
+    return dt.read_benchmarks(path, nodes=2, ranks_per_node=4).to_numpy().tolist()
+
+
 # The name of the file, its text, and the reader.
 READERS = {
     "study.toml": (STUDY, dt.Experiment.from_file),
@@ -119,6 +124,10 @@ READERS = {
     "intervals.csv": (INTERVALS, lambda path: analysis.read_intervals(path).per_rank.tolist()),
     "jobs.csv": (JOBS, storage.read_jobs),
     "tasks.csv": (TASKS, graph_of_table),
+    "osu.out": (OSU, benchmarks),
+    "imb.out": (IMB, benchmarks),
+    "netgauge.out": (NETGAUGE, benchmarks),
+    "benchmarks.csv": (TABLE, benchmarks),
 }
 
 
@@ -177,7 +186,8 @@ FORMS = {
     "tabs": (ROWS, separated_by("\t")),
     "semicolons-and-decimal-commas": (ROWS, separated_by(";", ",")),
     "decimal-commas": (r"pmpi|\.out", lambda text: text.replace(".", ",")),
-    "unsorted-rows": (ROWS, reversed_rows),
+    # The rows of a benchmark belong to the title above them.
+    "unsorted-rows": (rf"^(?!osu|imb).*{ROWS}", reversed_rows),
     "upper-case": (r"pmpi|\.(goal|load|out|csv)", str.upper),
     "lower-case": (r"pmpi|\.(goal|load)", str.lower),
     "upper-case-keys": (r"\.(toml|json)", upper_keys),

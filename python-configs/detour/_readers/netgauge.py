@@ -44,7 +44,7 @@ def cells_in(line: str) -> list[str]:
     # A comma separates cells only where nothing else does. Elsewhere it is a decimal comma.
     if ";" in line or "|" in line:
         cells = re.split("[;|]", line)
-    elif len(cells := line.split()) == 1 or "," in cells[0]:
+    elif len(cells := line.split()) == 1 or "," in "".join(cells[:1]):
         cells = _COMMA_CELL.findall(line)
     cells = [cell.strip(" \t\xa0\"'") for cell in cells]
     while cells and not cells[-1]:

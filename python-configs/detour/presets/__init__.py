@@ -1,6 +1,26 @@
 """Ready-made parts of experiments. Each names the source of its numbers."""
 
 from detour.presets._machines import blue_gene_q, chama, exascale, small_cluster
+from detour.presets._measured import (
+    alaska_ib,
+    alaska_roce,
+    alps,
+    alps_noise,
+    archer2,
+    aws_c5n_noise,
+    aws_hpc6a,
+    azure_hb_noise,
+    azure_hc_noise,
+    csd3_ib,
+    csd3_roce,
+    daint,
+    daint_noise,
+    deep_est_noise,
+    gcp,
+    gcp_noise,
+    lassen,
+    oracle_noise,
+)
 from detour.presets._networks import altix, bgp_cnl, bgp_zeptoos, chic, xt4
 from detour.presets._skeletons import (
     amg,
@@ -23,8 +43,17 @@ from detour.presets._workloads import (
 )
 
 __all__ = [
+    "alaska_ib",
+    "alaska_roce",
+    "alps",
+    "alps_noise",
     "altix",
     "amg",
+    "archer2",
+    "aws_c5n_noise",
+    "aws_hpc6a",
+    "azure_hb_noise",
+    "azure_hc_noise",
     "bgp_cnl",
     "bgp_zeptoos",
     "blue_gene_q",
@@ -33,13 +62,22 @@ __all__ = [
     "chester_noise",
     "chic",
     "comd",
+    "csd3_ib",
+    "csd3_roce",
     "cth",
+    "daint",
+    "daint_noise",
+    "deep_est_noise",
     "exascale",
+    "gcp",
+    "gcp_noise",
     "hpccg",
     "lammps_crack",
     "lammps_lj",
+    "lassen",
     "lulesh",
     "muzia_noise",
+    "oracle_noise",
     "pop",
     "predata",
     "redsky_noise",

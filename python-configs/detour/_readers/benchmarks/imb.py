@@ -5,12 +5,20 @@ import warnings
 from pathlib import Path
 
 from detour._base.errors import DetourWarning
-from detour._readers.benchmarks.marks import COLLECTIVES, Test, breaks_off, cut_off, numbers_in
+from detour._readers.benchmarks.marks import (
+    COLLECTIVES,
+    Test,
+    breaks_off,
+    cut_off,
+    numbers_in,
+    sections,
+    words_of,
+)
 from detour._readers.netgauge import cells_in
 
-_TITLE = re.compile(r"^\W*#\s*Benchmarking\s+([\w-]{1,60})", re.IGNORECASE)
-_RANKS = re.compile(r"#processes\s*=\s*(\d{1,9})", re.IGNORECASE)
-_IDLE = re.compile(r"\(\s*(\d{1,9}) additional process", re.IGNORECASE)
+_TITLE = re.compile(r"# *benchmarking +([\w-]{1,60})")
+_RANKS = re.compile(r"#processes *= *,?(\d{1,9})")
+_IDLE = re.compile(r"\( *,?(\d{1,9}) +additional +process")
 _OPERATIONS = {
     "pingpong": "pingpong",
     "sendrecv": "sendrecv",
@@ -25,11 +33,11 @@ def _fill(test: Test, lines: list[str]) -> str:
     names: list[str] = []
     last = ""
     for line in lines:
-        if ranks := _RANKS.search(line):
+        if ranks := _RANKS.search(words := words_of(line)):
             test.ranks = int(ranks[1])
-        elif idle := _IDLE.search(line):
+        elif idle := _IDLE.search(words):
             test.idle = int(idle[1])
-        elif "#repetitions" in line.lower():
+        elif "#repetitions" in words:
             names = cells_in(line.lower())
         elif names and len(numbers := numbers_in(line)) == len(names):
             row = dict(zip(names, numbers, strict=True))
@@ -41,15 +49,14 @@ def _fill(test: Test, lines: list[str]) -> str:
 
 def tests_in(path: Path, lines: list[str]) -> list[Test]:
     """A test that detour has no use for has its title as its operation."""
-    titles = [(i, found[1]) for i, line in enumerate(lines) if (found := _TITLE.search(line))]
     tests = []
-    for (start, title), (end, _) in zip(titles, [*titles[1:], (len(lines), "")], strict=False):
-        test = Test(_OPERATIONS.get(title.lower(), f"IMB's {title}"), start)
-        _fill(test, lines[start + 1 : end])
-        if end == len(lines) and not any("mpi_finalize" in line.lower() for line in lines[start:]):
-            before = _fill(Test(test.operation, start), lines[start + 1 : -1])
-            if not before or breaks_off(lines[-1], before):
-                raise cut_off(path, end - 1)
+    for title, start, body in sections(lines, _TITLE):
+        test = Test(_OPERATIONS.get(title, f"IMB's {title}"), start)
+        _fill(test, body)
+        if start + len(body) + 1 == len(lines) and "mpi_finalize" not in "".join(body).lower():
+            before = _fill(Test(test.operation, start), body[:-1])
+            if not before or breaks_off(body[-1], before):
+                raise cut_off(path, len(lines) - 1)
             warnings.warn(
                 f"{path}: the benchmark did not end, so its last test may lack the larger sizes.",
                 DetourWarning,

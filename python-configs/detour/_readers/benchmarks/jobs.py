@@ -56,7 +56,11 @@ def told_jobs(path: Path, lines: list[str], tests: list[Test]) -> list[Job]:
     known, jobs, start = _found(_IN_NAME, path.name), [], 0
     for test in tests:
         command = Job()
-        for line in (line[:1000] for line in lines[start : test.line] if not line[:1].isdigit()):
+        for line in (
+            re.sub(r"[\s;]+", " ", line[:1000])
+            for line in lines[start : test.line]
+            if not line[:1].isdigit()
+        ):
             if launcher := _LAUNCHER.search(line):
                 command = _completed(_launched(line[launcher.start() :]))
             else:

@@ -4,7 +4,7 @@ import dataclasses
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ LONGEST_MICROSECONDS = 3.6e9
 
 # What srun --label and mpirun --tag-output put before each line.
 _LABEL = re.compile(r"^\s*(?:\d+: |\[\d+,\d+\]<std\w+>:)")
+_LONGEST_ROW = 2**20
 _NUMBER = re.compile(r"\+?(?:\d{1,20}[.,]?\d{0,20}|[.,]\d{1,20})(?:[eE][-+]?\d{1,2})?")
 
 
@@ -70,12 +71,27 @@ class Test:
 
 
 def without_label(line: str) -> str:
-    return _LABEL.sub("", line).strip()
+    return _LABEL.sub("", line.replace("\xa0", " ")).strip()
+
+
+def words_of(line: str) -> str:
+    """In lower case and one space apart, whatever a spreadsheet has put between them."""
+    return re.sub(r'[\s;|"]+|,(?!\d)', " ", line[:1000].lower()).strip()
+
+
+def sections(lines: list[str], title: re.Pattern[str]) -> Iterator[tuple[str, int, list[str]]]:
+    """What each title names, the index of its line, and the lines up to the next title."""
+    found = [
+        (i, match[1]) for i, line in enumerate(lines) if (match := title.search(words_of(line)))
+    ]
+    ends = [*(start for start, _ in found[1:]), len(lines)]
+    for (start, name), end in zip(found, ends, strict=False):
+        yield " ".join(name.split()), start, lines[start + 1 : end]
 
 
 def numbers_in(line: str) -> list[float]:
     """Those of a row. None for a line that holds anything else."""
-    cells = cells_in(line[:2000])
+    cells = cells_in(line[:_LONGEST_ROW].strip(";,"))
     if not all(map(_NUMBER.fullmatch, cells)):
         return []
     return [float(cell.replace(",", ".")) for cell in cells]
@@ -100,8 +116,9 @@ def breaks_off(line: str, previous: str) -> bool:
 
 
 def medians(marks: Iterable[Mark]) -> list[Mark]:
-    """One for each kind of measurement, in the order in which they first came."""
+    """One for each kind of measurement, in the order of `OPERATIONS` and then of size."""
     times: dict[Mark, list[float]] = defaultdict(list)
     for mark in marks:
         times[mark._replace(time_us=0)].append(mark.time_us)
-    return [key._replace(time_us=statistics.median(each)) for key, each in times.items()]
+    kinds = sorted(times, key=lambda mark: (OPERATIONS.index(mark.operation), mark))
+    return [kind._replace(time_us=statistics.median(times[kind])) for kind in kinds]

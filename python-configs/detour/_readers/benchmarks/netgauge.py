@@ -6,13 +6,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from detour._base.errors import DetourError
-from detour._readers.benchmarks.marks import Test, breaks_off, cut_off, numbers_in
+from detour._readers.benchmarks.marks import Test, breaks_off, cut_off, numbers_in, words_of
 from detour._readers.netgauge import cells_in, latency_rows, loggp_rows
 
-_PATTERN = re.compile(r"Netgauge v.*\s-x\s+(\w{1,60})", re.IGNORECASE)
-_BY_SIZE = re.compile(
-    r"(\d{1,18}) bytes\s+->\s+[\d.]{1,30} us\s+==\s+(\d{1,20}\.?\d{0,20}) Mbit/s", re.IGNORECASE
-)
+_PATTERN = re.compile(r"netgauge v.* -x (\w{1,60})")
+_BY_SIZE = re.compile(r"(\d{1,18}) bytes +-> +\S+ us +== +(\d{1,20}[.,]?\d{0,20}) mbit/s")
 # Only the name of such a file tells what it measured.
 _COLLECTIVES = {
     "dissemination": ("allreduce", "dissemination"),
@@ -24,14 +22,14 @@ _COLLECTIVES = {
 def _by_size(path: Path, lines: list[str]) -> list[Test]:
     """A row's microseconds are those of the fastest run, and its Mbit/s those of the median."""
     tests: list[Test] = []
-    for index, line in enumerate(lines):
+    for index, line in enumerate(map(words_of, lines)):
         if pattern := _PATTERN.search(line):
-            name = pattern[1].lower()
+            name = pattern[1]
             known = "bistream" if "bidirect" in name else "pingpong"
             tests.append(Test(known if name.startswith("one_one") else f"Netgauge's {name}", index))
-        elif (row := _BY_SIZE.match(line)) and float(row[2]):
+        elif (row := _BY_SIZE.match(line)) and (speed := float(row[2].replace(",", "."))):
             tests = tests or [Test("pingpong", index)]
-            tests[-1].times[int(row[1])] = 8 * int(row[1]) / float(row[2])
+            tests[-1].times[int(row[1])] = 8 * int(row[1]) / speed
         elif tests and index == len(lines) - 1 and re.match(r"\d+( |$)", line):
             raise cut_off(path, index)
     return tests

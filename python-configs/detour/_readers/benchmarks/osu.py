@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from detour._readers.benchmarks.marks import Test, breaks_off, cut_off, numbers_in
+from detour._readers.benchmarks.marks import Test, breaks_off, cut_off, numbers_in, sections
 
-_TITLE = re.compile(r"\bOSU\s+MPI(?:-\w+)?\s+(.{1,100}?)\s+Test\b", re.IGNORECASE)
-_PAIRS = re.compile(r"pairs:\s*(\d{1,9})", re.IGNORECASE)
+_TITLE = re.compile(r"\bosu +mpi(?:-\w+)? (.{1,100}?) test\b")
+_PAIRS = re.compile(r"pairs:\W*(\d{1,9})", re.IGNORECASE)
 _OPERATIONS = {
     "latency": "pingpong",
     "bandwidth": "stream",
@@ -46,10 +46,10 @@ def _fill(test: Test, lines: list[str]) -> str:
             test.ranks = 2 * int(pairs[1])
         row = numbers_in(line)
         # A barrier has no sizes.
-        row = [0, *row] if test.operation == "barrier" and row else row
+        row = [0.0, *row] if test.operation == "barrier" and row else row
         if len(row) < 2 or len(row) != (width or len(row)) or not row[0].is_integer():
             continue
-        if test.times and row[0] <= max(test.times):
+        if row[0] in test.times:
             break
         test.times[int(row[0])] = _microseconds(test, row)
         last, width = line, len(row)
@@ -58,15 +58,13 @@ def _fill(test: Test, lines: list[str]) -> str:
 
 def tests_in(path: Path, lines: list[str]) -> list[Test]:
     """A test that detour has no use for has its title as its operation."""
-    titles = [(i, found[1]) for i, line in enumerate(lines) if (found := _TITLE.search(line))]
     tests = []
-    for (start, title), (end, _) in zip(titles, [*titles[1:], (len(lines), "")], strict=False):
-        test = Test(_OPERATIONS.get(" ".join(title.lower().split()), f"OSU's {title}"), start)
-        _fill(test, lines[start + 1 : end])
-        if end == len(lines):
-            before = _fill(Test(test.operation, start), lines[start + 1 : -1])
-            known = test.operation in _OPERATIONS.values()
-            if (known and not test.times) or (before and breaks_off(lines[-1], before)):
-                raise cut_off(path, end - 1)
+    for title, start, body in sections(lines, _TITLE):
+        test = Test(_OPERATIONS.get(title, f"OSU's {title}"), start)
+        _fill(test, body)
+        if title in _OPERATIONS and start + len(body) + 1 == len(lines):
+            before = _fill(Test(test.operation, start), body[:-1])
+            if not test.times or (before and breaks_off(body[-1], before)):
+                raise cut_off(path, len(lines) - 1)
         tests.append(test)
     return tests
