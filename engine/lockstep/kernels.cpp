@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <bit>
 
-// One build runs on any x86-64: the loader picks among copies for each instruction set.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
-#define DETOUR_CLONES
-#define DETOUR_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define DETOUR_VECTORISED
-#endif
+#include "core/vectorised.hpp"
 
 namespace detour {
 namespace {
 
 constexpr std::size_t word = 64;
+
+[[gnu::always_inline]] inline Picoseconds pick(Picoseconds usual, Picoseconds near, Mask is_near) {
+    return usual ^ ((usual ^ near) & is_near);
+}
 
 /// Up to 64 lanes from `first` on. Returns a bit for each that is hit.
 template <bool masked, bool arrives, bool ported, bool stamped, bool mixed>
@@ -27,23 +25,56 @@ template <bool masked, bool arrives, bool ported, bool stamped, bool mixed>
         const std::size_t i = first + lane;
         // All ones for a rank that takes part. Bit masks vectorise where branches would not.
         const Picoseconds active = masked ? ~(in.peers[i] >> 63) : -1;
-        const Picoseconds near = mixed ? Picoseconds{in.is_near[i]} : 0;
-        const auto length = [&](Picoseconds Lengths::* part) {
-            return in.usual.*part + ((in.near.*part - in.usual.*part) & near);
-        };
+        const Mask near = mixed ? in.is_near[i] : 0;
         Picoseconds start = in.clock[i];
         if constexpr (arrives) start = std::max(start, in.arrivals[i] & active);
         if constexpr (ported) {
             const Picoseconds port = in.port[i];
             start = std::max(start, port & active);
-            in.port[i] = std::max(port, (start + length(&Lengths::gap)) & active);
+            in.port[i] = std::max(port, (start + pick(in.usual.gap, in.near.gap, near)) & active);
         }
-        const Picoseconds end = start + (length(&Lengths::work) & active);
+        const Picoseconds end = start + (pick(in.usual.work, in.near.work, near) & active);
         hits |= static_cast<std::uint64_t>((end > in.free_until[i] ? 1 : 0) & active) << lane;
-        if constexpr (stamped) in.stamps[i] = end + length(&Lengths::lead);
-        in.clock[i] = end + (length(&Lengths::after) & active);
+        if constexpr (stamped) in.stamps[i] = end + pick(in.usual.lead, in.near.lead, near);
+        in.clock[i] = end + (pick(in.usual.after, in.near.after, near) & active);
     }
     return hits;
+}
+
+/// The same for a few lanes, one by one.
+template <bool arrives, bool ported, bool stamped, bool mixed>
+[[gnu::always_inline]] inline std::size_t step_listed(const Lanes& lanes, std::uint16_t* hit) {
+    const Lanes in = lanes;
+    std::size_t found = 0;
+    for (const std::uint16_t i : in.only) {
+        const Mask near = mixed ? in.is_near[i] : 0;
+        Picoseconds start = in.clock[i];
+        if constexpr (arrives) start = std::max(start, in.arrivals[i]);
+        if constexpr (ported) {
+            start = std::max(start, in.port[i]);
+            in.port[i] = start + pick(in.usual.gap, in.near.gap, near);
+        }
+        const Picoseconds end = start + pick(in.usual.work, in.near.work, near);
+        if (end > in.free_until[i]) hit[found++] = i;
+        if constexpr (stamped) in.stamps[i] = end + pick(in.usual.lead, in.near.lead, near);
+        in.clock[i] = end + pick(in.usual.after, in.near.after, near);
+    }
+    return found;
+}
+
+template <bool masked, bool... others>
+[[gnu::always_inline]] inline std::size_t all_steps(const Lanes& lanes, std::uint16_t* hit) {
+    if (!masked && !lanes.only.empty()) return step_listed<others...>(lanes, hit);
+    std::size_t found = 0;
+    for (std::size_t first = 0; first < lanes.count; first += word) {
+        std::uint64_t hits =
+            step<masked, others...>(lanes, first, std::min(word, lanes.count - first));
+        for (; hits != 0; hits &= hits - 1) {
+            const auto lane = static_cast<std::size_t>(std::countr_zero(hits));
+            hit[found++] = static_cast<std::uint16_t>(first + lane);
+        }
+    }
+    return found;
 }
 
 /// Turns which arrays are present into template arguments, one at a time.
@@ -51,15 +82,7 @@ template <bool... known>
 [[gnu::always_inline]] inline std::size_t dispatch(const Lanes& lanes, std::uint16_t* hit) {
     constexpr std::size_t next = sizeof...(known);
     if constexpr (next == 5) {
-        std::size_t found = 0;
-        for (std::size_t first = 0; first < lanes.count; first += word) {
-            std::uint64_t hits = step<known...>(lanes, first, std::min(word, lanes.count - first));
-            for (; hits != 0; hits &= hits - 1) {
-                const auto lane = static_cast<std::size_t>(std::countr_zero(hits));
-                hit[found++] = static_cast<std::uint16_t>(first + lane);
-            }
-        }
-        return found;
+        return all_steps<known...>(lanes, hit);
     } else {
         const bool present =
             (next == 0 && lanes.peers != nullptr) || (next == 1 && lanes.arrivals != nullptr) ||
@@ -77,12 +100,18 @@ DETOUR_VECTORISED std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noe
 }
 
 DETOUR_VECTORISED void mark_near(const Rank* peers, const Rank* seats, Rank first, Rank per_node,
-                                 std::size_t count, std::int8_t* is_near) noexcept {
+                                 std::size_t count, Mask* is_near) noexcept {
 #pragma omp simd
     for (std::size_t i = 0; i < count; ++i) {
         const Rank seat = peers[i] - first - static_cast<Rank>(i) + seats[i];
-        is_near[i] = static_cast<std::int8_t>((~seat & (seat - per_node)) >> 63);
+        is_near[i] = (~seat & (seat - per_node)) >> 63;
     }
+}
+
+DETOUR_VECTORISED void gather(const Picoseconds* times, const Rank* peers, std::size_t count,
+                              Picoseconds* found) noexcept {
+#pragma omp simd
+    for (std::size_t i = 0; i < count; ++i) found[i] = peers[i] < 0 ? 0 : times[peers[i]];
 }
 
 DETOUR_VECTORISED Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept {

@@ -2,10 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/time.hpp"
 
 namespace detour {
+
+/// All ones for true. It is as wide as a time, so that it vectorises beside one.
+using Mask = std::int64_t;
 
 /// How long the parts of a step take.
 struct Lengths {
@@ -24,7 +28,8 @@ struct Lanes {
     const Picoseconds* arrivals = nullptr;  ///< The step starts no earlier.
     Picoseconds* port = nullptr;            ///< Nor before this, which moves to the start + `gap`.
     Picoseconds* stamps = nullptr;          ///< Gets the end of the work + `lead`.
-    const std::int8_t* is_near = nullptr;   ///< All ones for a rank that takes the lengths `near`.
+    const Mask* is_near = nullptr;          ///< All ones for a rank that takes the lengths `near`.
+    std::span<const std::uint16_t> only{};  ///< Instead of `peers`: the few lanes that take part.
     Lengths usual{};
     Lengths near{};
 };
@@ -38,7 +43,11 @@ std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noexcept;
 /// Sets `is_near` for each rank from `first` on whose peer is on the same node. `seats` has those
 /// ranks' places in their nodes.
 void mark_near(const Rank* peers, const Rank* seats, Rank first, Rank per_node, std::size_t count,
-               std::int8_t* is_near) noexcept;
+               Mask* is_near) noexcept;
+
+/// Each peer's time, or 0 where there is no peer.
+void gather(const Picoseconds* times, const Rank* peers, std::size_t count,
+            Picoseconds* found) noexcept;
 
 Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept;
 

@@ -14,12 +14,26 @@ namespace {
 
 /// Below this many ranks a thread, waiting for each other costs more than the thread gains.
 constexpr Rank least_ranks_per_worker = 2048;
+constexpr std::size_t most_put_off = 64;
 
 /// The application's output, which all threads wait for.
 struct Writing {
     const Setting* setting;
     Picoseconds ready = 0;
     Picoseconds ends = 0;
+};
+
+/// How the ranks are cut into threads' shares, and each share into pieces.
+struct Cut {
+    Rank share;
+    Rank piece;
+
+    /// Whether no message of a round leaves its piece.
+    [[nodiscard]] bool keeps_within(const PricedRound& round) const {
+        return std::ranges::all_of(round, [this](const Exchange& exchange) {
+            return exchange.block > 0 && piece % exchange.block == 0 && share % exchange.block == 0;
+        });
+    }
 };
 
 void raise_to(Picoseconds& shared, Picoseconds time) {
@@ -33,12 +47,13 @@ void raise_to(Picoseconds& shared, Picoseconds time) {
 /// one piece of the ranks after another, while that piece is in the first-level cache.
 class Worker {
   public:
-    Worker(const Program& program, const PricedRounds& rounds, MachineState& state, Ranks ranks,
-           Team& team, Writing& writing, Outcome& outcome)
+    Worker(const Program& program, const PricedRounds& rounds, MachineState& state, Cut cut,
+           Rank number, Team& team, Writing& writing, Outcome& outcome)
         : program_(&program),
           rounds_(&rounds),
           state_(&state),
-          ranks_(ranks),
+          cut_(cut),
+          ranks_(Ranks{number * cut.share, (number + 1) * cut.share}.within({0, program.ranks})),
           team_(&team),
           writing_(&writing),
           outcome_(&outcome) {}
@@ -84,9 +99,10 @@ class Worker {
     /// A round of a tree or a pipeline costs only the stretch of ranks that take part.
     void apply() {
         const Ranks mine = std::exchange(touched_, {}).within(ranks_);
-        for (Rank first = mine.begin; first < mine.end; first += Rank{most_lanes}) {
+        Rank first = mine.begin - ((mine.begin - ranks_.begin) % cut_.piece);
+        for (; mine.count() > 0 && first < mine.end; first += cut_.piece) {
             stop_if_asked();
-            const Ranks piece = mine.within({.begin = first, .end = first + Rank{most_lanes}});
+            const Ranks piece = mine.within({.begin = first, .end = first + cut_.piece});
             for (const auto& step : steps_) step(piece);
         }
         steps_.clear();
@@ -126,15 +142,18 @@ class Worker {
             take(&MachineState::send, &Exchange::senders);
             if (overlapped)
                 compute(*overlapped, in_one_piece, phase, iteration, {k, pattern.rounds});
-            meet();
+            const bool local = cut_.keeps_within(*round);
+            if (!local) meet();
             take(&MachineState::receive, &Exchange::receivers);
             // A linear gather's root and its next sender are far apart, with nothing between.
             if (touched_.count() == 1) apply();
             if (std::ranges::any_of(*round, &PricedExchange::is_large)) {
-                meet();
+                if (!local) meet();
                 take(&MachineState::complete, &Exchange::senders);
             }
-            side_ = 1 - side_;
+            // Without a meeting, others may still be reading the other side.
+            if (!local) side_ = 1 - side_;
+            if (steps_.size() > most_put_off) apply();
             count_round();
         }
         if (!collective || !state_->cores.model().spec().scheduler->listens()) return;
@@ -167,12 +186,13 @@ class Worker {
         note_latest(outcome_->iteration_ends[static_cast<std::size_t>(iteration)]);
         count_round();
         // A program without messages never meets.
-        if (steps_.size() > 64) apply();
+        if (steps_.size() > most_put_off) apply();
     }
 
     const Program* program_;
     const PricedRounds* rounds_;
     MachineState* state_;
+    Cut cut_;
     Ranks ranks_;
     Team* team_;
     Writing* writing_;
@@ -205,13 +225,18 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
     const Rank least = std::max<Rank>(
         (model.any_stepped() ? 64 : least_ranks_per_worker) / model.layout().threads, 8);
     const Rank threads = std::clamp<Rank>(program.ranks / least, 1, workers);
-    // Whole cache lines, so that no two threads write to one.
-    const Rank share = ((program.ranks + threads - 1) / threads + 7) / 8 * 8;
+    // Whole nodes where they fit, so that their own rounds stay in the cache.
+    const Rank per_node = setting.network.has_near() ? setting.network.ranks_per_node : 1;
+    const Rank piece =
+        Rank{most_lanes} - (per_node <= Rank{most_lanes} ? Rank{most_lanes} % per_node : 0);
+    // Whole pieces, or else whole cache lines, so that no two threads write to one.
+    const Rank even = (program.ranks + threads - 1) / threads;
+    const Rank unit = threads == 1 || even >= 16 * piece ? piece : 8;
+    const Cut cut{.share = (even + unit - 1) / unit * unit, .piece = piece};
     Team team(static_cast<int>(threads), progress);
     Writing writing{.setting = &setting};
     team.run([&](int worker) {
-        const Ranks mine{.begin = worker * share, .end = (worker + 1) * share};
-        Worker(program, rounds, state, mine.within({0, program.ranks}), team, writing, outcome)
+        Worker(program, rounds, state, cut, worker, team, writing, outcome)
             .run(worker == 0 ? &progress : nullptr);
     });
     outcome.finish_times = std::move(state.clock);

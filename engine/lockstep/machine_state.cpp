@@ -15,6 +15,15 @@ Lengths receiving(const MessageCost& cost) {
     return {.work = cost.handling, .after = cost.streaming, .gap = cost.gap};
 }
 
+/// Visits the lanes that take part in a step.
+template <class Visit>
+void for_each_lane(const Lanes& step, const Visit& visit) {
+    for (const std::size_t lane : step.only) visit(lane);
+    for (std::size_t lane = 0; step.only.empty() && lane < step.count; ++lane) {
+        if (step.peers == nullptr || step.peers[lane] != nobody) visit(lane);
+    }
+}
+
 }  // namespace
 
 MachineState::MachineState(Rank ranks, const PricedRounds& needs, const Setting& setting)
@@ -114,128 +123,91 @@ void MachineState::compute(Ranks ranks, const Duration& duration, const Parallel
     }
 }
 
-const Rank* MachineState::seats_from(Rank rank) const {
-    return &seats_[static_cast<std::size_t>(rank % per_node_)];
-}
-
-bool MachineState::is_near(const PricedExchange& exchange, Link link, Rank first,
-                           const Rank* seats) const {
-    return exchange.can_be_near &&
-           Ranks{0, per_node_}.contains(link.peer - link.rank + seats[link.rank - first]);
-}
-
-const std::int8_t* MachineState::near_lanes(Ranks ranks, const std::vector<std::int8_t>& alike,
-                                            const Peers& peers, Marks& room) const {
-    if (!alike.empty()) return &alike[static_cast<std::size_t>(ranks.begin % per_node_)];
-    mark_near(peers.data(), seats_from(ranks.begin), ranks.begin, per_node_, length(ranks),
-              room.data());
-    return room.data();
+bool MachineState::find_peers(Ranks ranks, const PricedExchange& exchange, bool sending,
+                              bool wanted, Lanes& step, Peers& peers) const {
+    const auto first_seat = exchange.mixed ? static_cast<std::size_t>(ranks.begin % per_node_) : 0;
+    const Rank* seats = &seats_[first_seat];
+    if (exchange.mixed) step.is_near = peers.is_near.data();
+    if (const Exchange::List& list = sending ? exchange.sends : exchange.receives) {
+        step.only =
+            std::span(peers.listed).first(list(ranks, peers.listed.data(), peers.ranks.data()));
+        for (const std::uint16_t lane : exchange.mixed ? step.only : step.only.first(0)) {
+            const Rank seat = peers.ranks[lane] - ranks.begin - lane + seats[lane];
+            peers.is_near[lane] = Ranks{0, per_node_}.contains(seat) ? -1 : 0;
+        }
+        return !step.only.empty();
+    }
+    const std::vector<Mask>& alike = sending ? exchange.near_targets : exchange.near_sources;
+    const bool marks = exchange.mixed && alike.empty();
+    if (wanted || marks || !exchange.all_take_part)
+        (sending ? exchange.targets : exchange.sources)(ranks.begin,
+                                                        std::span(peers.ranks).first(step.count));
+    if (!exchange.all_take_part) step.peers = peers.ranks.data();
+    if (!alike.empty()) step.is_near = &alike[first_seat];
+    if (marks)
+        mark_near(peers.ranks.data(), seats, ranks.begin, per_node_, step.count,
+                  peers.is_near.data());
+    return true;
 }
 
 void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender) {
     Lanes step = lanes(ranks, send_port_);
     Peers targets;
-    Marks marks;
-    if (!exchange.all_take_part || (exchange.can_be_near && exchange.near_targets.empty()))
-        exchange.targets(ranks.begin, std::span(targets).first(step.count));
-    if (!exchange.all_take_part) step.peers = targets.data();
-    if (exchange.can_be_near)
-        step.is_near = near_lanes(ranks, exchange.near_targets, targets, marks);
-    step.usual = sending(exchange.far);
+    if (!find_peers(ranks, exchange, true, false, step, targets)) return;
+    step.usual = sending(exchange.usual);
     step.near = sending(exchange.near);
     step.stamps = by_sender + ranks.begin;
     take_step(ranks, step, Activity::send);
-    for (std::size_t lane = 0; jitter_.present() && lane < step.count; ++lane) {
-        if (step.peers != nullptr && step.peers[lane] == nobody) continue;
-        if (step.is_near != nullptr && step.is_near[lane] != 0) continue;
-        step.stamps[lane] += jitter_.next(ranks.begin + static_cast<Rank>(lane));
+    if (jitter_.present() && !exchange.all_near) {
+        for_each_lane(step, [&](std::size_t lane) {
+            if (step.is_near == nullptr || step.is_near[lane] == 0)
+                step.stamps[lane] += jitter_.next(ranks.begin + static_cast<Rank>(lane));
+        });
     }
-    if (exchange.far.per_byte == 0) return;
-    step.usual = {.work = exchange.far.per_byte};
+    if (exchange.usual.per_byte == 0) return;
+    step.usual = {.work = exchange.usual.per_byte};
     step.near = {};
     step.stamps = step.port = nullptr;
     take_step(ranks, step, Activity::send);
 }
 
-void MachineState::send_listed(Ranks ranks, const PricedExchange& exchange,
-                               Picoseconds* by_sender) {
-    const Rank* seats = seats_from(ranks.begin);
-    exchange.for_each_send(ranks, [&](Link link) {
-        const auto i = static_cast<std::size_t>(link.rank);
-        const bool near = is_near(exchange, link, ranks.begin, seats);
-        const MessageCost& cost = near ? exchange.near : exchange.far;
-        Picoseconds unused = 0;
-        Endpoint sender{clock[i], send_port_.empty() ? unused : send_port_[i]};
-        by_sender[i] = sender.send(clock[i], cost, on_core(cores, link.rank)) + cost.latency +
-                       (near ? 0 : jitter_.next(link.rank));
-    });
-}
-
 void MachineState::send(Ranks ranks, const PricedRound& round, int side) {
     for (std::size_t i = 0; i < round.size(); ++i) {
         const Ranks senders = ranks.within(round[i].senders);
-        if (senders.count() == 0) continue;
-        round[i].sends ? send_listed(senders, round[i], messages(i, side))
-                       : send_to(senders, round[i], messages(i, side));
+        if (senders.count() > 0) send_to(senders, round[i], messages(i, side));
     }
 }
 
 void MachineState::receive_from(Ranks ranks, const PricedExchange& exchange,
                                 Picoseconds* by_sender) {
-    Lanes step = lanes(ranks, receive_port_);
-    step.usual = receiving(exchange.far);
-    step.near = receiving(exchange.near);
-
     // The messages of a rotation lie side by side, and can be read in their place.
     const Rank first_source = exchange.rotation ? exchange.source(ranks.begin) : nobody;
     const bool in_place = first_source != nobody && !exchange.is_large &&
                           first_source + ranks.count() <= exchange.senders.end;
+    Lanes step = lanes(ranks, receive_port_);
     Peers sources;
-    Marks marks;
-    if (!in_place || (exchange.can_be_near && exchange.near_sources.empty()))
-        exchange.sources(ranks.begin, std::span(sources).first(step.count));
-    if (exchange.can_be_near)
-        step.is_near = near_lanes(ranks, exchange.near_sources, sources, marks);
-    if (in_place) {
-        step.arrivals = by_sender + first_source;
-        take_step(ranks, step, Activity::receive);
-        return;
-    }
+    if (!find_peers(ranks, exchange, false, !in_place, step, sources)) return;
+    step.usual = receiving(exchange.usual);
+    step.near = receiving(exchange.near);
     std::array<Picoseconds, most_lanes> arrivals;
-    for (std::size_t i = 0; i < step.count; ++i) {
-        arrivals[i] = sources[i] == nobody ? 0 : by_sender[sources[i]];
+    step.arrivals = in_place ? by_sender + first_source : arrivals.data();
+    for (const std::size_t lane : step.only) arrivals[lane] = by_sender[sources.ranks[lane]];
+    if (!in_place && step.only.empty())
+        gather(by_sender, sources.ranks.data(), step.count, arrivals.data());
+    if (exchange.is_large) {
+        for_each_lane(step, [&](std::size_t lane) {
+            Picoseconds port = step.port != nullptr ? step.port[lane] : 0;
+            by_sender[sources.ranks[lane]] =
+                large::until_received(arrivals[lane], {step.clock[lane], port});
+        });
     }
-    for (std::size_t i = 0; exchange.is_large && i < step.count; ++i) {
-        if (sources[i] == nobody) continue;
-        Picoseconds port = step.port != nullptr ? step.port[i] : 0;
-        by_sender[sources[i]] = large::until_received(arrivals[i], {step.clock[i], port});
-    }
-    step.arrivals = arrivals.data();
-    if (!exchange.all_take_part) step.peers = sources.data();
     take_step(ranks, step, Activity::receive);
-}
-
-void MachineState::receive_listed(Ranks ranks, const PricedExchange& exchange,
-                                  Picoseconds* by_sender) {
-    const Rank* seats = seats_from(ranks.begin);
-    exchange.for_each_receive(ranks, [&](Link link) {
-        const auto i = static_cast<std::size_t>(link.rank);
-        const MessageCost& cost =
-            is_near(exchange, link, ranks.begin, seats) ? exchange.near : exchange.far;
-        Picoseconds unused = 0;
-        Endpoint receiver{clock[i], receive_port_.empty() ? unused : receive_port_[i]};
-        const Picoseconds arrival = by_sender[link.peer];
-        if (exchange.is_large) by_sender[link.peer] = large::until_received(arrival, receiver);
-        clock[i] = receiver.receive(arrival, cost, on_core(cores, link.rank));
-    });
 }
 
 void MachineState::receive(Ranks ranks, const PricedRound& round, int side) {
     for (std::size_t i = 0; i < round.size(); ++i) {
         const Ranks receivers = ranks.within(round[i].receivers);
-        if (receivers.count() == 0) continue;
-        round[i].receives ? receive_listed(receivers, round[i], messages(i, side))
-                          : receive_from(receivers, round[i], messages(i, side));
+        if (receivers.count() > 0) receive_from(receivers, round[i], messages(i, side));
     }
 }
 

@@ -13,8 +13,7 @@
 namespace detour {
 
 /// All ranks' clocks, ports and messages under way, and `Endpoint`'s rules, applied by vector
-/// instructions to at most `most_lanes` consecutive ranks at a time. An exchange that lists its few
-/// messages goes one by one instead.
+/// instructions to at most `most_lanes` consecutive ranks at a time.
 ///
 /// Rounds alternate between two sides of the message buffers, so that one thread may send the
 /// next round's messages while another still reads the last round's.
@@ -34,8 +33,12 @@ class MachineState {
     Cores cores;
 
   private:
-    using Peers = std::array<Rank, most_lanes>;
-    using Marks = std::array<std::int8_t, most_lanes>;
+    /// Room for what a step needs to know of its lanes.
+    struct Peers {
+        std::array<Rank, most_lanes> ranks;
+        std::array<Mask, most_lanes> is_near;
+        std::array<std::uint16_t, most_lanes> listed;
+    };
 
     Lanes lanes(Ranks ranks);
     Lanes lanes(Ranks ranks, std::vector<Picoseconds>& port);
@@ -45,19 +48,15 @@ class MachineState {
     void correct(Ranks ranks, const Lanes& lanes, std::span<const std::uint16_t> hit,
                  const Lengths& lengths, Activity activity, std::int64_t thread);
 
-    /// Which of these ranks have their peers on their own node. `alike` says so if it is not empty.
-    const std::int8_t* near_lanes(Ranks ranks, const std::vector<std::int8_t>& alike,
-                                  const Peers& peers, Marks& room) const;
+    /// Tells a step which of its lanes take part, and which of those stay within their node. It
+    /// writes their peers if that takes them, or if they are `wanted`. False if none takes part.
+    bool find_peers(Ranks ranks, const PricedExchange& exchange, bool sending, bool wanted,
+                    Lanes& step, Peers& peers) const;
 
     /// Every thread of these ranks does this work, and then waits for its rank's others.
     void fork_and_join(Ranks ranks, Picoseconds work);
     void send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender);
-    void send_listed(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender);
     void receive_from(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender);
-    void receive_listed(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender);
-    [[nodiscard]] bool is_near(const PricedExchange& exchange, Link link, Rank first,
-                               const Rank* seats) const;
-    [[nodiscard]] const Rank* seats_from(Rank rank) const;
     Picoseconds* messages(std::size_t exchange, int side);
 
     Rank per_node_;

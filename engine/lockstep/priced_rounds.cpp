@@ -1,17 +1,15 @@
 #include "engine/lockstep/priced_rounds.hpp"
 
-#include "engine/lockstep/kernels.hpp"
-
 namespace detour {
 namespace {
 
-constexpr std::size_t most_kept = 1 << 14;
+constexpr std::size_t most_bytes_kept = 1 << 23;
 
-std::vector<std::int8_t> near_seats(const Exchange::Peers& peers_of, Rank per_node, Rank ranks) {
+std::vector<Mask> near_seats(const Exchange::Peers& peers_of, Rank per_node, Rank ranks) {
     const auto seats = static_cast<std::size_t>(per_node);
     std::vector<Rank> peers(seats);
     peers_of(0, peers);
-    std::vector<std::int8_t> near(std::min(seats + most_lanes, static_cast<std::size_t>(ranks)));
+    std::vector<Mask> near(std::min(seats + most_lanes, static_cast<std::size_t>(ranks)));
     for (std::size_t seat = 0; seat < seats; ++seat) near[seat] = peers[seat] < per_node ? -1 : 0;
     for (std::size_t done = seats; done < near.size(); done *= 2)
         std::copy_n(near.data(), std::min(done, near.size() - done), near.data() + done);
@@ -22,11 +20,12 @@ std::vector<std::int8_t> near_seats(const Exchange::Peers& peers_of, Rank per_no
 
 PricedExchange::PricedExchange(Exchange exchange, const Network& network)
     : Exchange(std::move(exchange)),
-      far(network.cost(size, false, traffic)),
       is_large(network.is_large(size)),
-      can_be_near(network.has_near() && nearest < network.ranks_per_node) {
-    near = can_be_near ? network.cost(size, true, traffic) : far;
-    if (!can_be_near || !alike_on_nodes(network.ranks_per_node)) return;
+      all_near(network.has_near() && block > 0 && network.ranks_per_node % block == 0),
+      mixed(network.has_near() && !all_near && nearest < network.ranks_per_node) {
+    usual = network.cost(size, all_near, traffic);
+    near = mixed ? network.cost(size, true, traffic) : usual;
+    if (!mixed || !alike_on_nodes(network.ranks_per_node)) return;
     near_targets = near_seats(targets, network.ranks_per_node, senders.end);
     near_sources = near_seats(sources, network.ranks_per_node, senders.end);
 }
@@ -52,9 +51,10 @@ PricedRounds::PricedRounds(const Program& program, const Network& network)
             const std::shared_ptr<const PricedRound> round = of(phase, k);
             exchanges = std::max(exchanges, round->size());
             for (const PricedExchange& each : *round)
-                total += std::max(note(each.far), note(each.near));
-            made += round->size();
-            if (made <= most_kept) kept_[phase].push_back(round);
+                total += std::max(note(each.usual), note(each.near));
+            for (const PricedExchange& each : *round)
+                made += (2 * sizeof each) + (2 * sizeof(Mask) * each.near_targets.size());
+            if (made <= most_bytes_kept) kept_[phase].push_back(round);
         }
     }
     require(total <= longest_communication,

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/lockstep/kernels.hpp"
 #include "motifs/patterns/program.hpp"
 #include "network/network.hpp"
 
@@ -12,14 +13,15 @@ namespace detour {
 struct PricedExchange : Exchange {
     PricedExchange(Exchange exchange, const Network& network);
 
-    MessageCost far;
+    MessageCost usual;  ///< Between nodes, unless all its messages stay within them.
     MessageCost near;
     bool is_large;
-    bool can_be_near;
+    bool all_near;
+    bool mixed;  ///< Whether some messages may cost `near`, and others `usual`.
     /// If all nodes are alike: for the ranks from a node's first on, all ones where the peer is on
     /// the same node. That is enough for `most_lanes` ranks from any place in a node.
-    std::vector<std::int8_t> near_targets;
-    std::vector<std::int8_t> near_sources;
+    std::vector<Mask> near_targets;
+    std::vector<Mask> near_sources;
 };
 
 using PricedRound = std::vector<PricedExchange>;

@@ -46,8 +46,9 @@ inline constexpr Rank most_listed = 512;
 struct Exchange {
     /// Writes the peers of the ranks from `first` on, `nobody` for those that sit out.
     using Peers = std::function<void(Rank first, std::span<Rank> peers)>;
-    /// Writes the links of those among some ranks that take part, and returns how many they are.
-    using List = std::function<std::size_t(Ranks ranks, Link* links)>;
+    /// Writes the places among some ranks of those that take part, and returns how many they are.
+    /// Each one's peer goes to its place in `peers`.
+    using List = std::function<std::size_t(Ranks ranks, std::uint16_t* places, Rank* peers)>;
 
     Ranks senders;
     Ranks receivers;
@@ -61,6 +62,7 @@ struct Exchange {
     /// If set, the i-th sender sends to receiver `(i + rotation) mod count`.
     std::optional<Rank> rotation{};
     Rank nearest = 0;  ///< No two peers are closer than this.
+    Rank block = 0;    ///< Peers are in the same stretch of so many ranks.
     Rank period = 0;   ///< Senders that are so far apart have targets that are too, in a ring.
     List sends{};      ///< With `receives`, for an exchange in which most ranks sit out.
     List receives{};
@@ -105,13 +107,14 @@ struct Exchange {
     static void for_each(const List& list, const Peers& peers, Ranks all, const Visit& visit) {
         for (Rank first = all.begin; first < all.end; first += most_listed) {
             const Ranks piece = all.within({first, first + most_listed});
+            std::array<Rank, most_listed> room;
             if (list) {
-                std::array<Link, most_listed> links;
-                for (const Link link : std::span(links).first(list(piece, links.data())))
-                    visit(link);
+                std::array<std::uint16_t, most_listed> places;
+                const std::size_t count = list(piece, places.data(), room.data());
+                for (const std::uint16_t i : std::span(places).first(count))
+                    visit(Link{first + i, room[i]});
                 continue;
             }
-            std::array<Rank, most_listed> room;
             const auto found = std::span(room).first(static_cast<std::size_t>(piece.count()));
             peers(first, found);
             for (Rank rank = first; const Rank each : found) {
@@ -176,7 +179,7 @@ inline Exchange swap_across(Rank count, Rank bit, Bytes size) {
     Exchange swapped = exchange({0, count}, partner, {0, count}, partner, size);
     swapped.all_take_part = true;
     swapped.nearest = bit;
-    swapped.period = 2 * bit;
+    swapped.block = swapped.period = 2 * bit;
     return swapped;
 }
 

@@ -10,12 +10,10 @@ Exchange::Peers peers_from(Exchange::List list) {
     return [list = std::move(list)](Rank first, std::span<Rank> peers) {
         std::ranges::fill(peers, nobody);
         const Ranks all{first, first + std::ssize(peers)};
-        std::array<Link, most_listed> links;
-        for (Rank begin = first; begin < all.end; begin += most_listed) {
-            const std::size_t count = list(all.within({begin, begin + most_listed}), links.data());
-            for (const auto [rank, peer] : std::span(links).first(count))
-                peers[static_cast<std::size_t>(rank - first)] = peer;
-        }
+        std::array<std::uint16_t, most_listed> places;
+        for (Rank begin = first; begin < all.end; begin += most_listed)
+            list(all.within({begin, begin + most_listed}), places.data(),
+                 peers.data() + (begin - first));
     };
 }
 
@@ -32,32 +30,41 @@ Exchange listed(Ranks senders, const Exchange::List& sends, Ranks receivers,
 
 Exchange::List repeated(std::vector<Link> links, Rank period, Rank ranks) {
     std::ranges::sort(links, {}, &Link::rank);
-    return [=, tile = std::make_shared<const std::vector<Link>>(std::move(links))](Ranks asked,
-                                                                                   Link* found) {
+    const auto shared = std::make_shared<const std::vector<Link>>(std::move(links));
+    return [=](Ranks asked, std::uint16_t* places, Rank* peers) {
+        const std::span<const Link> tile = *shared;
+        const Rank step = period;
+        const Rank end = ranks;
         std::size_t count = 0;
-        Rank start = asked.begin / period * period;
-        auto link = std::ranges::lower_bound(*tile, asked.begin - start, {}, &Link::rank);
-        for (; start < asked.end; start += period, link = tile->begin()) {
-            for (; link != tile->end() && start + link->rank < asked.end; ++link) {
-                if (start + link->peer < ranks)
-                    found[count++] = {start + link->rank, start + link->peer};
+        Rank start = asked.begin / step * step;
+        auto link = std::ranges::lower_bound(tile, asked.begin - start, {}, &Link::rank);
+        for (; start < asked.end; start += step, link = tile.begin()) {
+            for (; link != tile.end() && start + link->rank < asked.end; ++link) {
+                const Rank place = start + link->rank - asked.begin;
+                if (start + link->peer >= end) continue;
+                peers[place] = start + link->peer;
+                places[count++] = static_cast<std::uint16_t>(place);
             }
         }
         return count;
     };
 }
 
-Exchange::List spaced(Exchange::Peers of_nodes, Ranks nodes, Rank per_node) {
-    return [=, of_nodes = std::move(of_nodes)](Ranks asked, Link* found) {
-        const Ranks led = nodes.within(
-            {(asked.begin + per_node - 1) / per_node, (asked.end + per_node - 1) / per_node});
+Exchange::List spaced(const Exchange::Peers& of_nodes, Ranks nodes, Rank per_node) {
+    return [=](Ranks asked, std::uint16_t* places, Rank* peers) {
+        const Rank step = per_node;
+        const Ranks led =
+            nodes.within({(asked.begin + step - 1) / step, (asked.end + step - 1) / step});
         std::array<Rank, most_listed> room;
-        const auto peers = std::span(room).first(static_cast<std::size_t>(led.count()));
-        if (!peers.empty()) of_nodes(led.begin, peers);
+        const auto others = std::span(room).first(static_cast<std::size_t>(led.count()));
+        if (!others.empty()) of_nodes(led.begin, others);
         std::size_t count = 0;
-        for (Rank node = led.begin; const Rank peer : peers) {
-            if (peer != nobody) found[count++] = {node * per_node, peer * per_node};
-            ++node;
+        for (Rank place = (led.begin * step) - asked.begin; const Rank other : others) {
+            if (other != nobody) {
+                peers[place] = other * step;
+                places[count++] = static_cast<std::uint16_t>(place);
+            }
+            place += step;
         }
         return count;
     };
@@ -68,8 +75,10 @@ Exchange::List spaced(Exchange::Peers of_nodes, Ranks nodes, Rank per_node) {
 Exchange tiled(std::vector<Link> links, Rank period, Rank ranks, Bytes size) {
     std::vector<Link> back = links;
     for (Link& link : back) std::swap(link.rank, link.peer);
-    return listed({0, ranks}, repeated(std::move(links), period, ranks), {0, ranks},
-                  repeated(std::move(back), period, ranks), size);
+    Exchange all = listed({0, ranks}, repeated(std::move(links), period, ranks), {0, ranks},
+                          repeated(std::move(back), period, ranks), size);
+    all.block = period;
+    return all;
 }
 
 Pattern on_each_node(const Pattern& pattern, Rank per_node, Rank ranks) {

@@ -1,7 +1,25 @@
+#include "core/vectorised.hpp"
 #include "motifs/patterns/algorithms.hpp"
 
 namespace detour::algorithms {
 namespace {
+
+/// The partners across `bit` of those `Members` whose numbers are among `active`.
+DETOUR_VECTORISED void partners(Rank pairs, Rank bit, Ranks active, Rank first,
+                                std::span<Rank> peers) {
+    const auto [begin, end] = active;
+    Rank* const found = peers.data();
+    const Rank count = std::ssize(peers);
+    for (Rank i = 0; i < count; ++i) {
+        const Rank rank = first + i;
+        const Rank member = rank < 2 * pairs ? rank >> 1 : rank - pairs;
+        // Each term is negative for a rank that sits out. Signs vectorise where branches would not.
+        const Rank out =
+            ((rank - (2 * pairs)) & -(rank & 1)) | (member - begin) | (end - 1 - member);
+        const Rank partner = member ^ bit;
+        found[i] = (partner + (partner < pairs ? partner : pairs)) | (out >> 63);
+    }
+}
 
 /// The power of two among any number of ranks that runs an algorithm. Each of the others hands its
 /// data to a member beforehand, and gets the result back afterwards.
@@ -17,17 +35,20 @@ class Members {
     /// Each member swaps with the one whose number differs from its own in `bit`.
     [[nodiscard]] Exchange swap(Rank bit, Bytes size) const {
         if (pairs_ == 0) return swap_across(count_, bit, size);
-        const auto partner = across(bit, 0, count_);
-        Exchange swapped = exchange({0, ranks_}, partner, {0, ranks_}, partner, size);
-        swapped.nearest = bit;
-        return swapped;
+        const Exchange::Peers partner = across(bit, {0, count_});
+        return {.senders = {0, ranks_},
+                .receivers = {0, ranks_},
+                .size = size,
+                .targets = partner,
+                .sources = partner,
+                .nearest = bit};
     }
 
     /// The same, but only the first `bit` members send.
     [[nodiscard]] Exchange spread(Rank bit, Bytes size) const {
         if (pairs_ == 0) return rotate({0, bit}, bit, 0, size);
         const Ranks all{0, std::min(4 * bit, ranks_)};
-        return exchange(all, across(bit, 0, bit), all, across(bit, bit, 2 * bit), size);
+        return {all, all, size, across(bit, {0, bit}), across(bit, {bit, 2 * bit})};
     }
 
     /// The others' messages to the members.
@@ -44,21 +65,8 @@ class Members {
     }
 
   private:
-    /// The partners of the members from `first` up to `end`.
-    struct Across {
-        Rank pairs, bit, first, end;
-
-        Rank operator()(Rank rank) const {
-            const bool paired = rank < 2 * pairs;
-            const Rank member = paired ? rank >> 1 : rank - pairs;
-            const Rank partner = member ^ bit;
-            const bool sits_out = (paired && (rank & 1) != 0) || member < first || member >= end;
-            return sits_out ? nobody : partner + std::min(partner, pairs);
-        }
-    };
-
-    [[nodiscard]] Across across(Rank bit, Rank first, Rank end) const {
-        return {pairs_, bit, first, end};
+    [[nodiscard]] Exchange::Peers across(Rank bit, Ranks active) const {
+        return std::bind_front(partners, pairs_, bit, active);
     }
 
     Rank ranks_;

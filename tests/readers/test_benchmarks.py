@@ -81,7 +81,7 @@ def test_labels_of_ranks_and_tests_that_detour_does_not_read(tmp_path):
     labelled = "".join(f"  0: {line}\n" for line in OSU.splitlines())
     assert read(tmp_path, labelled) == read(tmp_path, OSU)
     other = "# OSU MPI Non-blocking Allreduce Latency Test v7.4\n4  9.00  1.00  8.00  3.00\n"
-    with pytest.warns(dt.DetourWarning, match="left out: .*Non-blocking"):
+    with pytest.warns(dt.DetourWarning, match="left out: .*non-blocking"):
         assert read(tmp_path, other + OSU) == read(tmp_path, OSU, "b.out")
 
 
@@ -98,7 +98,7 @@ def test_labels_of_ranks_and_tests_that_detour_does_not_read(tmp_path):
         (IMB, r"run.out:\d+: nothing tells the node count .* nodes or ranks_per_node"),
         ("# OSU MPI Allreduce Latency Test\n4  2.50\n", "node count .* nodes and ranks_per_node"),
         ("nodes: 4\n# OSU MPI Allreduce Latency Test\n4  2.50\n", "tells the ranks per node"),
-        ("# OSU MPI_Put Latency Test\n# OSU MPI Multi Latency Test\n4  2.50\n", "only .*Multi"),
+        ("# OSU MPI_Put Latency Test\n# OSU MPI Multi Latency Test\n4  2.50\n", "only .*multi"),
         (TABLE.replace("allreduce", "alreduce"), "run.out:4: .* Did you mean 'allreduce'"),
         (TABLE.replace(",4,32,", ",0,32,"), "run.out:4: nodes: 0.* is too small"),
         (TABLE.replace("nodes,", "hosts,"), "it has no column nodes"),

@@ -14,6 +14,7 @@ BSP = dt.BSP("1ms", 12, dt.Allreduce(64))
 PLATFORM = storage.Platform(64, "1GB/s", "4GB/s")
 JOBS = [storage.Job(16, "2ms", "8MB", 5), storage.Job(8, "5ms", "12MB", 3, release="1ms")]
 LARGE = 200_000
+FABRIC = dt.Fabric.from_file(FORMATS / "fabric-v1.toml").replace(reduction="0.1ns", nic_rate=5e6)
 
 SOURCES = {
     "periodic": TICK,
@@ -122,6 +123,8 @@ def studies():
     either, merlin = _on_either_engine, dt.Merlin(overhead="1us")
     found = {f"embedded {name}": study for name, study in either(USUAL)}
     found |= {f"sst {name}": study for name, study in (*either(merlin), *_on_sst_alone())}
+    for name, phases in PHASES.items():
+        found[f"embedded fabric {name}"] = _study(FABRIC, dt.Loop(phases, 4), 3, 4)
     buffered = PLATFORM.replace(burst_buffer=storage.BurstBuffer("4MB"))
     found["storage buffer"] = storage.Study(buffered, jobs=JOBS)
     found["storage mix"] = storage.Study(

@@ -91,7 +91,7 @@ def sections(lines: list[str], title: re.Pattern[str]) -> Iterator[tuple[str, in
 
 def numbers_in(line: str) -> list[float]:
     """Those of a row. None for a line that holds anything else."""
-    cells = cells_in(line[:_LONGEST_ROW].strip(";,"))
+    cells = [cell for cell in cells_in(line[:_LONGEST_ROW]) if cell]
     if not all(map(_NUMBER.fullmatch, cells)):
         return []
     return [float(cell.replace(",", ".")) for cell in cells]

@@ -44,9 +44,8 @@ def _fill(test: Test, lines: list[str]) -> str:
     for line in lines:
         if not test.times and (pairs := _PAIRS.search(line)):
             test.ranks = 2 * int(pairs[1])
-        row = numbers_in(line)
         # A barrier has no sizes.
-        row = [0.0, *row] if test.operation == "barrier" and row else row
+        row = numbers_in(f"0 {line}" if test.operation == "barrier" else line)
         if len(row) < 2 or len(row) != (width or len(row)) or not row[0].is_integer():
             continue
         if row[0] in test.times:
