@@ -69,6 +69,8 @@ nav:
       - Threads, reserved cores and memory: models/real-nodes.md
       - Linux's schedulers: models/linux.md
       - Applications and LogGOPS: models/applications.md
+      - Collectives: models/collectives.md
+      - Real networks: models/networks.md
       - SST: models/sst.md
       - Task runtimes: models/tasks.md
       - File systems: models/storage.md
@@ -83,6 +85,7 @@ nav:
       - Measuring noise: reference/measuring.md
       - Noise traces: reference/traces.md
       - MPI traces and GOAL: reference/mpi-traces.md
+      - Benchmarks of networks: reference/benchmarks.md
       - Formats: reference/formats.md
       - Performance: reference/performance.md
       - Public data: reference/data.md

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/progress.hpp"
+#include "network/census.hpp"
 #include "network/large_messages.hpp"
 
 namespace detour {
@@ -116,8 +117,10 @@ Outline::Outline(const Program& program, Rank ranks_per_node) {
         for (const Exchange& exchange : round) {
             Messages found{exchange.size, exchange.traffic, false,
                            exchange.nearest >= ranks_per_node, 0};
-            const Ranks asked = exchange.alike_on_nodes(ranks_per_node) ? Ranks{0, ranks_per_node}
-                                                                        : exchange.senders;
+            const Ranks asked{exchange.senders.begin,
+                              exchange.senders.begin + (exchange.alike_on_nodes(ranks_per_node)
+                                                            ? ranks_per_node
+                                                            : Census::most_ranks)};
             exchange.for_each_send(found.any_far ? Ranks() : asked, [&](Link link) {
                 const bool near = link.rank / ranks_per_node == link.peer / ranks_per_node;
                 (near ? found.any_near : found.any_far) = true;

@@ -23,7 +23,7 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
     if not study.machine.network._is_embedded:
         raise DetourError(
             "machine.network: advice takes a hundred runs, which only the embedded engine "
-            "affords. Give a LogGOPS network, and check the answer on Merlin."
+            "affords. Give a Fabric or LogGOPS, and check the answer on Merlin."
         )
     for enclave in study.enclaves:
         if enclave._load is None:
@@ -117,6 +117,7 @@ def advise(
         space_wins_from_skew=from_skew,
         space_wins_from_load=from_load,
         warnings=(
+            *study.machine.network._warnings(),
             *study.app._warnings(study.machine.network),
             *(f"advise: for {what}, {doubt.rstrip('.')}." for what, doubt in doubts),
             *(f"advise: {t._sentence()}." for t in adviser.traces.values() if t._matters),

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from detour import _native
+from detour._base.errors import argument
 from detour._model.apps import App, Motif
 from detour._model.distributions import Distribution
 from detour._model.experiment import Experiment
@@ -12,7 +13,8 @@ from detour._model.machine import Machine
 from detour._model.networks import LogGOPS
 from detour.analysis._evt.samples import Floats
 
-_MOST_TIMED = 2**21
+# Ranks times overheads in a row. So many take about a second to simulate.
+_MOST_TIMED = 2**26
 
 
 def is_one_maximum(app: App) -> bool:
@@ -64,16 +66,27 @@ def fixed_compute(study: Experiment) -> float | None:
 
 
 def _program(study: Experiment, ranks: int) -> _native.Program | None:
-    app = study.app
-    return app._program(ranks, study.machine._lowering()) if isinstance(app, Motif) else None
+    app, machine = study.app, study.machine
+    argument("machine.network", machine.network._require_nodes, -(-ranks // machine.ranks_per_node))
+    return app._program(ranks, machine._lowering()) if isinstance(app, Motif) else None
+
+
+def _counter() -> _native.Network:
+    """Each overhead takes 1 on it, and nothing else takes time."""
+    counter = _native.Network()
+    counter.set_between([(0, 0, 1, 0, 0, 0)])
+    return counter
+
+
+def _outlined(program: _native.Program, machine: Machine) -> float:
+    outline = _native.Outline(program, machine.ranks_per_node)
+    return float(_native.estimates([outline], machine._native_network())[0])
 
 
 def overheads_in_a_row(study: Experiment, ranks: int) -> float:
     """How many follow each other in one iteration's messages; 0 if that is not known."""
-    counter = _native.Network()
-    counter.set_between([(0, 0, 1, 0, 0, 0)])
     program = _program(study, ranks)
-    return _native.chained_communication(program, counter) if program else 0
+    return _native.chained_communication(program, _counter()) if program else 0
 
 
 def communication(study: Experiment, ranks: int) -> float:
@@ -84,13 +97,17 @@ def communication(study: Experiment, ranks: int) -> float:
     network = machine._native_network()
     if isinstance(machine.network, LogGOPS):
         return _native.chained_communication(program, network)
-    # On a fabric the messages of a round differ too much for that. So it is simulated, and for a
-    # machine too large for that the chain tells only what the further rounds add.
-    nodes = max(_MOST_TIMED // machine.ranks_per_node, 1)
-    timed = _program(study, min(ranks, nodes * machine.ranks_per_node))
-    assert timed is not None
-    further = (_native.chained_communication(each, network) for each in (program, timed))
-    return _native.quiet_times(timed, network)[1] + next(further) - next(further)
+    # On a fabric the messages of a round differ too much for that, so they are simulated. Where
+    # that takes too long, the study's own machine tells by how much their outline misses.
+    for count in (ranks, machine.ranks):
+        timed = program if count == ranks else _program(study, count)
+        assert timed is not None
+        if count * _native.chained_communication(timed, _counter()) <= _MOST_TIMED:
+            time = _native.quiet_times(timed, network)[1]
+            if count == ranks or not time:
+                return time or _outlined(program, machine)
+            return time * _outlined(program, machine) / _outlined(timed, machine)
+    return _outlined(program, machine)
 
 
 def growth_of_messages(study: Experiment, ranks: int) -> float:

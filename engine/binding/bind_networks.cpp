@@ -68,7 +68,7 @@ void bind_networks(nb::module_& module) {
                });
     module.def("chained_communication", &chained_communication);
     module.def("quiet_times", [](const Program& program, const Network& network) {
-        const QuietTimes times = quiet_times(program, network);
+        const QuietTimes times = interruptibly([&] { return quiet_times(program, network); });
         return std::pair(times.mean, times.slowest);
     });
 }

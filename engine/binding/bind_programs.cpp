@@ -91,7 +91,13 @@ void bind_inputs(nb::module_& module) {
         .def("compute_time", &compute_time)
         .def("messages", &messages)
         .def("scripts", &scripts_of);
-    module.def("parse_program", &parse_program);
+    module.def(
+        "parse_program", [](Rank ranks, std::int64_t iterations,
+                            const std::vector<std::string>& lines, const Lowering& lowering) {
+            const auto parse = [&] { return parse_program(ranks, iterations, lines, lowering); };
+            // Counting crowds takes as long as an iteration.
+            return lowering.knows_nodes ? interruptibly(parse) : parse();
+        });
 
     nb::class_<Scripts>(module, "Scripts").def("write_goal", &write_goal_file<Scripts>);
     module.def(

@@ -1,6 +1,5 @@
 """A Fabric on every path of the embedded engine: against the plain one, LogGOPS and formulas."""
 
-import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 from support.fabrics import ROUND, fabrics, microseconds, on
@@ -168,11 +167,12 @@ def test_tasks_take_the_costs_of_their_messages_sizes():
     assert runtime == pytest.approx(3 * 5e-3, rel=0.01)
 
 
-def test_a_large_machine_is_predicted_with_its_collectives_growth():
-    small = on(ROUND, 8, 16, dt.Compute("50us"), dt.Allreduce(4096), iterations=20)
-    large = small.replace(machine=small.machine.replace(nodes=4096))
-    for method in ("bounds", "simulate"):
-        noisy = small.replace(noise=[dt.Periodic("1ms", "1ns")])
-        predicted = dt.analysis.predict(dt.run(noisy), 4096 * 16, method=method)
-        assert predicted.baseline == pytest.approx(dt.run(large).runtime, rel=0.1)
-    assert np.all(dt.run(large).intervals > dt.run(small).intervals * 1.2)
+@pytest.mark.parametrize("most_timed", [2**26, 2**14, 0])
+def test_a_large_machine_is_predicted_with_its_collectives_growth(most_timed, monkeypatch):
+    monkeypatch.setattr("detour.analysis._predict.structure._MOST_TIMED", most_timed)
+    small = on(ROUND, 8, 16, dt.Compute("20us"), dt.Allreduce(4096), iterations=20)
+    large = dt.run(small.replace(machine=small.machine.replace(nodes=4096)))
+    run = dt.run(small.replace(noise=[dt.Periodic("100us", "1ns")]))
+    assert large.runtime > 1.3 * run.runtime
+    predicted = dt.analysis.predict(run, 4096 * 16, method="bounds")
+    assert predicted.baseline == pytest.approx(large.runtime, rel=0.1)

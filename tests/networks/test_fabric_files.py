@@ -140,3 +140,11 @@ def test_preset_noise_costs_what_its_trace_does(data, name):
         for noise in (sources, [trace])
     )
     assert fitted == pytest.approx(real, rel=0.3)
+
+
+def test_a_sweep_over_fabrics_has_short_names_for_them(tmp_path):
+    networks = [{"preset": "lassen"}, ROUND, ROUND.replace(nics=2)]
+    table = dt.sweep(on(ROUND, 2, 2, dt.Barrier()), {"machine.network": networks}).to_pandas()
+    preset, *others = table["machine.network"]
+    assert preset == "lassen"
+    assert len({name for name in others if re.fullmatch(r"Fabric\(2 µs, \w{8}\)", name)}) == 2

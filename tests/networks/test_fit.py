@@ -129,6 +129,9 @@ def test_one_nodes_benchmarks_do_not_pass_for_a_network():
     assert one_way(fabric, 8, nodes=1) == pytest.approx(0.4, rel=0.01)
     with pytest.raises(dt.DetourError, match="network: it knows only the path within a node"):
         dt.Machine(2, network=fabric)
+    run = dt.run(on(fabric, 1, 2, dt.Compute("1ms"), dt.Barrier(), iterations=9))
+    with pytest.raises(dt.DetourError, match="knows only the path within a node"):
+        dt.analysis.predict(run, 64, method="bounds")
 
 
 def test_arguments_serve_only_the_files_that_do_not_tell(tmp_path):

@@ -160,14 +160,18 @@ def test_jobs_that_start_later_get_what_the_sweep_read(form, monkeypatch, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("name", "kind", "path"),
-    [("goal", dt.Goal, "ping-v1.goal"), ("mpi", dt.MPITrace, "mpi-v1")],
+    ("name", "kind", "path", "anew"),
+    # A trace's collectives have had other algorithms since, so its run and baseline are made anew.
+    [("goal", dt.Goal, "ping-v1.goal", 0), ("mpi", dt.MPITrace, "mpi-v1", 2)],
 )
-def test_a_stored_sweep_of_version_1_resumes(name, kind, path, monkeypatch, tmp_path):
+def test_a_stored_sweep_of_version_1_resumes(name, kind, path, anew, monkeypatch, tmp_path):
     shutil.copy(FORMATS / f"{name}-sweep-v1.h5", tmp_path / "s.h5")
-    monkeypatch.setattr(embedded, "simulate", None)
+    [stored], simulated = dt.load(tmp_path / "s.h5"), []
+    runtime = stored.runtime
+    after_each(monkeypatch, embedded, "simulate", lambda: simulated.append(1))
     experiment = study(2, app=kind(FORMATS / path), noise=NOISE)
-    assert len(dt.sweep(experiment, {"noise[0].duration": ["2us"]}, tmp_path / "s.h5")) == 1
+    [resumed] = dt.sweep(experiment, {"noise[0].duration": ["2us"]}, tmp_path / "s.h5")
+    assert (resumed.runtime, len(simulated)) == (runtime, anew)
 
 
 def test_a_schedule_that_is_written_while_it_is_read_is_refused(monkeypatch, tmp_path):

@@ -1,5 +1,7 @@
 """The libraries' algorithms on Merlin, and a Fabric that stands in for Merlin."""
 
+import collections
+
 import pytest
 from support.fabrics import on
 
@@ -10,8 +12,8 @@ pytestmark = pytest.mark.sst
 
 def overheads(study):
     """How many messages each rank sent and received."""
-    spans = dt.run(study, baseline=False, timeline=True).timeline.to_pandas()
-    return spans[spans.activity != "compute"].groupby(["rank", "activity"]).size().to_dict()
+    rows = dt.run(study, baseline=False, timeline=True).timeline.rows
+    return collections.Counter(map(tuple, rows[:, :2].tolist()))
 
 
 @pytest.mark.parametrize("library", [{}, {"library": "mpich", "node_aware": False}], ids=repr)
@@ -32,7 +34,7 @@ def test_embers_collectives_take_the_librarys_choice():
 
 
 def test_a_calibrated_fabric_has_merlins_nodes():
-    machine = dt.Machine(8, ranks_per_node=8, network=dt.Merlin(dt.FatTree(down=(8,))))
+    machine = dt.Machine(8, ranks_per_node=8, network=dt.Merlin(dt.FatTree(down=(4, 2))))
     fabric = dt.calibrate(machine, to=dt.Fabric)
     for phase in (dt.Allreduce(500, "auto"), dt.Alltoall(20_000, "pairwise")):
         real, modelled = (

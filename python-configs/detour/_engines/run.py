@@ -134,8 +134,7 @@ def measure(
                 each, model, layout, threads, launcher, report, recorded, is_last=is_last
             ),
         )
-    doubts = [f"machine.network: it cannot be trusted: {doubt}" for doubt in network._doubts]
-    return completed(study, model, found, [*doubts, *study.app._warnings(network)])
+    return completed(study, model, found, [*network._warnings(), *study.app._warnings(network)])
 
 
 def run(

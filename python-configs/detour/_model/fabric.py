@@ -1,7 +1,9 @@
 """LogGOPS grown to a real machine, and the files that hold one."""
 
 import dataclasses
+import functools
 import os
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,8 +25,8 @@ from detour._base.fields import (
 from detour._base.files import read_text
 from detour._base.output_kinds import FABRIC, FABRIC_SIGNATURE
 from detour._base.outputs import writing
-from detour._base.units import exact_picoseconds, picoseconds
-from detour._model.measured import preset_data
+from detour._base.units import exact_picoseconds, picoseconds, readable_time
+from detour._model.measured import preset_data, preset_names
 from detour._model.networks import Embedded, LatencyNoise, NativeClass
 
 if TYPE_CHECKING:
@@ -210,8 +212,17 @@ class Fabric(Embedded):
             )
 
     @property
-    def _doubts(self) -> Sequence[str]:
-        return self.doubts
+    def _label(self) -> str:
+        """Short enough for a sweep's table, and different for different fabrics."""
+        for fabric, name in _presets():
+            if fabric == self:
+                return name
+        first = (self.between or self.within)[0]
+        checksum = zlib.crc32(repr(self).encode())
+        return f"Fabric({readable_time(first.L + 2 * first.o, 3)}, {checksum:08x})"
+
+    def _warnings(self) -> list[str]:
+        return [f"machine.network: it cannot be trusted: {doubt}" for doubt in self.doubts]
 
     @property
     def _knows_nodes(self) -> bool:
@@ -245,6 +256,11 @@ def preset(name: object) -> Fabric:
     data = preset_data("fabrics", name)
     del data["format_version"]
     return Fabric.from_dict(data)
+
+
+@functools.cache
+def _presets() -> list[tuple[Fabric, str]]:
+    return [(preset(name), name) for name in preset_names("fabrics")]
 
 
 def named_by(data: Mapping[str, Any]) -> Fabric | None:

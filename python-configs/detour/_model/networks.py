@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from detour import _native
@@ -52,9 +51,8 @@ class Network(Description, family=True):
         """Whether the embedded engine tells messages within a node from the others."""
         return False
 
-    @property
-    def _doubts(self) -> Sequence[str]:
-        return ()
+    def _warnings(self) -> list[str]:
+        return []
 
     def _require_nodes(self, nodes: int) -> None:
         """Refuses a machine that it cannot connect."""

@@ -13,6 +13,7 @@ from detour._base.fields import Bandwidth, MaybeBandwidth, Share, Size, Skew, Ti
 from detour._base.units import format_size, readable_time
 from detour._model.apps import Computation
 from detour._model.distributions import ComputeTime
+from detour._model.fabric import Fabric
 from detour._model.storage.model import Times, Volumes
 
 _UNITS: dict[str, tuple[Any, ...]] = {
@@ -40,6 +41,8 @@ def cell(value: object) -> Cell:
         return value
     if isinstance(value, Path):
         return str(value)
+    if isinstance(value, Fabric):
+        return value._label
     if isinstance(value, type):
         return value.__name__
     if isinstance(value, Mapping) and "kind" in value:

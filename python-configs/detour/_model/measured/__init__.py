@@ -13,10 +13,14 @@ from detour._base.errors import DetourError, suggestion
 FOLDER = Path(__file__).parent
 
 
-def preset_data(kind: str, name: object) -> dict[str, Any]:
+def preset_names(kind: str) -> list[str]:
     """`kind` is "fabrics" or "noise"."""
-    files = {path.stem: path for path in sorted((FOLDER / kind).glob("*.toml"))}
-    for stem, path in files.items():
-        if plain_name(stem) == plain_name(str(name)).removesuffix(kind):
-            return tomllib.loads(path.read_text(encoding="utf-8"))
-    raise DetourError(f"there is no preset {name!r:.60}. {suggestion(str(name), files)}")
+    return sorted(path.stem for path in (FOLDER / kind).glob("*.toml"))
+
+
+def preset_data(kind: str, name: object) -> dict[str, Any]:
+    for known in preset_names(kind):
+        if plain_name(known) == plain_name(str(name)).removesuffix(kind):
+            return tomllib.loads((FOLDER / kind / f"{known}.toml").read_text(encoding="utf-8"))
+    remedy = suggestion(str(name), preset_names(kind))
+    raise DetourError(f"there is no preset {name!r:.60}. {remedy}")
