@@ -22,7 +22,7 @@ MACHINES = (
     *("netgauge-alps", "netgauge-daint", "netgauge-gcp", "lassen", "aws-hpc6a", "archer2"),
     *("archer", "azure", "csd3-ib", "csd3-roce", "alaska-ib", "alaska-roce", "orfeo"),
 )
-TRIALS = 9
+TRIALS = 15
 
 
 def loggops_of(rows: pd.DataFrame) -> dt.Fabric:

@@ -25,6 +25,16 @@ Picoseconds undisturbed(Picoseconds start, Picoseconds work, Activity /*activity
     return later(start, work);
 }
 
+/// With crowds that are rounded to three bits, so that more rounds are alike.
+Traffic coarse(Traffic traffic) {
+    for (float* count : {&traffic.crowd.bytes, &traffic.crowd.messages, &traffic.crowd.copies}) {
+        int power = 0;
+        const float fraction = std::frexp(*count, &power);
+        *count = std::ldexp(std::round(8 * fraction) / 8, power);
+    }
+    return traffic;
+}
+
 /// The first ranks of a machine. If they are not all, they are one node, which stands for each.
 class QuietRanks {
   public:
@@ -35,25 +45,32 @@ class QuietRanks {
         const Ranks all{0, std::ssize(ranks_)};
         messages_.clear();
         costs_.clear();
+        ++rounds_;
         for (const Exchange& exchange : round) {
             for (const bool near : {false, true})
                 costs_.push_back(network_->cost(exchange.size, near, exchange.traffic));
+            Ranks node{0, network_->ranks_per_node};
             exchange.for_each_send(all, [&](Link link) {
+                while (link.rank >= node.end)
+                    node = {node.end, node.end + network_->ranks_per_node};
                 const std::size_t price =
-                    costs_.size() - (network_->near(link.rank, link.peer) ? 1 : 2);
-                State& sender = state(link.rank);
+                    costs_.size() - (network_->has_near() && node.contains(link.peer) ? 1 : 2);
+                State& sender = state(link.rank).in_round(rounds_);
                 const Picoseconds leaves = Endpoint{sender.cpu, sender.send_port}.send(
                     sender.cpu, costs_[price], undisturbed);
-                messages_.push_back({&sender, &state(link.peer), price,
+                messages_.push_back({&sender, &state(link.peer).in_round(rounds_), price,
                                      later(leaves, costs_[price].latency),
                                      network_->is_large(exchange.size)});
             });
         }
         for (Message& message : messages_) {
             Endpoint receiver{message.receiver->cpu, message.receiver->receive_port};
+            const MessageCost& cost = costs_[message.price];
             const Picoseconds arrival =
-                std::exchange(message.time, large::until_received(message.time, receiver));
-            receiver.cpu = receiver.receive(arrival, costs_[message.price], undisturbed);
+                message.is_large ? large::arrives(message.time, message.receiver->posted, cost)
+                                 : message.time;
+            message.time = large::until_received(arrival, receiver, cost);
+            receiver.cpu = receiver.receive(arrival, cost, undisturbed);
         }
         for (const Message& message : messages_) {
             if (message.is_large) message.sender->cpu = std::max(message.sender->cpu, message.time);
@@ -74,6 +91,13 @@ class QuietRanks {
         Picoseconds cpu = 0;
         Picoseconds send_port = 0;
         Picoseconds receive_port = 0;
+        Picoseconds posted = 0;  ///< When it began `round`.
+        std::int64_t round = 0;
+
+        State& in_round(std::int64_t number) {
+            if (std::exchange(round, number) != number) posted = cpu;
+            return *this;
+        }
     };
 
     struct Message {
@@ -86,13 +110,17 @@ class QuietRanks {
 
     State& state(Rank rank) {
         const auto index = static_cast<std::size_t>(rank);
-        return ranks_[index < ranks_.size() ? index : index % ranks_.size()];
+        // Dividing is quicker in 32 bits.
+        return ranks_[index < ranks_.size() ? index
+                                            : static_cast<std::uint32_t>(index) %
+                                                  static_cast<std::uint32_t>(ranks_.size())];
     }
 
     const Network* network_;
     std::vector<State> ranks_;
     std::vector<MessageCost> costs_;
     std::vector<Message> messages_;
+    std::int64_t rounds_ = 0;
 };
 
 }  // namespace
@@ -115,7 +143,7 @@ Outline::Outline(const Program& program, Rank ranks_per_node) {
     for_each_round(program, [&](const Round& round) {
         std::vector<Messages> kinds;
         for (const Exchange& exchange : round) {
-            Messages found{exchange.size, exchange.traffic, false,
+            Messages found{exchange.size, coarse(exchange.traffic), false,
                            exchange.nearest >= ranks_per_node, 0};
             const Ranks asked{exchange.senders.begin,
                               exchange.senders.begin + (exchange.alike_on_nodes(ranks_per_node)
@@ -135,7 +163,7 @@ Outline::Outline(const Program& program, Rank ranks_per_node) {
 }
 
 double Outline::estimate(const Network& network) const {
-    CostCache costs(network);
+    CostCache costs(network, true);
     double sum = 0;
     for (const auto& [kinds, times] : rounds_) {
         // A rank's messages follow each other at the pace of its port or of its CPU.

@@ -17,25 +17,35 @@ struct Endpoint {
         return std::max({time, cpu, port});
     }
 
+    /// When the CPU can begin to take a message in.
+    [[nodiscard]] Picoseconds takes_in(Picoseconds arrival, const MessageCost& cost) const {
+        if (!cost.queued) return free_from(arrival);
+        return std::max(cpu, later(std::max(arrival, port), cost.streaming));
+    }
+
     /// Returns when the first byte leaves.
     template <class Work>
     Picoseconds send(Picoseconds ready, const MessageCost& cost, Work work) {
-        const Picoseconds leaves = work(take_port(ready, cost), cost.overhead, Activity::send);
-        cpu = work(leaves, cost.per_byte, Activity::send);
-        return leaves;
+        const Picoseconds start =
+            cost.queued ? std::max(ready, cpu) : take_port(free_from(ready), cost);
+        const Picoseconds handed_over = work(start, cost.overhead, Activity::send);
+        cpu = work(handed_over, cost.per_byte, Activity::send);
+        return cost.queued ? take_port(handed_over, cost) : handed_over;
     }
 
     /// Returns when the last byte is in. The CPU is free before that, for a thread that turns to
     /// other work.
     template <class Work>
     Picoseconds receive(Picoseconds arrival, const MessageCost& cost, Work work) {
-        cpu = work(take_port(arrival, cost), cost.handling, Activity::receive);
-        return within_limit(later(cpu, cost.streaming));
+        const Picoseconds start = takes_in(arrival, cost);
+        take_port(cost.queued ? arrival : start, cost);
+        cpu = work(start, cost.handling, Activity::receive);
+        return within_limit(cost.queued ? cpu : later(cpu, cost.streaming));
     }
 
   private:
     Picoseconds take_port(Picoseconds ready, const MessageCost& cost) {
-        const Picoseconds start = free_from(ready);
+        const Picoseconds start = std::max(ready, port);
         port = within_limit(later(start, cost.gap));
         return start;
     }

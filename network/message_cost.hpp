@@ -32,6 +32,9 @@ struct MessageCost {
         0;                ///< The rest of x max(O, G): holds the receiver, but feels no noise.
     Picoseconds gap = 0;  ///< g + xG: holds a port.
     Picoseconds latency = 0;
+    /// Whether the ports work beside the CPU. A send then waits in the port's queue and not in the
+    /// CPU, and the bytes stream in whatever the receiver is doing.
+    bool queued = false;
 
     /// From the start of the send to the end of the receive, if nothing is in the way.
     [[nodiscard]] Picoseconds end_to_end() const {

@@ -26,7 +26,8 @@ MessageCost Network::cost(Bytes size, bool near, const Traffic& traffic) const {
             .streaming = std::max(wire, copy) - copy,
             .gap = std::max(later(round_time(terms.gap), wire),
                             near ? 0 : round_time(crowd.messages * nic_message)),
-            .latency = round_time(terms.latency)};
+            .latency = round_time(terms.latency),
+            .queued = queues()};
 }
 
 Picoseconds Network::lookahead() const {

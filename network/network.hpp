@@ -40,6 +40,9 @@ struct Network {
 
     [[nodiscard]] MessageCost cost(Bytes size, bool near, const Traffic& traffic) const;
 
+    /// Whether messages are `queued`. LogGOPS has no NICs, and keeps its own rules.
+    [[nodiscard]] bool queues() const { return nic_byte > 0; }
+
     /// The least time from the start of a send between nodes to the arrival of its first byte.
     [[nodiscard]] Picoseconds lookahead() const;
 };
@@ -47,12 +50,16 @@ struct Network {
 /// The costs of the last messages, for engines that ask message by message. Most are alike.
 class CostCache {
   public:
-    explicit CostCache(const Network& network) : network_(&network) {}
+    /// An engine that handles events in the order of time overlaps sends and arrivals by itself,
+    /// and wants no `queues`.
+    CostCache(const Network& network, bool queues) : network_(&network), queues_(queues) {}
 
     const MessageCost& of(Bytes size, bool near, const Traffic& traffic) {
         Entry& last = near ? near_ : far_;
-        if (size != last.size || traffic != last.traffic)
+        if (size != last.size || traffic != last.traffic) {
             last = {size, traffic, network_->cost(size, near, traffic)};
+            last.cost.queued = last.cost.queued && queues_;
+        }
         return last.cost;
     }
 
@@ -64,6 +71,7 @@ class CostCache {
     };
 
     const Network* network_;
+    bool queues_;
     Entry near_;
     Entry far_;
 };

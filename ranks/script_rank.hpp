@@ -14,6 +14,7 @@ struct Mail {
     std::int32_t request = -1;  ///< The sender's, if that waits for the receiver.
     std::int64_t line = 0;
     Traffic traffic{};
+    bool near = false;
 };
 
 /// Runs one rank's script on either engine. It keeps the requests and matches the messages, and
@@ -106,7 +107,7 @@ class ScriptRank {
         Request& receive = request(number);
         receive.mail = mail;
         receive.ready = true;
-        engine.matched(mail, receive.time);
+        engine.matched(receive.mail, receive.time);
     }
 
     Script script_;

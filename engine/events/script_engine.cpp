@@ -17,7 +17,7 @@ class ScriptEngine {
           setting_(setting),
           ranks_(static_cast<std::size_t>(scripts.ranks)),
           cores_(*setting.model, 0, scripts.ranks, setting.recorded),
-          costs_(setting.network),
+          costs_(setting.network, true),
           jitter_(setting.network, scripts.ranks, setting.model->spec().seed) {}
 
     Outcome run(Progress& progress) {
@@ -85,24 +85,28 @@ class ScriptEngine {
                 static_cast<std::int32_t>(rank),
                 request,
                 op.line,
-                op.traffic};
+                op.traffic,
+                near};
             ScriptRank& receiver = all.state(op.peer).script;
             receiver.deliver({op.context, mail.sender, op.tag}, mail, *this);
             if (receiver.wakes()) all.make_ready(op.peer);
             return true;
         }
 
-        void matched(const Mail& mail, Picoseconds posted) {
+        /// It may be the sender's turn.
+        void matched(Mail& mail, Picoseconds posted) {
+            if (!is_large(mail.size)) return;
+            const MessageCost& cost = all.cost_of(mail);
             if (all.scripts_.large_sends == large::Rule::until_posted)
-                all.complete(mail, large::until_posted(mail.arrival, posted));
+                all.complete(mail, large::until_posted(mail.arrival, posted, cost));
+            mail.arrival = large::arrives(mail.arrival, posted, cost);
         }
 
         bool receive(const Mail& mail) {
             Endpoint receiver{self.cpu, self.receive_port};
-            if (all.scripts_.large_sends == large::Rule::until_received)
-                all.complete(mail, large::until_received(mail.arrival, receiver));
-            const MessageCost& cost = all.costs_.of(
-                mail.size, all.setting_.network.near(mail.sender, rank), mail.traffic);
+            const MessageCost& cost = all.cost_of(mail);
+            if (all.scripts_.large_sends == large::Rule::until_received && mail.request >= 0)
+                all.complete(mail, large::until_received(mail.arrival, receiver, cost));
             return wait_until(receiver.receive(mail.arrival, cost, on_core(all.cores_, rank)));
         }
 
@@ -126,6 +130,10 @@ class ScriptEngine {
     };
 
     State& state(Rank rank) { return ranks_[static_cast<std::size_t>(rank)]; }
+
+    const MessageCost& cost_of(const Mail& mail) {
+        return costs_.of(mail.size, mail.near, mail.traffic);
+    }
 
     void make_ready(Rank rank) {
         if (scripts_.wildcards) {

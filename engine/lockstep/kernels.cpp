@@ -10,65 +10,74 @@ namespace {
 
 constexpr std::size_t word = 64;
 
+/// By value, since references to its arguments would keep a loop from vectorising.
+[[gnu::always_inline]] inline Picoseconds larger(Picoseconds a, Picoseconds b) {
+    return a < b ? b : a;
+}
+
 [[gnu::always_inline]] inline Picoseconds pick(Picoseconds usual, Picoseconds near, Mask is_near) {
     return usual ^ ((usual ^ near) & is_near);
 }
 
-/// Up to 64 lanes from `first` on. Returns a bit for each that is hit.
-template <bool masked, bool arrives, bool ported, bool stamped, bool mixed>
-[[gnu::always_inline]] inline std::uint64_t step(const Lanes& lanes, std::size_t first,
-                                                 std::size_t count) {
-    const Lanes in = lanes;
-    std::uint64_t hits = 0;
-#pragma omp simd reduction(| : hits)
-    for (std::size_t lane = 0; lane < count; ++lane) {
-        const std::size_t i = first + lane;
-        // All ones for a rank that takes part. Bit masks vectorise where branches would not.
-        const Picoseconds active = masked ? ~(in.peers[i] >> 63) : -1;
-        const Mask near = mixed ? in.is_near[i] : 0;
-        Picoseconds start = in.clock[i];
-        if constexpr (arrives) start = std::max(start, in.arrivals[i] & active);
-        if constexpr (ported) {
-            const Picoseconds port = in.port[i];
-            start = std::max(start, port & active);
-            in.port[i] = std::max(port, (start + pick(in.usual.gap, in.near.gap, near)) & active);
+/// Which arrays a step has, and whether it is queued.
+enum Form : std::uint8_t {
+    masked = 1,
+    arrives = 2,
+    ported = 4,
+    stamped = 8,
+    mixed = 16,
+    queued = 32
+};
+
+/// One lane's step. Returns all ones if it is hit.
+template <unsigned form>
+[[gnu::always_inline]] inline Mask step(const Lanes& in, std::size_t i) {
+    // Bit masks vectorise where branches would not.
+    const Mask active = (form & masked) != 0 ? ~(in.peers[i] >> 63) : -1;
+    const Mask near = (form & mixed) != 0 ? in.is_near[i] : 0;
+    const Picoseconds gap = pick(in.usual.gap, in.near.gap, near);
+    Picoseconds after = pick(in.usual.after, in.near.after, near);
+    Picoseconds start = in.clock[i];
+    Picoseconds port = 0;
+    if constexpr ((form & ported) != 0) port = in.port[i];
+    if constexpr ((form & queued) != 0 && (form & arrives) != 0) {
+        const Picoseconds begins = larger(in.arrivals[i], port);
+        in.port[i] = larger(port, (begins + gap) & active);
+        start = larger(start, (begins + after) & active);
+        after = 0;
+    } else if constexpr ((form & queued) == 0) {
+        if constexpr ((form & arrives) != 0) start = larger(start, in.arrivals[i] & active);
+        if constexpr ((form & ported) != 0) {
+            start = larger(start, port & active);
+            in.port[i] = larger(port, (start + gap) & active);
         }
-        const Picoseconds end = start + (pick(in.usual.work, in.near.work, near) & active);
-        hits |= static_cast<std::uint64_t>((end > in.free_until[i] ? 1 : 0) & active) << lane;
-        if constexpr (stamped) in.stamps[i] = end + pick(in.usual.lead, in.near.lead, near);
-        in.clock[i] = end + (pick(in.usual.after, in.near.after, near) & active);
     }
-    return hits;
+    const Picoseconds end = start + (pick(in.usual.work, in.near.work, near) & active);
+    if constexpr ((form & stamped) != 0) {
+        const Picoseconds leaves = (form & queued) != 0 ? larger(end, port) : end;
+        if constexpr ((form & queued) != 0) in.port[i] = larger(port, (leaves + gap) & active);
+        in.stamps[i] = leaves + pick(in.usual.lead, in.near.lead, near);
+    }
+    in.clock[i] = end + (after & active);
+    return (end > in.free_until[i] ? -1 : 0) & active;
 }
 
-/// The same for a few lanes, one by one.
-template <bool arrives, bool ported, bool stamped, bool mixed>
-[[gnu::always_inline]] inline std::size_t step_listed(const Lanes& lanes, std::uint16_t* hit) {
-    const Lanes in = lanes;
-    std::size_t found = 0;
-    for (const std::uint16_t i : in.only) {
-        const Mask near = mixed ? in.is_near[i] : 0;
-        Picoseconds start = in.clock[i];
-        if constexpr (arrives) start = std::max(start, in.arrivals[i]);
-        if constexpr (ported) {
-            start = std::max(start, in.port[i]);
-            in.port[i] = start + pick(in.usual.gap, in.near.gap, near);
-        }
-        const Picoseconds end = start + pick(in.usual.work, in.near.work, near);
-        if (end > in.free_until[i]) hit[found++] = i;
-        if constexpr (stamped) in.stamps[i] = end + pick(in.usual.lead, in.near.lead, near);
-        in.clock[i] = end + pick(in.usual.after, in.near.after, near);
-    }
-    return found;
-}
-
-template <bool masked, bool... others>
+template <unsigned form>
 [[gnu::always_inline]] inline std::size_t all_steps(const Lanes& lanes, std::uint16_t* hit) {
-    if (!masked && !lanes.only.empty()) return step_listed<others...>(lanes, hit);
+    const Lanes in = lanes;
     std::size_t found = 0;
-    for (std::size_t first = 0; first < lanes.count; first += word) {
-        std::uint64_t hits =
-            step<masked, others...>(lanes, first, std::min(word, lanes.count - first));
+    if ((form & masked) == 0 && !in.only.empty()) {
+        for (const std::uint16_t lane : in.only) {
+            if (step<form>(in, lane) != 0) hit[found++] = lane;
+        }
+        return found;
+    }
+    for (std::size_t first = 0; first < in.count; first += word) {
+        const std::size_t count = std::min(word, in.count - first);
+        std::uint64_t hits = 0;
+#pragma omp simd reduction(| : hits)
+        for (std::size_t lane = 0; lane < count; ++lane)
+            hits |= static_cast<std::uint64_t>(step<form>(in, first + lane) & 1) << lane;
         for (; hits != 0; hits &= hits - 1) {
             const auto lane = static_cast<std::size_t>(std::countr_zero(hits));
             hit[found++] = static_cast<std::uint16_t>(first + lane);
@@ -77,26 +86,31 @@ template <bool masked, bool... others>
     return found;
 }
 
-/// Turns which arrays are present into template arguments, one at a time.
-template <bool... known>
-[[gnu::always_inline]] inline std::size_t dispatch(const Lanes& lanes, std::uint16_t* hit) {
-    constexpr std::size_t next = sizeof...(known);
-    if constexpr (next == 5) {
-        return all_steps<known...>(lanes, hit);
+/// Turns a step's form into a template argument, one bit at a time.
+template <unsigned known = 0, unsigned bit = 1>
+[[gnu::always_inline]] inline std::size_t dispatch(unsigned form, const Lanes& lanes,
+                                                   std::uint16_t* hit) {
+    // No step both receives and sends, and only one with a port is queued.
+    constexpr bool possible =
+        (bit != stamped || (known & arrives) == 0) && (bit != queued || (known & ported) != 0);
+    if constexpr (bit > queued) {
+        return all_steps<known>(lanes, hit);
     } else {
-        const bool present =
-            (next == 0 && lanes.peers != nullptr) || (next == 1 && lanes.arrivals != nullptr) ||
-            (next == 2 && lanes.port != nullptr) || (next == 3 && lanes.stamps != nullptr) ||
-            (next == 4 && lanes.is_near != nullptr);
-        return present ? dispatch<known..., true>(lanes, hit)
-                       : dispatch<known..., false>(lanes, hit);
+        if constexpr (possible) {
+            if ((form & bit) != 0) return dispatch<known | bit, 2 * bit>(form, lanes, hit);
+        }
+        return dispatch<known, 2 * bit>(form, lanes, hit);
     }
 }
 
 }  // namespace
 
 DETOUR_VECTORISED std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noexcept {
-    return dispatch<>(lanes, hit);
+    const auto bit = [](bool present, Form form) { return present ? unsigned{form} : 0U; };
+    return dispatch(bit(lanes.peers != nullptr, masked) | bit(lanes.arrivals != nullptr, arrives) |
+                        bit(lanes.port != nullptr, ported) | bit(lanes.stamps != nullptr, stamped) |
+                        bit(lanes.is_near != nullptr, mixed) | bit(lanes.queued, queued),
+                    lanes, hit);
 }
 
 DETOUR_VECTORISED void mark_near(const Rank* peers, const Rank* seats, Rank first, Rank per_node,

@@ -30,6 +30,9 @@ struct Lanes {
     Picoseconds* stamps = nullptr;          ///< Gets the end of the work + `lead`.
     const Mask* is_near = nullptr;          ///< All ones for a rank that takes the lengths `near`.
     std::span<const std::uint16_t> only{};  ///< Instead of `peers`: the few lanes that take part.
+    /// With a port: whether it works beside the CPU. It then takes a send after the work. An
+    /// arrival holds it without the CPU, and `after` comes before the work.
+    bool queued = false;
     Lengths usual{};
     Lengths near{};
 };

@@ -139,6 +139,8 @@ class Worker {
                     std::invoke(step, state, ranks, *round, side);
                 });
             };
+            const bool has_large = std::ranges::any_of(*round, &PricedExchange::is_large);
+            if (has_large && rounds_->posts) take(&MachineState::post, &Exchange::receivers);
             take(&MachineState::send, &Exchange::senders);
             if (overlapped)
                 compute(*overlapped, in_one_piece, phase, iteration, {k, pattern.rounds});
@@ -147,7 +149,7 @@ class Worker {
             take(&MachineState::receive, &Exchange::receivers);
             // A linear gather's root and its next sender are far apart, with nothing between.
             if (touched_.count() == 1) apply();
-            if (std::ranges::any_of(*round, &PricedExchange::is_large)) {
+            if (has_large) {
                 if (!local) meet();
                 take(&MachineState::complete, &Exchange::senders);
             }
@@ -247,8 +249,8 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
 double lockstep_bytes(const Setting& setting, const Program& program) {
     const NodeModel& model = *setting.model;
     const PricedRounds needs(program, setting.network);
-    const std::size_t arrays =
-        3 + (2 * needs.exchanges) + (needs.send_port ? 1 : 0) + (needs.receive_port ? 1 : 0);
+    const std::size_t arrays = 3 + (2 * needs.exchanges) + (needs.send_port ? 1 : 0) +
+                               (needs.receive_port ? 1 : 0) + (needs.posts ? 1 : 0);
     const std::size_t stepped = 512 + (320 * model.spec().enclaves.size());
     const auto threads = static_cast<std::size_t>(model.layout().threads);
     const std::size_t per_rank =

@@ -34,6 +34,7 @@ MachineState::MachineState(Rank ranks, const PricedRounds& needs, const Setting&
       jitter_(setting.network, ranks, setting.model->spec().seed),
       send_port_(needs.send_port ? clock.size() : 0),
       receive_port_(needs.receive_port ? clock.size() : 0),
+      posted_(needs.posts ? clock.size() : 0),
       messages_(2 * needs.exchanges * clock.size()) {
     for (Rank rank = 0; Rank& seat : seats_) seat = rank++ % per_node_;
 }
@@ -70,12 +71,17 @@ void MachineState::correct(Ranks ranks, const Lanes& lanes, std::span<const std:
                            const Lengths& lengths, Activity activity, std::int64_t thread) {
     if (lengths.work == 0 || hit.empty()) return;
     std::array<Picoseconds, most_lanes> times;
+    const Picoseconds after = lanes.queued ? 0 : lengths.after;
     for (std::size_t i = 0; i < hit.size(); ++i)
-        times[i] = lanes.clock[hit[i]] - lengths.after - lengths.work;
+        times[i] = lanes.clock[hit[i]] - after - lengths.work;
     cores.thread(thread).finish_all(ranks.begin, hit, times, lengths.work, activity);
     for (std::size_t i = 0; i < hit.size(); ++i) {
-        lanes.clock[hit[i]] = times[i] + lengths.after;
-        if (lanes.stamps != nullptr) lanes.stamps[hit[i]] = times[i] + lengths.lead;
+        lanes.clock[hit[i]] = times[i] + after;
+        if (lanes.stamps == nullptr) continue;
+        Picoseconds& stamp = lanes.stamps[hit[i]];
+        // It leaves no earlier than it would have without the detour.
+        stamp = std::max(stamp, times[i] + lengths.lead);
+        if (lanes.queued) lanes.port[hit[i]] = stamp - lengths.lead + lengths.gap;
     }
 }
 
@@ -154,6 +160,7 @@ void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseco
     Lanes step = lanes(ranks, send_port_);
     Peers targets;
     if (!find_peers(ranks, exchange, true, false, step, targets)) return;
+    step.queued = exchange.usual.queued;
     step.usual = sending(exchange.usual);
     step.near = sending(exchange.near);
     step.stamps = by_sender + ranks.begin;
@@ -168,7 +175,17 @@ void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseco
     step.usual = {.work = exchange.usual.per_byte};
     step.near = {};
     step.stamps = step.port = nullptr;
+    step.queued = false;
     take_step(ranks, step, Activity::send);
+}
+
+void MachineState::post(Ranks ranks, const PricedRound& round, int /*side*/) {
+    for (const PricedExchange& exchange : round) {
+        const Ranks receivers = ranks.within(exchange.receivers);
+        if (!exchange.is_large || receivers.count() == 0) continue;
+        std::copy_n(clock.begin() + receivers.begin, receivers.count(),
+                    posted_.begin() + receivers.begin);
+    }
 }
 
 void MachineState::send(Ranks ranks, const PricedRound& round, int side) {
@@ -187,6 +204,7 @@ void MachineState::receive_from(Ranks ranks, const PricedExchange& exchange,
     Lanes step = lanes(ranks, receive_port_);
     Peers sources;
     if (!find_peers(ranks, exchange, false, !in_place, step, sources)) return;
+    step.queued = exchange.usual.queued;
     step.usual = receiving(exchange.usual);
     step.near = receiving(exchange.near);
     std::array<Picoseconds, most_lanes> arrivals;
@@ -196,9 +214,13 @@ void MachineState::receive_from(Ranks ranks, const PricedExchange& exchange,
         gather(by_sender, sources.ranks.data(), step.count, arrivals.data());
     if (exchange.is_large) {
         for_each_lane(step, [&](std::size_t lane) {
+            const MessageCost& cost =
+                step.is_near != nullptr && step.is_near[lane] != 0 ? exchange.near : exchange.usual;
+            const auto rank = static_cast<std::size_t>(ranks.begin) + lane;
+            if (cost.queued) arrivals[lane] = large::arrives(arrivals[lane], posted_[rank], cost);
             Picoseconds port = step.port != nullptr ? step.port[lane] : 0;
             by_sender[sources.ranks[lane]] =
-                large::until_received(arrivals[lane], {step.clock[lane], port});
+                large::until_received(arrivals[lane], {step.clock[lane], port}, cost);
         });
     }
     take_step(ranks, step, Activity::receive);

@@ -23,6 +23,7 @@ class MachineState {
 
     void compute(Ranks ranks, const Duration& duration, const Parallel& how, RandomKey key,
                  std::int64_t iteration, Share share);
+    void post(Ranks ranks, const PricedRound& round, int side);
     void send(Ranks ranks, const PricedRound& round, int side);
     void receive(Ranks ranks, const PricedRound& round, int side);
 
@@ -64,6 +65,7 @@ class MachineState {
     Jitter jitter_;
     std::vector<Picoseconds> send_port_;
     std::vector<Picoseconds> receive_port_;
+    std::vector<Picoseconds> posted_;  ///< When each rank began its round, if that matters.
     /// By sender: when its message arrives, and for a large one later when it was matched.
     std::vector<Picoseconds> messages_;
 };

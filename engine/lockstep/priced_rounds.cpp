@@ -41,14 +41,16 @@ PricedRounds::PricedRounds(const Program& program, const Network& network)
     const auto note = [&](const MessageCost& cost) {
         const Wide sending = Wide{cost.overhead} + cost.per_byte;
         const Wide receiving = Wide{cost.handling} + cost.streaming;
-        send_port = send_port || cost.gap > sending;
-        receive_port = receive_port || cost.gap > receiving;
+        send_port = send_port || cost.queued || cost.gap > sending;
+        receive_port = receive_port || cost.queued || cost.gap > receiving;
         return sending + receiving + (2 * Wide{cost.gap}) + cost.latency + jitter;
     };
     for (std::size_t phase = 0; phase < kept_.size(); ++phase) {
         const auto* found = std::get_if<Communication>(&program.phases[phase]);
         for (std::int64_t k = 0; found != nullptr && k < found->pattern.rounds; ++k, ++rounds) {
             const std::shared_ptr<const PricedRound> round = of(phase, k);
+            posts = posts ||
+                    (network.queues() && std::ranges::any_of(*round, &PricedExchange::is_large));
             exchanges = std::max(exchanges, round->size());
             for (const PricedExchange& each : *round)
                 total += std::max(note(each.usual), note(each.near));

@@ -53,14 +53,29 @@ TEST_CASE("detours slow the receiver's work, but not the bytes that stream in or
     CHECK(port == 500 + 380);
 }
 
+TEST_CASE("with queues, neither end's CPU waits for its port") {
+    MessageCost cost = cost_of(101);
+    cost.queued = true;
+    Picoseconds cpu = 0;
+    Picoseconds port = 0;
+    CHECK(Endpoint{cpu, port}.send(0, cost, quiet) == 50);
+    CHECK(Endpoint{cpu, port}.send(0, cost, quiet) == 50 + 380);
+    CHECK(cpu == 2 * 150);
+    // Both have streamed in by the time that their receiver turns to them.
+    cpu = 5000;
+    port = 0;
+    CHECK(Endpoint{cpu, port}.receive(1050, cost, quiet) == 5150);
+    CHECK(Endpoint{cpu, port}.receive(1430, cost, quiet) == 5300);
+}
+
 TEST_CASE("a message of more than S bytes is large, and each rule ends its send differently") {
     CHECK(!network().is_large(101));
     CHECK(network().is_large(102));
     // It arrives at 100. The receive was posted at 200, and its rank computes until 900.
     Picoseconds cpu = 900;
     Picoseconds port = 0;
-    CHECK(large::until_posted(100, 200) == 200);
-    CHECK(large::until_received(100, {cpu, port}) == 900);
+    CHECK(large::until_posted(100, 200, cost_of(102)) == 200);
+    CHECK(large::until_received(100, {cpu, port}, cost_of(102)) == 900);
     large::until_matched(200, {cpu, port});
     CHECK(cpu == 900);
     CHECK(port == 200);

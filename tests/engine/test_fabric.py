@@ -115,6 +115,22 @@ def test_many_senders_to_one_rank_wait_for_its_port_and_not_for_each_other_too()
     assert microseconds(on(free, 2, 8, reduce)) == pytest.approx(8 * 100, rel=0.01)
 
 
+def test_a_nic_sends_and_receives_at_once_and_beside_computation():
+    halo = dt.Halo(MEGABYTE)
+    assert microseconds(on(ROUND, 27, 1, halo)) == pytest.approx(6 * 100, rel=0.01)
+    assert microseconds(on(ROUND, 27, 1, dt.Overlap("1ms", halo))) == pytest.approx(1000, rel=0.01)
+    scattered = dt.Alltoall(MEGABYTE, "scattered")
+    assert microseconds(on(ROUND, 64, 1, scattered)) == pytest.approx(63 * 100, rel=0.01)
+
+
+@pytest.mark.parametrize(("eager", "expected"), [("1GB", 1000), (8, 1100)])
+def test_a_large_message_waits_for_its_receive_to_be_posted(eager, expected):
+    # The second rank is ten times as slow, and so 900 µs late.
+    steps, noise = (dt.Compute("100us"), dt.Broadcast(MEGABYTE)), [dt.Slow(0.1, ranks=[1])]
+    late = on(ROUND.replace(S=eager), 2, 1, *steps, noise=noise)
+    assert microseconds(late) == pytest.approx(expected, rel=0.01)
+
+
 def test_a_nodes_ranks_share_its_memory():
     swap = dt.Allreduce(MEGABYTE, "dissemination", groups=dt.Groups(2))
     times = [microseconds(on(ROUND, 1, each, swap)) for each in (2, 4, 16)]

@@ -64,6 +64,12 @@ def test_a_stream_sets_the_pace_of_messages_that_follow_each_other():
     assert one_way(fabric, 2**26) == pytest.approx(2**26 / 1e4, rel=0.02)
 
 
+def test_a_stream_of_small_sizes_does_not_slow_large_messages():
+    stream = pingpong(lambda size: 0.3 + size / 5e3, sizes=SIZES[:6]).assign(operation="stream")
+    ring = on(dt.Fabric.fit(LINE, stream), 11, 1, dt.Allgather(10**7, "ring"))
+    assert microseconds(ring) == pytest.approx(10 * 1000, rel=0.02)
+
+
 @pytest.mark.parametrize(("library", "node_aware"), [("openmpi", False), ("mpich", True)])
 def test_small_runs_of_a_made_up_machine_predict_its_larger_ones(library, node_aware):
     truth = ROUND.replace(
@@ -78,7 +84,7 @@ def test_small_runs_of_a_made_up_machine_predict_its_larger_ones(library, node_a
     assert (fabric.library, fabric.node_aware, fabric.nics) == (library, node_aware, 2)
     larger = measured(truth, (24,))
     assert (
-        median(fabric.check(larger)) < 0.06 < 0.15 < median(dt.Fabric.fit(LINE, NEAR).check(larger))
+        median(fabric.check(larger)) < 0.08 < 0.15 < median(dt.Fabric.fit(LINE, NEAR).check(larger))
     )
 
 

@@ -1,7 +1,5 @@
 """The readers of OSU's, Intel's and Netgauge's benchmarks, and of tables of times."""
 
-import warnings
-
 import pytest
 from support.benchmark_files import IMB, NETGAUGE, OSU, TABLE
 
@@ -110,8 +108,16 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, text, message):
 
 
 def test_ranks_that_do_not_fill_the_nodes_are_refused(tmp_path):
-    with pytest.raises(dt.DetourError, match="ran on 2 ranks, which do not fill 1 nodes of 4"):
+    with pytest.raises(dt.DetourError, match="had 8 ranks, which are not 1 nodes of 4"):
         read(tmp_path, IMB, nodes=1, ranks_per_node=4)
+
+
+@pytest.mark.parametrize(
+    "given", [{"nodes": 2}, {"ranks_per_node": 32}, {"nodes": 2, "ranks_per_node": 32}]
+)
+def test_several_pairs_need_not_fill_their_nodes(tmp_path, given):
+    text = OSU[OSU.index("# OSU MPI Multiple") : OSU.index("srun -N 4")]
+    assert read(tmp_path, text, **given) == {("stream", 2, 4, 8): 0.4}
 
 
 def times_of(table, operation):
@@ -138,8 +144,7 @@ def times_of(table, operation):
     ],
 )
 def test_real_allreduces(data, name, options, shape, expected):
-    with warnings.catch_warnings(action="ignore"):
-        table = dt.read_benchmarks(data(f"benchmarks/{name}"), **options)
+    table = dt.read_benchmarks(data(f"benchmarks/{name}"), **options)
     rows = table[table.operation == "allreduce"]
     assert set(zip(rows.nodes, rows.ranks_per_node, strict=True)) == {shape}
     times = times_of(table, "allreduce")
@@ -157,10 +162,7 @@ def test_real_allreduces(data, name, options, shape, expected):
     ],
 )
 def test_real_files_agree_with_the_tables_that_were_derived_from_them(data, name, table, operation):
-    with warnings.catch_warnings(action="ignore"):
-        found = times_of(
-            dt.read_benchmarks(data(f"benchmarks/{name}"), ranks_per_node=1), operation
-        )
+    found = times_of(dt.read_benchmarks(data(f"benchmarks/{name}"), ranks_per_node=1), operation)
     derived = dt.read_benchmarks(data(f"benchmarks/tables/{table}.csv")).query("nodes in (2, 16)")
     expected = times_of(derived, operation)
     assert {size: found[size] for size in expected} == pytest.approx(expected, rel=0.01)

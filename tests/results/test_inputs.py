@@ -1,5 +1,6 @@
 """A file that is written anew during a run, a sweep or an analysis changes no figure."""
 
+import contextlib
 import gzip
 import hashlib
 import os
@@ -170,7 +171,12 @@ def test_a_stored_sweep_of_version_1_resumes(name, kind, path, anew, monkeypatch
     runtime = stored.runtime
     after_each(monkeypatch, embedded, "simulate", lambda: simulated.append(1))
     experiment = study(2, app=kind(FORMATS / path), noise=NOISE)
-    [resumed] = dt.sweep(experiment, {"noise[0].duration": ["2us"]}, tmp_path / "s.h5")
+    with (
+        pytest.warns(dt.DetourWarning, match="simulated again")
+        if anew
+        else contextlib.nullcontext()
+    ):
+        [resumed] = dt.sweep(experiment, {"noise[0].duration": ["2us"]}, tmp_path / "s.h5")
     assert (resumed.runtime, len(simulated)) == (runtime, anew)
 
 

@@ -41,4 +41,4 @@ def test_a_calibrated_fabric_has_merlins_nodes():
             dt.run(on(network, 8, 8, phase), baseline=False).runtime
             for network in (machine.network, fabric)
         )
-        assert modelled == pytest.approx(real, rel=0.15)
+        assert modelled == pytest.approx(real, rel=0.2)

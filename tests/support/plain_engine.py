@@ -9,6 +9,7 @@ from support.plain_fabric import Prices
 class Ranks:
     def __init__(self, study):
         self.prices, self.S = Prices(study.machine), study.machine.network.S
+        self.queues = self.prices.net.nic_bandwidth is not None
         count = study.machine.ranks
         # Stepped cores, which the engine's fast paths do not use.
         self.model = study._node_model(precompute=False)
@@ -20,24 +21,38 @@ class Ranks:
 
     def send(self, rank, cost):
         """Returns when the first byte arrives."""
-        start = max(self.cpu[rank], self.send_port[rank])
+        core, port = self.cores[rank], self.send_port[rank]
+        if self.queues:
+            handed_over = core.finish(self.cpu[rank], cost.overhead)
+            start = leaves = max(handed_over, port)
+        else:
+            start = max(self.cpu[rank], port)
+            handed_over = leaves = core.finish(start, cost.overhead)
         self.send_port[rank] = start + cost.gap
-        leaves = self.cores[rank].finish(start, cost.overhead)
-        self.cpu[rank] = self.cores[rank].finish(leaves, cost.sending)
+        self.cpu[rank] = core.finish(handed_over, cost.sending)
         return leaves + cost.latency
 
     def receive(self, rank, cost, arrival):
-        """Returns when the message is matched."""
-        start = max(self.cpu[rank], self.receive_port[rank], arrival)
-        self.receive_port[rank] = start + cost.gap
-        self.cpu[rank] = self.cores[rank].finish(start, cost.handling) + cost.streaming
+        """Returns when the CPU turns to the message."""
+        if self.queues:
+            begins = max(self.receive_port[rank], arrival)
+            start, after = max(self.cpu[rank], begins + cost.streaming), 0
+        else:
+            start = begins = max(self.cpu[rank], self.receive_port[rank], arrival)
+            after = cost.streaming
+        self.receive_port[rank] = begins + cost.gap
+        self.cpu[rank] = self.cores[rank].finish(start, cost.handling) + after
         return start
 
     def round(self, messages, collective):
         crowd = self.prices.crowd(messages)
         price = functools.cache(lambda *kind: self.prices.cost(*kind, crowd, collective))
         costs = [price(self.prices.near(*each[:2]), *each[2:]) for each in messages]
+        posted = list(self.cpu)
         arrivals = [self.send(each[0], cost) for each, cost in zip(messages, costs, strict=True)]
+        for index, (_, receiver, size, _) in enumerate(messages):
+            if self.queues and size > self.S:
+                arrivals[index] = max(arrivals[index], posted[receiver])
         matches = [
             self.receive(each[1], cost, at)
             for each, cost, at in zip(messages, costs, arrivals, strict=True)
@@ -45,7 +60,6 @@ class Ranks:
         for (sender, _, size, _), matched in zip(messages, matches, strict=True):
             if size > self.S:
                 self.cpu[sender] = max(self.cpu[sender], matched)
-                self.send_port[sender] = max(self.send_port[sender], matched)
 
 
 def rounds_of(program, phase):

@@ -5,7 +5,6 @@ then correct the outlines, and the search goes on from there.
 """
 
 import dataclasses
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,6 +21,10 @@ from detour._readers.benchmarks.marks import Mark
 # disturbed run does not drag the others along.
 _ROBUST = 0.1
 _STEP = 0.01
+# A search ends when a step gains less than this share.
+_ROUGHLY, _FINELY = 1e-3, 1e-5
+# Of one node in one collective. Larger all-to-alls take long, and show the same limits.
+_MOST_MESSAGES = 2**18
 # These fill a node's NICs and memory, so they alone show those limits. What else they cost, such as
 # packing their parts, must not be taken for a cost of every collective, so they count less.
 _DENSE = {"allgather": 0.3, "alltoall": 0.3}
@@ -67,14 +70,14 @@ class _Search:
         softened = misses * np.sqrt(2 / (1 + np.hypot(1, misses / _ROBUST)))
         return np.concatenate([self._weights * softened, self._unknowns.doubts(vector)])
 
-    def refine(self) -> None:
+    def refine(self, tolerance: float = _ROUGHLY) -> None:
         estimates = self._estimates(self.vector)
         exact = [max(row.call.time(self._network), 1e-6) for row in self._rows]
         self._corrections = np.log(exact) - estimates
-        self.descend(self.vector)
+        self.descend(self.vector, tolerance=tolerance)
         self.cost = float(np.square(self._residuals(self.vector)).sum())
 
-    def descend(self, *starts: Floats) -> None:
+    def descend(self, *starts: Floats, tolerance: float = _ROUGHLY) -> None:
         from scipy.optimize import least_squares
 
         unknowns, free = self._unknowns, self._unknowns.free
@@ -92,7 +95,7 @@ class _Search:
 
         if len(free):
             bounds = (unknowns.low[free], unknowns.high[free])
-            options = {"bounds": bounds, "method": "dogbox", "ftol": 1e-3, "max_nfev": 30}
+            options = {"bounds": bounds, "method": "dogbox", "ftol": tolerance, "max_nfev": 30}
             found = [least_squares(residuals, start[free], slopes, **options) for start in starts]
             self.vector = unknowns.usual.copy()
             self.vector[free] = min(found, key=lambda each: each.cost).x
@@ -110,10 +113,27 @@ def _sort_of(mark: Mark, fabric: Fabric) -> tuple[object, ...]:
     return (mark, choice, (fabric.library, fabric.short_allreduce) if nested else None)
 
 
+def _searched(marks: Sequence[Mark]) -> list[Mark]:
+    """The rows that are worth their time. Benchmarks double their sizes, and half of those do."""
+    fewest = {mark.operation: mark.nodes for mark in sorted(marks, key=lambda mark: -mark.nodes)}
+    known = {mark._replace(time_us=0) for mark in marks}
+    return [
+        mark
+        for mark in marks
+        if mark.bytes.bit_length() % 2
+        or mark._replace(bytes=mark.bytes // 2, time_us=0) not in known
+        or not mark.bytes
+        if mark.operation not in _DENSE
+        or mark.nodes == fewest[mark.operation]
+        or mark.nodes * mark.ranks_per_node**2 <= _MOST_MESSAGES
+    ]
+
+
 def refined(
     marks: Sequence[Mark], fabric: Fabric, unknowns: Unknowns, held: Mapping[str, Any]
 ) -> tuple[Floats, dict[str, Any], bool]:
     """The best vector and library, and whether the rows told libraries apart at all."""
+    marks = _searched(marks)
     known: dict[tuple[object, ...], _Row] = {}
     searches: dict[tuple[object, ...], tuple[dict[str, Any], _Search]] = {}
     for choice in _LIBRARIES:
@@ -134,8 +154,9 @@ def refined(
     # Only those that come near the best are worth the engine's time.
     least = min(search.cost for _, search in searches.values())
     close = [pair for pair in searches.values() if pair[1].cost <= 1.5 * least]
-    for (_, search), _ in itertools.product(close, range(2)):
+    for _, search in close:
         search.refine()
     least = min(search.cost for _, search in close)
     library, search = next(pair for pair in close if pair[1].cost <= least + _CLEARLY)
+    search.refine(_FINELY)
     return search.vector, library, len(searches) > 1

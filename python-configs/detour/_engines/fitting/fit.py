@@ -111,5 +111,10 @@ def fit(
     untold = unknowns.untold(vector) | {"between", "within", "S"} | (set() if told else {"library"})
     untold -= held.keys() | (set() if basis.between else {"extra_between"})
     assumed = [text for name, text in (basis.assumed | _ASSUMED).items() if name in untold]
+    if (cached := errors.query("operation == 'sendrecv'")["error"].max() + 1) > 2:
+        assumed.append(
+            f"Messages within a node miss the caches. Sendrecv, whose buffers never change, was up "
+            f"to {cached:.0f} times as fast."
+        )
     fabric._set("_fitted", Fitting(errors, tuple(assumed)))
     return fabric

@@ -59,9 +59,9 @@ class Curve:
         rise, run = self.times[-1] - self.times[first], self.sizes[-1] - self.sizes[first]
         return float(max(rise / run, (self.times[-1] - self.times.min()) / self.sizes[-1] / 2))
 
-    def at(self, sizes: Floats) -> Floats:
+    def at(self, sizes: Floats, slope: float | None = None) -> Floats:
         beyond = np.maximum(sizes - self.sizes[-1], 0)
-        return np.interp(sizes, self.sizes, self.times) + beyond * self.slope
+        return np.interp(sizes, self.sizes, self.times) + beyond * (slope or self.slope)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,7 +140,8 @@ class Measured:
     def _gaps(self, sizes: Floats) -> Floats:
         if self.stream is None:
             return self.small_gap + sizes * self.trip.slope
-        gaps = self.stream.at(sizes)
+        # A stream that stops at small sizes has not yet reached the bandwidth of large ones.
+        gaps = self.stream.at(sizes, min(self.stream.slope, self.trip.slope))
         below = sizes < self.stream.sizes[0]
         line = np.interp(sizes, [0, self.stream.sizes[0]], [self.small_gap, self.stream.times[0]])
         return np.where(below & (self.stream.sizes[0] > 1024), line, gaps)

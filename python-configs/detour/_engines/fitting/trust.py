@@ -16,15 +16,13 @@ _POOR = 0.3
 
 def _contradictions(marks: Sequence[Mark]) -> list[tuple[Mark, Mark]]:
     """Each row that is far slower than one with no fewer nodes and bytes, and the fastest such."""
+    alike: dict[tuple[str, str, int], list[Mark]] = {}
+    for mark in marks:
+        alike.setdefault((mark.operation, mark.algorithm, mark.ranks_per_node), []).append(mark)
     found = []
     for mark in marks:
-        larger = [
-            other
-            for other in marks
-            if other._replace(nodes=mark.nodes, bytes=mark.bytes, time_us=mark.time_us) == mark
-            and other.nodes >= mark.nodes
-            and other.bytes >= mark.bytes
-        ]
+        others = alike[mark.operation, mark.algorithm, mark.ranks_per_node]
+        larger = [each for each in others if each.nodes >= mark.nodes and each.bytes >= mark.bytes]
         fastest = min(larger, key=lambda other: other.time_us)
         if mark.time_us > _FACTOR * fastest.time_us:
             found.append((mark, fastest))

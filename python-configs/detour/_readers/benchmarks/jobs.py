@@ -71,11 +71,16 @@ def told_jobs(path: Path, lines: list[str], tests: list[Test]) -> list[Job]:
 
 
 def placement(path: Path, test: Test, job: Job) -> tuple[int, int]:
-    """The nodes that a test used, and its ranks on each."""
+    """The nodes that a test used, and its ranks on each. Both are 0 if those differ."""
     where = f"{path}:{test.line + 1}"
+    if test.ranks == 0:
+        raise DetourError(f"{where}: this test says that it had no ranks. Remove it.")
     if test.operation in PAIRWISE and (test.ranks or 2) == 2 and not test.idle:
         return (1, 2) if job.nodes == 1 else (2, 1)
     whole = test.ranks + test.idle if test.ranks else job.ranks
+    if test.operation in PAIRWISE and not test.idle and (job.nodes or job.ranks_per_node):
+        # Several pairs, whose ranks need not fill their nodes.
+        job = Job(job.nodes or max((whole or 0) // (job.ranks_per_node or 1), 2))
     job = _completed(Job(job.nodes, job.ranks_per_node, whole))
     if not job.nodes or not job.ranks_per_node:
         names = [name for name in ("nodes", "ranks_per_node") if not getattr(job, name)]
@@ -88,13 +93,11 @@ def placement(path: Path, test: Test, job: Job) -> tuple[int, int]:
         )
     if test.ranks is None:
         return job.nodes, job.ranks_per_node
-    # A launcher fills one node after another, so a test on fewer ranks has the first nodes.
-    per_node = min(job.ranks_per_node, test.ranks)
-    if test.idle and test.ranks % per_node:
-        return 0, 0
-    if test.ranks % per_node or test.ranks + test.idle > job.nodes * job.ranks_per_node:
+    if whole != job.nodes * job.ranks_per_node:
         raise DetourError(
-            f"{where}: this {test.operation} ran on {test.ranks:,} ranks, which do not fill "
+            f"{where}: the job of this {test.operation} had {whole:,} ranks, which are not "
             f"{job.nodes:,} nodes of {job.ranks_per_node:,}. Correct nodes or ranks_per_node."
         )
-    return test.ranks // per_node, per_node
+    # A launcher fills one node after another, so a test on fewer ranks has the first nodes.
+    per_node = min(job.ranks_per_node, test.ranks)
+    return (0, 0) if test.ranks % per_node else (test.ranks // per_node, per_node)

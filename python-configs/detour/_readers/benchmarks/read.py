@@ -66,7 +66,8 @@ def marks_in(path: Path, given: Job, *, overrides: bool) -> list[Mark]:
         if nodes:
             rows = test.times.items()
             marks += [Mark(test.operation, test.algorithm, nodes, per_node, *row) for row in rows]
-    others = "; ".join(dict.fromkeys(t.operation for t in tests if t.operation not in OPERATIONS))
+    unused = [test for test in tests if test.operation not in OPERATIONS]
+    others = "; ".join(dict.fromkeys(test.operation for test in unused if test.times or not marks))
     if not marks:
         held = f"only {others!r:.200}, which detour does not read" if others else "no times"
         raise DetourError(f"{path}: it holds {held}. Give a ping-pong, a stream or a collective.")
