@@ -41,7 +41,7 @@ def loggops_of(rows: pd.DataFrame) -> dt.Fabric:
 def on_loggops(known: pd.DataFrame, unseen: pd.DataFrame) -> pd.Series:
     usual = {name: dt._native.algorithms_of(name)[0] for name in COLLECTIVES}
     named = unseen.assign(
-        algorithm=[row.algorithm or usual[row.operation] for row in unseen.itertuples()]
+        algorithm=unseen.algorithm.mask(unseen.algorithm == "", unseen.operation.map(usual))
     )
     return loggops_of(known).check(named).error
 

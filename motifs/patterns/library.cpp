@@ -164,7 +164,7 @@ Choice mpich(std::string_view operation, Rank ranks, Bytes size) {
         return even && size <= 512 * K ? scatter_doubling : scatter_ring;
     }
     if (operation == "allgather") {
-        if (Wide{size} * ranks >= (even ? 512 : 80) * K) return ring;
+        if (Wide{size} * ranks >= Wide{even ? 512 : 80} * K) return ring;
         return even ? doubling : bruck;
     }
     if (operation == "alltoall") {

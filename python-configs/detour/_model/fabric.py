@@ -193,7 +193,7 @@ class Fabric(Embedded):
 
     def to_toml(self) -> str:
         """Its fields, and those of each size class that are not 0."""
-        data = {"format_version": FORMAT_VERSION} | self.to_dict()
+        data: dict[str, Any] = {"format_version": FORMAT_VERSION} | self.to_dict()
         for name in PATHS:
             data[name] = [{k: v for k, v in row.items() if v != "0s"} for row in data[name]]
         notes = vars(self)["_fitted"].assumptions if "_fitted" in vars(self) else ()

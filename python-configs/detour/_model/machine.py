@@ -102,4 +102,6 @@ class Machine(Description):
         return self.network._lowering(self.ranks_per_node)
 
     def _native_network(self) -> _native.Network:
-        return self.network._native_network(self.ranks_per_node, self.node and self.node.nics)
+        return self.network._native_network(
+            self.ranks_per_node, self.node.nics if self.node else None
+        )

@@ -96,7 +96,8 @@ def fit(
         checked = Fabric(**paths | dict(given))
     held = {name: getattr(checked, name) for name in given}
     unknowns = Unknowns(basis, held)
-    vector, library, told = unknowns.usual, {}, False
+    library: dict[str, Any] = {}
+    vector, told = unknowns.usual, False
     if collectives := [mark for mark in marks if mark.operation in COLLECTIVES]:
         start = Fabric(**paths | unknowns.fields(vector))
         vector, library, told = refined(collectives, start, unknowns, held)

@@ -61,7 +61,8 @@ class Curve:
 
     def at(self, sizes: Floats, slope: float | None = None) -> Floats:
         beyond = np.maximum(sizes - self.sizes[-1], 0)
-        return np.interp(sizes, self.sizes, self.times) + beyond * (slope or self.slope)
+        times: Floats = np.interp(sizes, self.sizes, self.times) + beyond * (slope or self.slope)
+        return times
 
 
 @dataclasses.dataclass(frozen=True)
@@ -157,7 +158,7 @@ class Measured:
             lines = [np.interp(sizes, sizes[kept], curve[kept]) for curve in curves]
             misses = np.abs(np.log(lines / curves)).max(axis=0)
             if misses.max() <= _CLOSE:
-                return sizes[kept], *curves[:, kept]
+                return sizes[kept], curves[0, kept], curves[1, kept]
             kept = sorted([*kept, int(misses.argmax())])
 
     def between(self) -> list[SizeClass]:

@@ -73,7 +73,8 @@ def basis_of(marks: Sequence[Mark]) -> Basis:
             f"benchmarks: a fit needs point-to-point times, and this {lack}. Add the output of "
             "osu_latency or of IMB's PingPong, or rows whose operation is pingpong."
         )
-    assumed, doubts = {}, []
+    assumed: dict[str, str] = {}
+    doubts = []
     for name, where, path in (
         ("between", "between nodes", between),
         ("within", "within a node", within),

@@ -24,7 +24,7 @@ _BETWEEN, _WITHIN = slice(0, len(SIZES)), slice(len(SIZES), 2 * len(SIZES))
 _REDUCTION, _NIC_BANDWIDTH, _COPY_BANDWIDTH, _NIC_MESSAGE = range(_WITHIN.stop, _WITHIN.stop + 4)
 _COUNT = _NIC_MESSAGE + 1
 _USUAL_MESSAGE = 0.01
-_OF_FIELD = {
+_OF_FIELD: dict[str, slice | int] = {
     "extra_between": _BETWEEN,
     "extra_within": _WITHIN,
     "reduction": _REDUCTION,
