@@ -35,7 +35,7 @@ demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py demo.png
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
 
 # In the installation's build folder, whose libraries are compiled already.
 test-cpp: $(INSTALLED)

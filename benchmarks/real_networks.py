@@ -146,8 +146,13 @@ def fabric_cost(folder: Path) -> None:
     apps = {
         "Allreduce, each network's default": (512, 128, dt.BSP("1ms", 300, dt.Allreduce())),
         "The same on 16 ranks a node": (4096, 16, dt.BSP("1ms", 300, dt.Allreduce())),
-        "Dissemination": (512, 128, dt.BSP("1ms", 300, dt.Allreduce(8, "dissemination"))),
-        "Recursive doubling, 96 ranks a node": (
+        "The same on 4 ranks a node": (16384, 4, dt.BSP("1ms", 300, dt.Allreduce())),
+        "Allreduce by dissemination": (
+            512,
+            128,
+            dt.BSP("1ms", 300, dt.Allreduce(8, "dissemination")),
+        ),
+        "By recursive doubling, on 96 ranks a node": (
             512,
             96,
             dt.BSP("1ms", 200, dt.Allreduce(8, "recursive-doubling")),
@@ -158,6 +163,12 @@ def fabric_cost(folder: Path) -> None:
             dt.BSP("1ms", 30, dt.Allreduce(groups=dt.Groups(256))),
         ),
         "Pairwise all-to-all": (32, 128, dt.BSP("1ms", 5, dt.Alltoall(1024, "pairwise"))),
+        "Pipelined broadcast": (512, 128, dt.BSP("1ms", 5, dt.Broadcast("1MiB", "pipeline"))),
+        "All-to-all of 4 KiB, each network's default": (
+            32,
+            128,
+            dt.BSP("1ms", 5, dt.Alltoall(4096)),
+        ),
         "Halo": (512, 128, halo.replace(iterations=300)),
         "Wavefront": (32, 128, dt.Loop([dt.Wavefront("50us", 512, 10)], 2)),
         "GOAL": (32, 128, dt.Goal(folder / "halo.goal")),

@@ -25,6 +25,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Open MPI otherwise looks for fast networks at each of the many starts of SST.
 os.environ.setdefault("OMPI_MCA_pml", "ob1")
 
+# The tests already use every core, so numpy's idle threads would only spin beside them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 DATA = Path(os.environ.get("DETOUR_DATA", Path(__file__).parents[2] / "shared/data"))
 
 

@@ -17,14 +17,14 @@ void set_path(Network& network, const Classes& classes) {
 
 /// The algorithm that "auto" stands for, and its radix.
 std::pair<std::string, std::int64_t> choice_for(std::string operation, Bytes size, Rank ranks,
-                                                const Lowering& lowering) {
-    const Collective call =
-        chosen({.operation = std::move(operation),
-                .algorithm = "auto",
-                .size = size,
-                .library = lowering.library,
-                .per_node = Grouping{.size = ranks}.per_node(lowering.ranks_per_node)},
-               ranks);
+                                                Rank stride, const Lowering& lowering) {
+    const Collective call = chosen(
+        {.operation = std::move(operation),
+         .algorithm = "auto",
+         .size = size,
+         .library = lowering.library,
+         .per_node = Grouping{.size = ranks, .stride = stride}.per_node(lowering.ranks_per_node)},
+        ranks);
     return {call.algorithm, call.radix};
 }
 

@@ -43,6 +43,7 @@ class Replay {
         for (Rank rank = 0; rank < traced_; ++rank) {
             for (const TracedCall& call : calls_of(rank)) check(rank, call);
         }
+        agree_on_sizes();
         if (options_.lowering.knows_nodes) count_sharing();
     }
 
@@ -127,7 +128,7 @@ class Replay {
         Rank block;  ///< Of its `Rooting`.
     };
 
-    /// The kind, the size and the number of ranks of a collective.
+    /// The kind, the agreed size and the number of ranks of a collective.
     using Sort = std::array<std::int64_t, 3>;
 
     [[nodiscard]] std::span<const TracedCall> calls_of(Rank rank) const {
@@ -182,6 +183,31 @@ class Replay {
         return {&members, spans ? 0 : copy, place, {size, call.peer}};
     }
 
+    /// Ranks may record different sizes for one collective, as for MPI_Alltoallv. The largest
+    /// counts.
+    void agree_on_sizes() {
+        agreed_.resize(trace_.calls.size());
+        std::vector<std::vector<Bytes>> largest(trace_.communicators.size());
+        for (const bool known : {false, true}) {
+            for (Rank rank = 0; rank < traced_; ++rank) {
+                std::map<std::int64_t, std::size_t> made;
+                for (const TracedCall& call : calls_of(rank)) {
+                    if (call.kind < TracedCall::first_collective) continue;
+                    std::vector<Bytes>& sizes =
+                        largest[static_cast<std::size_t>(call.communicator)];
+                    const std::size_t turn = made[call.communicator]++;
+                    if (turn == sizes.size()) sizes.push_back(0);
+                    sizes[turn] = std::max(sizes[turn], call.size);
+                    if (known) agreed_[index_of(call)] = sizes[turn];
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] std::size_t index_of(const TracedCall& call) const {
+        return static_cast<std::size_t>(&call - trace_.calls.data());
+    }
+
     /// Point-to-point calls have no rounds, so all of them count as one.
     void count_sharing() {
         const Rank per_node = options_.lowering.ranks_per_node;
@@ -196,7 +222,8 @@ class Replay {
                 if (call.kind == TracedCall::isend)
                     by_peer[call.peer].send(false, static_cast<double>(call.size));
                 if (call.kind >= TracedCall::first_collective)
-                    sorts.insert({call.kind, call.size, team_of(call, rank).rooting.ranks});
+                    sorts.insert(
+                        {call.kind, agreed_[index_of(call)], team_of(call, rank).rooting.ranks});
             }
             for (const Sort& sort : sorts) ++callers_[sort];
             for (Rank copy = 0; copy < counted; copy += traced_) {
@@ -240,9 +267,10 @@ class Replay {
         Rank& together =
             together_[{call.communicator, team.first_copy % options_.lowering.ranks_per_node}];
         if (together == 0) together = members_per_node(team);
-        const Sort sort{call.kind, call.size, team.rooting.ranks};
+        const Bytes agreed = agreed_[index_of(call)];
+        const Sort sort{call.kind, agreed, team.rooting.ranks};
         if (lowered_.size() > 4096) lowered_.clear();
-        std::shared_ptr<const Lowered>& lowered = lowered_[{sort, together}];
+        std::shared_ptr<const Lowered>& lowered = lowered_[{sort, call.size, together}];
         if (lowered) return lowered;
         const std::string operation =
             operations.at(static_cast<std::size_t>(call.kind - TracedCall::first_collective));
@@ -253,7 +281,8 @@ class Replay {
             .size = call.size,
             .library = options_.lowering.library,
             .per_node = together,
-            .pairs_neighbours = options_.lowering.knows_nodes};
+            .pairs_neighbours = options_.lowering.knows_nodes,
+            .agreed_size = agreed};
         const Pattern pattern = lower(collective, team.rooting.ranks);
         lowered = std::make_shared<const Lowered>(Lowered{
             Rounds(options_.lowering.knows_nodes ? shared(pattern, sort, together) : pattern),
@@ -267,12 +296,13 @@ class Replay {
     ReplayOptions options_;
     std::vector<std::unordered_map<Rank, Rank>> places_;
     bool wildcards_ = false;
+    std::vector<Bytes> agreed_;  ///< By call.
     Crowd point_to_point_;
     std::map<Sort, Rank> callers_;  ///< How many of the traced ranks make such a call.
     mutable std::mutex mutex_;
     /// `members_per_node`, by communicator and by where in a node its copy begins.
     mutable std::map<std::pair<std::int64_t, Rank>, Rank> together_;
-    mutable std::map<std::pair<Sort, Rank>, std::shared_ptr<const Lowered>> lowered_;
+    mutable std::map<std::tuple<Sort, Bytes, Rank>, std::shared_ptr<const Lowered>> lowered_;
 };
 
 }  // namespace

@@ -138,7 +138,8 @@ Collective chosen(Collective call, Rank ranks) {
         call.algorithm = "node-aware";
         return call;
     }
-    const Choice choice = choice_of(call.library, call.operation, ranks, call.size);
+    const Choice choice =
+        choice_of(call.library, call.operation, ranks, call.agreed_size.value_or(call.size));
     call.algorithm = choice.algorithm;
     call.radix = choice.radix;
     call.pairs_neighbours = call.pairs_neighbours || call.per_node > 1;

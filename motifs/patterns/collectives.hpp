@@ -21,6 +21,8 @@ struct Collective {
     /// Whether the ranks beyond a power of two are paired with neighbours, as libraries do it, and
     /// not with the first ranks.
     bool pairs_neighbours = false;
+    /// The size that the library chooses by, if the ranks' own differ. All must choose alike.
+    std::optional<Bytes> agreed_size{};
 };
 
 /// The algorithms that an operation has, the textbook's first. None for an unknown operation.

@@ -22,7 +22,7 @@ Crowd crowd_of(const Round& round, Rank ranks_per_node) {
         all.begin -= all.begin % ranks_per_node;
         for (Rank first = all.begin; first < std::min(all.end, all.begin + most);
              first += at_once) {
-            loads.assign(static_cast<std::size_t>(at_once), {});
+            loads.assign(static_cast<std::size_t>(std::min(at_once, all.end - first)), {});
             for (const Exchange& each : round) {
                 Rank node = first;
                 const auto count = [&, size = static_cast<double>(each.size)](Link link) {

@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 from support import plain_engine
+from support.command import detour
 from support.fabrics import ROUND, microseconds, on
 from support.studies import USUAL, same
 from test_replay import call, packed
@@ -18,7 +19,7 @@ K = 1024
 
 def choice(library, operation, ranks, size, per_node=1, **more):
     network = ROUND.replace(library=library, **more)
-    return _native.choice_for(operation, size, ranks, network._lowering(per_node))[0]
+    return _native.choice_for(operation, size, ranks, 1, network._lowering(per_node))[0]
 
 
 @pytest.mark.parametrize(
@@ -189,3 +190,25 @@ def test_a_sweep_tells_a_networks_default_from_a_named_algorithm(tmp_path):
     swept = dt.sweep(study, varied, out=tmp_path / "sweep.h5")
     assert all(same(each, dt.run(each.experiment)) for each in swept)
     assert len({each.runtime for each in swept}) == 3
+
+
+def test_ranks_that_record_different_sizes_choose_one_algorithm():
+    study = on(ROUND, 8, 1, dt.Barrier())
+    for kind in (Kind.BROADCAST, Kind.ALLTOALL, Kind.ALLGATHER, Kind.ALLREDUCE):
+        uneven, even = (
+            replayed(study, [[call(kind, size=size, request=-1)] for size in sizes])
+            for sizes in ([100_000] * 7 + [0], [100_000] * 8)
+        )
+        assert 0.5 * max(even) < max(uneven) <= max(even)
+
+
+def test_a_machine_tells_its_choice_and_exports_it(tmp_path):
+    study = on(ROUND.replace(S="1GB"), 4, 4, dt.Allreduce("1MiB"))
+    columns = dt.Allreduce("1MiB", groups=dt.Groups(4, stride=4))
+    found = map(study.machine.algorithm_of, (*study.app.phases, columns, dt.Barrier("k-ary")))
+    assert list(found) == ["node-aware", "rabenseifner", "k-ary"]
+    assert dt.Machine(4, network=USUAL).algorithm_of(dt.Alltoall()) == "bruck"
+    study.to_file(tmp_path / "a.toml")
+    detour("goal", "a.toml", "a.goal", cwd=tmp_path)
+    sends = sum(map(len, rounds(ROUND, 4, 4, study.app.phases[0])))
+    assert (tmp_path / "a.goal").read_text().count(": send ") == sends

@@ -88,9 +88,9 @@ def test_the_command_prints_writes_and_draws_a_fit(tmp_path):
     assert re.search(r"pingpong +2 +1 +8 +1.25 µs +1.25 µs +\+0%", printed)
     assert all(line in printed for line in ("nic_bandwidth", *fitted.assumptions))
     assert (tmp_path / "network.png").read_bytes().startswith(b"\x89PNG")
-    data = json.loads(detour(*arguments, "--json", cwd=tmp_path).stdout)
+    data = json.loads(detour(*arguments, "--json", "--check", "osu.out", cwd=tmp_path).stdout)
     assert dt.Fabric.from_dict(data["network"]) == fitted
-    assert len(data["errors"]) == len(fitted.errors)
+    assert data["checked"] == data["errors"] == fitted.errors.to_dict("records")
     refusal = detour(*arguments, "-o", "osu.out", "--force", cwd=tmp_path, status=2).stderr
     assert "no output ever replaces an input" in refusal
 

@@ -99,8 +99,11 @@ def test_the_errors_are_those_of_runs():
 
 def test_no_collective_makes_a_fabric_faster_than_its_ping_pong():
     too_fast = measured(ROUND, (2, 4), per_node=1).eval("time_us = time_us / 5")
-    with pytest.warns(dt.DetourWarning, match="cannot be trusted: it misses its own collectives"):
-        fabric = dt.Fabric.fit(LINE, too_fast).replace(doubts=())
+    with warnings.catch_warnings(action="ignore"):
+        fabric = dt.Fabric.fit(LINE, too_fast)
+    assert "faster than one message" in fabric.doubts[0]
+    assert "misses its own collectives" in fabric.doubts[1]
+    fabric = fabric.replace(doubts=())
     for size in SIZES:
         assert microseconds(on(fabric, 2, 1, dt.Broadcast(size))) >= 0.98 * (2 + size / 1e4)
 
@@ -128,6 +131,26 @@ def test_erratic_times_are_doubted_by_the_fit_and_by_every_run(tmp_path):
         dt.run(on(dt.Fabric.from_file(tmp_path / "network.toml"), 2, 2, dt.Barrier()))
     with pytest.warns(dt.DetourWarning, match="rests on messages of up to 1,024 bytes"):
         dt.Fabric.fit(LINE.query("bytes <= 1024"))
+
+
+@pytest.mark.parametrize(
+    ("tables", "held", "message"),
+    [
+        ([LINE.eval("time_us = time_us / 1e6")], {}, "takes only 2e-06 µs"),
+        ([pingpong(lambda size: 2 + size / 2e6)], {}, "one rank sends 2,000 GB/s"),
+        ([LINE, LINE.eval("time_us = time_us * 11").assign(operation="stream")], {}, "as slow as"),
+        ([LINE], {"nic_bandwidth": "1GB/s", "nics": 1}, "misses its large ping-pongs"),
+    ],
+)
+def test_what_no_machine_does_is_doubted(tables, held, message):
+    with warnings.catch_warnings(action="ignore"):
+        assert message in " ".join(dt.Fabric.fit(*tables, **held).doubts)
+
+
+def test_a_nics_known_bandwidth_leaves_their_number_to_be_fitted():
+    runs = measured(ROUND.replace(nics=3, library="mpich"), (2, 4))
+    fabric = dt.Fabric.fit(LINE, NEAR, runs, nic_bandwidth="10GB/s")
+    assert (fabric.nics, fabric.nic_bandwidth) == (3, 1e10)
 
 
 def test_one_nodes_benchmarks_do_not_pass_for_a_network():
@@ -160,6 +183,7 @@ CALL = pd.DataFrame([("allreduce", "", 4, 2, 8, 9.0)], columns=COLUMNS)
         ((CALL,), {}, "needs point-to-point times, and this has no ping-pong. Add"),
         ((NEAR, CALL), {}, "has none between two nodes"),
         ((LINE[:1],), {}, "only one size"),
+        ((LINE.assign(time_us=2.0),), {}, "takes no longer as it grows"),
         ((LINE[6:],), {}, "does not show the latency"),
         ((LINE, CALL.assign(algorithm="rink")), {}, "Did you mean 'ring'"),
         ((LINE, CALL.assign(nodes=2**24)), {}, "33,554,432 ranks, and a fit takes up to"),
@@ -200,7 +224,10 @@ def test_real_machines_from_their_two_smallest_runs(unseen):
         assert np.log1p(errors.error).abs().median() < np.log(1.5)
 
 
-def test_azure_cannot_be_trusted(unseen):
-    with warnings.catch_warnings(record=True, action="always") as said:
-        unseen("azure", 2)
-    assert "erratic" in str(said[0].message)
+def test_azure_cannot_be_trusted_even_from_its_two_smallest_runs(data):
+    names = ("osu-32n-4626-iter-5-update.out", "osu-64n-54-iter-.out")
+    with warnings.catch_warnings(action="ignore"):
+        fabric = dt.Fabric.fit(
+            *(data(f"benchmarks/osu-azure/{n}") for n in names), ranks_per_node=96
+        )
+    assert "erratic" in fabric.doubts[0]

@@ -67,12 +67,67 @@ def test_netgauges_files(tmp_path):
         ("", "allreduce_4nodes_ppn32.out", (4, 32)),
         ("mpirun -np 64 osu_allreduce", "osu-16n-2026.out", (16, 4)),
         ("srun -N 2 -n 4 osu_allreduce", "job_64_nodes.out", (2, 2)),
+        ("srun -N 2 -n 4 osu_allreduce\nsrun: Step created for job 7", "8nodes_ppn4.out", (2, 2)),
+        ("srun -N 8 -n 8 hostname", "a_8nodes_ppn64.out", (8, 64)),
+        ("mpiexec.hydra -n 512 \\\n  -perhost 64 osu_allreduce", "a.out", (8, 64)),
+        ("mpirun -np 8 -H a:4,b:4,c:4 osu_allreduce", "a.out", (2, 4)),
+        ("jsrun --nrs 16 --tasks_per_rs 4 --rs_per_host 2 osu_allreduce", "a.out", (8, 8)),
+        ("ppn=16\nsrun -N 2 osu_allreduce", "a_8nodes.out", (2, 16)),
+        ("", "allreduce_ppn32_nodes4.out", (4, 32)),
+        ("", "slurm-81234_nodes4_ppn32.out", (4, 32)),
+        ("", "allreduce_8nodes_512ranks.out", (8, 64)),
     ],
 )
 def test_the_nodes_come_from_the_command_the_chatter_or_the_name(tmp_path, line, name, shape):
     text = f"{line}\n# OSU MPI Allreduce Latency Test v7.4\n# Size Avg Latency(us)\n4  2.50\n"
     assert read(tmp_path, text, name) == {("allreduce", *shape, 4): 2.5}
     assert read(tmp_path, text, name, nodes=5, ranks_per_node=7) == {("allreduce", 5, 7, 4): 2.5}
+
+
+ALLREDUCE = "# OSU MPI Allreduce Latency Test\n4  2.50\n"
+LATENCY = "# OSU MPI Latency Test\n8  0.30\n"
+
+
+@pytest.mark.parametrize(
+    ("above", "name"),
+    [
+        ("", "job_1234_nodes_8_ppn64.out"),
+        ("", "ar_ppn32_n4.out"),
+        ("srun -N 4-8 -n 512 osu_allreduce", "a.out"),
+        ("SLURM_JOB_NUM_NODES=8\nSLURM_NTASKS=512\nsrun -N 2 osu_allreduce", "a.out"),
+        ("SLURM_JOB_NUM_NODES=4\nppn=32\nmpirun -np 64 osu_allreduce", "a.out"),
+    ],
+)
+def test_what_leaves_the_layout_open_is_not_guessed(tmp_path, above, name):
+    with pytest.raises(dt.DetourError, match="nothing tells the"):
+        read(tmp_path, f"{above}\n{ALLREDUCE}", name)
+
+
+@pytest.mark.parametrize(
+    ("above", "name", "nodes"),
+    [
+        ("srun -N 1 -n 2 osu_latency\nsrun: job 5 queued and waiting for resources", "a.out", 1),
+        ("mpirun -np 2 -H a,a osu_latency", "a.out", 1),
+        ("mpirun -np 2 -host a:2,b:2 osu_latency", "a.out", 1),
+        ("mpirun -np 2 -H a,b osu_latency", "a.out", 2),
+        ("", "latency_1node.out", 1),
+        ("", "lat_run1_node5_node6.out", 2),
+        ("", "lat_n1_n2.out", 2),
+    ],
+)
+def test_where_a_ping_pong_ran(tmp_path, above, name, nodes):
+    assert read(tmp_path, f"{above}\n{LATENCY}", name) == {("pingpong", nodes, 3 - nodes, 8): 0.3}
+
+
+def test_other_numbers_do_not_pass_for_a_tests_rows(tmp_path):
+    alone = read(tmp_path, LATENCY)
+    assert read(tmp_path, LATENCY.replace("0.30", "0.30  Pass") + "real 0m1s\n2 4\n") == alone
+    for title in ("MPI_Put Latency", "OpenSHMEM Put", "MPI-CUDA Latency"):
+        with pytest.warns(dt.DetourWarning, match="left out"):
+            assert read(tmp_path, f"{LATENCY}# OSU {title} Test\n8  20.00\n16  21.00\n") == alone
+    assert read(tmp_path, LATENCY.replace("MPI", "MPI-CUDA")) == alone
+    with pytest.warns(dt.DetourWarning, match="from 0.3 to 2.1 µs"):
+        read(tmp_path, LATENCY + LATENCY.replace("0.30", "2.10"))
 
 
 def test_labels_of_ranks_and_tests_that_detour_does_not_read(tmp_path):
@@ -96,7 +151,10 @@ def test_labels_of_ranks_and_tests_that_detour_does_not_read(tmp_path):
         (IMB, r"run.out:\d+: nothing tells the node count .* nodes or ranks_per_node"),
         ("# OSU MPI Allreduce Latency Test\n4  2.50\n", "node count .* nodes and ranks_per_node"),
         ("nodes: 4\n# OSU MPI Allreduce Latency Test\n4  2.50\n", "tells the ranks per node"),
-        ("# OSU MPI_Put Latency Test\n# OSU MPI Multi Latency Test\n4  2.50\n", "only .*multi"),
+        ("# OSU MPI Multi Latency Test\n4  2.50\n", "no test that detour reads, but only: .*multi"),
+        (LATENCY + "16  nan\n32  0.40\n", "run.out:3: this measurement failed"),
+        (LATENCY + "1048576 9", "breaks off"),
+        (TABLE.replace("time_us", "time"), "no unit. Call it time_us"),
         (TABLE.replace("allreduce", "alreduce"), "run.out:4: .* Did you mean 'allreduce'"),
         (TABLE.replace(",4,32,", ",0,32,"), "run.out:4: nodes: 0.* is too small"),
         (TABLE.replace("nodes,", "hosts,"), "it has no column nodes"),

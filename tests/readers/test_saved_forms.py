@@ -187,7 +187,7 @@ FORMS = {
     "semicolons-and-decimal-commas": (ROWS, separated_by(";", ",")),
     "decimal-commas": (r"pmpi|\.out", lambda text: text.replace(".", ",")),
     # The rows of a benchmark belong to the title above them.
-    "unsorted-rows": (rf"^(?!osu|imb).*{ROWS}", reversed_rows),
+    "unsorted-rows": (rf"^(?!osu|imb|netgauge).*{ROWS}", reversed_rows),
     "upper-case": (r"pmpi|\.(goal|load|out|csv)", str.upper),
     "lower-case": (r"pmpi|\.(goal|load)", str.lower),
     "upper-case-keys": (r"\.(toml|json)", upper_keys),

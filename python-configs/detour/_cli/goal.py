@@ -25,7 +25,7 @@ def goal(
     """Write a study's motif or trace as a GOAL schedule."""
     experiment = dt.Experiment.from_file(study)
     checked_output(out, GOAL, [experiment], force=force)
-    experiment.app.to_goal(out, experiment.machine.ranks, seed=experiment.seed, force=force)
+    experiment.app.to_goal(out, experiment.machine, seed=experiment.seed, force=force)
 
 
 @working("Running")

@@ -1,7 +1,7 @@
 """The command that fits a fabric to benchmarks."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,9 @@ from detour._base.units import readable_time
 from detour._cli.options import AsJson, Force, check_plot, file_argument, option, out_option
 from detour._cli.output import print_json, print_table
 from detour._model.fabric import PATHS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _held(pairs: list[str]) -> dict[str, Any]:
@@ -63,8 +66,7 @@ def _print_parameters(fabric: dt.Fabric) -> None:
     )
 
 
-def _print_errors(fabric: dt.Fabric) -> None:
-    errors = fabric.errors
+def _print_errors(errors: "pd.DataFrame") -> None:
     print_table(
         (
             (
@@ -95,6 +97,10 @@ def fit(
         list[str] | None,
         typer.Option(metavar="FIELD=VALUE", help="A field that is known, such as library=mpich."),
     ] = None,
+    check: Annotated[
+        list[Path] | None,
+        option("A benchmark to compare with, and not to fit; repeat it for more."),
+    ] = None,
     plot: Annotated[
         Path | None, option("Draw measured against modelled to this file.", "beside --out")
     ] = None,
@@ -102,12 +108,14 @@ def fit(
     force: Force = False,
 ) -> None:
     """Fit a fabric to benchmarks, and print its parameters, its errors and its assumptions."""
+    inputs = [*files, *(check or ())]
     if out is not None:
-        checked_output(out, FABRIC, files, force=force)
+        checked_output(out, FABRIC, inputs, force=force)
         plot = plot or out.with_suffix(".png")
     require_apart(out, plot)
-    check_plot(plot, files, force)
+    check_plot(plot, inputs, force)
     fabric = dt.Fabric.fit(*files, nodes=nodes, ranks_per_node=ranks_per_node, **_held(hold or []))
+    checked = fabric.check(*check, nodes=nodes, ranks_per_node=ranks_per_node) if check else None
     if out is not None:
         fabric.to_file(out, force=force)
     if plot is not None:
@@ -117,14 +125,18 @@ def fit(
 
         figure = Figure(figsize=(6, 5.5), dpi=110, layout="constrained")
         dt.analysis.plot_fabric(fabric, figure.subplots())
-        save(figure, plot, files, force)
+        save(figure, plot, inputs, force)
     if as_json:
-        rows = fabric.errors.to_dict("records")
-        print_json({"network": fabric.to_dict(), "errors": rows, "assumed": fabric.assumptions})
+        data = {"network": fabric.to_dict(), "assumed": fabric.assumptions}
+        tables = {"errors": fabric.errors, "checked": checked}
+        print_json(data | {k: v.to_dict("records") for k, v in tables.items() if v is not None})
         return
-    _print_parameters(fabric)
+    _print_errors(fabric.errors)
     print()
-    _print_errors(fabric)
+    _print_parameters(fabric)
+    if checked is not None:
+        print("\nOn the benchmarks that the fit did not see:")
+        _print_errors(checked)
     for title, notes in (
         ("Assumed:", fabric.assumptions),
         ("It cannot be trusted:", fabric.doubts),

@@ -23,7 +23,9 @@ def _machine(network: object, nodes: int | None) -> Machine:
     if isinstance(network, Machine) and isinstance(network.network, Merlin):
         return network if nodes is None else network.replace(nodes=nodes)
     if not isinstance(network, Merlin):
-        raise DetourError(f"network: {network!r:.60} is no Merlin network. Give one to measure.")
+        raise DetourError(
+            f"network: it is a {type(network).__name__}, not Merlin. Give a Merlin network."
+        )
     # A topology whose sizes are all given has the same room however few nodes are asked of it.
     room, least = (network.topology._layout(count).endpoints for count in (2**20, 1))
     return Machine(

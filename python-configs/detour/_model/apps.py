@@ -16,6 +16,7 @@ from detour._base.outputs import writing
 from detour._base.stored import opening_stored
 from detour._model.collectives import Barrier, Communication, Phase
 from detour._model.distributions import Distribution, time_or
+from detour._model.machine import Machine
 from detour._model.networks import Network
 from detour._model.phases import MOST_PHASES, Compute, Output, count_of, lines_of
 
@@ -43,16 +44,25 @@ class App(Description, family=True):
     _is_replayed: ClassVar[bool] = False
 
     def to_goal(
-        self, path: str | os.PathLike[str], ranks: int, *, seed: int = 0, force: bool = False
+        self,
+        path: str | os.PathLike[str],
+        ranks: int | Machine,
+        *,
+        seed: int = 0,
+        force: bool = False,
     ) -> None:
         """Writes its run on so many ranks as GOAL text, with computation in whole nanoseconds.
 
         Args:
+            ranks: Or a machine, whose network and nodes then choose the algorithms of collectives.
             seed: For computation times that are drawn.
             force: Whether to replace a file that is no earlier export.
         """
+        lowering = _native.Lowering()
+        if isinstance(ranks, Machine):
+            ranks, lowering = ranks.ranks, ranks._lowering()
         ranks, seed = whole_number(ranks, 1, 2**26), whole_number(seed, 0, 2**63 - 1)
-        scripts = self._scripts(ranks, seed, _native.Lowering())
+        scripts = self._scripts(ranks, seed, lowering)
         target = absolute_path(path)
         if target.suffix.lower() == ".gz":
             raise DetourError(

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -180,6 +181,11 @@ class Fabric(Embedded):
         """Reads what `to_file` writes, or the same fields in JSON."""
         file = absolute_path(path)
         text = read_text(file)
+        if re.search(r"^\W*#\s*(OSU MPI|Benchmarking|Info: .*Netgauge)", text, re.MULTILINE):
+            raise DetourError(
+                f"{path}: it is a benchmark's output. Make a fabric of it first: detour network "
+                f"fit {path} -o network.toml"
+            )
         try:
             data = parse_data(text, language_of(text))
             if not isinstance(data, dict) or data.pop("format_version", 1) != FORMAT_VERSION:

@@ -8,6 +8,7 @@ from detour import _native
 from detour._base.description import Description, FieldError
 from detour._base.errors import DetourError
 from detour._base.fields import read_with, whole_number
+from detour._model.collectives import Collective, Groups
 from detour._model.fabric import named_by
 from detour._model.networks import Network
 from detour._model.nodes import CoreCount, Node, Shared, System
@@ -56,6 +57,17 @@ class Machine(Description):
     @property
     def ranks(self) -> int:
         return self.nodes * self.ranks_per_node
+
+    def algorithm_of(self, collective: Collective) -> str:
+        """The algorithm that a collective of all ranks, or of each of its groups, takes here."""
+        if not isinstance(collective, Collective):
+            raise DetourError(
+                f"{collective!r:.60} is no collective. Give one, such as Allreduce()."
+            )
+        fields, groups = vars(collective), collective.groups or Groups(self.ranks)
+        named: str = fields["algorithm"] or self.network._usual_algorithm(collective._operation)
+        call = (collective._operation, fields.get("size", 0), groups.size, groups.stride)
+        return _native.choice_for(*call, self._lowering())[0] if named == "auto" else named
 
     @property
     def rank_cores(self) -> list[tuple[int, ...]]:

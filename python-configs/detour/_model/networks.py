@@ -40,6 +40,9 @@ class Network(Description, family=True):
     def _native_library(self) -> _native.Library:
         return _native.Library(self.library, self.node_aware, 0)
 
+    def _usual_algorithm(self, operation: str) -> str:
+        return "auto" if self._chooses_algorithms else _native.algorithms_of(operation)[0]
+
     def _lowering(self, ranks_per_node: int) -> _native.Lowering:
         knows_nodes = self._knows_nodes and ranks_per_node > 1
         return _native.Lowering(

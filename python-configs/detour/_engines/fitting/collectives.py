@@ -107,7 +107,7 @@ def _sort_of(mark: Mark, fabric: Fabric) -> tuple[object, ...]:
         return (mark,)
     ranks = mark.nodes * mark.ranks_per_node
     choice = _native.choice_for(
-        mark.operation, mark.bytes, ranks, fabric._lowering(mark.ranks_per_node)
+        mark.operation, mark.bytes, ranks, 1, fabric._lowering(mark.ranks_per_node)
     )
     nested = choice[0] in ("node-aware", "reduce-broadcast") or mark.algorithm
     return (mark, choice, (fabric.library, fabric.short_allreduce) if nested else None)

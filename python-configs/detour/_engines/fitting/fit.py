@@ -101,17 +101,26 @@ def fit(
     if collectives := [mark for mark in marks if mark.operation in COLLECTIVES]:
         start = Fabric(**paths | unknowns.fields(vector))
         vector, library, told = refined(collectives, start, unknowns, held)
+    vector, untold = unknowns.settled(vector)
     fabric = Fabric(**paths | library | unknowns.fields(vector))
 
     errors = _errors(_timed(marks), fabric)
-    doubts = [*basis.doubts, *doubts_about(_timed(marks), errors["error"].to_numpy())]
+    doubts = [
+        *basis.doubts,
+        *doubts_about(_timed(marks), errors["error"].to_numpy(), basis, fabric),
+    ]
     for doubt in doubts:
         warnings.warn(f"This fit cannot be trusted: {doubt}", DetourWarning, stacklevel=3)
     fabric = fabric.replace(doubts=held.get("doubts", doubts))._read_from(*files)
 
-    untold = unknowns.untold(vector) | {"between", "within", "S"} | (set() if told else {"library"})
+    untold |= {"between", "within", "S"} | (set() if told else {"library"})
     untold -= held.keys() | (set() if basis.between else {"extra_between"})
     assumed = [text for name, text in (basis.assumed | _ASSUMED).items() if name in untold]
+    if basis.between and "nics" not in held:
+        assumed.append(
+            f"The measured nodes have nics={fabric.nics}. A Node with another number of NICs has "
+            "that much more or less bandwidth."
+        )
     if (cached := errors.query("operation == 'sendrecv'")["error"].max() + 1) > 2:
         assumed.append(
             f"Messages within a node miss the caches. Sendrecv, whose buffers never change, was up "

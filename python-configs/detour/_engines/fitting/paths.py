@@ -102,10 +102,11 @@ class Measured:
                 np.append(trip.sizes, sizes),
                 np.append(trip.times, trip.times[0] + sizes * stream.slope),
             )
-        if len(trip.sizes) == 1:
+        if len(trip.sizes) == 1 or trip.slope <= 0:
+            lack = "has only one size" if len(trip.sizes) == 1 else "takes no longer as it grows"
             raise DetourError(
-                f"benchmarks: the ping-pong {where} has only one size, which does not show the "
-                "bandwidth. Measure from 8 bytes to 1 MiB or more."
+                f"benchmarks: the ping-pong {where} {lack}, so it does not show the bandwidth. "
+                "Measure from 8 bytes to 1 MiB or more."
             )
         overhead = min(overheads, key=lambda mark: mark.bytes).time_us if overheads else None
         return cls(trip, stream, overhead)
@@ -170,7 +171,7 @@ class Measured:
             classes.append(
                 size_class(size, L=trip - 2 * o - wire, o=o, g=gap - wire, G=wire / (size - 1))
             )
-        return classes
+        return _without_needless_last(classes)
 
     def within(self) -> list[SizeClass]:
         """All that a message takes longer than a small one is the receiver's copying."""
@@ -182,7 +183,16 @@ class Measured:
             o = min(self.o, trip / 2)
             g = gap if self.stream else 0
             classes.append(size_class(size, L=trip - 2 * o - copy, o=o, g=g, O=copy / (size - 1)))
-        return classes
+        return _without_needless_last(classes)
+
+
+def _without_needless_last(classes: list[SizeClass]) -> list[SizeClass]:
+    """The last class lies beyond all measured sizes. The one before it may lead there by itself."""
+    size, costs = classes[-1].size, []
+    for each in classes[-2:]:
+        wire = size * max(each.G, each.O)
+        costs.append(np.array([each.L + wire, each.g + wire]))
+    return classes[:-1] if np.allclose(costs[0], costs[1], rtol=_CLOSE, atol=0) else classes
 
 
 def pairs_on_node(mark: Mark) -> int:

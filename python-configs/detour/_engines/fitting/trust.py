@@ -1,10 +1,12 @@
 """Whether measured times, and a fit to them, can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from detour._engines.fitting.paths import Floats
+from detour._engines.fitting.paths import LARGE, Floats
+from detour._engines.fitting.point_to_point import Basis
+from detour._model.fabric import Fabric
 from detour._readers.benchmarks.marks import COLLECTIVES, Mark
 
 # On a steady machine, no collective takes this many times as long as one with more to do.
@@ -12,6 +14,11 @@ _FACTOR = 2
 # One run in twenty may have been disturbed.
 _ERRATIC = 0.08
 _POOR = 0.3
+# Distance and a library's own work do not make a collective's messages so many times as slow.
+_DISTURBED = 20
+# Well beyond today's machines, in microseconds and in bytes a microsecond.
+_FASTEST = {"between nodes": 0.5, "within a node": 0.02}
+_WIDEST = 1e6
 
 
 def _contradictions(marks: Sequence[Mark]) -> list[tuple[Mark, Mark]]:
@@ -30,15 +37,59 @@ def _contradictions(marks: Sequence[Mark]) -> list[tuple[Mark, Mark]]:
 
 
 def _in_words(mark: Mark) -> str:
-    return f"{mark.time_us:,.0f} µs for {mark.bytes:,} bytes on {mark.nodes:,} nodes"
+    return f"{mark.time_us:,.1f} µs for {mark.bytes:,} bytes on {mark.nodes:,} nodes"
 
 
-def doubts_about(marks: Sequence[Mark], errors: Floats) -> list[str]:
+def _implausible(basis: Basis) -> Iterator[str]:
+    for where, path in (("between nodes", basis.between), ("within a node", basis.within)):
+        if path is None:
+            continue
+        if path.latency < _FASTEST[where]:
+            yield (
+                f"a small message {where} takes only {path.latency:.2g} µs. Check the unit, and "
+                "where the two ranks ran."
+            )
+        elif path.bandwidth > _WIDEST:
+            yield f"one rank sends {path.bandwidth / 1e3:,.0f} GB/s {where}. Check its large sizes."
+        if (
+            path.stream
+            and path.stream.slope > 3 * path.trip.slope
+            and path.stream.sizes[-1] >= LARGE
+        ):
+            yield (
+                f"a stream {where} is several times as slow as its ping-pong. Check that both are "
+                "from one machine."
+            )
+
+
+def doubts_about(marks: Sequence[Mark], errors: Floats, basis: Basis, fabric: Fabric) -> list[str]:
+    doubts = list(_implausible(basis))
+    large = [mark.operation == "pingpong" and mark.bytes >= LARGE for mark in marks]
+    if any(large) and (median := float(np.median(np.abs(errors[large])))) > _POOR:
+        doubts.append(
+            f"it misses its large ping-pongs by a median of {median:.0%}. Check the fields that "
+            "are held, and that all files are from one machine."
+        )
     is_collective = np.array([mark.operation in COLLECTIVES for mark in marks])
     collectives = [mark for mark in marks if mark.operation in COLLECTIVES]
     if not collectives:
-        return []
-    doubts = []
+        return doubts
+    if basis.between:
+        latency = basis.between.latency
+        joining = (
+            m for m in collectives if m.nodes > 1 and m.operation in ("barrier", "allreduce")
+        )
+        if fast := next((mark for mark in joining if mark.time_us < latency / 2), None):
+            doubts.append(
+                f"the {fast.operation} with {_in_words(fast)} is faster than one message. Check "
+                "its nodes and its unit."
+            )
+        if fabric.extra_between and _DISTURBED * latency < fabric.extra_between[0].L * 1e6:
+            doubts.append(
+                "its benchmarks are erratic, or disturbed. A message in a small collective takes "
+                f"{fabric.extra_between[0].L * 1e6 / latency:.0f} times as long as in a ping-pong. "
+                "Measure again, several times and on idle nodes."
+            )
     found = _contradictions(collectives)
     if len(found) >= max(_ERRATIC * len(collectives), 2):
         slow, fast = max(found, key=lambda pair: pair[0].time_us / pair[1].time_us)

@@ -39,7 +39,13 @@ class Unknowns:
     """Turns vectors into fabrics. Their bounds keep all from being faster than was measured."""
 
     def __init__(self, basis: Basis, held: Mapping[str, Any]) -> None:
-        self._basis, self._held = basis, held
+        self._basis, self._given = basis, held
+        # One NIC's bandwidth leaves open that of a node, until their number is known too.
+        held = self._held = {
+            name: value
+            for name, value in held.items()
+            if name != "nic_bandwidth" or "nics" in held or value is None
+        }
         self.usual = np.zeros(_COUNT)
         for path, entries in ((basis.between, _BETWEEN), (basis.within, _WITHIN)):
             if path:
@@ -70,10 +76,13 @@ class Unknowns:
         steps = np.concatenate([np.diff(change[part][1:]) for part in (_BETWEEN, _WITHIN)])
         return np.concatenate([0.03 * change, 0.1 * steps])
 
-    def untold(self, vector: Floats) -> set[str]:
-        """The fields that it leaves at their usual values."""
-        moved = np.abs(vector - self.usual) > 0.01
-        return {name for name, entries in _OF_FIELD.items() if not moved[entries].any()}
+    def settled(self, vector: Floats) -> tuple[Floats, set[str]]:
+        """With the usual values for the fields that it hardly moves, and the names of those."""
+        moved, vector = np.abs(vector - self.usual) > 0.03, vector.copy()
+        untold = {name for name, entries in _OF_FIELD.items() if not moved[entries].any()}
+        for name in untold:
+            vector[_OF_FIELD[name]] = self.usual[_OF_FIELD[name]]
+        return vector, untold
 
     @staticmethod
     def _extra(path: Measured, entries: Floats) -> list[tuple[int, float, float]]:
@@ -118,8 +127,8 @@ class Unknowns:
         if basis.between:
             paths.append(("extra_between", "G", basis.between, _BETWEEN))
             total = 1 / figures["nic_byte"]
-            seen = 1 if "nic_bandwidth" in self._held else round(total / basis.between.bandwidth)
-            nics = fields["nics"] = self._held.get("nics", max(seen, 1))
+            each = self._given.get("nic_bandwidth") or 1e6 * basis.between.bandwidth
+            nics = fields["nics"] = self._given.get("nics", max(round(1e6 * total / each), 1))
             fields["nic_bandwidth"] = rounded(1e6 * total / nics)
             if figures["nic_message"] > _USUAL_MESSAGE / 100:
                 fields["nic_rate"] = rounded(1e6 / figures["nic_message"] / nics)
@@ -129,4 +138,4 @@ class Unknowns:
             classes = [size_class(size, L=L, **{term: each}) for size, L, each in rows]
             same = all(each.replace(size=classes[0].size) == classes[0] for each in classes)
             fields[name] = classes[:1] if same else classes
-        return fields | dict(self._held)
+        return fields | dict(self._given)

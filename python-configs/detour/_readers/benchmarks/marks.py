@@ -3,12 +3,13 @@
 import dataclasses
 import re
 import statistics
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from detour._base.errors import DetourError
+from detour._base.errors import DetourError, DetourWarning
 from detour._readers.netgauge import cells_in
 
 COLUMNS = ("operation", "algorithm", "nodes", "ranks_per_node", "bytes", "time_us")
@@ -67,6 +68,7 @@ class Test:
     algorithm: str = ""
     ranks: int | None = None
     idle: int = 0
+    on_device: bool = False
     times: dict[int, float] = dataclasses.field(default_factory=dict)
 
 
@@ -109,10 +111,10 @@ def breaks_off(line: str, previous: str) -> bool:
     cells, whole = cells_in(line), cells_in(previous)
     if not numbers_in(line) or len(cells) != len(whole):
         return bool(numbers_in(line)) and len(cells) < len(whole)
-    # The benchmarks print a fixed number of decimals. A spreadsheet does not, but it leaves no
-    # runs of spaces either.
+    # The benchmarks print a fixed number of decimals. A spreadsheet does not, but it puts no spaces
+    # between its cells either.
     decimals = [len(row[-1].partition(".")[2]) for row in (cells, whole)]
-    return "  " in line and decimals[0] < decimals[1]
+    return " " in line and decimals[0] < decimals[1]
 
 
 def medians(marks: Iterable[Mark]) -> list[Mark]:
@@ -120,5 +122,16 @@ def medians(marks: Iterable[Mark]) -> list[Mark]:
     times: dict[Mark, list[float]] = defaultdict(list)
     for mark in marks:
         times[mark._replace(time_us=0)].append(mark.time_us)
+    for kind, each in times.items():
+        is_latency = kind[:3] == ("pingpong", "", 2) and kind.bytes <= 8
+        if is_latency and max(each) > 3 * min(each) > 0:
+            warnings.warn(
+                f"Small ping-pongs between nodes took from {min(each):g} to {max(each):g} µs, and "
+                "count as runs of one test. If some ran within a node, put those into a file "
+                "named like latency_1node.out.",
+                DetourWarning,
+                stacklevel=4,
+            )
+            break
     kinds = sorted(times, key=lambda mark: (OPERATIONS.index(mark.operation), mark))
     return [kind._replace(time_us=statistics.median(times[kind])) for kind in kinds]

@@ -55,7 +55,10 @@ def _collective(path: Path, lines: list[str], header: int) -> Test:
     found = next((each for word, each in _COLLECTIVES.items() if word in name), None)
     ranks = len(cells_in(lines[header])) - 1
     if found is None:
-        return Test(f"a collective whose name has none of: {', '.join(_COLLECTIVES)}", header)
+        return Test(
+            "a collective that its file does not name as a dissemination or a binomial bcast",
+            header,
+        )
     rows = [(i, row) for i in range(header, len(lines)) if (row := numbers_in(lines[i]))]
     if not rows or (len(rows) > 1 and breaks_off(lines[-1], lines[rows[0][0]])):
         raise cut_off(path, len(lines) - 1)

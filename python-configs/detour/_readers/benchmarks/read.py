@@ -44,6 +44,8 @@ def job_of(nodes: int | None, ranks_per_node: int | None) -> Job:
 
 def marks_in(path: Path, given: Job, *, overrides: bool) -> list[Mark]:
     """`given` holds where the file tells nothing else, or everywhere if it `overrides` that."""
+    if path.is_dir():
+        raise DetourError(f"{path}: it is a folder. Name the files in it, as in {path}/*.out.")
     lines = [without_label(line) for line in read_text(path, _LARGEST_FILE).split("\n")]
     if not any(lines):
         raise DetourError(f"{path}: it is empty. {_WHAT_TO_GIVE}")
@@ -53,27 +55,36 @@ def marks_in(path: Path, given: Job, *, overrides: bool) -> list[Mark]:
         return medians(table.marks_in_file(path, given))
     if not tests:
         raise DetourError(f"{path}: its format is unknown. {_WHAT_TO_GIVE}")
-    marks = []
+    # A GPU's times would pass for further runs of the host's.
+    has_host = any(test.times and not test.on_device for test in tests)
+    marks, unused = [], {}
     for test, told in zip(tests, told_jobs(path, lines, tests), strict=True):
-        if test.operation not in OPERATIONS or not test.times:
+        if test.operation not in OPERATIONS:
+            if test.times or len(tests) == 1:
+                unused[test.operation] = None
+            continue
+        if not test.times or (test.on_device and has_host):
+            unused[f"the {test.operation} {'on a GPU' if test.times else 'without rows'}"] = None
             continue
         if max(test.times.values()) > LONGEST_MICROSECONDS or max(test.times) > 2**50:
             raise DetourError(
                 f"{path}:{test.line + 1}: this test has a row out of range. Remove it."
             )
         job = given.or_else(told) if overrides else told.or_else(given)
+        if overrides and given.nodes and given.ranks_per_node:
+            job = given
         nodes, per_node = placement(path, test, job)
         if nodes:
             rows = test.times.items()
             marks += [Mark(test.operation, test.algorithm, nodes, per_node, *row) for row in rows]
-    unused = [test for test in tests if test.operation not in OPERATIONS]
-    others = "; ".join(dict.fromkeys(test.operation for test in unused if test.times or not marks))
+    others = "; ".join(unused)[:300]
     if not marks:
-        held = f"only {others!r:.200}, which detour does not read" if others else "no times"
-        raise DetourError(f"{path}: it holds {held}. Give a ping-pong, a stream or a collective.")
+        raise DetourError(
+            f"{path}: it holds no test that detour reads, but only: {others!r}. See the manual's "
+            "list of those."
+        )
     if others:
-        message = f"{path}: these tests are left out: {others!r:.200}."
-        warnings.warn(message, DetourWarning, stacklevel=3)
+        warnings.warn(f"{path}: these tests are left out: {others!r}.", DetourWarning, stacklevel=3)
     return medians(marks)
 
 

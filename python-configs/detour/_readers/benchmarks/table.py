@@ -27,9 +27,8 @@ def _mark(row: dict[str, Any]) -> Mark:
     if not isinstance(time, int | float) or not 0 <= time <= LONGEST_MICROSECONDS:
         raise DetourError(f"time_us: {time!r:.60} is out of range. Correct it, or remove the row.")
     algorithm = row.get("algorithm")
-    return Mark(
-        operation, algorithm if isinstance(algorithm, str) else "", nodes, per_node, size, time
-    )
+    named = algorithm if isinstance(algorithm, str) and plain_name(algorithm) != "auto" else ""
+    return Mark(operation, named, nodes, per_node, size, time)
 
 
 def _marks(
@@ -58,6 +57,8 @@ def marks_in_file(path: Path, job: Job) -> list[Mark]:
         if (index := table.find(plain_name(name).removesuffix("us"))) is None:
             continue
         if name == "time_us":
+            if table.units[index] is None:
+                raise DetourError(f"{path}: its column of times has no unit. Call it time_us.")
             columns[name] = [float(f"{time * 1e6:.12g}") for time in table.seconds(index)]
         else:
             columns[name] = (
