@@ -126,8 +126,10 @@ def closed_network(folder: Path) -> None:
     program = compiled(folder, "two_ranks")
     print("| Halo | Communicates | Fabric | Its range | LogGOPS |")
     for width in (150, 3000, 50_000):
-        whole, computing = map(float, _output(program, width, 10).split())
-        rows = max(round(10 * (whole - computing) / computing), 2)
+        rows = 10
+        for _ in range(3):
+            whole, computing = map(float, _output(program, width, rows).split())
+            rows = max(round(rows * math.sqrt((whole - computing) / computing)), 2)
         shares, fabric, loggops = zip(
             *(_trial(program, width, rows) for _ in range(TRIALS)), strict=True
         )

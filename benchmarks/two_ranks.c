@@ -13,7 +13,7 @@ enum { largest = 1 << 20, batches = 21, bins = 300 };
 static int rank;
 static int size;
 static float sent[largest];
-static float received[largest];
+static double received[bins];
 
 static int width;
 static int rows;
@@ -27,16 +27,16 @@ static int by_value(const void* left, const void* right) {
     return (a > b) - (a < b);
 }
 
-// The microseconds of one call: the median over batches of the mean over the ranks.
+// The microseconds of one call: the median over batches of the slower rank's time.
 static double timed(void (*call)(void), int calls) {
     double times[batches];
     for (int batch = 0; batch < batches; ++batch) {
         MPI_Barrier(MPI_COMM_WORLD);
         const double start = MPI_Wtime();
         for (int i = 0; i < calls; ++i) call();
-        times[batch] = (MPI_Wtime() - start) / calls / 2 * 1e6;
+        times[batch] = (MPI_Wtime() - start) / calls * 1e6;
     }
-    MPI_Allreduce(MPI_IN_PLACE, times, batches, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, times, batches, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     qsort(times, batches, sizeof *times, by_value);
     return times[batches / 2];
 }
@@ -48,8 +48,9 @@ static void there_and_back(void) {
     if (rank == 1) MPI_Send(sent, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
 }
 
+// In place for the same reason.
 static void allreduce(void) {
-    MPI_Allreduce(sent, received, size / 4, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, sent, size / 4, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
 }
 
 static void print_table(void) {

@@ -54,7 +54,7 @@ def csd3_ib() -> Fabric:
 def csd3_roce() -> Fabric:
     """Cambridge's CSD3 over RoCE, with Open MPI.
 
-    Its median error is 7% on 2 nodes of 32 ranks. It is fitted to StackHPC's runs of the OSU
+    Its median error is 6% on 2 nodes of 32 ranks. It is fitted to StackHPC's runs of the OSU
     benchmarks in github.com/stackhpc/hpc-tests.
     """
     return preset("csd3_roce")
