@@ -103,15 +103,16 @@ def public_networks(_: Path) -> None:
     print(f"The slowest fit to a whole table: {slowest:.1f} s")
 
 
-def _output(program: Path, *arguments: int) -> str:
-    command = [*MPIRUN, "--bind-to", "core", str(program), *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def _measured(program: Path, width: int, rows: int) -> tuple[pd.DataFrame, float, float]:
+    command = [*MPIRUN, "--bind-to", "core", str(program), str(width), str(rows)]
+    *table, times = subprocess.check_output(command, text=True).splitlines(keepends=True)
+    whole, computing = map(float, times.split())
+    return pd.read_csv(io.StringIO("".join(table))), whole, computing
 
 
 def _trial(program: Path, width: int, rows: int) -> tuple[float, float, float]:
     """The share of communication, and the errors of a fabric and of LogGOPS."""
-    table = pd.read_csv(io.StringIO(_output(program)))
-    whole, computing = map(float, _output(program, width, rows).split())
+    table, whole, computing = _measured(program, width, rows)
     steps = [dt.Compute(computing / 1e6), dt.Halo(8 * width, 1), dt.Allreduce(2400), dt.Allreduce()]
     (line,) = loggops_of(table).between
     networks = (dt.Fabric.fit(table), dt.LogGOPS(line.L, line.o, line.g, line.G))
@@ -128,7 +129,7 @@ def closed_network(folder: Path) -> None:
     for width in (150, 3000, 50_000):
         rows = 10
         for _ in range(3):
-            whole, computing = map(float, _output(program, width, rows).split())
+            _, whole, computing = _measured(program, width, rows)
             rows = max(round(rows * math.sqrt((whole - computing) / computing)), 2)
         shares, fabric, loggops = zip(
             *(_trial(program, width, rows) for _ in range(TRIALS)), strict=True

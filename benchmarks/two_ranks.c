@@ -1,12 +1,11 @@
 // Real MPI on two ranks of one node.
-//   two_ranks              prints a table of a ping-pong and of collectives, for Fabric.fit.
-//   two_ranks WIDTH ROWS   relaxes a strip of a grid, and prints the microseconds of an iteration
-//                          and of its computation alone.
+// `two_ranks WIDTH ROWS` prints a table of a ping-pong and of allreduces, for Fabric.fit. It then
+// relaxes a strip of a grid, and prints the microseconds of an iteration and of its computation
+// alone. Both are in one run, since a virtual machine's cores move between runs.
 
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { largest = 1 << 20, batches = 21, bins = 300 };
 
@@ -104,13 +103,10 @@ static void print_program(void) {
 int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (argc == 3) {
-        width = atoi(argv[1]);
-        rows = atoi(argv[2]);
-        print_program();
-    } else {
-        memset(sent, 0, sizeof sent);
-        print_table();
-    }
+    if (argc != 3) MPI_Abort(MPI_COMM_WORLD, 2);
+    width = atoi(argv[1]);
+    rows = atoi(argv[2]);
+    print_table();
+    print_program();
     MPI_Finalize();
 }

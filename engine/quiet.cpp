@@ -163,7 +163,7 @@ Outline::Outline(const Program& program, Rank ranks_per_node) {
 }
 
 double Outline::estimate(const Network& network) const {
-    CostCache costs(network, true);
+    CostCache costs(network);
     double sum = 0;
     for (const auto& [kinds, times] : rounds_) {
         // A rank's messages follow each other at the pace of its port or of its CPU.

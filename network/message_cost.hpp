@@ -1,5 +1,7 @@
 #pragma once
 
+#include <compare>
+
 #include "core/time.hpp"
 
 namespace detour {
@@ -11,7 +13,7 @@ struct Crowd {
     float messages = 1;  ///< By the messages that do.
     float copies = 1;    ///< By the bytes that are copied within the node.
 
-    bool operator==(const Crowd&) const = default;
+    auto operator<=>(const Crowd&) const = default;
 };
 
 /// What a message's cost depends on, beside its size and its two ends.
@@ -20,7 +22,7 @@ struct Traffic {
     bool collective = false;
     bool reduces = false;  ///< Whether its receiver combines the data with its own.
 
-    bool operator==(const Traffic&) const = default;
+    auto operator<=>(const Traffic&) const = default;
 };
 
 /// What one message costs.

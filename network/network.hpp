@@ -47,18 +47,17 @@ struct Network {
     [[nodiscard]] Picoseconds lookahead() const;
 };
 
-/// The costs of the last messages, for engines that ask message by message. Most are alike.
+/// The costs of the last messages, for an engine that handles events in the order of time. That
+/// overlaps sends and arrivals by itself, so these are never `queued`.
 class CostCache {
   public:
-    /// An engine that handles events in the order of time overlaps sends and arrivals by itself,
-    /// and wants no `queues`.
-    CostCache(const Network& network, bool queues) : network_(&network), queues_(queues) {}
+    explicit CostCache(const Network& network) : network_(&network) {}
 
     const MessageCost& of(Bytes size, bool near, const Traffic& traffic) {
         Entry& last = near ? near_ : far_;
         if (size != last.size || traffic != last.traffic) {
             last = {size, traffic, network_->cost(size, near, traffic)};
-            last.cost.queued = last.cost.queued && queues_;
+            last.cost.queued = false;
         }
         return last.cost;
     }
@@ -71,7 +70,6 @@ class CostCache {
     };
 
     const Network* network_;
-    bool queues_;
     Entry near_;
     Entry far_;
 };

@@ -13,8 +13,7 @@ struct Mail {
     std::int32_t sender = 0;
     std::int32_t request = -1;  ///< The sender's, if that waits for the receiver.
     std::int64_t line = 0;
-    Traffic traffic{};
-    bool near = false;
+    const MessageCost* cost = nullptr;  ///< The embedded engine keeps it for the whole run.
 };
 
 /// Runs one rank's script on either engine. It keeps the requests and matches the messages, and

@@ -222,7 +222,7 @@ class GoalEngine {
     std::unordered_map<std::int64_t, Line> lines_;
     std::int64_t order_ = 0;
     Picoseconds now_ = 0;
-    CostCache costs_{setting_.network, false};
+    CostCache costs_{setting_.network};
     Traffic traffic_{crowd_of(goal_, setting_.network)};
 };
 

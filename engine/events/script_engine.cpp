@@ -1,6 +1,7 @@
 #include "engine/events/engines.hpp"
 
 #include <deque>
+#include <map>
 #include <queue>
 
 #include "network/jitter.hpp"
@@ -17,7 +18,6 @@ class ScriptEngine {
           setting_(setting),
           ranks_(static_cast<std::size_t>(scripts.ranks)),
           cores_(*setting.model, 0, scripts.ranks, setting.recorded),
-          costs_(setting.network, true),
           jitter_(setting.network, scripts.ranks, setting.model->spec().seed) {}
 
     Outcome run(Progress& progress) {
@@ -42,6 +42,8 @@ class ScriptEngine {
     }
 
   private:
+    using Costs = std::map<std::tuple<Bytes, bool, Traffic>, MessageCost>;
+
     struct State {
         ScriptRank script;
         Picoseconds cpu = 0;
@@ -76,7 +78,7 @@ class ScriptEngine {
 
         bool send(const Op& op, std::int32_t request) {
             const bool near = all.setting_.network.near(rank, op.peer);
-            const MessageCost& cost = all.costs_.of(op.amount, near, op.traffic);
+            const MessageCost& cost = all.cost_of(op, near);
             const Picoseconds leaves =
                 Endpoint{self.cpu, self.send_port}.send(self.cpu, cost, on_core(all.cores_, rank));
             const Mail mail{
@@ -85,8 +87,7 @@ class ScriptEngine {
                 static_cast<std::int32_t>(rank),
                 request,
                 op.line,
-                op.traffic,
-                near};
+                &cost};
             ScriptRank& receiver = all.state(op.peer).script;
             receiver.deliver({op.context, mail.sender, op.tag}, mail, *this);
             if (receiver.wakes()) all.make_ready(op.peer);
@@ -96,7 +97,7 @@ class ScriptEngine {
         /// It may be the sender's turn.
         void matched(Mail& mail, Picoseconds posted) {
             if (!is_large(mail.size)) return;
-            const MessageCost& cost = all.cost_of(mail);
+            const MessageCost& cost = *mail.cost;
             if (all.scripts_.large_sends == large::Rule::until_posted)
                 all.complete(mail, large::until_posted(mail.arrival, posted, cost));
             mail.arrival = large::arrives(mail.arrival, posted, cost);
@@ -104,7 +105,7 @@ class ScriptEngine {
 
         bool receive(const Mail& mail) {
             Endpoint receiver{self.cpu, self.receive_port};
-            const MessageCost& cost = all.cost_of(mail);
+            const MessageCost& cost = *mail.cost;
             if (all.scripts_.large_sends == large::Rule::until_received && mail.request >= 0)
                 all.complete(mail, large::until_received(mail.arrival, receiver, cost));
             return wait_until(receiver.receive(mail.arrival, cost, on_core(all.cores_, rank)));
@@ -131,8 +132,16 @@ class ScriptEngine {
 
     State& state(Rank rank) { return ranks_[static_cast<std::size_t>(rank)]; }
 
-    const MessageCost& cost_of(const Mail& mail) {
-        return costs_.of(mail.size, mail.near, mail.traffic);
+    /// Messages under way point to it. Most are like the one before.
+    const MessageCost& cost_of(const Op& send, bool near) {
+        const Costs::value_type*& last = near ? last_near_ : last_far_;
+        if (last == nullptr || std::get<Bytes>(last->first) != send.amount ||
+            std::get<Traffic>(last->first) != send.traffic) {
+            const auto [entry, is_new] = costs_.try_emplace({send.amount, near, send.traffic});
+            if (is_new) entry->second = setting_.network.cost(send.amount, near, send.traffic);
+            last = &*entry;
+        }
+        return last->second;
     }
 
     void make_ready(Rank rank) {
@@ -213,7 +222,9 @@ class ScriptEngine {
     const Setting& setting_;
     std::vector<State> ranks_;
     Cores cores_;
-    CostCache costs_;
+    Costs costs_;
+    const Costs::value_type* last_near_ = nullptr;
+    const Costs::value_type* last_far_ = nullptr;
     Jitter jitter_;
     std::deque<Rank> in_turn_;
     std::priority_queue<std::pair<Picoseconds, Rank>, std::vector<std::pair<Picoseconds, Rank>>,

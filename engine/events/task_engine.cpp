@@ -79,7 +79,7 @@ class EmbeddedTasks : public TaskEngine {
   private:
     const TaskProgram& program_;
     const Network& network_;
-    mutable CostCache costs_{network_, false};
+    mutable CostCache costs_{network_};
     Cores cores_;
     Jitter jitter_;
     std::vector<TaskRuntime> nodes_;

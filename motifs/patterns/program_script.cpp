@@ -1,27 +1,6 @@
 #include "motifs/patterns/program_script.hpp"
 
 namespace detour {
-namespace {
-
-/// A block's ops. Receives and sends block, as in Sweep3D.
-void add_block(const Wavefront& wave, Rank rank, std::int64_t octant, Picoseconds work,
-               std::vector<Op>& ops) {
-    for (const Op::Kind kind : {Op::receive, Op::send}) {
-        if (kind == Op::send) ops.push_back({.kind = Op::compute, .amount = work});
-        for (std::size_t axis = 0; axis < 2; ++axis) {
-            const Rank peer = wave.neighbour(rank, octant, axis, kind == Op::send ? 1 : -1);
-            if (peer == nobody) continue;
-            ops.push_back({.kind = kind,
-                           .amount = wave.size,
-                           .peer = peer,
-                           .request = 0,
-                           .traffic = {wave.crowd}});
-            ops.push_back({.kind = Op::wait, .request = 0});
-        }
-    }
-}
-
-}  // namespace
 
 ProgramScripts::ProgramScripts(Program program, RandomKey key)
     : program_(std::move(program)), key_(key) {
@@ -51,10 +30,24 @@ Script ProgramScripts::script(Rank member, Ranks iterations, Ranks loads) const 
                 if (output->due(iteration)) co_yield {.kind = Op::output, .amount = output->size};
             } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
                 const std::int64_t blocks = wave->octants * wave->blocks;
-                for (std::int64_t block = 0; block < blocks; ++block, ops.clear()) {
-                    add_block(*wave, member, block / wave->blocks,
-                              draw(wave->compute, (iteration * blocks) + block), ops);
-                    for (const Op& op : ops) co_yield op;
+                for (std::int64_t block = 0; block < blocks; ++block) {
+                    // Two receives, the block, and two sends. Each call blocks, as in Sweep3D.
+                    for (std::size_t step = 0; step < 4; ++step) {
+                        const bool sends = step >= 2;
+                        if (step == 2) {
+                            co_yield {.kind = Op::compute,
+                                      .amount = draw(wave->compute, (iteration * blocks) + block)};
+                        }
+                        const Rank peer =
+                            wave->neighbour(member, block / wave->blocks, step % 2, sends ? 1 : -1);
+                        if (peer == nobody) continue;
+                        co_yield {.kind = sends ? Op::send : Op::receive,
+                                  .amount = wave->size,
+                                  .peer = peer,
+                                  .request = 0,
+                                  .traffic = {wave->crowd}};
+                        co_yield {.kind = Op::wait, .request = 0};
+                    }
                 }
             } else {
                 const auto& [pattern, collective, overlapped] = std::get<Communication>(phase);
