@@ -39,13 +39,13 @@ struct Op {
 class Script {
   public:
     struct promise_type {
-        Op op;
+        const Op* op = nullptr;  ///< What is yielded lasts until the script goes on.
 
         Script get_return_object() { return Script(Handle::from_promise(*this)); }
         static std::suspend_always initial_suspend() { return {}; }
         static std::suspend_always final_suspend() noexcept { return {}; }
         std::suspend_always yield_value(const Op& next) {
-            op = next;
+            op = &next;
             return {};
         }
         static void return_void() {}
@@ -65,7 +65,7 @@ class Script {
     /// Valid until the next call. Null at the end.
     const Op* next() {
         handle_.resume();
-        return handle_.done() ? nullptr : &handle_.promise().op;
+        return handle_.done() ? nullptr : handle_.promise().op;
     }
 
   private:
