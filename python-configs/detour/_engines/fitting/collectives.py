@@ -68,7 +68,7 @@ class _Search:
     def _residuals(self, vector: Floats) -> Floats:
         misses = self._estimates(vector) + self._corrections - self._measured
         softened = misses * np.sqrt(2 / (1 + np.hypot(1, misses / _ROBUST)))
-        return np.concatenate([self._weights * softened, self._unknowns.doubts(vector)])
+        return np.concatenate([self._weights * softened, self._unknowns.priors(vector)])
 
     def refine(self, tolerance: float = _ROUGHLY) -> None:
         estimates = self._estimates(self.vector)

@@ -70,7 +70,7 @@ class Unknowns:
         tight[_COPY_BANDWIDTH] = self.low[_COPY_BANDWIDTH] / 2
         return [self.usual, np.where(np.isin(range(_COUNT), self.free), tight, self.usual)]
 
-    def doubts(self, vector: Floats) -> Floats:
+    def priors(self, vector: Floats) -> Floats:
         """Residuals that draw it to the usual values, and neighbouring sizes to each other."""
         change = vector - self.usual
         steps = np.concatenate([np.diff(change[part][1:]) for part in (_BETWEEN, _WITHIN)])
