@@ -60,7 +60,7 @@ class App(Description, family=True):
         """
         lowering = _native.Lowering()
         if isinstance(ranks, Machine):
-            ranks, lowering = ranks.ranks, ranks._lowering()
+            lowering, ranks = ranks._lowering(), ranks.ranks
         ranks, seed = whole_number(ranks, 1, 2**26), whole_number(seed, 0, 2**63 - 1)
         scripts = self._scripts(ranks, seed, lowering)
         target = absolute_path(path)

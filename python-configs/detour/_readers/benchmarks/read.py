@@ -57,7 +57,8 @@ def marks_in(path: Path, given: Job, *, overrides: bool) -> list[Mark]:
         raise DetourError(f"{path}: its format is unknown. {_WHAT_TO_GIVE}")
     # A GPU's times would pass for further runs of the host's.
     has_host = any(test.times and not test.on_device for test in tests)
-    marks, unused = [], {}
+    marks = []
+    unused: dict[str, None] = {}
     for test, told in zip(tests, told_jobs(path, lines, tests), strict=True):
         if test.operation not in OPERATIONS:
             if test.times or len(tests) == 1:
