@@ -26,9 +26,9 @@ from detour._base.fields import (
 from detour._base.files import read_text
 from detour._base.output_kinds import FABRIC, FABRIC_SIGNATURE
 from detour._base.outputs import writing
-from detour._base.units import exact_picoseconds, picoseconds, readable_time
+from detour._base.units import exact_picoseconds, readable_time
 from detour._model.measured import preset_data, preset_names
-from detour._model.networks import Embedded, LatencyNoise, NativeClass
+from detour._model.networks import Embedded, LatencyNoise, NativeClass, native_class
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,15 +55,7 @@ class SizeClass(Description):
     O: Time = default(0)
 
     def _native_class(self) -> NativeClass:
-        L, o, g = (picoseconds(time) for time in (self.L, self.o, self.g))
-        return (
-            self.size,
-            L,
-            o,
-            g,
-            float(exact_picoseconds(self.G)),
-            float(exact_picoseconds(self.O)),
-        )
+        return native_class(self.size, self.L, self.o, self.g, self.G, self.O)
 
 
 @dataclasses.dataclass(frozen=True)

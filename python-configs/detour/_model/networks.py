@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 NativeClass = tuple[int, int, int, int, float, float]
 
 
+def native_class(size: int, L: float, o: float, g: float, G: float, O: float) -> NativeClass:
+    """From seconds. The times for a byte keep their fractions of a picosecond."""
+    wire, copy = (float(exact_picoseconds(time)) for time in (G, O))
+    return size, picoseconds(L), picoseconds(o), picoseconds(g), wire, copy
+
+
 class Network(Description, family=True):
     """How messages travel. The network picks the engine.
 
@@ -146,8 +152,6 @@ class LogGOPS(Embedded):
 
     def _native_network(self, ranks_per_node: int = 1, nics: int | None = None) -> _native.Network:
         network = super()._native_network(ranks_per_node, nics)
-        L, o, g = (picoseconds(time) for time in (self.L, self.o, self.g))
-        G, O = (float(exact_picoseconds(time)) for time in (self.G, self.O))
-        network.set_between([(0, L, o, g, G, O)])
+        network.set_between([native_class(0, self.L, self.o, self.g, self.G, self.O)])
         network.S = self.S
         return network

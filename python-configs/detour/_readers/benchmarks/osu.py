@@ -5,6 +5,7 @@ from pathlib import Path
 
 from detour._base.errors import DetourError
 from detour._readers.benchmarks.marks import (
+    COLLECTIVES,
     OPERATIONS,
     Test,
     breaks_off,
@@ -24,18 +25,7 @@ _OPERATIONS = {
     "multiple bandwidth / message rate": "stream",
     "bi-directional bandwidth": "bistream",
     "all-to-all personalized exchange latency": "alltoall",
-    **{
-        f"{name} latency": name
-        for name in (
-            "barrier",
-            "allreduce",
-            "broadcast",
-            "reduce",
-            "scatter",
-            "gather",
-            "allgather",
-        )
-    },
+    **{f"{name} latency": name for name in COLLECTIVES if name != "alltoall"},
 }
 
 
