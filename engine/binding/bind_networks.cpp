@@ -53,7 +53,8 @@ void bind_networks(nb::module_& module) {
     nb::class_<Library>(module, "Library").def(nb::init<std::string, bool, Bytes>());
     nb::class_<Lowering>(module, "Lowering")
         .def(nb::init<>())
-        .def(nb::init<Library, Rank, bool, bool>());
+        .def(nb::init<Library, Rank, bool, bool>())
+        .def_ro("ranks_per_node", &Lowering::ranks_per_node);
     module.def("algorithms_of", &algorithms_of);
     module.def("choice_for", &choice_for);
 

@@ -22,6 +22,7 @@ struct TracedCall {
     std::int64_t communicator;
     std::int64_t request;
     std::int64_t line;
+    std::int64_t mode;
 };
 
 struct MpiTrace {

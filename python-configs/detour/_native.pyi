@@ -181,6 +181,7 @@ class Library:
     def __init__(self, name: str, node_aware: bool, short_allreduce: int, /) -> None: ...
 
 class Lowering:
+    ranks_per_node: int
     @overload
     def __init__(self) -> None: ...
     @overload

@@ -16,7 +16,7 @@ US = 10**6
 
 
 def call(kind, before=0, peer=0, tag=0, size=1, communicator=0, request=0):
-    return [kind, before * US, peer, tag, size, communicator, request, 7]
+    return [kind, before * US, peer, tag, size, communicator, request, 7, 0]
 
 
 def packed(ranks, communicators=()):

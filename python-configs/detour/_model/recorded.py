@@ -168,7 +168,7 @@ class MPITrace(Recorded):
         called = {kind.name.lower() for kind in kinds if kind >= Kind.BARRIER}
         return self.collectives and bool(called - dict(self.algorithms).keys())
 
-    def _packed(self) -> "NDArray[np.int64]":
+    def _packed(self, ranks: int, ranks_per_node: int) -> "NDArray[np.int64]":
         import numpy as np
 
         calls = self._calls
@@ -185,7 +185,12 @@ class MPITrace(Recorded):
         files = list(map(str, self._calls.files))
         switches = (self.point_to_point, self.collectives)
         return _native.replay(
-            self._packed(), files, ranks, *switches, dict(self.algorithms), lowering
+            self._packed(ranks, lowering.ranks_per_node),
+            files,
+            ranks,
+            *switches,
+            dict(self.algorithms),
+            lowering,
         )
 
     def _inputs(self) -> list[Path]:

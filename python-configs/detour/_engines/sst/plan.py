@@ -178,7 +178,9 @@ def _add_recorded(plan: Plan, experiment: Experiment, app: Goal | MPITrace, fold
     _dry_run(experiment)
     if isinstance(app, MPITrace):
         plan["files"] = {"trace": "application.calls"}
-        app._packed().tofile(folder / "application.calls")
+        app._packed(experiment.machine.ranks, experiment.machine.ranks_per_node).tofile(
+            folder / "application.calls"
+        )
         plan["core"] |= {
             "trace_point_to_point": app.point_to_point,
             "trace_collectives": app.collectives,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detour._base.errors import DetourError
-from detour._readers.mpi.table import ANY, NO_REQUEST, Calls, Column, Kind
+from detour._readers.mpi.table import ANY, NO_REQUEST, Calls, Column, Kind, Mode
 
 _DROPPED = -1
 _END = len(Column)  # while a rank is being read, its rows hold a start and an end time
@@ -68,7 +68,8 @@ class RankBuilder:
     ) -> int:
         if not (0 <= size < _LARGEST and ANY <= tag < 2**31):
             raise Mistake(f"size {size} or tag {tag} is out of range. Record the trace again.")
-        self._cells.extend((kind, self._start, peer, tag, size, on, request, self.line, self._end))
+        cells = (kind, self._start, peer, tag, size, on, request, self.line, Mode.STANDARD)
+        self._cells.extend((*cells, self._end))
         return len(self._cells) // _WIDTH - 1
 
     def send(self, on: Communicator, peer: int, tag: int, size: int) -> int:

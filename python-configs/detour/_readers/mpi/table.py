@@ -26,6 +26,14 @@ class Kind(IntEnum):
     ALLTOALL = 11
 
 
+class Mode(IntEnum):
+    """When a send is complete."""
+
+    STANDARD = 0  # at once, or for a large message when its receive is posted
+    SYNCHRONOUS = 1  # when its receive is posted, whatever its size
+    BUFFERED = 2  # at once, whatever its size
+
+
 class Column(IntEnum):
     KIND = 0
     COMPUTE = 1  # picoseconds since the previous modelled call ended
@@ -35,13 +43,23 @@ class Column(IntEnum):
     COMMUNICATOR = 5  # an index into Calls.communicators
     REQUEST = 6  # a slot that is reused after its wait, or NO_REQUEST
     LINE = 7  # in the rank's file; the event's number for OTF2
+    MODE = 8  # of a send
+
+
+@dataclass(frozen=True)
+class Cartesian:
+    """A communicator from MPI_Cart_create. Its members count up along the last axis first."""
+
+    communicator: int  # an index into Calls.communicators
+    sides: tuple[int, ...]
+    periodic: tuple[bool, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Calls:
     """What each rank did between the end of MPI_Init and the start of MPI_Finalize."""
 
-    rows: NDArray[np.int64]  # n x 8, rank after rank; each rank ends with a COMPUTE row
+    rows: NDArray[np.int64]  # n x 9, rank after rank; each rank ends with a COMPUTE row
     starts: NDArray[np.int64]  # ranks + 1 offsets into rows
     communicators: list[list[int]]  # world ranks; the first is the world
     files: list[Path]  # one for each rank, to name in messages
@@ -52,6 +70,8 @@ class Calls:
     # For collectives whose size depends on MPI_IN_PLACE: the row, the size without it, and with it.
     doubts: NDArray[np.int64]
     remarks: list[str]  # warnings about what the format leaves out
+    cartesians: tuple[Cartesian, ...] = ()
+    of_nodes: frozenset[int] = frozenset()  # the communicators that hold the ranks of one node
 
     def sized(self, in_place: bool | None) -> NDArray[np.int64]:
         """The rows, if all the collectives in doubt are in place, or none, or it is not known."""
