@@ -56,7 +56,7 @@ def timeline(
 ) -> None:
     """Write some ranks' work and detours to a file that Perfetto opens."""
     from detour._results.inputs import with_same_inputs
-    from detour.analysis._causes.explain import with_timeline
+    from detour.analysis._causes.recording import with_timeline
 
     loaded = _loaded(result)
     out = out or Path(result.stem + ".perfetto.json")
