@@ -6,7 +6,7 @@ import pytest
 
 import detour as dt
 from detour._readers.mpi.read import read_calls
-from detour._readers.mpi.table import Column, Kind as K
+from detour._readers.mpi.table import Cartesian, Column, Kind as K
 
 otf2 = pytest.importorskip("otf2")
 
@@ -238,3 +238,24 @@ def test_score_ps_shared_archives(data):
     calls = read_calls(data("faults/otf2/sstmacro"))
     sends = calls.rows[calls.rows[:, Column.KIND] == K.ISEND, Column.SIZE]
     assert (len(calls.files), len(sends), sends.sum()) == (10, 1440, 23_592_600)
+
+
+def test_a_cartesian_topology_is_kept_and_its_slices_are_not(tmp_path):
+    with archive(tmp_path / "t", 6) as out:
+        known, periodic = out.known, otf2.CartPeriodicity
+        axes = (
+            known.cart_dimension("x", 3, periodic.TRUE),
+            known.cart_dimension("y", 2, periodic.FALSE),
+        )
+        grid = known.comm("grid", group=out.ranks, parent=out.world)
+        pair = known.group(
+            "pair", group_type=otf2.GroupType.COMM_GROUP, members=[0, 1], paradigm=otf2.Paradigm.MPI
+        )
+        known.cart_topology("grid", grid, axes)
+        known.cart_topology("row", known.comm("row", group=pair, parent=grid), axes[1:])
+        for rank in range(6):
+            out.call(rank, 0, "MPI_Init")
+            out.call(rank, 1, "MPI_Finalize")
+    calls = read_calls(tmp_path / "t")
+    assert calls.cartesians == (Cartesian(1, (3, 2), (True, False)),)
+    assert calls.communicators[1] == list(range(6))

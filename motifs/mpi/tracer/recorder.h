@@ -204,7 +204,7 @@ static void start_recording(const char* name) {
         perror(path);
         return;
     }
-    text("detour-trace 1 rank"), number(rank), text(" of"), number(size);
+    text("detour-trace 2 rank"), number(rank), text(" of"), number(size);
     text("\nlocal "), text(name), text(" 1\n");
     PMPI_Comm_create_keyval(on_duplicate, MPI_COMM_NULL_DELETE_FN, &keyval, NULL);
     PMPI_Comm_set_attr(MPI_COMM_WORLD, keyval, NULL);

@@ -89,10 +89,14 @@ COLLECTIVE(Alltoallw, Ialltoallw, i, j, 0, mean(f, h, 1, i),
 CREATES(Comm_dup, b, Comm)
 CREATES(Comm_dup_with_info, c, Comm, MPI_Info)
 CREATES(Comm_split, d, Comm, int, int)
-CREATES(Comm_split_type, e, Comm, int, int, MPI_Info)
+WRAP(Comm_split_type, *e, , 1, (text(" u"), b == MPI_COMM_TYPE_SHARED ? text("\nnode"), number(id) : (void)0),
+     Comm, int, int, MPI_Info, Comm*)
 CREATES(Comm_create, c, Comm, MPI_Group)
 CREATES(Comm_create_group, d, Comm, MPI_Group, int)
-CREATES(Cart_create, f, Comm, int, Ints, Ints, int)
+WRAP(Cart_create, *f, , 1, {
+         text(" u\ncartesian"), number(id);
+         EACH(b, (number(c[n]), number(d[n] != 0)));
+     }, Comm, int, Ints, Ints, int, Comm*)
 CREATES(Cart_sub, c, Comm, Ints)
 CREATES(Graph_create, f, Comm, int, Ints, Ints, int)
 CREATES(Dist_graph_create, i, Comm, int, Ints, Ints, Ints, Ints, MPI_Info, int)

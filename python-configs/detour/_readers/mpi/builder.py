@@ -1,5 +1,6 @@
 """Turns the calls that a reader finds into the table: computation, request slots and sizes."""
 
+import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detour._base.errors import DetourError
-from detour._readers.mpi.table import ANY, NO_REQUEST, Calls, Column, Kind, Mode
+from detour._readers.mpi.table import ANY, NO_REQUEST, Calls, Cartesian, Column, Kind, Mode
 
 _DROPPED = -1
 _END = len(Column)  # while a rank is being read, its rows hold a start and an end time
@@ -177,12 +178,28 @@ class TraceBuilder:
         self.ranks = [RankBuilder(self, rank, file, unit) for rank, file in enumerate(files)]
         self.world = Communicator(0, tuple(range(len(files))))
         self._communicators: dict[tuple[tuple[int, ...], object], Communicator] = {}
+        self.of_nodes: set[int] = set()
+        self._cartesians: dict[int, Cartesian] = {}
 
     def communicator(self, members: Iterable[int], key: object) -> Communicator:
         """The same members under another key are another communicator, as after MPI_Comm_dup."""
         ranks = tuple(members)
         new = Communicator(len(self._communicators) + 1, ranks)
         return self._communicators.setdefault((ranks, key), new)
+
+    def cartesian(self, on: Communicator, sides: Iterable[int], periodic: Iterable[int]) -> None:
+        grid = Cartesian(on.index, tuple(sides), tuple(map(bool, periodic)))
+        fits = min(grid.sides, default=1) > 0 and math.prod(grid.sides) == len(on.members)
+        if not fits or len(grid.sides) != len(grid.periodic):
+            raise Mistake(
+                f"a grid with the sides {grid.sides} does not fit its {len(on.members)} ranks. "
+                "Record the trace again."
+            )
+        if grid.sides and self._cartesians.setdefault(on.index, grid) != grid:
+            raise Mistake(
+                "another rank gives this communicator another grid. "
+                "Check that all the files come from one run."
+            )
 
     def _agree_on_sizes(self) -> None:
         """Gives all members of a varying collective the mean of their sizes."""
@@ -220,4 +237,6 @@ class TraceBuilder:
             unmodelled=dict(sorted(self.unmodelled.items())),
             doubts=np.concatenate([rank.doubts_from(starts[rank.rank]) for rank in self.ranks]),
             remarks=[remark] if self.unsized else [],
+            cartesians=tuple(grid for _, grid in sorted(self._cartesians.items())),
+            of_nodes=frozenset(self.of_nodes),
         )

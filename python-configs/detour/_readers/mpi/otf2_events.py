@@ -1,5 +1,6 @@
 """Turns the MPI calls of an OTF2 archive into the rows of the table."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -150,6 +151,24 @@ class _Reader:
         return row
 
 
+def _note_grids(archive: Any, readers: list[_Reader]) -> None:
+    """Score-P also describes threads and hardware as grids, and the slices of MPI_Cart_sub."""
+    grids = {grid.communicator: grid for grid in archive.definitions.cart_topologies}
+    for comm, grid in grids.items():
+        group = getattr(comm, "group", None)
+        if group is None or not is_named(group.paradigm, "MPI") or not group.members:
+            continue
+        whole = grids.get(comm.parent)
+        if whole and len(whole.dimensions) > len(grid.dimensions):
+            continue
+        reader = readers[readers[0].ranks[group.members[0]]]
+        sides = [axis.size for axis in grid.dimensions]
+        periodic = [is_named(axis.cart_periodicity, "TRUE") for axis in grid.dimensions]
+        on = reader.communicator(comm)
+        if on and math.prod(sides) == len(on.members):
+            reader.trace.cartesian(on, sides, periodic)
+
+
 def files_of(anchor: Path) -> list[Path]:
     files = [anchor, anchor.with_suffix(".def"), *sorted(anchor.with_suffix("").glob("*"))]
     return [file for file in files if file.is_file()]
@@ -185,5 +204,6 @@ def read_events(archive: Any, anchor: Path) -> Calls:
             raise blamed(trace.ranks[call.rank], failure) from None
     for rank in trace.ranks:
         rank.require_finished()
+    _note_grids(archive, readers)
     settle_sizes([share for reader in readers for share in reader.shares], eztrace=eztrace)
     return trace.calls(files_of(anchor))

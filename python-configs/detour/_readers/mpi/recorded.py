@@ -34,6 +34,12 @@ class _Reader:
             name, *words = line.split()
             if name == "communicator":
                 self.define(*map(int, words))
+            elif name == "cartesian":
+                number, *axes = map(int, words)
+                self.trace.cartesian(self.communicators[number], axes[::2], axes[1::2])
+            elif name == "node":
+                (number,) = map(int, words)
+                self.trace.of_nodes.add(self.communicators[number].index)
             elif name in ("local", "unmodelled"):
                 call, count = words[0], int(words[1])
                 self.trace.counts[call] += count
@@ -56,8 +62,8 @@ class _Reader:
             raise Mistake(f"it does not begin with {MARK!r}. Keep one trace in each folder.")
         version, rank, ranks = map(int, found.groups())
         files = len(self.trace.ranks)
-        if version != 1:
-            raise Mistake(f"its format is version {version}, not 1. Upgrade detour.")
+        if version not in (1, 2):
+            raise Mistake(f"its format is version {version}, not 1 or 2. Upgrade detour.")
         if rank != self.rank.rank:
             raise Mistake(f"it was written by rank {rank}. Give the files their first names back.")
         if ranks > files:
