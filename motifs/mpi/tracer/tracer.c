@@ -94,7 +94,7 @@ WRAP(Comm_split_type, *e, , 1, (text(" u"), b == MPI_COMM_TYPE_SHARED ? text("\n
 CREATES(Comm_create, c, Comm, MPI_Group)
 CREATES(Comm_create_group, d, Comm, MPI_Group, int)
 WRAP(Cart_create, *f, , 1, {
-         text(" u\ncartesian"), number(id);
+         text(" u\ncartesian"); number(id);
          EACH(b, (number(c[n]), number(d[n] != 0)));
      }, Comm, int, Ints, Ints, int, Comm*)
 CREATES(Cart_sub, c, Comm, Ints)
