@@ -40,6 +40,8 @@ FileSystem::FileSystem(IoPlatform platform, std::vector<IoJob> jobs, IoPolicy po
     require(platform.node_bandwidth > 0 && platform.bandwidth > 0 &&
                 platform.intake >= platform.bandwidth,
             "platform: a bandwidth is 0, or the buffer's is below the file system's. Raise it.");
+    require(platform.interference >= 0 && platform.interference <= 1,
+            "platform: its interference is not from 0 to 1. Give a share such as 0.05.");
     for (std::size_t index = 0; index < jobs_.size(); ++index) {
         const IoJob& job = jobs_[index];
         require_sound(job);
@@ -101,12 +103,11 @@ void FileSystem::advance(Seconds time) {
     now_ = time;
     if (recording_) report_.recorded_until = now_;
     if (platform_.buffer_capacity > 0) {
-        const double filling = inflow_ - platform_.bandwidth;
         if (buffered_ > 0) report_.drained = now_;
-        buffered_ += filling * passed;
-        if (buffered_ + (filling * slack) >= platform_.buffer_capacity) {
+        buffered_ += filling_ * passed;
+        if (buffered_ + (filling_ * slack) >= platform_.buffer_capacity) {
             buffered_ = platform_.buffer_capacity;
-        } else if (buffered_ + (filling * slack) <= 0) {
+        } else if (buffered_ + (filling_ * slack) <= 0) {
             buffered_ = 0;
         }
         record_buffer();
@@ -162,7 +163,10 @@ void FileSystem::sort_transfers(std::size_t newcomers) {
 
 void FileSystem::deal_out(std::size_t newcomers) {
     const bool full = buffered_ >= platform_.buffer_capacity;
-    const double available = full ? platform_.bandwidth : platform_.intake;
+    const auto offered = [&](std::size_t jobs) {
+        return full ? platform_.takes(jobs) : platform_.intake;
+    };
+    const double available = offered(transfers_.size());
     double nodes = 0;
     for (const Transfer& transfer : transfers_) nodes += states_[transfer.job].history.nodes;
     const bool congested = nodes * platform_.node_bandwidth > available;
@@ -170,31 +174,33 @@ void FileSystem::deal_out(std::size_t newcomers) {
     if (congested && !fair) sort_transfers(newcomers);
 
     const double share = congested ? available / nodes : platform_.node_bandwidth;
-    double spare = available;
+    double spare = offered(1);  // What one more job could get.
     Seconds soonest = infinite;
-    inflow_ = 0;
+    double inflow = 0;
+    std::size_t granted = 0;
     for (Transfer& transfer : transfers_) {
         double rate = 0;
         if (fair || !congested) {
             rate = share * states_[transfer.job].history.nodes;
         } else if (spare > available * rounding) {
             rate = std::min(transfer.cap, spare);
-            spare -= rate;
+            spare = spare - rate - (offered(granted + 1) - offered(granted + 2));
         }
         if (rate != transfer.rate) set_rate(transfer, rate);
         if (rate == 0) continue;
-        inflow_ += rate;
+        inflow += rate;
+        ++granted;
         soonest = std::min(soonest, transfer.left / rate);
     }
     if (!transfers_.empty() && now_ + soonest == infinite) {
         throw Error("platform: a bandwidth is so low that a transfer never ends. Raise it.");
     }
-    if (congested) inflow_ = available;
-    const double filling = inflow_ - platform_.bandwidth;
-    if (filling > 0 && !full) {
-        soonest = std::min(soonest, (platform_.buffer_capacity - buffered_) / filling);
-    } else if (filling < 0 && buffered_ > 0) {
-        soonest = std::min(soonest, buffered_ / -filling);
+    // A full buffer stays so for as long as a job gets less than it wants.
+    filling_ = (congested ? offered(granted) : inflow) - platform_.takes(granted);
+    if (filling_ > 0 && !full) {
+        soonest = std::min(soonest, (platform_.buffer_capacity - buffered_) / filling_);
+    } else if (filling_ < 0 && buffered_ > 0) {
+        soonest = std::min(soonest, buffered_ / -filling_);
     }
     next_change_ = now_ + soonest;
 }

@@ -80,7 +80,7 @@ class FileSystem {
     std::priority_queue<Request, std::vector<Request>, std::greater<>> requests_;
     Seconds now_ = 0;
     Seconds next_change_;  ///< When a transfer ends, or the buffer fills or empties.
-    double inflow_ = 0;
+    double filling_ = 0;   ///< The bytes a second by which the buffer's level rises.
     double buffered_ = 0;
     bool recording_ = true;
     IoReport report_;

@@ -19,7 +19,7 @@ class Filling {
   public:
     Filling(const PatternProblem& problem, Seconds period)
         : problem_(&problem),
-          profile_(period, problem.bandwidth),
+          profile_(period, problem.bandwidth, problem.interference),
           spans_(problem.jobs.size()),
           pattern_{.period = period,
                    .instances = std::vector<std::int64_t>(problem.jobs.size()),

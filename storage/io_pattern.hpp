@@ -36,6 +36,7 @@ struct IoPattern {
 
 struct PatternProblem {
     double bandwidth = 0;
+    double interference = 0;
     std::vector<PeriodicJob> jobs;
     PatternPolicy policy = PatternPolicy::persched;
     std::int64_t most_transfers = 0;  ///< In one pattern.

@@ -20,11 +20,13 @@ void append(std::vector<IoPiece>& pieces, const IoPiece& piece) {
 
 }  // namespace
 
-IoProfile::IoProfile(Seconds period, double bandwidth)
+IoProfile::IoProfile(Seconds period, double bandwidth, double interference)
     : period_(period),
+      bandwidth_(bandwidth),
+      interference_(interference),
       slack_(period * profile_rounding),
       negligible_(bandwidth * profile_rounding),
-      free_{{0, bandwidth}} {}
+      free_{{0, {.free = bandwidth}}} {}
 
 Seconds IoProfile::end_of(const Cursor& cursor) const {
     const auto next = std::next(cursor.stretch);
@@ -124,12 +126,16 @@ void IoProfile::take(const IoPiece& piece) {
     if (piece.end <= piece.start) return;
     const auto last = split(piece.end);
     for (auto stretch = split(piece.start); stretch != last; ++stretch, ++steps_) {
-        const double left = stretch->second - piece.bandwidth;
-        stretch->second = left > negligible_ ? left : 0;
+        auto& [free, jobs] = stretch->second;
+        ++jobs;
+        const double lost = shared_among(bandwidth_, interference_, jobs) -
+                            shared_among(bandwidth_, interference_, jobs + 1);
+        const double left = free - piece.bandwidth - lost;
+        free = left > negligible_ ? left : 0;
     }
     if (piece.start > first_free_) return;
     auto open = free_.lower_bound(first_free_);
-    for (; open != free_.end() && open->second == 0; ++steps_) ++open;
+    for (; open != free_.end() && open->second.free == 0; ++steps_) ++open;
     first_free_ = open == free_.end() ? period_ : open->first;
 }
 

@@ -31,10 +31,11 @@ struct IoNeed {
     Seconds deadline = 0;
 };
 
-/// The bandwidth that is still free at each moment of a period that repeats.
+/// The bandwidth that one more job could get at each moment of a period that repeats, without
+/// taking any from those that are there.
 class IoProfile {
   public:
-    IoProfile(Seconds period, double bandwidth);
+    IoProfile(Seconds period, double bandwidth, double interference);
 
     /// Takes what is free from `earliest` on, so that the bandwidth may vary.
     bool fit_greedily(const IoNeed& need, IoFit& fit);
@@ -55,7 +56,11 @@ class IoProfile {
     [[nodiscard]] std::int64_t steps() const { return steps_; }
 
   private:
-    using Stretches = std::map<Seconds, double>;
+    struct Stretch {
+        double free = 0;
+        std::size_t jobs = 0;
+    };
+    using Stretches = std::map<Seconds, Stretch>;
     /// A moment, as the start of its period, the time since, and the stretch that holds it.
     struct Cursor {
         Seconds lap = 0;
@@ -63,7 +68,7 @@ class IoProfile {
         Stretches::iterator stretch;
 
         [[nodiscard]] Seconds time() const { return lap + at; }
-        [[nodiscard]] double free() const { return stretch->second; }
+        [[nodiscard]] double free() const { return stretch->second.free; }
     };
 
     Cursor seek(Seconds time);
@@ -75,6 +80,8 @@ class IoProfile {
     Stretches::iterator split(Seconds at);
 
     Seconds period_;
+    double bandwidth_;
+    double interference_;
     Seconds slack_;
     double negligible_;
     Stretches free_;

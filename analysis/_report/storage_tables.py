@@ -28,6 +28,8 @@ def storage_facts(result: Result) -> Facts:
         ("Nodes", f"{platform.nodes:,}, of {readable_size(platform.node_bandwidth)}/s each"),
         ("File system", f"{readable_size(platform.bandwidth)}/s"),
     ]
+    if platform.interference:
+        rows.append(("Interference", f"{share(platform.interference)} for each further job"))
     if (buffer := platform.burst_buffer) is not None:
         intake = f", at {readable_size(buffer.bandwidth)}/s" if buffer.bandwidth else ""
         rows.append(("Burst buffer", readable_size(buffer.capacity) + intake))

@@ -5,7 +5,8 @@
 namespace detour::binding {
 
 void bind_storage(nb::module_& module) {
-    nb::class_<IoPlatform>(module, "IoPlatform").def(nb::init<double, double, double, double>());
+    nb::class_<IoPlatform>(module, "IoPlatform")
+        .def(nb::init<double, double, double, double, double>());
     nb::class_<IoJob>(module, "IoJob")
         .def(nb::init<std::int64_t, std::vector<Seconds>, std::vector<double>, std::int64_t,
                       Seconds>());
@@ -32,6 +33,7 @@ void bind_storage(nb::module_& module) {
         [](const IoPlatform& platform, const Jobs& jobs, std::string_view policy, Seconds shortest,
            Seconds longest, double step, std::int64_t most_transfers, std::int64_t most_steps) {
             PatternProblem problem{.bandwidth = platform.bandwidth,
+                                   .interference = platform.interference,
                                    .jobs = {},
                                    .policy = pattern_policy(policy),
                                    .most_transfers = most_transfers};

@@ -127,7 +127,13 @@ class Core:
 # A file system counts in seconds and bytes.
 class IoPlatform:
     def __init__(
-        self, node_bandwidth: float, bandwidth: float, buffer_capacity: float, intake: float, /
+        self,
+        node_bandwidth: float,
+        bandwidth: float,
+        buffer_capacity: float,
+        intake: float,
+        interference: float,
+        /,
     ) -> None: ...
 
 class IoJob:

@@ -21,7 +21,8 @@ IoPlatform platform_in(const SST::Params& params) {
     return {.node_bandwidth = real_in(params, "node_bandwidth"),
             .bandwidth = bandwidth,
             .buffer_capacity = capacity,
-            .intake = capacity > 0 ? real_in(params, "buffer_bandwidth", unlimited) : bandwidth};
+            .intake = capacity > 0 ? real_in(params, "buffer_bandwidth", unlimited) : bandwidth,
+            .interference = real_in(params, "interference", 0)};
 }
 
 }  // namespace
@@ -37,6 +38,7 @@ class StorageComponent : public SST::Component {
         {"bandwidth", "What the file system takes in all, in bytes a second.", nullptr},
         {"buffer_capacity", "The bytes that the burst buffer holds. 0 is none.", "0"},
         {"buffer_bandwidth", "What it takes in. Left out, all that the nodes send.", ""},
+        {"interference", "While n jobs write, it takes bandwidth / (1 + this * (n - 1)).", "0"},
         {"policy", "Such as fair, min-dilation or priority-min-max-0.5.", "max-sys-eff"},
         {"jobs",
          "Separated by ';'. 'job nodes=4 ranks=8' takes the next 8 ports. 'job nodes=4 compute=2 "

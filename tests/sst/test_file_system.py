@@ -17,22 +17,23 @@ OTHERS = [storage.Job(8, "30ms", "1GB", 20), storage.Job(40, [0.1, 0.01, 0.3], "
 
 
 @pytest.mark.parametrize(
-    ("policy", "buffer"),
+    ("policy", "buffer", "interference"),
     [
-        ("fair", None),
-        ("max-sys-eff", None),
-        ("priority-min-dilation", None),
-        ("round-robin", storage.BurstBuffer("1GB")),
-        ("min-max-0.7", storage.BurstBuffer("500MB", "30GB/s")),
+        ("fair", None, 0.2),
+        ("max-sys-eff", None, 0),
+        ("priority-min-dilation", None, 0.05),
+        ("round-robin", storage.BurstBuffer("1GB"), 0),
+        ("min-max-0.7", storage.BurstBuffer("500MB", "30GB/s"), 0.05),
     ],
 )
-def test_both_engines_give_the_same_grants_under_noise(policy, buffer):
+def test_both_engines_give_the_same_grants_under_noise(policy, buffer, interference):
+    platform = PLATFORM.replace(burst_buffer=buffer, interference=interference)
     on_sst = merlin(
         32,
         cores=2,
         app=dt.Loop([dt.Compute(dt.Exponential("10ms")), dt.Output("20MB", every=2)], 12),
         enclaves=[SHORT_ANALYTICS],
-        storage=storage.FileSystem(PLATFORM.replace(burst_buffer=buffer), OTHERS, policy),
+        storage=storage.FileSystem(platform, OTHERS, policy),
     )
     theirs = dt.run(on_sst)
     ours = dt.run(on_sst.replace(machine=on_sst.machine.replace(network=FREE)))

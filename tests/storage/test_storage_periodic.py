@@ -127,8 +127,9 @@ def plain_counts(platform, jobs, policy, period):
         return [start, *sorted(t for t in times if start < t < end), end]
 
     def free(k, time):
-        used = sum(rate for a, b, rate in taken if (time - a) % period < b - a)
-        return min(caps[k], Fraction(platform.bandwidth) - used)
+        rates = [rate for a, b, rate in taken if (time - a) % period < b - a]
+        whole = Fraction(platform.bandwidth) / (1 + Fraction(platform.interference) * len(rates))
+        return max(min(caps[k], whole - sum(rates)), 0)
 
     def greedy(k, start, deadline):
         left, pieces = volumes[k], []
@@ -170,8 +171,9 @@ def plain_counts(platform, jobs, policy, period):
     return tuple(counts)
 
 
+@pytest.mark.parametrize("interference", [0, 0.125])
 @pytest.mark.parametrize("policy", POLICIES)
-def test_the_counts_are_those_of_an_exact_reference(policy):
+def test_the_counts_are_those_of_an_exact_reference(policy, interference):
     draw = random.Random(1)
     for _ in range(30):
         # Powers of 2 keep the ties between jobs exact.
@@ -180,6 +182,7 @@ def test_the_counts_are_those_of_an_exact_reference(policy):
             for _ in range(draw.randint(2, 5))
         ]
         platform, period = Platform(40, 1, draw.choice([8, 9, 11])), draw.randint(21, 30)
+        platform = platform.replace(interference=interference)
         found = at_period(platform, jobs, policy, period)
         assert found.instances == plain_counts(platform, jobs, policy, period)
 
@@ -200,8 +203,9 @@ def generated(draw):
 @pytest.mark.parametrize("policy", POLICIES)
 def test_generated_schedules_are_sound(policy):
     draw = random.Random(2)
-    for _ in range(150):
-        schedule = quietly(*generated(draw), policy, step=0.1)
+    for interference in [0] * 150 + [0.05, 0.3, 1] * 15:
+        platform, jobs = generated(draw)
+        schedule = quietly(platform.replace(interference=interference), jobs, policy, step=0.1)
         assert validate(schedule) == []
         assert schedule.efficiency <= schedule.upper_limit * (1 + 1e-11)
         assert schedule.dilation >= 1 - 1e-11

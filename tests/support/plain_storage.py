@@ -45,6 +45,13 @@ def finish_times(platform, described, policy, number=Fraction):
     drain, buffer = number(platform.bandwidth), platform.burst_buffer
     capacity = buffer.capacity if buffer else 0
     now = level = 0
+
+    def takes(count):
+        return drain / (1 + number(platform.interference) * max(count - 1, 0))
+
+    def offered(count):
+        return takes(count) if level == capacity else number(buffer.bandwidth or 1e30)
+
     while True:
         for job in jobs:
             if job.asks_at is not None and job.asks_at <= now:
@@ -52,20 +59,23 @@ def finish_times(platform, described, policy, number=Fraction):
             if job.left is not None and job.left <= (number is float) * 1e-9 * job.cap:
                 job.end_transfer(now)
         wanting = [job for job in jobs if job.left is not None]
-        spare = drain if level == capacity else number(buffer.bandwidth or 1e30)
         if policy == "fair" and wanting:
-            each = min(number(platform.node_bandwidth), spare / sum(j.nodes for j in wanting))
+            each = offered(len(wanting)) / sum(job.nodes for job in wanting)
+            each = min(number(platform.node_bandwidth), each)
             for job in wanting:
                 job.rate = job.nodes * each
         else:
+            ahead = []
             for job in sorted(wanting, key=lambda job: _order(policy, job, now)):
-                job.rate = min(job.cap, spare)
-                spare -= job.rate
+                job.rate = max(min(job.cap, offered(len(ahead) + 1) - sum(ahead)), 0)
+                ahead += [job.rate] if job.rate else []
         events = [job.asks_at - now for job in jobs if job.asks_at is not None]
         events += [job.left / job.rate for job in wanting if job.rate]
         if not events:
             return [job.last_end for job in jobs]
-        filling = sum(job.rate for job in wanting) - drain if buffer else 0
+        rates = [job.rate for job in wanting if job.rate]
+        held_back = level == capacity and len(rates) < len(wanting)
+        filling = sum(rates) - takes(len(rates)) if buffer and not held_back else 0
         passed = min(events + ([(capacity - level) / filling] if filling > 0 else []))
         now, level = now + passed, max(level + filling * passed, 0)
         for job in wanting:

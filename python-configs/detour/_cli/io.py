@@ -133,6 +133,9 @@ def io(
     nodes: Annotated[int | None, option("The platform's nodes.")] = None,
     node_bandwidth: Annotated[str | None, option("What a node can send, like 10MB/s.")] = None,
     bandwidth: Annotated[str | None, option("What the file system takes, like 3GB/s.")] = None,
+    interference: Annotated[
+        str | None, option("What each further job that writes costs, like 5%.", "0")
+    ] = None,
     instances: Annotated[int | None, option("The rounds of I/O in a Darshan log.", "10")] = None,
     ranks_per_node: Annotated[
         int | None, option("Needed for Darshan logs that do not tell their nodes.")
@@ -151,7 +154,9 @@ def io(
     force: Force = False,
 ) -> None:
     """Simulate jobs that share a file system, under one bandwidth policy or several."""
-    platform = _given(nodes=nodes, node_bandwidth=node_bandwidth, bandwidth=bandwidth)
+    platform = _given(
+        nodes=nodes, node_bandwidth=node_bandwidth, bandwidth=bandwidth, interference=interference
+    )
     for_logs = _given(instances=instances, ranks_per_node=ranks_per_node, release=release)
     outputs = _given(out=out, export=export)
     if validate is not None:

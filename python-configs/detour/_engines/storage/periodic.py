@@ -43,6 +43,12 @@ def _periods(least: float, busy: float, shortest: object, longest: object) -> tu
     return first, checked("longest_period", longest, first, "the shortest period")
 
 
+def _least_when_full(platform: Platform, jobs: Sequence[Job]) -> float:
+    """What a pattern moves at least, at a moment that has no room for one more job."""
+    smallest_first = np.cumsum(sorted(platform._cap(job.nodes) for job in jobs))
+    return platform._takes(min(int((smallest_first < platform.bandwidth).sum()) + 1, len(jobs)))
+
+
 def _left_out(schedule: Schedule) -> list[str]:
     pairs = zip(names_of(schedule.jobs), schedule.instances, strict=True)
     if not (names := [name for name, count in pairs if count == 0]):
@@ -67,7 +73,7 @@ def _search(
             "policy."
         )
     ideals = [ideal_of(platform, job) for job in jobs]
-    busy = math.fsum(phase_of(job)[1] for job in jobs) / platform.bandwidth
+    busy = math.fsum(phase_of(job)[1] for job in jobs) / _least_when_full(platform, jobs)
     first, last = _periods(max(ideals), busy, shortest, longest)
     found = _native.search_periods(
         platform._native_platform(),

@@ -55,6 +55,7 @@ class FileSystem(Description):
             "bandwidth": repr(self.platform.bandwidth),
             "buffer_capacity": buffer and str(buffer.capacity),
             "buffer_bandwidth": buffer and buffer.bandwidth and repr(buffer.bandwidth),
+            "interference": repr(self.platform.interference),
             "policy": self.policy,
             "jobs": "; ".join(lines),
             # No link of SST's is instant.

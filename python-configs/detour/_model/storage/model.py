@@ -11,7 +11,16 @@ from pydantic import PlainSerializer
 from detour import _native
 from detour._base.description import Description, FieldError
 from detour._base.errors import DetourError
-from detour._base.fields import Bandwidth, Count, MaybeBandwidth, Size, Time, default, read_with
+from detour._base.fields import (
+    Bandwidth,
+    Count,
+    MaybeBandwidth,
+    Share,
+    Size,
+    Time,
+    default,
+    read_with,
+)
 from detour._base.units import (
     LARGEST_SIZE,
     LONGEST_SECONDS,
@@ -91,12 +100,19 @@ class BurstBuffer(Description):
 
 
 class Platform(Description):
-    """Nodes that can each send `node_bandwidth` to a file system that takes `bandwidth` in all."""
+    """Nodes that can each send `node_bandwidth` to a file system that takes `bandwidth` in all.
+
+    Attributes:
+        interference: What jobs lose by writing at once. While n of them are granted bandwidth, the
+            file system takes only `bandwidth / (1 + interference * (n - 1))`.
+    """
 
     nodes: Count
     node_bandwidth: Bandwidth
     bandwidth: Bandwidth
     burst_buffer: BurstBuffer | None = None
+    _: dataclasses.KW_ONLY
+    interference: Share = default(0)
 
     def _check(self) -> None:
         if self._intake < self.bandwidth:
@@ -110,13 +126,19 @@ class Platform(Description):
             return self.bandwidth
         return self.burst_buffer.bandwidth or math.inf
 
+    def _takes(self, jobs: int) -> float:
+        """The file system's bandwidth while so many jobs share it."""
+        return self.bandwidth / (1 + self.interference * max(jobs - 1, 0))
+
     def _cap(self, nodes: int) -> float:
-        """The same for one job."""
+        """The most bandwidth that one job can ever get."""
         return min(nodes * self.node_bandwidth, self._intake)
 
     def _native_platform(self) -> _native.IoPlatform:
         capacity = 0 if self.burst_buffer is None else self.burst_buffer.capacity
-        return _native.IoPlatform(self.node_bandwidth, self.bandwidth, capacity, self._intake)
+        return _native.IoPlatform(
+            self.node_bandwidth, self.bandwidth, capacity, self._intake, self.interference
+        )
 
 
 def _listed(amounts: Amounts) -> tuple[float, ...]:

@@ -1,8 +1,8 @@
 """Checks a periodic schedule against the model's rules, with none of the code that makes one."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from detour._base.errors import DetourError
@@ -33,19 +33,33 @@ def _flaw(schedule: Schedule, row: Transfer) -> str | None:
     return "its bandwidth is negative" if row.bandwidth < 0 else None
 
 
-def _excesses(rows: Iterable[Transfer], limit: float) -> Iterator[str]:
-    """When the rows together pass a bandwidth."""
+def _excesses(rows: Iterable[Transfer], limit: Callable[[int], float]) -> Iterator[tuple[str, int]]:
+    """When the rows together pass the `limit` for so many jobs as they serve, and that number."""
     # Exact sums, since rounding would pile up over a long period.
     changes: dict[float, Fraction] = defaultdict(Fraction)
+    comings: dict[float, Counter[int]] = defaultdict(Counter)
     for row in rows:
         bandwidth = Fraction(row.bandwidth)
         changes[row.start] += bandwidth
         changes[row.end] -= bandwidth
+        if row.bandwidth > 0:
+            comings[row.start][row.job] += 1
+            comings[row.end][row.job] -= 1
     total = Fraction()
+    served: Counter[int] = Counter()
     for start, end in itertools.pairwise(sorted(changes)):
         total += changes[start]
-        if float(total) > limit * (1 + _SLACK):
-            yield f"{float(total):.12g} B/s from {start:.12g} s to {end:.12g} s"
+        for job, change in comings[start].items():
+            served[job] += change
+            if not served[job]:
+                del served[job]
+        if float(total) > limit(len(served)) * (1 + _SLACK):
+            yield f"{float(total):.12g} B/s from {start:.12g} s to {end:.12g} s", len(served)
+
+
+def _too_fast(rows: Sequence[Transfer], most: float) -> Iterator[str]:
+    for excess, _ in _excesses(rows, lambda _: most):
+        yield f"gets {excess}, and its nodes can send {most:.12g} B/s"
 
 
 def _wrong_volumes(rows: Sequence[Transfer], job: Job, count: int, slack: float) -> Iterator[str]:
@@ -112,8 +126,9 @@ def validate(schedule: Schedule) -> list[str]:
     if (nodes := sum(job.nodes for job in schedule.jobs)) > platform.nodes:
         crowded.append(f"the jobs need {nodes:,} nodes, and the platform has {platform.nodes:,}")
     shared = (
-        f"the jobs get {excess}, and the file system takes {platform.bandwidth:.12g} B/s"
-        for excess in _excesses(itertools.chain(*rows_of), platform.bandwidth)
+        f"the jobs get {excess}, and the file system takes {platform._takes(count):.12g} B/s"
+        + (f" from {count:,} jobs at once" if platform.interference and count > 1 else "")
+        for excess, count in _excesses(itertools.chain(*rows_of), platform._takes)
     )
     fast: list[str] = []
     volumes: list[str] = []
@@ -122,10 +137,7 @@ def validate(schedule: Schedule) -> list[str]:
         names_of(schedule.jobs), schedule.jobs, schedule.instances, rows_of, strict=True
     ):
         most = job.nodes * platform.node_bandwidth
-        fast += (
-            f"{name!r} gets {excess}, and its nodes can send {most:.12g} B/s"
-            for excess in _excesses(rows, most)
-        )
+        fast += (f"{name!r} {p}" for p in _too_fast(rows, most))
         slack = period * _TIME_SLACK * min(most, platform.bandwidth)
         volumes += (f"{name!r} {p}" for p in _wrong_volumes(rows, job, count, slack))
         gaps += (f"{name!r} {p}" for p in _short_gaps(rows, job, period))
