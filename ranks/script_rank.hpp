@@ -10,7 +10,7 @@ namespace detour {
 struct Mail {
     Picoseconds arrival = 0;
     Bytes size = 0;
-    std::int32_t sender = 0;
+    std::int32_t sender = 0;    ///< As the engine numbers those who send.
     std::int32_t request = -1;  ///< The sender's, if that waits for the receiver.
     std::int64_t line = 0;
     const MessageCost* cost = nullptr;  ///< The embedded engine keeps it for the whole run.
@@ -35,7 +35,9 @@ class ScriptRank {
             case Op::compute:
                 return engine.compute(op->amount, *op->how);
             case Op::send: {
-                const bool waits = engine.is_large(op->amount);
+                const bool waits = op->mode == Op::Mode::standard
+                                       ? engine.is_large(op->amount)
+                                       : op->mode == Op::Mode::synchronous;
                 if (op->request >= 0) request(op->request) = {.ready = !waits};
                 return engine.send(*op, waits ? op->request : -1);
             }
@@ -58,6 +60,9 @@ class ScriptRank {
                 return engine.leave_collective();
             case Op::output:
                 return engine.output(op->amount);
+            case Op::background:
+                request(op->request) = {.in_background = true, .ready = false};
+                return engine.start(*op);
             case Op::end_iteration:
                 break;
         }
@@ -70,7 +75,7 @@ class ScriptRank {
         if (const auto number = matcher_.arrive(envelope, mail)) match(*number, mail, engine);
     }
 
-    /// One of its large sends is complete at `time`.
+    /// One of its sends that wait, or of its scripts in the background, is complete at `time`.
     void complete(std::int32_t number, Picoseconds time) { request(number) = {.time = time}; }
 
     /// True once for each sleep, when the request that it waits for has become ready.
@@ -82,7 +87,12 @@ class ScriptRank {
 
     /// The wait that it sleeps in, or null.
     [[nodiscard]] const Op* sleeps_in() const { return asleep_ ? blocked_ : nullptr; }
-    [[nodiscard]] bool waits_to_receive() { return request(blocked_->request).receives; }
+    [[nodiscard]] const char* waits_for() {
+        const Request& awaited = request(blocked_->request);
+        if (awaited.in_background) return "for the other ranks of a non-blocking collective";
+        return awaited.receives ? "to receive"
+                                : "to send a message that is synchronous, or larger than S";
+    }
     [[nodiscard]] std::optional<Mail> oldest_unmatched() const {
         return matcher_.unexpected.oldest();
     }
@@ -90,6 +100,7 @@ class ScriptRank {
   private:
     struct Request {
         bool receives = false;
+        bool in_background = false;
         bool ready = true;
         Picoseconds time = 0;  ///< When a receive was posted, or a send complete.
         Mail mail{};

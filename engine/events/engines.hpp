@@ -7,8 +7,8 @@
 
 namespace detour {
 
-/// Runs each rank's script until it has to wait, on one thread. Without wildcards the order in
-/// which ranks take turns changes nothing, so there is no event queue.
+/// Runs each rank's script until it has to wait, on one thread. Unless they are `ordered`, the
+/// order in which ranks take turns changes nothing, so there is no event queue.
 Outcome run_scripts(const Scripts& scripts, const Setting& setting, Progress& progress);
 
 /// Simulates a GOAL graph event by event, on one thread.

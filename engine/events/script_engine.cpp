@@ -29,7 +29,8 @@ class ScriptEngine {
         }
         while (!in_turn_.empty() || !by_time_.empty()) {
             stop_if_asked();
-            take_turn(next_rank());
+            const Lane lane = next_lane();
+            lane < scripts_.ranks ? take_turn<false>(lane) : take_turn<true>(lane);
             progress.fraction.store(std::min(ops_ / scripts_.ops, 0.99), std::memory_order_relaxed);
         }
         require_all_done();
@@ -44,6 +45,10 @@ class ScriptEngine {
   private:
     using Costs = std::map<std::tuple<Bytes, bool, Traffic>, MessageCost>;
 
+    /// A script and its clock. The ranks' own lanes have their numbers, and those of scripts in
+    /// the background follow.
+    using Lane = Rank;
+
     struct State {
         ScriptRank script;
         Picoseconds cpu = 0;
@@ -52,11 +57,33 @@ class ScriptEngine {
         std::size_t iterations = 0;
     };
 
-    /// One rank's steps, on a clock of its own. Each tells whether the rank can go on.
+    /// A script in the background. It takes none of its rank's CPU time and meets no detours, but
+    /// it sends through the same port. Its first message may come before it has started.
+    struct Strand {
+        using Name = std::tuple<Rank, std::int32_t, std::int64_t>;  ///< Rank, context and tag.
+
+        Name name;
+        State state{};
+        std::int32_t request = -1;  ///< The rank's, which its end completes.
+    };
+
+    /// One lane's steps. Each tells whether the lane can go on.
+    template <bool in_background>
     struct Turn {
         ScriptEngine& all;
+        Lane lane;
         Rank rank;
         State& self;
+
+        [[nodiscard]] auto work() const {
+            if constexpr (in_background) {
+                return [](Picoseconds start, Picoseconds amount, Activity /*activity*/) {
+                    return later(start, amount);
+                };
+            } else {
+                return on_core(all.cores_, rank);
+            }
+        }
 
         [[nodiscard]] Picoseconds now() const { return self.cpu; }
         [[nodiscard]] bool is_large(Bytes size) const {
@@ -64,7 +91,16 @@ class ScriptEngine {
         }
         static bool go_on() { return true; }
         static bool sleep() { return false; }
-        static bool end() { return false; }
+
+        bool end() {
+            if constexpr (in_background) all.end_strand(lane);
+            return false;
+        }
+
+        bool start(const Op& op) {
+            all.start_strand(rank, op);
+            return true;
+        }
 
         bool compute(Picoseconds work, const Parallel& how) {
             return wait_until(detour::compute(all.cores_, rank, self.cpu,
@@ -79,28 +115,28 @@ class ScriptEngine {
         bool send(const Op& op, std::int32_t request) {
             const bool near = all.setting_.network.near(rank, op.peer);
             const MessageCost& cost = all.cost_of(op, near);
-            const Picoseconds leaves =
-                Endpoint{self.cpu, self.send_port}.send(self.cpu, cost, on_core(all.cores_, rank));
+            Picoseconds& port = in_background ? all.state(rank).send_port : self.send_port;
+            const Picoseconds leaves = Endpoint{self.cpu, port}.send(self.cpu, cost, work());
             const Mail mail{
                 within_limit(later(leaves, cost.latency)) + (near ? 0 : all.jitter_.next(rank)),
                 op.amount,
-                static_cast<std::int32_t>(rank),
+                static_cast<std::int32_t>(lane),
                 request,
                 op.line,
                 &cost};
-            ScriptRank& receiver = all.state(op.peer).script;
-            receiver.deliver({op.context, mail.sender, op.tag}, mail, *this);
-            if (receiver.wakes()) all.make_ready(op.peer);
+            const Lane to = in_background ? all.lane_of({op.peer, op.context, op.tag}) : op.peer;
+            ScriptRank& receiver = all.state(to).script;
+            receiver.deliver({op.context, static_cast<std::int32_t>(rank), op.tag}, mail, *this);
+            if (receiver.wakes()) all.make_ready(to);
             return true;
         }
 
         /// It may be the sender's turn.
         void matched(Mail& mail, Picoseconds posted) {
-            if (!is_large(mail.size)) return;
             const MessageCost& cost = *mail.cost;
-            if (all.scripts_.large_sends == large::Rule::until_posted)
+            if (mail.request >= 0 && all.scripts_.large_sends == large::Rule::until_posted)
                 all.complete(mail, large::until_posted(mail.arrival, posted, cost));
-            mail.arrival = large::arrives(mail.arrival, posted, cost);
+            if (is_large(mail.size)) mail.arrival = large::arrives(mail.arrival, posted, cost);
         }
 
         bool receive(const Mail& mail) {
@@ -108,7 +144,7 @@ class ScriptEngine {
             const MessageCost& cost = *mail.cost;
             if (all.scripts_.large_sends == large::Rule::until_received && mail.request >= 0)
                 all.complete(mail, large::until_received(mail.arrival, receiver, cost));
-            return wait_until(receiver.receive(mail.arrival, cost, on_core(all.cores_, rank)));
+            return wait_until(receiver.receive(mail.arrival, cost, work()));
         }
 
         bool leave_collective() {
@@ -130,7 +166,42 @@ class ScriptEngine {
         }
     };
 
-    State& state(Rank rank) { return ranks_[static_cast<std::size_t>(rank)]; }
+    State& state(Lane lane) {
+        return lane < scripts_.ranks ? ranks_[static_cast<std::size_t>(lane)] : strand(lane).state;
+    }
+    Strand& strand(Lane lane) { return strands_[static_cast<std::size_t>(lane - scripts_.ranks)]; }
+    Rank rank_of(Lane lane) {
+        return lane < scripts_.ranks ? lane : std::get<0>(strand(lane).name);
+    }
+
+    Lane lane_of(const Strand::Name& name) {
+        const auto [entry, is_new] = lanes_.try_emplace(name);
+        if (!is_new) return entry->second;
+        if (spare_lanes_.empty()) {
+            spare_lanes_.push_back(scripts_.ranks + std::ssize(strands_));
+            strands_.emplace_back();
+        }
+        entry->second = spare_lanes_.back();
+        spare_lanes_.pop_back();
+        strand(entry->second) = {.name = name};
+        return entry->second;
+    }
+
+    void start_strand(Rank rank, const Op& op) {
+        const Lane lane = lane_of({rank, op.context, op.tag});
+        strand(lane).request = op.request;
+        state(lane).script.load(std::move(*op.script));
+        state(lane).cpu = state(rank).cpu;
+        make_ready(lane);
+    }
+
+    void end_strand(Lane lane) {
+        const Strand& ended = strand(lane);
+        complete({.sender = static_cast<std::int32_t>(rank_of(lane)), .request = ended.request},
+                 ended.state.cpu);
+        lanes_.erase(ended.name);
+        spare_lanes_.push_back(lane);
+    }
 
     /// Messages under way point to it. Most are like the one before.
     const MessageCost& cost_of(const Op& send, bool near) {
@@ -144,34 +215,35 @@ class ScriptEngine {
         return last->second;
     }
 
-    void make_ready(Rank rank) {
-        if (scripts_.wildcards) {
-            by_time_.emplace(state(rank).cpu, rank);
+    void make_ready(Lane lane) {
+        if (scripts_.ordered) {
+            by_time_.emplace(state(lane).cpu, lane);
         } else {
-            in_turn_.push_back(rank);
+            in_turn_.push_back(lane);
         }
     }
 
-    Rank next_rank() {
-        const Rank rank = scripts_.wildcards ? by_time_.top().second : in_turn_.front();
-        if (scripts_.wildcards) {
+    Lane next_lane() {
+        const Lane lane = scripts_.ordered ? by_time_.top().second : in_turn_.front();
+        if (scripts_.ordered) {
             by_time_.pop();
         } else {
             in_turn_.pop_front();
         }
-        return rank;
+        return lane;
     }
 
-    /// A wildcard takes the message that was sent first, so ranks must then act in the order of
-    /// time. Otherwise a turn ends only to keep a rank from piling up messages.
-    void take_turn(Rank rank) {
-        Turn turn{*this, rank, state(rank)};
+    /// Unless lanes must act in the order of time, a turn ends only to keep one from piling up
+    /// messages.
+    template <bool in_background>
+    void take_turn(Lane lane) {
+        Turn<in_background> turn{*this, lane, rank_of(lane), state(lane)};
         for (int steps = 0; steps < 128 && (by_time_.empty() || turn.now() <= by_time_.top().first);
              ++steps) {
             if (!turn.self.script.step(turn)) return;
             ++ops_;
         }
-        make_ready(rank);
+        make_ready(lane);
     }
 
     /// The last rank to come sets all going again.
@@ -198,36 +270,36 @@ class ScriptEngine {
         std::string waiting;
         std::string unmatched;
         Rank stuck = 0;
-        for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
-            ScriptRank& self = state(rank).script;
-            if (self.sleeps_in() != nullptr && ++stuck <= 4) {
-                waiting +=
-                    scripts_.place(rank, self.sleeps_in()->line) + " waits for ever to " +
-                    (self.waits_to_receive() ? "receive.\n" : "send a message larger than S.\n");
+        for (Lane lane = 0; lane < scripts_.ranks + std::ssize(strands_); ++lane) {
+            ScriptRank& self = state(lane).script;
+            if (lane < scripts_.ranks && self.sleeps_in() != nullptr && ++stuck <= 4) {
+                waiting += scripts_.place(lane, self.sleeps_in()->line) + " waits for ever " +
+                           self.waits_for() + ".\n";
             }
             if (const auto message = self.oldest_unmatched(); message && unmatched.empty()) {
-                unmatched = scripts_.place(message->sender, message->line) +
-                            " sends a message that rank " + std::to_string(rank) +
+                unmatched = scripts_.place(rank_of(message->sender), message->line) +
+                            " sends a message that rank " + std::to_string(rank_of(lane)) +
                             " never receives.\n";
             }
         }
         if (stuck > 4) waiting += "So do " + std::to_string(stuck - 4) + " more ranks.\n";
         require(waiting.empty() && unmatched.empty(),
-                waiting + unmatched + (stuck > 0 ? "The run deadlocks. " : "") +
-                    "Check that all files are from one run. If the program relies on buffering, "
-                    "raise S.");
+                waiting + unmatched + (stuck > 0 ? "The run deadlocks. " : "") + scripts_.remedy);
     }
 
     const Scripts& scripts_;
     const Setting& setting_;
     std::vector<State> ranks_;
+    std::deque<Strand> strands_;
+    std::map<Strand::Name, Lane> lanes_;
+    std::vector<Lane> spare_lanes_;
     Cores cores_;
     Costs costs_;
     const Costs::value_type* last_near_ = nullptr;
     const Costs::value_type* last_far_ = nullptr;
     Jitter jitter_;
-    std::deque<Rank> in_turn_;
-    std::priority_queue<std::pair<Picoseconds, Rank>, std::vector<std::pair<Picoseconds, Rank>>,
+    std::deque<Lane> in_turn_;
+    std::priority_queue<std::pair<Picoseconds, Lane>, std::vector<std::pair<Picoseconds, Lane>>,
                         std::greater<>>
         by_time_;
     Rank writers_ = 0;

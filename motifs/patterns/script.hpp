@@ -11,6 +11,8 @@
 
 namespace detour {
 
+class Script;
+
 /// One step of one rank.
 struct Op {
     enum Kind : std::uint8_t {
@@ -20,10 +22,16 @@ struct Op {
         wait,
         leave_collective,
         end_iteration,
-        output
+        output,
+        /// Starts `script` beside the rank's own. `request` is complete when that has ended.
+        background
     };
 
+    /// When a send is complete: by its size, only once its receive is posted, or at once.
+    enum class Mode : std::uint8_t { standard, synchronous, buffered };
+
     Kind kind = compute;
+    Mode mode = Mode::standard;
     std::int64_t amount = 0;  ///< The work, or the bytes.
     Rank peer = 0;
     std::int64_t tag = 0;
@@ -33,7 +41,13 @@ struct Op {
     std::int64_t line = 0;                ///< In the file that it came from.
     const Parallel* how = &in_one_piece;  ///< Of a computation.
     Traffic traffic{};                    ///< Of a send.
+    /// The engine takes it over. It only sends, receives and waits, and all its messages have this
+    /// op's context and tag, as do those of the scripts that it talks to and no others.
+    Script* script = nullptr;
 };
+
+/// Scripts in the background have the negative contexts.
+inline bool is_background(std::int32_t context) { return context < 0; }
 
 /// A rank's steps, made as they are asked for. What it does never depends on how long that takes.
 class Script {
@@ -81,9 +95,14 @@ struct Scripts {
     std::function<Script(Rank)> of;
     /// Names a rank's line for a message.
     std::function<std::string(Rank, std::int64_t)> place;
-    double ops = 1;          ///< About how many there are in all, for the progress.
-    bool wildcards = false;  ///< Whether any receive takes any source.
+    double ops = 1;  ///< About how many there are in all, for the progress.
+    /// Whether ranks must act in the order of time: if a receive takes any source, or a script in
+    /// the background shares its rank's port.
+    bool ordered = false;
     large::Rule large_sends = large::Rule::until_received;
+    /// For a deadlock, or a message that nobody receives.
+    std::string remedy =
+        "Check that all files are from one run. If the program relies on buffering, raise S.";
 };
 
 }  // namespace detour

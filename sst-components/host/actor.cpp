@@ -12,26 +12,51 @@ Actor::Actor(Processor& processor, int number, const Group& group)
     processor.listen(number, [this](const Message& message) { arrived(message); });
 }
 
-void Actor::arrived(const Message& message) {
-    arrivals_.push_back({message.context,
-                         static_cast<std::int32_t>(group_->member_of(message.from)),
-                         message.number});
-    if (waiter_) std::exchange(waiter_, {}).resume();
-}
-
 /// Each step is a task for the actor to wait for. The network takes care of all costs but the
 /// CPU's.
 struct Actor::ScriptEngine {
     Actor& actor;
+    Lane& lane;
     bool iterating = true;
 
+    [[nodiscard]] bool in_background() const { return &lane != &actor.own_; }
     [[nodiscard]] Picoseconds now() const { return actor.processor_->now(); }
     static bool is_large(Bytes /*size*/) { return false; }
-    static void matched(const Mail& /*mail*/, Picoseconds /*posted*/) {}
     static Task go_on() { return {}; }
     static Task wait_until(Picoseconds /*time*/) { return {}; }
-    Task send(const Op& op, std::int32_t /*request*/) { return actor.send(op); }
-    Task receive(const Mail& /*mail*/) { return actor.pay(Activity::receive); }
+
+    Task pay(Activity activity) {
+        if (!in_background()) return actor.pay(activity);
+        return pause();
+    }
+
+    Task pause() { co_await actor.processor_->sleep_until(now() + actor.processor_->overhead()); }
+
+    Task send(Op op, std::int32_t request) {
+        co_await pay(Activity::send);
+        actor.post(op, request);
+    }
+
+    Task receive(const Mail& /*mail*/) { return pay(Activity::receive); }
+
+    void matched(const Mail& mail, Picoseconds /*posted*/) {
+        if (mail.request < 0) return;
+        Message receipt;
+        receipt.to = actor.group_->rank_of(mail.sender);
+        receipt.actor = actor.number_;
+        receipt.request = mail.request;
+        receipt.receipt = true;
+        actor.processor_->post(receipt);
+    }
+
+    Task start(const Op& op) {
+        for (const Name& name : std::exchange(actor.spent_, {})) actor.background_.erase(name);
+        Lane& started = actor.background_[{op.context, op.tag}];
+        started.script.load(std::move(*op.script));
+        started.task = actor.run_in_background({op.context, op.tag}, op.request);
+        started.task.start();
+        return {};
+    }
 
     Task compute(Picoseconds work, const Parallel& how) {
         Processor& processor = *actor.processor_;
@@ -40,11 +65,7 @@ struct Actor::ScriptEngine {
     }
 
     Task sleep() {
-        while (!actor.script_.wakes()) {
-            if (actor.arrivals_.empty()) co_await actor.next_arrival();
-            actor.script_.deliver(actor.arrivals_.front(), {}, *this);
-            actor.arrivals_.pop_front();
-        }
+        co_await Suspend([this](std::coroutine_handle<> sleeper) { lane.sleeper = sleeper; });
     }
 
     Task leave_collective() {
@@ -63,46 +84,74 @@ struct Actor::ScriptEngine {
     }
 
     Task end() {
-        actor.ended_ = true;
+        if (!in_background()) actor.ended_ = true;
         return end_iteration();
     }
 };
 
+void Actor::arrived(const Message& message) {
+    const auto source = static_cast<std::int32_t>(group_->member_of(message.from));
+    const Envelope envelope{message.context, source, message.number};
+    Lane& lane =
+        is_background(message.context) ? background_[{message.context, message.number}] : own_;
+    if (runs_graph_) {
+        arrivals_.push_back(envelope);
+    } else if (message.receipt) {
+        lane.script.complete(message.request, processor_->now());
+    } else {
+        ScriptEngine engine{*this, lane};
+        lane.script.deliver(
+            envelope, {.size = message.size, .sender = source, .request = message.request}, engine);
+    }
+    if (lane.sleeper && (runs_graph_ || lane.script.wakes()))
+        std::exchange(lane.sleeper, {}).resume();
+}
+
 Task Actor::iterate() {
-    ScriptEngine engine{*this};
-    while (engine.iterating) co_await script_.step(engine);
+    ScriptEngine engine{*this, own_};
+    while (engine.iterating) co_await own_.script.step(engine);
+}
+
+Task Actor::run_in_background(Name name, std::int32_t request) {
+    ScriptEngine engine{*this, background_[name]};
+    while (engine.iterating) co_await engine.lane.script.step(engine);
+    spent_.push_back(name);
+    own_.script.complete(request, processor_->now());
+    // Not from here, since the member may delete this lane.
+    if (own_.script.wakes()) processor_->wake(std::exchange(own_.sleeper, {}), processor_->now());
 }
 
 struct Actor::GoalEngine {
     static constexpr bool overlap = false;
 
-    Actor& actor;
+    ScriptEngine steps;
     Task started;
 
     static bool is_large(Bytes /*size*/) { return false; }
     static bool ends_large_send(GoalRanks::Operation /*sent*/) { return false; }
 
     void compute(GoalRanks::Operation /*self*/, const GoalOp& op) {
-        started = ScriptEngine{actor}.compute(op.amount, in_one_piece);
+        started = steps.compute(op.amount, in_one_piece);
     }
 
     void send(GoalRanks::Operation /*self*/, const GoalOp& op) {
         started =
-            actor.send({.kind = Op::send, .amount = op.amount, .peer = op.peer, .tag = op.tag});
+            steps.send({.kind = Op::send, .amount = op.amount, .peer = op.peer, .tag = op.tag}, -1);
     }
 };
 
 Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
     const auto rank = static_cast<std::int32_t>(member_);
     GoalRanks graph(goal, {rank, rank + 1});
-    GoalEngine engine{*this, {}};
+    GoalEngine engine{{*this, own_}, {}};
+    runs_graph_ = true;
     std::deque<GoalRanks::Operation> ready;
     graph.begin(rank);
     while (graph.unfinished() > 0) {
         graph.take_freed([&](GoalRanks::Operation each) { ready.push_back(each); });
         if (ready.empty()) {
             if (const auto oldest = graph.queues(rank).posted.oldest()) waits(goal[rank][*oldest]);
-            if (arrivals_.empty()) co_await next_arrival();
+            if (arrivals_.empty()) co_await engine.steps.sleep();
             co_await pay(Activity::receive);
             graph.arrive(rank, {arrivals_.front().source, 0}, arrivals_.front().tag, engine);
             arrivals_.pop_front();
@@ -115,14 +164,14 @@ Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
     }
 }
 
-Task Actor::send(Op op) {
-    co_await pay(Activity::send);
+void Actor::post(const Op& op, std::int32_t request) {
     Message message;
     message.to = group_->rank_of(op.peer);
     message.actor = number_;
     message.context = op.context;
     message.number = op.tag;
     message.size = op.amount;
+    message.request = request;
     processor_->post(message);
 }
 

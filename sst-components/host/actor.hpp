@@ -3,13 +3,14 @@
 #include "sst-components/host/processor.hpp"
 
 #include <list>
+#include <map>
 
 #include "ranks/goal_ranks.hpp"
 #include "ranks/script_rank.hpp"
 
 namespace detour::sst {
 
-/// Drives one member's script or graph on a processor, in SST's time. Sends never wait.
+/// Drives one member's script or graph on a processor, in SST's time. Only synchronous sends wait.
 class Actor {
   public:
     Actor(Processor& processor, int number, const Group& group);
@@ -19,7 +20,7 @@ class Actor {
 
     [[nodiscard]] Rank member() const { return member_; }
 
-    void load(Script script) { script_.load(std::move(script)); }
+    void load(Script script) { own_.script.load(std::move(script)); }
 
     /// Runs to the end of an iteration, or to the script's, after which it has `ended`.
     Task iterate();
@@ -37,24 +38,31 @@ class Actor {
     struct ScriptEngine;
     struct GoalEngine;
 
-    Task send(Op op);
+    /// The member's own script, or one in the background, which takes none of its CPU time.
+    struct Lane {
+        ScriptRank script;
+        std::coroutine_handle<> sleeper;
+        Task task;
+    };
+    using Name = std::pair<std::int32_t, std::int64_t>;  ///< A context and a tag.
+
+    Task run_in_background(Name name, std::int32_t request);
+    void post(const Op& op, std::int32_t request);
     Task pay(Activity activity) {
         return processor_->work(number_, processor_->overhead(), activity);
     }
     void arrived(const Message& message);
 
-    auto next_arrival() {
-        return Suspend([this](std::coroutine_handle<> waiter) { waiter_ = waiter; });
-    }
-
     Processor* processor_;
     int number_;
     const Group* group_;
     Rank member_;
-    ScriptRank script_;
+    Lane own_;
+    std::map<Name, Lane> background_;
+    std::vector<Name> spent_;  ///< Those in the background that have ended.
     bool ended_ = false;
-    std::list<Envelope> arrivals_;  ///< Those that the rank has yet to look at.
-    std::coroutine_handle<> waiter_;
+    bool runs_graph_ = false;
+    std::list<Envelope> arrivals_;  ///< Those that a graph has yet to look at.
 };
 
 }  // namespace detour::sst

@@ -20,7 +20,10 @@ class Message : public SST::Event {
     std::int64_t number = 0;
     Bytes size = 0;
     std::int64_t serial = 0;  ///< Counts the messages from one node to another.
-    bool closing = false;     ///< On the data channel: the application has no more.
+    /// The request of a synchronous send, which the receiver sends back in a `receipt`.
+    std::int32_t request = -1;
+    bool receipt = false;
+    bool closing = false;  ///< On the data channel: the application has no more.
 
     Event* clone() override { return new Message(*this); }
 
@@ -34,6 +37,8 @@ class Message : public SST::Event {
         SST_SER(number);
         SST_SER(size);
         SST_SER(serial);
+        SST_SER(request);
+        SST_SER(receipt);
         SST_SER(closing);
     }
 

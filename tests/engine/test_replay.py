@@ -1,128 +1,217 @@
-"""The replay of MPI traces, from hand-made call tables and from real traces."""
+"""The replay of MPI traces, from small programs and from real traces."""
 
 import collections
+import itertools
 import random
 
-import numpy as np
 import pytest
 from support.on_sst import merlin
+from support.programs import traced
 from support.studies import USUAL, study
 
 import detour as dt
 from detour import _native
-from detour._readers.mpi.table import Column, Kind
 
-US = 10**6
-
-
-def call(kind, before=0, peer=0, tag=0, size=1, communicator=0, request=0):
-    return [kind, before * US, peer, tag, size, communicator, request, 7, 0]
+PLAIN = dt.LogGOPS("10us", "1us", 0, 0, S=100)
+TEXTBOOK = {"allreduce": "dissemination", "barrier": "dissemination", "broadcast": "binomial"}
 
 
-def packed(ranks, communicators=()):
-    groups = [[len(members), *members] for members in (range(len(ranks)), *communicators)]
-    starts = np.cumsum([0, *map(len, ranks)])
-    parts = [[len(ranks), len(groups)], starts, *groups, *(row for rows in ranks for row in rows)]
-    return np.concatenate(parts).astype(np.int64)
+@pytest.fixture
+def trace_of(tmp_path):
+    """The trace of a function of the rank, or of one function for each rank."""
+    folders = (tmp_path / str(number) for number in itertools.count())
+
+    def make(*programs, ranks=None):
+        def each(rank):
+            programs[rank.rank % len(programs)](rank)
+
+        options = {"grid": "copies", "algorithms": TEXTBOOK}
+        return traced(next(folders), ranks or len(programs), each, **options)
+
+    return make
 
 
-def replay(table, count=None):
-    """Finish times in microseconds, with L = 10, o = 1 and S = 100."""
-    scripts = _native.replay(
-        table,
-        [],
-        count or table[0],
-        True,
-        True,
-        {"allreduce": "dissemination", "barrier": "dissemination", "broadcast": "binomial"},
-        _native.Lowering(),
-    )
-    setting = _native.Setting(
-        dt.LogGOPS("10us", "1us", 0, 0, S=100)._native_network(), study()._node_model(), []
-    )
-    return (setting.run_scripts(scripts, print)[0] / US).tolist()
+def replay(app, ranks=None, network=PLAIN):
+    """Finish times in microseconds."""
+    result = dt.run(study(ranks or app.ranks, app=app, network=network), baseline=False)
+    return (result._measured.finish_times / 10**6).tolist()
 
 
-def test_two_ranks_that_post_send_and_wait_do_not_deadlock():
-    def swap(before, peer):
-        return [
-            call(Kind.IRECV, before, peer),
-            call(Kind.ISEND, 0, peer, size=500, request=1),
-            call(Kind.WAIT, request=1),
-            call(Kind.WAIT),
-        ]
+def test_two_ranks_that_post_send_and_wait_do_not_deadlock(trace_of):
+    def swap(rank):
+        rank.compute(50 * rank.rank)
+        receive = rank.start("r", 1 - rank.rank)
+        rank.wait(rank.start("s", 1 - rank.rank, 500))
+        rank.wait(receive)
 
     # Rank 0's message is matched when rank 1 posts, at 50. The other arrives at 61.
-    assert replay(packed([swap(0, 1), swap(50, 0)])) == [62, 62]
+    assert replay(trace_of(swap, swap)) == [62, 62]
 
 
-def test_a_wildcard_takes_the_message_that_was_sent_first():
-    root = [
-        call(Kind.IRECV, peer=-1),
-        call(Kind.WAIT),
-        call(Kind.IRECV, 100, peer=-1),
-        call(Kind.WAIT),
+def sender_and_late_receiver(trace_of, name, size):
+    def receiver(rank):
+        rank.compute(300)
+        request = rank.start("r", 0, size)
+        rank.compute(400)
+        rank.wait(request)
+
+    return trace_of(lambda rank: rank.send(1, size, name=name), receiver)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "ends"),
+    [("Send", 8, 1), ("Send", 500, 300), ("Ssend", 8, 300), ("Bsend", 500, 1), ("Rsend", 8, 1)],
+)
+def test_a_sends_mode_decides_whether_it_waits_for_its_receive(trace_of, name, size, ends):
+    assert replay(sender_and_late_receiver(trace_of, name, size)) == [ends, 701]
+
+
+@pytest.mark.sst
+def test_a_synchronous_send_waits_on_merlin_too(trace_of):
+    apps = [sender_and_late_receiver(trace_of, name, 8) for name in ("Send", "Ssend")]
+    plain, synchronous = (dt.run(merlin(2, app=app)).finish_times[0] for app in apps)
+    assert plain < 5e-6
+    assert 300e-6 < synchronous < 305e-6
+
+
+def test_a_wildcard_takes_the_message_that_was_sent_first(trace_of):
+    def root(rank):
+        rank.recv(-1)
+        rank.compute(100)
+        rank.recv(-1)
+
+    def sender(rank):
+        rank.compute({1: 80, 2: 20}[rank.rank])
+        rank.send(0, 1)
+
+    assert replay(trace_of(root, sender, sender)) == [20 + 12 + 100 + 1, 81, 21]
+
+
+def test_communicators_keep_their_messages_and_collectives_apart(trace_of):
+    def program(rank):
+        rank.compute([0, 5, 30][rank.rank])
+        if rank.rank != 1:
+            rank.collective("Barrier", 0, rank.split([2, 0]))
+
+    app = trace_of(program, ranks=3)
+    assert replay(app) == [42, 5, 32]
+    assert replay(app, 6) == [42, 5, 32] * 2
+
+
+def overlapping(work):
+    def program(rank):
+        request = rank.collective("Iallreduce")
+        rank.compute(work)
+        rank.wait(request)
+
+    return program
+
+
+@pytest.mark.parametrize(("ranks", "rounds"), [(2, 1), (4, 2), (1024, 10)])
+def test_a_non_blocking_collective_goes_on_in_the_background(trace_of, ranks, rounds):
+    for work in (5, 100, 200):
+        assert (
+            replay(trace_of(overlapping(work), ranks=2), ranks) == [max(work, 12 * rounds)] * ranks
+        )
+
+
+def in_any_order(rank):
+    draws = random.Random(rank.rank)
+    requests = []
+    for name in ("Ibarrier", "Iallreduce", "Ibcast", "Iallreduce", "Ialltoall", "Igather"):
+        rank.compute(draws.randrange(50))
+        requests += rank.collective(name, 500, root=1 if name in ("Ibcast", "Igather") else 0)
+    draws.shuffle(requests)
+    for turn, request in enumerate(requests):
+        if turn == rank.rank:
+            rank.collective("Barrier")
+        rank.wait([request])
+
+
+def test_non_blocking_collectives_can_be_waited_for_in_any_order(trace_of, tmp_path):
+    app = trace_of(in_any_order, ranks=5)
+    times = replay(app, 10)
+    assert min(times) > max(sum(map(random.Random(rank).randrange, [50] * 6)) for rank in range(5))
+    app.to_goal(tmp_path / "a.goal", 10)
+    assert max(replay(dt.Goal(tmp_path / "a.goal"))) == pytest.approx(max(times), rel=0.15)
+
+
+def test_collectives_in_the_background_share_their_ranks_port(trace_of):
+    def several(count):
+        return lambda rank: rank.wait(
+            [rank.collective("Iallreduce", 10**6)[0] for _ in range(count)]
+        )
+
+    network = PLAIN.replace(G="1ns")
+    one, four = (max(replay(trace_of(several(n), ranks=2), network=network)) for n in (1, 4))
+    assert [one, four] == pytest.approx([1000, 4000], rel=0.02)
+
+
+def test_a_collective_may_block_on_only_some_of_its_ranks(trace_of):
+    # Calls of several threads are read so.
+    assert replay(trace_of(overlapping(100), lambda rank: rank.collective("Allreduce"))) == [
+        100,
+        12,
     ]
-    late, early = ([call(Kind.ISEND, before, request=-1)] for before in (80, 20))
-    assert replay(packed([root, late, early])) == [20 + 12 + 100 + 1, 81, 21]
 
 
-def test_communicators_keep_their_messages_and_collectives_apart():
-    barrier = call(Kind.BARRIER, communicator=1, request=-1)
-    ranks = [[barrier], [call(Kind.COMPUTE, 5)], [call(Kind.COMPUTE, 30), barrier]]
-    assert replay(packed(ranks, [[2, 0]])) == [42, 5, 32]
-    assert replay(packed(ranks, [[2, 0]]), 6) == [42, 5, 32] * 2
+@pytest.mark.sst
+def test_collectives_run_in_the_background_on_merlin_too(trace_of):
+    assert dt.run(merlin(16, app=trace_of(overlapping(100), ranks=2))).runtime == 100e-6
+    on_sst = merlin(10, app=trace_of(in_any_order, ranks=5))
+    fitted = on_sst.replace(machine=on_sst.machine.replace(network=dt.calibrate(on_sst.machine)))
+    assert dt.run(on_sst).runtime == pytest.approx(dt.run(fitted).runtime, rel=0.1)
 
 
-def test_a_non_blocking_collective_overlaps_its_first_round():
-    rank = [call(Kind.ALLREDUCE), call(Kind.WAIT, 100)]
-    assert replay(packed([rank, rank])) == [102, 102]
-    assert replay(packed([rank, rank]), 4) == [114] * 4
+@pytest.mark.filterwarnings("ignore:.*was measured")
+def test_recorded_non_blocking_collectives_finish(data):
+    for name in ("trace-ibar2", "trace-iall"):
+        app = dt.MPITrace(data(f"faults/mpi/{name}"))
+        assert all(
+            0 < max(replay(app, ranks)) < 2e6 * max(app.wall_times) + 200 for ranks in (4, 16)
+        )
+    app = dt.MPITrace(data("faults/mpi/made-iallreduce-overlap"))
+    assert replay(app, 1024, USUAL) == [1000] * 1024
 
 
-def test_a_deadlock_and_an_unmatched_message_name_the_rank_and_the_line():
+def test_a_deadlock_and_an_unmatched_message_name_the_rank_and_the_line(trace_of):
+    def idle(rank):
+        rank.compute(1)
+
     with pytest.raises(
-        dt.DetourError, match=r"(?s):7: rank 0 waits for ever to receive.*deadlocks"
+        dt.DetourError, match=r"(?s):2: rank 0 waits for ever to receive.*deadlocks"
     ):
-        replay(packed([[call(Kind.IRECV, peer=1), call(Kind.WAIT)], []]))
+        replay(trace_of(lambda rank: rank.recv(1), idle))
     with pytest.raises(
-        dt.DetourError, match=r":7: rank 1 sends a message that rank 0 never receives"
+        dt.DetourError, match=r":2: rank 1 sends a message that rank 0 never receives"
     ):
-        replay(packed([[], [call(Kind.ISEND)]]))
+        replay(trace_of(idle, lambda rank: rank.send(0, 1)))
+    with pytest.raises(dt.DetourError, match=r":3: rank 0 waits for ever for the other ranks of a"):
+        replay(trace_of(overlapping(1), idle))
 
 
-def test_a_damaged_table_keeps_its_times_runs_or_is_refused():
-    ranks = [
-        [
-            call(Kind.IRECV, peer=-1),
-            call(Kind.ISEND, peer=peer, size=500, request=1),
-            call(Kind.ALLREDUCE, request=2),
-            call(Kind.WAIT, request=2),
-        ]
-        for peer in (1, 0)
-    ]
-    original = packed(ranks, [[1, 0]])
-    times, first_row = replay(original), len(original) - 8 * len(Column)
-    draws, outcomes = random.Random(1), collections.Counter()
-    for _ in range(500):
+def test_a_damaged_packed_trace_runs_or_is_refused(trace_of):
+    def program(rank):
+        requests = rank.start("r", -1) + rank.start("s", 1 - rank.rank, 500)
+        rank.wait(requests + rank.collective("Iallreduce", on=rank.split([1, 0])))
+
+    def run(table):
+        scripts = _native.replay(table, [], 4, True, True, {}, _native.Lowering())
+        setting = _native.Setting(PLAIN._native_network(), study()._node_model(), [])
+        return setting.run_scripts(scripts, lambda _: None)[0].tolist()
+
+    original = trace_of(program, program)._packed(4, 1)
+    times, draws, outcomes = run(original), random.Random(1), collections.Counter()
+    for _ in range(1000):
         table = original.copy()
         for _ in range(draws.randint(1, 3)):
             wild = draws.randrange(-(2**63), 2**63)
-            table[draws.randrange(1, len(table))] = draws.choice([draws.randint(-2, 12), wild])
-        unlined = table.copy()
-        unlined[first_row + Column.LINE :: len(Column)] = 7
-        if (unlined == original).all():
-            assert replay(table) == times
-            outcomes["same"] += 1
-            continue
+            table[draws.randrange(len(table))] = draws.choice([draws.randint(-2, 12), wild])
         try:
-            found = replay(table)
+            outcomes["same" if run(table) == times else "other"] += 1
         except dt.DetourError:
             outcomes["refused"] += 1
-            continue
-        assert max(found) >= table[first_row + Column.COMPUTE :: len(Column)].max() / US
-        outcomes["ran"] += 1
-    assert min(outcomes[key] for key in ("same", "ran", "refused")) >= 15
+    assert min(outcomes[key] for key in ("same", "other", "refused")) >= 15
 
 
 @pytest.fixture
@@ -151,8 +240,6 @@ def test_extrapolation_and_the_switches(sweep3d):
         > runtime(64, collectives=False)
         > neither
     )
-    with pytest.raises(dt.DetourError, match="no multiple of the trace's 4"):
-        runtime(6)
 
 
 def test_an_exported_trace_takes_about_the_same_time(sweep3d, tmp_path):

@@ -14,6 +14,7 @@ from detour._base.resources import usable_cores
 from detour._base.stored import holder_of
 from detour._model.apps import App
 from detour._model.collectives import Algorithms
+from detour._model.growth.fields import GridWish, Rules
 from detour._model.networks import Network
 from detour._readers.goal_file import stated_ranks
 from detour._readers.readings import MADE, Reading, ScheduleReading, TraceReading
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from detour._model.growth.plan import Plan
     from detour._readers.mpi.table import Calls
 
 
@@ -93,8 +95,8 @@ class Goal(Recorded):
 class MPITrace(Recorded):
     """The replay of a program's MPI calls, with the computation between them.
 
-    On a machine with a multiple of its ranks, each copy of the trace keeps its point-to-point
-    messages to itself, and collectives on all ranks span the whole machine.
+    On a larger machine the trace grows as the program would with the same work for each rank:
+    its process grid, rows and columns get longer. `info` tells how.
 
     The files are read once, when they are first needed.
 
@@ -105,6 +107,10 @@ class MPITrace(Recorded):
         algorithms: For operations that are not to use "auto": {"allreduce": "ring"}.
         in_place: Whether the collectives of a Score-P trace have MPI_IN_PLACE, for those whose
             sizes do not tell.
+        grid: "auto" finds the process grid. A shape, such as (4, 2), states that of the trace, or
+            the one that it is to have on the machine. "copies" runs separate copies of the trace.
+        communicators: How some of them grow, by the numbers that `info` lists: "split" into as
+            many parts as in the trace, one for each "node", or "copies" of the same size.
     """
 
     path: File
@@ -113,6 +119,8 @@ class MPITrace(Recorded):
     collectives: bool = True
     algorithms: Algorithms = default(())
     in_place: bool | None = None
+    grid: GridWish = default("auto")
+    communicators: Rules = default(())
 
     _is_irregular = True
     _is_replayed = True
@@ -168,18 +176,18 @@ class MPITrace(Recorded):
         called = {kind.name.lower() for kind in kinds if kind >= Kind.BARRIER}
         return self.collectives and bool(called - dict(self.algorithms).keys())
 
+    @property
+    def _plan(self) -> "Plan":
+        from detour._model.growth.plan import plan_for
+
+        return plan_for(self._calls, self.grid, dict(self.communicators))
+
     def _packed(self, ranks: int, ranks_per_node: int) -> "NDArray[np.int64]":
-        import numpy as np
+        """Grown to a machine, in the form that both engines take."""
+        from detour._model.growth.plan import packed
 
         calls = self._calls
-        groups = [[len(members), *members] for members in calls.communicators]
-        parts = [
-            [self.ranks, len(groups)],
-            calls.starts,
-            *groups,
-            calls.sized(self.in_place).ravel(),
-        ]
-        return np.concatenate([np.asarray(part, dtype=np.int64) for part in parts])
+        return packed(self._plan, calls, calls.sized(self.in_place), ranks, ranks_per_node)
 
     def _scripts(self, ranks: int, seed: int, lowering: _native.Lowering) -> _native.Scripts:
         files = list(map(str, self._calls.files))

@@ -1,0 +1,1 @@
+"""How the trace of a small run grows to a larger machine."""

@@ -1,0 +1,105 @@
+"""Finds the process grid of a trace."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from detour._base.errors import DetourError
+from detour._model.growth.families import Family, axes_spanned
+from detour._model.growth.grid import Grid
+from detour._model.growth.messages import Messages
+from detour._model.growth.shapes import Sides, factors, written
+from detour._readers.mpi.table import Calls
+
+_MOST_AXES = 4
+# A grid must account for this share of the messages.
+_ENOUGH = 0.5
+# Diagonal neighbours can explain nearly anything on few ranks, so they count for less.
+_DIAGONAL = 0.75
+
+
+def _in_order(sides: Sides, origin: str) -> Grid:
+    return Grid(sides, np.arange(np.prod(sides)), (False,) * len(sides), origin)
+
+
+def _all_grids(ranks: int, origin: str) -> Iterator[Grid]:
+    for count in range(1, _MOST_AXES + 1):
+        for rising in factors(ranks, count, 2):
+            for sides in sorted(set(itertools.permutations(rising))):
+                yield _in_order(sides, origin)
+
+
+def _declared(calls: Calls, messages: Messages) -> Iterator[Grid]:
+    for each in dict.fromkeys(calls.cartesians):
+        members = calls.communicators[each.communicator]
+        axes = [axis for axis, side in enumerate(each.sides) if side > 1][::-1]
+        if len(members) == len(calls.files) and axes:
+            periodic = tuple(each.periodic[axis] for axis in axes)
+            sides = tuple(each.sides[axis] for axis in axes)
+            grid = Grid(sides, np.array(members), periodic, "MPI_Cart_create")
+            yield grid.wrapped_as(messages, periodic)
+
+
+def _fit(grid: Grid, messages: Messages) -> float:
+    """How well the grid accounts for the messages, or 0 if it does not for enough of them."""
+    regular = grid.regular(messages)
+    if not len(messages) or regular.mean() < _ENOUGH:
+        return 0
+    moves = np.count_nonzero(grid.offsets(messages.source, messages.target), axis=1)
+    return float(np.mean(regular * np.where(moves > 1, _DIAGONAL, 1)))
+
+
+def _from_peers(ranks: int, messages: Messages) -> Grid | None:
+    pairs, counts = np.unique(messages.source * ranks + messages.target, return_counts=True)
+    best, found = 0.0, None
+    for grid in _all_grids(ranks, "the peers"):
+        apart = np.abs(grid.offsets(*np.divmod(pairs, ranks)))
+        near = ((apart <= 1) | (apart == np.array(grid.sides) - 1)).all(axis=1)
+        if counts[near].sum() > max(best, _ENOUGH - 1e-9) * len(messages):
+            wrapped = grid.wrapped_as(messages)
+            if (fit := _fit(wrapped, messages)) > best:
+                best, found = fit, wrapped
+    return found
+
+
+def _from_teams(calls: Calls, families: list[Family]) -> Grid | None:
+    """A grid whose every axis is told from the others by some rows or columns."""
+    made = [family for family in families if not calls.of_nodes.issuperset(family.parts)]
+    best, found = 1, None
+    for grid in _all_grids(len(calls.files), "the communicators"):
+        spans = {axes_spanned(family, grid) or () for family in made}
+        spans -= {(), tuple(range(len(grid.sides)))}
+        marks = {frozenset(s for s in spans if axis in s) for axis in range(len(grid.sides))}
+        if len(spans) > best and len(marks) == len(grid.sides):
+            best, found = len(spans), grid
+    return found
+
+
+def found_grid(calls: Calls, messages: Messages, families: list[Family]) -> Grid | None:
+    messages = messages.where(messages.source != messages.target)
+    declared = list(_declared(calls, messages))
+    best = max(declared, key=lambda grid: _fit(grid, messages), default=None)
+    if best and _fit(best, messages):
+        return best
+    if by_peers := _from_peers(len(calls.files), messages):
+        return by_peers
+    for grid in declared:
+        spans = [axes_spanned(family, grid) or grid.sides for family in families]
+        if not len(messages) or any(len(axes) < len(grid.sides) for axes in spans):
+            return grid
+    return _from_teams(calls, families)
+
+
+def stated_grid(calls: Calls, messages: Messages, sides: Sides) -> Grid:
+    """Programs count ranks up along the last axis first, as MPI does, or along the first."""
+    messages = messages.where(messages.source != messages.target)
+    grids = [grid for grid in _declared(calls, messages) if grid.sides == sides]
+    grids += [_in_order(each, "`grid`").wrapped_as(messages) for each in (sides, sides[::-1])]
+    best = max(grids, key=lambda grid: _fit(grid, messages))
+    if len(messages) and not _fit(best, messages):
+        raise DetourError(
+            f"app.grid: most of the trace's messages do not go to neighbours in a grid of "
+            f'{written(sides)}. Correct the shape, or give "auto".'
+        )
+    return best
