@@ -66,7 +66,7 @@ def fixed_compute(study: Experiment) -> float | None:
 
 
 def _program(study: Experiment, ranks: int) -> _native.Program | None:
-    app, machine = study.app, study.machine
+    app, machine = study.app._on_ranks(ranks), study.machine
     argument("machine.network", machine.network._require_nodes, -(-ranks // machine.ranks_per_node))
     return app._program(ranks, machine._lowering()) if isinstance(app, Motif) else None
 

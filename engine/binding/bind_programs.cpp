@@ -5,6 +5,7 @@
 #include "engine/lockstep/lockstep.hpp"
 #include "motifs/mpi/replay.hpp"
 #include "motifs/patterns/program_script.hpp"
+#include "motifs/training/recorded_steps.hpp"
 
 namespace detour::binding {
 namespace {
@@ -28,8 +29,9 @@ nb::object messages(const Program& program, std::size_t phase) {
 
 Picoseconds compute_time(const Program& program, std::uint64_t seed, std::size_t phase, Rank rank,
                          std::int64_t iteration) {
-    return std::get<Compute>(program.phases.at(phase))
-        .duration.draw(phase_key(compute_key(seed), phase).child(rank), iteration);
+    const auto& compute = std::get<Compute>(program.phases.at(phase));
+    const RandomKey key = phase_key(compute_key(seed), compute.draws.value_or(phase));
+    return compute.share.of(compute.duration.draw(key.child(rank), iteration));
 }
 
 /// The finish times, stolen times, iterations' ends, the timeline's rows and enclaves' figures.
@@ -107,6 +109,10 @@ void bind_inputs(nb::module_& module) {
             return replay(MpiTrace::unpack({packed.data(), packed.size()}, std::move(files)), ranks,
                           {point_to_point, collectives, std::move(algorithms), lowering});
         });
+
+    module.def("replay_training", [](const Numbers& packed, Rank ranks, const std::string& name) {
+        return replay_training({packed.data(), packed.size()}, ranks, name);
+    });
 
     nb::class_<TaskProgram>(module, "TaskProgram").def_prop_ro("bytes", &TaskProgram::bytes);
     module.def("parse_task_program",

@@ -66,7 +66,8 @@ class Worker {
         for (std::int64_t iteration = 0; iteration < program_->iterations; ++iteration) {
             for (std::size_t phase = 0; phase < program_->phases.size(); ++phase) {
                 if (const auto* work = std::get_if<Compute>(&program_->phases[phase])) {
-                    compute(work->duration, work->how, phase, iteration, {});
+                    compute(work->duration, work->how, work->draws.value_or(phase), iteration,
+                            work->share, work->only);
                 } else if (const auto* output = std::get_if<Output>(&program_->phases[phase])) {
                     if (output->due(iteration)) write(output->size);
                 } else {
@@ -120,11 +121,13 @@ class Worker {
     }
 
     void compute(const Duration& duration, const Parallel& how, std::size_t phase,
-                 std::int64_t iteration, Share share) {
+                 std::int64_t iteration, Share share, Ranks who) {
         const RandomKey key = phase_key(compute_key(state_->cores.model().spec().seed), phase);
-        put_off(ranks_, [this, &duration, &how, key, iteration, share](Ranks ranks) {
-            state_->compute(ranks, duration, how, key, iteration, share);
-        });
+        put_off(who.within(ranks_),
+                [this, &duration, &how, key, iteration, share, who](Ranks ranks) {
+                    if (const Ranks some = ranks.within(who); some.count() > 0)
+                        state_->compute(some, duration, how, key, iteration, share);
+                });
     }
 
     void communicate(const Communication& communication, std::size_t phase,
@@ -143,7 +146,7 @@ class Worker {
             if (has_large && rounds_->posts) take(&MachineState::post, &Exchange::receivers);
             take(&MachineState::send, &Exchange::senders);
             if (overlapped)
-                compute(*overlapped, in_one_piece, phase, iteration, {k, pattern.rounds});
+                compute(*overlapped, in_one_piece, phase, iteration, {k, pattern.rounds}, ranks_);
             const bool local = cut_.keeps_within(*round);
             if (!local) meet();
             take(&MachineState::receive, &Exchange::receivers);

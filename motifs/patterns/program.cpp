@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "motifs/patterns/crowds.hpp"
+#include "motifs/training/training.hpp"
 
 namespace detour {
 namespace {
@@ -103,6 +104,8 @@ Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std
                       const Lowering& lowering) {
     require(ranks >= 1 && iterations >= 1,
             "a program has no ranks or no iterations. Give 1 or more.");
+    if (!lines.empty() && Arguments(lines.front()).name() == "training")
+        return {ranks, iterations, training_phases(ranks, lines, lowering)};
     Program program{.ranks = ranks, .iterations = iterations, .phases = {}};
     bool overlaps = false;
     std::map<std::string_view, Phase> parsed;
@@ -125,7 +128,10 @@ double typical_compute(const Program& program, std::int64_t threads) {
     double sum = 0;
     for (const Phase& phase : program.phases) {
         if (const auto* compute = std::get_if<Compute>(&phase)) {
-            sum += compute->duration.typical() /
+            const double part =
+                static_cast<double>(compute->only.within({0, program.ranks}).count()) /
+                static_cast<double>(program.ranks) / static_cast<double>(compute->share.rounds);
+            sum += part * compute->duration.typical() /
                    static_cast<double>(compute->how.divided ? threads : 1);
         } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
             sum += wave->compute.typical() * static_cast<double>(wave->blocks) *

@@ -27,9 +27,22 @@ struct Output {
     [[nodiscard]] bool due(std::int64_t iteration) const { return (iteration + 1) % every == 0; }
 };
 
+/// The part of some work that falls into one of several rounds.
+struct Share {
+    std::int64_t round = 0;
+    std::int64_t rounds = 1;
+
+    [[nodiscard]] Picoseconds of(Picoseconds work) const {
+        return rounds == 1 ? work : scale(work, round + 1, rounds) - scale(work, round, rounds);
+    }
+};
+
 struct Compute {
     Duration duration;
     Parallel how;
+    Ranks only{0, never};                ///< The ranks that do it.
+    std::optional<std::size_t> draws{};  ///< Keys its draws, in the place of the phase's index.
+    Share share{};                       ///< The part of the drawn time that it takes.
 };
 
 using Phase = std::variant<Compute, Communication, Wavefront, Output>;
@@ -42,7 +55,8 @@ struct Program {
 };
 
 /// From lines such as "compute time=5ms" or "allreduce size=8", the form in which both engines get
-/// their programs. "overlap time=5ms" applies to the line after it.
+/// their programs. "overlap time=5ms" applies to the line after it. Lines that begin with
+/// "training" are those of motifs/training/training.hpp.
 Program parse_program(Rank ranks, std::int64_t iterations, const std::vector<std::string>& lines,
                       const Lowering& lowering);
 
@@ -56,15 +70,5 @@ inline RandomKey compute_key(std::uint64_t seed) { return {seed, Purpose::comput
 inline RandomKey phase_key(RandomKey program, std::size_t phase) {
     return program.child(static_cast<std::int64_t>(phase));
 }
-
-/// The part of overlapped work that falls into one round.
-struct Share {
-    std::int64_t round = 0;
-    std::int64_t rounds = 1;
-
-    [[nodiscard]] Picoseconds of(Picoseconds work) const {
-        return rounds == 1 ? work : scale(work, round + 1, rounds) - scale(work, round, rounds);
-    }
-};
 
 }  // namespace detour

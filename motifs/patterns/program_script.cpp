@@ -15,16 +15,20 @@ Script ProgramScripts::script(Rank member, Ranks iterations, Ranks loads) const 
     for (std::int64_t iteration = iterations.begin; iteration < iterations.end; ++iteration) {
         for (std::size_t index = 0; index < program_.phases.size(); ++index) {
             const Phase& phase = program_.phases[index];
+            const auto* compute = std::get_if<Compute>(&phase);
             const auto draw = [&](const Duration& duration, std::int64_t counter) {
+                const RandomKey key =
+                    phase_key(key_, compute != nullptr ? compute->draws.value_or(index) : index);
                 Picoseconds work = 0;
                 for (Rank load = loads.begin; load < loads.end; ++load) {
-                    work = later(work, duration.draw(phase_key(key_, index).child(load), counter));
+                    work = later(work, duration.draw(key.child(load), counter));
                 }
                 return work;
             };
-            if (const auto* compute = std::get_if<Compute>(&phase)) {
+            if (compute != nullptr) {
+                if (!compute->only.contains(member)) continue;
                 co_yield {.kind = Op::compute,
-                          .amount = draw(compute->duration, iteration),
+                          .amount = compute->share.of(draw(compute->duration, iteration)),
                           .how = &compute->how};
             } else if (const auto* output = std::get_if<Output>(&phase)) {
                 if (output->due(iteration)) co_yield {.kind = Op::output, .amount = output->size};

@@ -35,6 +35,8 @@ from detour._model.schedulers import Reservation
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Dragonfly, FatTree, HyperX, Torus
 from detour._model.trace import Trace
+from detour._model.training import Training
+from detour._model.training_trace import TrainingTrace
 from detour._version import __version__
 
 # These bring in numpy, h5py or scipy, so they load on first use.
@@ -113,6 +115,8 @@ __all__ = [
     "Timeline",
     "Torus",
     "Trace",
+    "Training",
+    "TrainingTrace",
     "Uniform",
     "Wavefront",
     "__version__",

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "motifs/mpi/replay.hpp"
+#include "motifs/training/recorded_steps.hpp"
 
 namespace detour::sst {
 namespace {
@@ -13,11 +14,15 @@ namespace {
 /// A motif's or a trace's scripts, or a graph.
 using Application = std::variant<Scripts, Goal>;
 
-Scripts replay_of(const SST::Params& params, Rank ranks, const Lowering& lowering) {
-    const std::string bytes = contents_of(required(params, "trace"));
+std::vector<std::int64_t> numbers_in(const std::string& path) {
+    const std::string bytes = contents_of(path);
     std::vector<std::int64_t> packed((bytes.size() / sizeof(std::int64_t)) + 1);
     std::memcpy(packed.data(), bytes.data(), bytes.size());
-    return replay(MpiTrace::unpack(packed, {}), ranks,
+    return packed;
+}
+
+Scripts replay_of(const SST::Params& params, Rank ranks, const Lowering& lowering) {
+    return replay(MpiTrace::unpack(numbers_in(required(params, "trace")), {}), ranks,
                   {params.find<bool>("trace_point_to_point", true),
                    params.find<bool>("trace_collectives", true),
                    algorithms_in(params.find<std::string>("collectives", "")), lowering});
@@ -34,6 +39,8 @@ Goal goal_in(const std::string& path) {
 
 Application load_application(const SST::Params& params, Rank ranks, const Lowering& lowering) {
     if (params.contains("trace")) return replay_of(params, ranks, lowering);
+    if (params.contains("training_trace"))
+        return replay_training(numbers_in(required(params, "training_trace")), ranks, "the trace");
     if (params.contains("goal")) {
         Goal goal = goal_in(required(params, "goal"));
         require(goal.ranks() == ranks && goal.cpus == 1,
@@ -50,7 +57,7 @@ const Application& shared_application(const SST::Params& params, const Blueprint
     const Rank ranks = blueprint.application.size();
     std::string identity = std::to_string(ranks);
     for (const char* key :
-         {"phases", "iterations", "seed", "goal", "trace", "trace_point_to_point",
+         {"phases", "iterations", "seed", "goal", "trace", "training_trace", "trace_point_to_point",
           "trace_collectives", "collectives", "library", "node_aware", "ranks_per_node"}) {
         identity += "\n" + params.find<std::string>(key, "");
     }
@@ -75,6 +82,7 @@ class RankComponent : public SST::Component {
         {"iterations", "How often the phases run.", "1"},
         {"goal", "Instead of phases: a file of GOAL text.", ""},
         {"trace", "Instead of phases: an MPI trace, packed as detour export writes it.", ""},
+        {"training_trace", "Instead of phases: a training job's, packed in the same way.", ""},
         {"trace_point_to_point", "Whether to replay the trace's point-to-point calls.", "true"},
         {"trace_collectives", "Whether to replay the trace's collectives.", "true"},
         {"collectives", "Their algorithms, such as 'allreduce=ring; broadcast=pipeline'.", ""})

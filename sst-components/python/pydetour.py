@@ -23,7 +23,7 @@ _NODE_PARAMETERS = {
     *("overhead", "phases", "ranks"),
     *("ranks_per_node", "reserved_cores", "seed", "sibling_speed", "smt", "switch", "tasks"),
     *("tasks_file", "threads_per_rank", "timeline", "timeline_cores", "trace"),
-    *("trace_collectives", "trace_point_to_point", "watchdog"),
+    *("trace_collectives", "trace_point_to_point", "training_trace", "watchdog"),
 }
 
 

@@ -11,8 +11,10 @@ from detour._base.resources import require_memory, require_within_time_limit
 from detour._base.units import picoseconds
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
+from detour._model.networks import LogGOPS
 from detour._model.recorded import Goal, MPITrace
 from detour._model.tasks.app import Tasks
+from detour._model.training_trace import TrainingTrace
 from detour._results.replay import Figures, enclave_results, replay_enclaves
 from detour._results.result import Measured, Timeline, Times
 from detour._results.storage import Result as StorageResult
@@ -27,7 +29,10 @@ _GOAL_CPU_BYTES = 16
 def _setting(
     experiment: Experiment, model: _native.NodeModel, recorded: Sequence[int]
 ) -> tuple[_native.Setting, _native.FileSystem | None]:
-    setting = _native.Setting(experiment.machine._native_network(), model, recorded)
+    machine = experiment.machine
+    if experiment.app._holds_its_transfers:
+        machine = machine.replace(network=LogGOPS(0, 0, 0, 0))
+    setting = _native.Setting(machine._native_network(), model, recorded)
     if (storage := experiment.storage) is None:
         return setting, None
     file_system = storage._native_file_system(experiment.machine.nodes)
@@ -63,7 +68,9 @@ def estimated_bytes(experiment: Experiment) -> float:
         )
     if isinstance(app, Tasks):
         return app._program(machine.nodes, machine.ranks_per_node).bytes
-    return (_SCRIPT_BYTES if isinstance(app, MPITrace) else _GOAL_BYTES) * machine.ranks
+    return (
+        _SCRIPT_BYTES if isinstance(app, MPITrace | TrainingTrace) else _GOAL_BYTES
+    ) * machine.ranks
 
 
 def _run(
@@ -89,7 +96,7 @@ def _run(
         goal = app._read(ranks, workers)
         require_memory(_GOAL_CPU_BYTES * goal.cpus * ranks, _SMALLER)
         return *setting.run_goal(goal, report), None
-    if isinstance(app, MPITrace):
+    if isinstance(app, MPITrace | TrainingTrace):
         require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
         return *setting.run_scripts(app._scripts(ranks, experiment.seed, lowering), report), None
     if isinstance(app, Tasks):

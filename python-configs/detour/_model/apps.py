@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from detour import _native
 from detour._base.description import Description
@@ -42,6 +42,8 @@ class App(Description, family=True):
     _is_irregular: ClassVar[bool] = False
     # Whether it replays recorded steps, each of which is unlike the others.
     _is_replayed: ClassVar[bool] = False
+    # Whether its times hold those of its messages, so that the network is to add none.
+    _holds_its_transfers: ClassVar[bool] = False
 
     def to_goal(
         self,
@@ -85,6 +87,10 @@ class App(Description, family=True):
     def _threads(self, cores: int) -> tuple[str, ...]:
         """The kind of thread on each of a node's cores."""
         return ("application",) * cores
+
+    def _on_ranks(self, ranks: int) -> Self:
+        """The same for a machine of that size, if it states its own."""
+        return self
 
     def _writes(self) -> bool:
         """Whether it needs a file system."""

@@ -234,7 +234,9 @@ class Experiment(Document):
         smaller = nodes < self.machine.nodes
         like = self.machine.nodes if stands_in else nodes
         noise = [s._within(nodes, machine.ranks, like) if smaller else s for s in self.noise]
-        return self.replace(machine=machine, noise=noise, **changes)
+        study = self.replace(machine=machine, noise=noise, **changes)
+        app = study.app._on_ranks(machine.ranks)
+        return study if app is study.app else study.replace(app=app)
 
     def _without_enclaves(self, **changes: object) -> Self:
         return self.replace(enclaves=(), scheduler=UNCOORDINATED, **changes)

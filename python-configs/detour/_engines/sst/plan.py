@@ -26,6 +26,7 @@ from detour._model.sources import Source
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
 from detour._model.trace import Trace
+from detour._model.training_trace import TrainingTrace
 from detour._readers.traces.writing import osnoise_lines
 from detour._results.result import Times
 
@@ -236,6 +237,10 @@ def write_plan(
         plan["motif"] = {"phases": "; ".join(app._phases()), "iterations": app._iterations()}
     elif isinstance(app, Goal | MPITrace):
         _add_recorded(plan, experiment, app, folder)
+    elif isinstance(app, TrainingTrace):
+        _dry_run(experiment)
+        plan["files"] = {"training_trace": "application.steps"}
+        app._packed(experiment.machine.ranks).tofile(folder / "application.steps")
     elif isinstance(app, Tasks):
         _add_tasks(plan, experiment, app, folder)
     path = folder / f"{name}.json"

@@ -1,0 +1,1 @@
+"""Traces of training jobs: a row for each operation of each worker."""
