@@ -6,6 +6,7 @@ With `once`, the plan's output folder must be new, and a second copy of the simu
 This runs in SST's own Python, so it uses the standard library alone.
 """
 
+# ruff: noqa: E402
 from __future__ import annotations
 
 import itertools
@@ -14,6 +15,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+# Where these are installed, Merlin imports them for topologies that no plan has. That would take
+# most of a small run's time. It does without them when they are missing, which None stands for.
+sys.modules.update(dict.fromkeys(("networkx", "sympy")))  # type: ignore[arg-type]
 
 import sst
 import sst.detour as detour

@@ -23,6 +23,7 @@ TOPOLOGIES = {
         {"num_groups": 4, "routers_per_group": 2, "hosts_per_router": 2, "intergroup_links": 1},
     ),
 }
+STARTUP = Path(__file__).with_name("sst_startup")
 SHORT_ANALYTICS = dt.Enclave("analytics", dt.Periodic("300ms", "9ms"))
 
 
@@ -34,9 +35,9 @@ def merlin(ranks=16, *arguments, topology=None, overhead=None, **more):
 def sst(*arguments, cwd, env=None, libraries=(), check=True):
     paths = ":".join(map(str, (installation.FOLDER, *libraries)))
     command = [installation.find().executable, f"--add-lib-path={paths}", *arguments]
-    done = subprocess.run(
-        command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, check=False
-    )
+    env = os.environ | (env or {})
+    env["PYTHONPATH"] = ":".join(filter(None, (str(STARTUP), env.get("PYTHONPATH"))))
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done
 
