@@ -23,6 +23,8 @@ $(VENV)/tools: pyproject.toml
 $(INSTALLED): $(VENV)/tools $(BUILD_INPUTS)
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation \
 	    --config-settings=build-dir=build/release --editable '.[test]'
+	@# pip leaves this out for an editable installation, and with PYTHONDONTWRITEBYTECODE so does Python.
+	$(BIN)/python -m compileall -q python-configs analysis
 	rm -f $(VENV)/installed*
 	touch $@
 

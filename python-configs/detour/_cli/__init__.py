@@ -1,6 +1,8 @@
 """The command `detour`."""
 
+import atexit
 import errno
+import gc
 import signal
 import sys
 import warnings
@@ -93,6 +95,10 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main() -> None:
+    # Looking for garbage among the libraries' objects, as they load and at the exit, would take a
+    # quarter of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     # A batch system ends a job with this signal, and it deserves the same tidy exit as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.showwarning = _show_warning
