@@ -64,6 +64,7 @@ nav:
       - Your SST configuration: how-to/your-sst-configuration.md
       - A cluster: how-to/your-cluster.md
       - Laying out a node: how-to/lay-out-a-node.md
+      - Stragglers in a training job: how-to/training-stragglers.md
   - Models:
       - The node model: models/node-model.md
       - Threads, reserved cores and memory: models/real-nodes.md
@@ -73,6 +74,7 @@ nav:
       - Real networks: models/networks.md
       - SST: models/sst.md
       - Task runtimes: models/tasks.md
+      - Training jobs: models/training.md
       - File systems: models/storage.md
       - Prediction: models/analysis.md
       - Error bars and accuracy: models/error-bars.md

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         explain as explain,
     )
     from detour.analysis._causes.perfetto import write_perfetto as write_perfetto
+    from detour.analysis._causes.stragglers import Balance as Balance, Straggler as Straggler
     from detour.analysis._evt.block_size import (
         BlockSizeTest as BlockSizeTest,
         choose_block_size as choose_block_size,

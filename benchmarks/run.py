@@ -18,6 +18,7 @@ import real_nodes
 import real_program
 import task_runtime
 import traces
+import training
 
 for benchmark in (
     *beside_peer.BENCHMARKS,
@@ -27,6 +28,7 @@ for benchmark in (
     *coverage_study.BENCHMARKS,
     *file_system.BENCHMARKS,
     *task_runtime.BENCHMARKS,
+    *training.BENCHMARKS,
     *traces.BENCHMARKS,
     *closed_loop.BENCHMARKS,
     *real_kernel.BENCHMARKS,

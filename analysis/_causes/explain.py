@@ -20,6 +20,7 @@ from detour._results.result import Result
 from detour._results.shown import ShownInNotebooks, as_text
 from detour.analysis._causes.recording import fair_timeline, rerun
 from detour.analysis._causes.stolen import on_the_cores
+from detour.analysis._causes.stragglers import Balance, Straggler, balance_of
 
 _MOST_FOR_SHAPLEY = 3
 # These causes take no core, so they have no place in the node model.
@@ -59,12 +60,19 @@ class Explanation(ShownInNotebooks):
         causes: The noise sources, the enclaves, space sharing, latency noise and other jobs' I/O,
             in that order.
         ranks: The ranks that the means were taken over.
+        balance: For a training job: how its work is spread over its stages and workers.
     """
 
     causes: tuple[Cause, ...]
     runtime: float
     baseline: float
     ranks: tuple[int, ...] = dataclasses.field(repr=False)
+    balance: Balance | None = None
+
+    @property
+    def stragglers(self) -> tuple[Straggler, ...]:
+        """The stages and workers of a training job that are at fault, the costliest first."""
+        return self.balance.stragglers if self.balance else ()
 
     def _table(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         columns = ("stolen", "absorbed", "delayed", "reached")
@@ -74,7 +82,11 @@ class Explanation(ShownInNotebooks):
         return ("cause", *columns), rows
 
     def __str__(self) -> str:
-        return as_text(*self._table())
+        table = as_text(*self._table())
+        if self.balance is None:
+            return table
+        said = "\n".join(self.balance._sentences())
+        return f"{said}\n\n{table}" if self.causes else said
 
 
 def require_result(result: object) -> None:
@@ -132,7 +144,8 @@ def explain(result: Result, workers: int | None = None) -> Explanation:
     """Finds how much time each cause stole, where it fell, and how much reached the finish.
 
     This runs the experiment again with some of its causes switched off, and once more to record
-    64 ranks if the result has no timeline, or one that does not stand for all causes.
+    64 ranks if the result has no timeline, or one that does not stand for all causes. Of a
+    training job it also names the stages and workers at fault.
 
     Args:
         workers: The most threads for those runs; left out, all cores.
@@ -210,5 +223,9 @@ def _explain(result: Result, workers: int | None, report: Report, notes: list[st
     )
     baseline = runtime(frozenset()) / 1e12
     return Explanation(
-        causes=causes, runtime=result.runtime, baseline=baseline, ranks=tuple(timeline.ranks)
+        causes=causes,
+        runtime=result.runtime,
+        baseline=baseline,
+        ranks=tuple(timeline.ranks),
+        balance=balance_of(experiment, workers),
     )

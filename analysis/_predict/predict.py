@@ -10,6 +10,7 @@ from detour._base.progress import progress_bar
 from detour._base.units import parse_time
 from detour._engines.run import warn
 from detour._model.experiment import Experiment
+from detour._model.training_trace import TrainingTrace
 from detour._results.result import Result
 from detour.analysis._evt.measured import Intervals
 from detour.analysis._evt.samples import counted, one_of
@@ -38,6 +39,11 @@ def _study(seen: Observed, field: str) -> Experiment:
 
 
 def _require_room(study: Experiment | None, ranks: int) -> None:
+    if study is not None and isinstance(study.app, TrainingTrace) and ranks != study.app.ranks:
+        raise DetourError(
+            f"ranks: a TrainingTrace has its {study.app.ranks:,} workers and no others. For a job "
+            "of another size, describe it as a Training."
+        )
     if study is None or study.storage is None:
         return
     if problem := study.storage._crowding(-(-ranks // study.machine.ranks_per_node)):

@@ -156,7 +156,11 @@ def fit_table(fit: "GEV", *, seconds: bool = False) -> Table:
 
 def cause_blocks(found: "Explanation") -> list[Block]:
     header, rows = found._table()
+    faults: list[Block] = [Text(" ".join(found.balance._sentences()))] if found.balance else []
+    if faults and not found.causes:
+        return faults
     return [
+        *faults,
         Table([name.capitalize() for name in header], rows),
         Text(
             f"Stolen is the time for which a cause held a rank's core, as a mean over "

@@ -21,9 +21,9 @@ bool is_first(Arguments& arguments, const std::string& key, const std::string& f
     return given == first;
 }
 
-class Step {
+class TrainingStep {
   public:
-    Step(Rank ranks, Arguments job, const Lowering& lowering)
+    TrainingStep(Rank ranks, Arguments job, const Lowering& lowering)
         : lowering_(&lowering),
           ranks_(ranks),
           stages_(job.integer("pipeline", 1)),
@@ -161,7 +161,7 @@ class Step {
 
 std::vector<Phase> training_phases(Rank ranks, const std::vector<std::string>& lines,
                                    const Lowering& lowering) {
-    Step step(ranks, Arguments(lines.front()), lowering);
+    TrainingStep step(ranks, Arguments(lines.front()), lowering);
     for (const std::string& line : std::span(lines).subspan(1)) step.add_time(Arguments(line));
     return std::move(step).phases();
 }

@@ -10,6 +10,7 @@ import tomllib
 
 import pytest
 from support.benchmark_files import IMB, NETGAUGE, OSU, TABLE
+from support.training_jobs import HEADER, trace_rows
 
 import detour as dt
 from detour import analysis, storage, tasks
@@ -69,6 +70,7 @@ LOGGP = """1 10 4.9 10.3 50.3 2.45 0.125 0.75 -nan -nan -nan
 2049 10 8.8 16.0 89.5 2.45 0.08 1.11 0.58 0.0001 0.02
 """
 LATENCY = "1 19.25\n1 16.5\n1 93.75\n"
+TRAINING = "\n".join([HEADER, *trace_rows(steps=1), ""])
 LIBALLPROF = """MPI_Init:-:1:2:1.5
 MPI_Bcast:3.5:5648928:12:13,1,1:0:5641280,0,1:4.0
 MPI_Finalize:13.0:-
@@ -124,6 +126,7 @@ READERS = {
     "intervals.csv": (INTERVALS, lambda path: analysis.read_intervals(path).per_rank.tolist()),
     "jobs.csv": (JOBS, storage.read_jobs),
     "tasks.csv": (TASKS, graph_of_table),
+    "training.csv": (TRAINING, lambda path: dt.TrainingTrace(path)._packed(4).tolist()),
     "osu.out": (OSU, benchmarks),
     "imb.out": (IMB, benchmarks),
     "netgauge.out": (NETGAUGE, benchmarks),

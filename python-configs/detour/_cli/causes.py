@@ -25,13 +25,18 @@ def _loaded(path: Path) -> "dt.Result":
 
 @working("Running")
 def explain(result: Stored, workers: Workers = None, as_json: AsJson = False) -> None:
-    """Split a slowdown among the noise sources, the enclaves and the scheduler."""
+    """Split a slowdown among the noise sources, the enclaves and the scheduler.
+
+    Of a training job, it also names the stages and workers at fault.
+    """
     loaded = _loaded(result)
     found = dt.analysis.explain(loaded, workers)
     if as_json:
         print_json(dataclasses.asdict(found))
         return
     print(found)
+    if found.balance and not found.causes:
+        return
     print(
         f"\nStolen, absorbed and delayed are means over {len(found.ranks):,} of "
         f"{len(loaded.finish_times):,} ranks.\nReached is the part of the runtime, "

@@ -131,7 +131,7 @@ class Training(Motif):
             return 2 * (members - 1 if self.algorithm == "ring" else math.log2(members))
 
         passes = 2 * self.microbatches * (1 + self.layers * (1 + rounds(self.tensor)))
-        return self.iterations * (passes + rounds(self.data or 64)) / 2
+        return self.iterations * (passes + rounds(self.data or 64)) / 4
 
     def _on_ranks(self, ranks: int) -> Self:
         replicas, spare = divmod(ranks, self.pipeline * self.tensor)

@@ -121,7 +121,7 @@ class _Operations:
 
     def require_distinct(self) -> None:
         rows = self.rows
-        apart = np.where(self.is_transfer, 0, rows.start)
+        apart = np.where(self.are(*_TRANSFERS, *_PASSES), 0, rows.start)
         same = _grouped(self.step, self.worker, rows.kind, rows.number, apart)
         if (turns := _turns(same, rows.start)).any():
             row = int(np.argmax(turns > 0))
@@ -221,13 +221,15 @@ def read_job(path: Path) -> Job:
     )
     # Workers' clocks differ a little, so an operation can seem to end before it can begin.
     own = (_largest(ops.end, call) - _largest(all_there, call)).clip(0)
-    heads = np.unique(call, return_index=True)[1]
+    # Within a call the rows go by their type, so that the order of the file changes nothing.
+    in_order = np.lexsort((rows.number, rows.kind, call))
+    heads = in_order[_changes(call[in_order])]
     lasts = heads[np.append(_changes(ops.worker[heads], ops.step[heads])[1:], True)]
 
     # Both ends of a transfer announce themselves, each under a number of its own.
     sends = ops.are("forward-send", "backward-send")
     number = 2 * _grouped(rows.number, ops.are("forward-send", "forward-recv").astype(np.int64))
-    moved, joined, nothing = np.flatnonzero(ops.is_transfer), np.flatnonzero(size > 1), 0 * call
+    moved, joined, nothing = in_order[ops.is_transfer[in_order]], np.flatnonzero(size > 1), 0 * call
     parts = [
         (_ANNOUNCE, moved, number + sends, peer),
         (_AWAIT, moved, number + ~sends, peer),
