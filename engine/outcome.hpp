@@ -14,15 +14,27 @@ struct Setting {
     Network network;
     const NodeModel* model = nullptr;
     std::vector<Rank> recorded;         ///< The ranks to keep a timeline of.
+    Lags* lags = nullptr;               ///< Those of all ranks, if they are wanted.
     FileSystem* file_system = nullptr;  ///< The application is its first job.
     Picoseconds file_system_latency = 0;
+};
 
-    /// When the ranks go on after an output that the last of them was `ready` for.
-    [[nodiscard]] Picoseconds write(Picoseconds ready, Bytes size, Rank ranks) const {
-        require(file_system != nullptr, "app: it has an output, but no file system. Give one.");
-        const Picoseconds asked = within_limit(later(ready, file_system_latency));
-        const double bytes = static_cast<double>(size) * static_cast<double>(ranks);
-        return within_limit(later(file_system->transfer(0, asked, bytes), file_system_latency));
+/// The application's outputs. One is under way at a time.
+struct Writing {
+    Picoseconds ready = 0;  ///< When the last rank came to the latest.
+    Picoseconds ends = 0;   ///< When the ranks hear that the file system has taken it.
+
+    /// Once all ranks are `ready` for the next.
+    void write(const Setting& setting, Bytes size, Rank ranks, bool asynchronous) {
+        require(setting.file_system != nullptr,
+                "app: it has an output, but no file system. Give one.");
+        const Picoseconds latency = setting.file_system_latency;
+        const Picoseconds begins = std::max(ready, ends);
+        const IoRequest request{.time = within_limit(later(begins, latency)),
+                                .bytes = static_cast<double>(size) * static_cast<double>(ranks),
+                                .waited = begins - ready,
+                                .asynchronous = asynchronous};
+        ends = within_limit(later(setting.file_system->transfer(0, request), latency));
     }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "network/message_cost.hpp"
 #include "node/cores.hpp"
@@ -51,10 +52,16 @@ struct Endpoint {
     }
 };
 
-/// The `work` of an endpoint on a rank's own core.
-inline auto on_core(Cores& cores, Rank rank) {
-    return [&cores, rank](Picoseconds start, Picoseconds amount, Activity activity) {
-        return cores.finish(rank, start, amount, activity);
+/// The `work` of an endpoint for one message, on a rank's own core. In a timeline, its first piece
+/// has the parcel that `describe()` gives.
+template <class Describe>
+auto on_core(Cores& cores, Rank rank, Describe describe) {
+    return [&cores, rank, describe, notes = cores.records()](Picoseconds start, Picoseconds amount,
+                                                             Activity activity) mutable {
+        const Picoseconds end = cores.finish(rank, start, amount, activity);
+        if (std::exchange(notes, false)) [[unlikely]]
+            cores.note(rank, activity, end, amount, describe());
+        return end;
     };
 }
 

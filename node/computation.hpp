@@ -65,9 +65,12 @@ Picoseconds compute_on_threads(Cores& cores, Rank rank, Picoseconds start, Picos
 /// When a computation ends, if no enclave's work is released by hand meanwhile.
 inline Picoseconds compute(Cores& cores, Rank rank, Picoseconds start, Picoseconds work,
                            const Parallel& how = in_one_piece) {
-    if (cores.model().layout().threads == 1 && how.memory == 0)
-        return cores.finish(rank, start, work);
-    return compute_on_threads(cores, rank, start, work, how);
+    const Picoseconds end = cores.model().layout().threads == 1 && how.memory == 0
+                                ? cores.finish(rank, start, work)
+                                : compute_on_threads(cores, rank, start, work, how);
+    if (Lags* lags = cores.lags()) [[unlikely]]
+        lags->computed(rank, end - start);
+    return end;
 }
 
 }  // namespace detour

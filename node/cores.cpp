@@ -31,7 +31,19 @@ Picoseconds Cores::finish_slowly(Rank rank, Picoseconds start, Picoseconds work,
     if (work == 0) return start;
     const Picoseconds end = finish_with_detours(rank, start, work);
     if (!records_.empty()) record({rank, activity, start, end, work});
+    if (lags_ != nullptr) lags_->held_up(rank, activity, end - start - work);
     return end;
+}
+
+void Cores::keep(Lags* lags) {
+    lags_ = lags;
+    for (const std::unique_ptr<Cores>& other : others_) other->keep(lags);
+}
+
+void Cores::note(Rank rank, Activity activity, Picoseconds end, Picoseconds work, Parcel parcel) {
+    if (work == 0) return record({rank, activity, end, end, 0, parcel});
+    const auto record = records_.find(rank);
+    if (record != records_.end()) record->second.spans.back().parcel = parcel;
 }
 
 void Cores::record(const Span& span) {
@@ -128,7 +140,7 @@ Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
 void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
                        std::span<Picoseconds> times, Picoseconds work, Activity activity) {
     const Cycle* cycle = model_->sole_cycle();
-    if (cycle == nullptr || work == 0 || !records_.empty()) {
+    if (cycle == nullptr || work == 0 || !records_.empty() || lags_ != nullptr) {
         for (std::size_t i = 0; i < lanes.size(); ++i) {
             times[i] = finish_slowly(first + lanes[i], times[i], work, activity);
         }
@@ -189,6 +201,7 @@ void Cores::end(Rank rank, Picoseconds start, Picoseconds time, Picoseconds used
         state_of(rank) = core->free_until();
     }
     if (used > 0 && !records_.empty()) record({rank, Activity::compute, start, time, used});
+    if (lags_ != nullptr) lags_->held_up(rank, Activity::compute, time - start - used);
 }
 
 Memory::Neighbours& Cores::neighbours(Rank rank) {

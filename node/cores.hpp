@@ -4,20 +4,10 @@
 #include <memory>
 #include <vector>
 
+#include "node/activity.hpp"
 #include "node/node_model.hpp"
 
 namespace detour {
-
-enum class Activity : std::uint8_t { compute, send, receive };
-
-/// One piece of CPU work in a timeline.
-struct Span {
-    Rank rank;
-    Activity activity;
-    Picoseconds start;
-    Picoseconds end;
-    Picoseconds work;
-};
 
 /// The cores of consecutive ranks' first threads during a run, or of another `thread`. With a
 /// precomputed timeline a core's whole state is one number: the moment up to which it is known to
@@ -88,6 +78,23 @@ class Cores {
     /// otherwise a replay gives them.
     [[nodiscard]] std::vector<EnclaveFigures> enclave_figures() const;
 
+    /// From now on it adds to these, unless they are null.
+    void keep(Lags* lags);
+    [[nodiscard]] Lags* lags() const { return lags_; }
+
+    [[nodiscard]] bool records() const { return !records_.empty(); }
+
+    /// Visits the recorded ranks from `begin` up to `end`.
+    template <class Visit>
+    void for_each_recorded(Rank begin, Rank end, const Visit& visit) const {
+        for (auto at = records_.lower_bound(begin); at != records_.end() && at->first < end; ++at)
+            visit(at->first);
+    }
+
+    /// The `work` that a rank has just done, up to `end`, was for this message. One that took no
+    /// work gets an empty piece.
+    void note(Rank rank, Activity activity, Picoseconds end, Picoseconds work, Parcel parcel);
+
     /// By rank and time.
     std::vector<Span> take_timeline();
 
@@ -118,6 +125,7 @@ class Cores {
     std::vector<Picoseconds> free_until_;
     std::vector<std::unique_ptr<SteppedCore>> stepped_;
     std::map<Rank, Record> records_;
+    Lags* lags_ = nullptr;
     std::vector<std::unique_ptr<Cores>> others_;
     std::vector<std::unique_ptr<Memory::Neighbours>> neighbours_;
 };

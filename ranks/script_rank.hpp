@@ -14,6 +14,7 @@ struct Mail {
     std::int32_t request = -1;  ///< The sender's, if that waits for the receiver.
     std::int64_t line = 0;
     const MessageCost* cost = nullptr;  ///< The embedded engine keeps it for the whole run.
+    std::int64_t label = 0;             ///< Tells it from its sender's others, in a timeline.
 };
 
 /// Runs one rank's script on either engine. It keeps the requests and matches the messages, and
@@ -59,7 +60,7 @@ class ScriptRank {
             case Op::leave_collective:
                 return engine.leave_collective();
             case Op::output:
-                return engine.output(op->amount);
+                return engine.output(op->amount, op->mode == Op::Mode::buffered);
             case Op::background:
                 request(op->request) = {.in_background = true, .ready = false};
                 return engine.start(*op);

@@ -184,13 +184,30 @@ Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picosecon
                                  Activity activity) {
     Picoseconds& total = tally_.work[static_cast<std::size_t>(core)];
     total = later(total, work);
-    return cores_->finish(rank_of(core), start, work, activity);
+    const Picoseconds end = cores_->finish(rank_of(core), start, work, activity);
+    if (Lags* lags = cores_->lags(); lags != nullptr && activity == Activity::compute)
+        lags->computed(rank_of(core), end - start);
+    return end;
 }
 
 Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activity activity) {
     const Threads& threads = program_->threads;
     if (threads.communication == 0) return within_limit(later(start, work));
     return work_on(threads.application + threads.utility, start, work, activity);
+}
+
+auto TaskRuntime::handling(std::int64_t other, TaskId task, Bytes size) {
+    return [=, this, notes = recorded_](Picoseconds start, Picoseconds work,
+                                        Activity activity) mutable {
+        const Picoseconds end = communicate(start, work, activity);
+        const Threads& threads = program_->threads;
+        if (std::exchange(notes, false) && threads.communication > 0) {
+            const std::int32_t core = threads.application + threads.utility;
+            cores_->note(rank_of(core), activity, end, work,
+                         {.peer = (other * threads.cores()) + core, .size = size, .label = task});
+        }
+        return end;
+    };
 }
 
 void TaskRuntime::run(TaskId task, std::int32_t lane) {
@@ -254,15 +271,15 @@ void TaskRuntime::send(const TaskEdge& edge, std::int64_t step) {
     const TaskId task = (step * std::ssize(program_->tasks_of(peer))) + edge.task;
     if (peer == node_) return take_input(task, now_);
     Endpoint sender{communication_free_, send_port_};
-    const Picoseconds leaves = sender.send(now_, engine_->cost(edge.size),
-                                           std::bind_front(&TaskRuntime::communicate, this));
+    const Picoseconds leaves =
+        sender.send(now_, engine_->cost(edge.size), handling(peer, task, edge.size));
     engine_->send(node_, leaves, {peer, task, edge.size});
 }
 
 void TaskRuntime::receive(TaskId task, Bytes size) {
+    const std::int64_t from = recorded_ ? senders_.extract({now_, task, size}).mapped() : nobody;
     Endpoint receiver{communication_free_, receive_port_};
-    take_input(task, receiver.receive(now_, engine_->cost(size),
-                                      std::bind_front(&TaskRuntime::communicate, this)));
+    take_input(task, receiver.receive(now_, engine_->cost(size), handling(from, task, size)));
 }
 
 }  // namespace detour

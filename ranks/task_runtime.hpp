@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <queue>
 #include <span>
 #include <tuple>
@@ -62,8 +63,9 @@ class TaskRuntime {
     /// Plays all that happens at `next_event()`.
     void advance();
 
-    /// A letter arrives at `time`, which is not before the last `advance`.
-    void deliver(Picoseconds time, const Letter& letter) {
+    /// A letter from a node arrives at `time`, which is not before the last `advance`.
+    void deliver(std::int64_t from, Picoseconds time, const Letter& letter) {
+        if (recorded_) senders_.emplace(Arrival{time, letter.task, letter.size}, from);
         arrivals_.emplace(time, letter.task, letter.size);
         next_event_ = std::min(next_event_, time);
     }
@@ -154,6 +156,9 @@ class TaskRuntime {
                         Activity activity = Activity::compute);
     Picoseconds communicate(Picoseconds start, Picoseconds work, Activity activity);
 
+    /// The `work` of an endpoint for a letter to or from the node `other`.
+    auto handling(std::int64_t other, TaskId task, Bytes size);
+
     Picoseconds next_event_ = 0;
     Heap<Arrival> arrivals_;
     Heap<Event> events_;
@@ -180,6 +185,7 @@ class TaskRuntime {
     Picoseconds receive_port_ = 0;
     std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
     TaskTally tally_;
+    std::multimap<Arrival, std::int64_t> senders_;  ///< Only if it is recorded.
 };
 
 /// Why the runtimes of all nodes, with nothing left to happen, are not all done.

@@ -61,10 +61,21 @@ void FileSystem::start_instance(std::size_t job, Seconds time) {
     requests_.emplace(time + state.computing, static_cast<std::uint32_t>(job));
 }
 
-void FileSystem::request(std::size_t job, Seconds time, double bytes) {
+void FileSystem::request(std::size_t job, const IoRequest& request) {
     State& state = states_[job];
+    const Seconds time = static_cast<double>(request.time) / second;
     state.computing = std::max(time - state.history.last_end, 0.0);
-    state.volume = bytes;
+    state.hidden = 0;
+    if (state.asynchronous) {
+        // With the file system to itself, the job would have waited less by the transfer's delay.
+        const Seconds waited = static_cast<double>(request.waited) / second;
+        const Seconds delay = state.history.last_end - state.asked - time_alone(job);
+        state.computing = std::max(time - state.asked - waited, 0.0);
+        state.hidden = time_alone(job) - std::max(waited - delay, 0.0);
+    }
+    state.asked = time;
+    state.asynchronous = request.asynchronous;
+    state.volume = request.bytes;
     state.waits = true;
     requests_.emplace(std::max(time, now_), static_cast<std::uint32_t>(job));
 }
@@ -130,7 +141,7 @@ void FileSystem::end_transfer(Transfer& transfer) {
     state.moved += state.volume;
     transfer.left = 0;
     state.history.work += state.computing;
-    state.history.ideal += state.computing + (state.volume / transfer.cap);
+    state.history.ideal += state.computing + (state.volume / transfer.cap) - state.hidden;
     state.history.last_end = now_;
     state.waits = false;
     report_.drained = now_;
@@ -220,13 +231,13 @@ void FileSystem::record_buffer() {
     }
 }
 
-Picoseconds FileSystem::transfer(std::size_t job, Picoseconds time, double bytes) {
-    request(job, static_cast<double>(time) / second, bytes);
+Picoseconds FileSystem::transfer(std::size_t job, const IoRequest& request) {
+    this->request(job, request);
     while (waits(job)) {
         stop_if_asked();
         step();
     }
-    return within_limit(std::max(round_time(now_ * second), time));
+    return within_limit(std::max(round_time(now_ * second), request.time));
 }
 
 IoReport FileSystem::finish() {
@@ -234,7 +245,12 @@ IoReport FileSystem::finish() {
         stop_if_asked();
         step();
     }
-    for (const State& state : states_) {
+    for (std::size_t index = 0; index < states_.size(); ++index) {
+        const State& state = states_[index];
+        if (state.asynchronous) {
+            report_.overlapping.insert(report_.overlapping.end(), {static_cast<double>(index),
+                                                                   state.asked, time_alone(index)});
+        }
         const IoHistory& job = state.history;
         report_.jobs.insert(report_.jobs.end(), {job.nodes, job.release, job.last_end, job.work,
                                                  job.ideal, state.moved});

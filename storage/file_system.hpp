@@ -13,8 +13,19 @@ struct IoReport {
     std::vector<double> jobs;    ///< Nodes, release, finish, work, ideal time and bytes moved.
     std::vector<double> grants;  ///< Job, start, end and bandwidth.
     std::vector<double> buffer;  ///< Time and the bytes in the burst buffer.
+    /// For each job whose last transfer was asynchronous: the job, when it asked, and how long the
+    /// transfer would have taken alone.
+    std::vector<double> overlapping;
     Seconds recorded_until = 0;
     Seconds drained = 0;
+};
+
+/// What a simulated job asks for.
+struct IoRequest {
+    Picoseconds time = 0;
+    double bytes = 0;
+    Picoseconds waited = 0;     ///< For the end of its last transfer, after it was ready for this.
+    bool asynchronous = false;  ///< Whether it computes on meanwhile.
 };
 
 /// Jobs that share a bandwidth under an online policy. The bandwidth is dealt out anew whenever a
@@ -26,7 +37,7 @@ class FileSystem {
                std::size_t most_grants);
 
     /// A job without instances has computed since its last transfer, and now wants another.
-    void request(std::size_t job, Seconds time, double bytes);
+    void request(std::size_t job, const IoRequest& request);
 
     /// Whether that transfer has yet to end.
     [[nodiscard]] bool waits(std::size_t job) const { return states_[job].waits; }
@@ -36,7 +47,7 @@ class FileSystem {
     void step();
 
     /// `request`, and all the steps to the transfer's end. For the only job that asks.
-    Picoseconds transfer(std::size_t job, Picoseconds time, double bytes);
+    Picoseconds transfer(std::size_t job, const IoRequest& request);
 
     /// Plays the other jobs to their ends.
     IoReport finish();
@@ -47,6 +58,9 @@ class FileSystem {
         std::int64_t done = 0;
         Seconds computing = 0;  ///< The current instance's work and volume.
         double volume = 0;
+        Seconds hidden = 0;  ///< How much of the last transfer that work would cover, if alone.
+        Seconds asked = 0;
+        bool asynchronous = false;
         double moved = 0;
         bool waits = false;
     };
@@ -63,6 +77,9 @@ class FileSystem {
 
     using Request = std::pair<Seconds, std::uint32_t>;
 
+    [[nodiscard]] Seconds time_alone(std::size_t job) const {
+        return states_[job].volume / platform_.cap(jobs_[job].nodes);
+    }
     void start_instance(std::size_t job, Seconds time);
     void advance(Seconds time);
     void end_transfer(Transfer& transfer);

@@ -11,17 +11,29 @@ from detour._base.progress import Report, each_of, progress_bar
 from detour._results import task_view
 from detour._results.detours import Detours, cause_names
 from detour._results.result import Result, Timeline
+from detour._results.timeline import SEND
 from detour.analysis._causes.explain import require_result
-from detour.analysis._causes.stolen import work_of
 
 _ACTIVITIES = ("compute", "send", "receive")
 
 
+def _nanoseconds(time: int) -> int:
+    """What Perfetto counts in. Rounding both ends alike keeps neighbours from overlapping."""
+    return (time + 500) // 1000
+
+
 def _slice(name: str, process: int, thread: int, start: int, end: int, more: str = "") -> str:
-    # Perfetto counts nanoseconds. Rounding both ends alike keeps neighbours from overlapping.
-    first, last = (start + 500) // 1000, (end + 500) // 1000
+    first, last = _nanoseconds(start), _nanoseconds(end)
     times = f'"ts":{first / 1000:.3f},"dur":{(last - first) / 1000:.3f}'
     return f'{{"ph":"X","name":{name},"pid":{process},"tid":{thread},{times}{more}}}'
+
+
+def _flow(message: int, sends: bool, process: int, thread: int, start: int, end: int) -> str:
+    """One end of an arrow. It takes the slice that holds its moment, so that is in the middle."""
+    middle = (_nanoseconds(start) + _nanoseconds(end)) // 2
+    phase = '"ph":"s"' if sends else '"ph":"f","bp":"e"'
+    place = f'"pid":{process},"tid":{thread},"ts":{middle / 1000:.3f}'
+    return f'{{{phase},"name":"message","cat":"message","id":{message},{place}}}'
 
 
 def _metadata(kind: str, process: int, thread: int, **arguments: object) -> str:
@@ -32,9 +44,17 @@ def _work(
     timeline: Timeline, rank: int, activities: Sequence[str], process: int, thread: int
 ) -> Iterator[str]:
     names = [json.dumps(name) for name in activities]
-    for activity, start, end, work in work_of(timeline, rank).tolist():
-        more = f',"args":{{"work_ps":{work},"held_up_ps":{end - start - work}}}'
-        yield _slice(names[activity], process, thread, start, end, more)
+    own = timeline._rows_of(rank)
+    columns = (timeline.rows, timeline.peers, timeline.sizes, timeline.partners)
+    pieces = zip(*(column[own].tolist() for column in columns), strict=True)
+    for row, ((_, activity, start, end, work), peer, size, partner) in enumerate(pieces, own.start):
+        told = f'"work_ps":{work},"held_up_ps":{end - start - work}'
+        told += f',"peer":{peer}' if peer >= 0 else ""
+        told += f',"bytes":{size}' if peer >= 0 or size else ""
+        yield _slice(names[activity], process, thread, start, end, f',"args":{{{told}}}')
+        if partner >= 0:
+            sends = activity == SEND
+            yield _flow(1 + (row if sends else partner), sends, process, thread, start, end)
 
 
 def _detours(result: Result, model: Detours, rank: int, process: int, thread: int) -> Iterator[str]:
@@ -87,6 +107,8 @@ def _rank_events(result: Result, timeline: Timeline, report: Report) -> Iterator
 
 def write_perfetto(result: Result, path: str | os.PathLike[str], *, force: bool = False) -> None:
     """Writes a track of work and a track of detours for each rank in the result's timeline.
+
+    An arrow leads from each send to its receive, if both ranks were recorded.
 
     Args:
         force: Whether to replace a file that is no earlier timeline.

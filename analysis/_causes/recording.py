@@ -15,7 +15,9 @@ from detour._results.result import Result, Timeline
 _SAMPLE = 64
 
 
-def rerun(experiment: Experiment, workers: int | None, timeline: Sequence[int] = ()) -> Result:
+def rerun(
+    experiment: Experiment, workers: int | None, timeline: int | Sequence[int] = ()
+) -> Result:
     # The first run gave whatever warnings concern the user's own experiment.
     return run_silently(experiment, workers, baseline=False, timeline=timeline)
 
@@ -41,7 +43,9 @@ def _missing_kinds(result: Result, ranks: Sequence[int]) -> list[int]:
 
 
 def _is_slanted(result: Result, timeline: Timeline) -> bool:
-    """Whether it misses a cause's cores, or was spread evenly over cores or nodes that differ."""
+    """Whether it favours slow ranks, misses a cause's cores, or is spread over unlike ones."""
+    if timeline.culprits:
+        return True
     study, ranks, count = result.experiment, list(timeline.ranks), len(result.finish_times)
     loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
     firsts = {cores[0] for cores in study.machine.rank_cores}
@@ -54,8 +58,18 @@ def _is_slanted(result: Result, timeline: Timeline) -> bool:
     return differ and len(ranks) < count and ranks == recorded_ranks(len(ranks), count, block)
 
 
-def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
-    """The same run again, recorded on that many ranks."""
+def with_timeline(result: Result, ranks: int | Sequence[int], workers: int | None) -> Result:
+    """The same run again, recorded on these ranks, or on so many that held the others up."""
+    again = rerun(result.experiment, workers, ranks)
+    if not np.array_equal(again._measured.finish_times, result._measured.finish_times):
+        raise DetourError(
+            "result: its experiment now gives other times, so its files or the simulator have "
+            "changed since. Run the experiment again, and use that result."
+        )
+    return again
+
+
+def _fair_sample(result: Result, ranks: int) -> list[int]:
     study, finish = result.experiment, result._measured.finish_times
     # Evenly spread ranks are often the same core of their nodes, which stands for no other.
     loads: list[Source | Enclave] = [*study.noise, *study.enclaves]
@@ -64,19 +78,13 @@ def with_timeline(result: Result, ranks: int, workers: int | None) -> Result:
     recorded = recorded_ranks(ranks, len(finish), block)
     if len(finish) == study.machine.ranks:
         recorded = _among_all_kinds(study, recorded)
-    again = rerun(study, workers, sorted(recorded + _missing_kinds(result, recorded)))
-    if not np.array_equal(again._measured.finish_times, finish):
-        raise DetourError(
-            "result: its experiment now gives other times, so its files or the simulator have "
-            "changed since. Run the experiment again, and use that result."
-        )
-    return again
+    return sorted(recorded + _missing_kinds(result, recorded))
 
 
 def fair_timeline(result: Result, workers: int | None) -> Timeline:
     """A timeline whose means stand for all ranks: the result's own, if it is such a one."""
     timeline = result.timeline
     if timeline is None or _is_slanted(result, timeline):
-        timeline = with_timeline(result, _SAMPLE, workers).timeline
+        timeline = with_timeline(result, _fair_sample(result, _SAMPLE), workers).timeline
         assert timeline is not None
     return timeline

@@ -6,14 +6,12 @@ from detour._model.enclaves import Enclave
 from detour._model.sources import Source
 from detour._results.detours import Detours, covered, slow_kinds
 from detour._results.result import Result, Seconds, Timeline, Times
-
-_COMPUTE = 0
+from detour._results.timeline import COMPUTE
 
 
 def work_of(timeline: Timeline, rank: int) -> Times:
     """The rank's rows of activity, start, end and work."""
-    first, last = np.searchsorted(timeline.rows[:, 0], [rank, rank + 1])
-    return timeline.rows[first:last, 1:]
+    return timeline.rows[timeline._rows_of(rank), 1:]
 
 
 def _held(detours: Times, work: Times, causes: int) -> Seconds:
@@ -72,7 +70,7 @@ def on_the_cores(result: Result, timeline: Timeline, causes: int) -> tuple[Secon
         elif rest != 0:
             agrees = False
         if apart:
-            compute = work[work[:, 0] == _COMPUTE]
+            compute = work[work[:, 0] == COMPUTE]
             ran = (compute[:, 2] - compute[:, 1]).sum() - _held(detours, compute, causes).sum()
             stretch = ran * apart.cores / apart.of
             stolen[-1] += weight * stretch

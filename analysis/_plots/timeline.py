@@ -1,7 +1,7 @@
 """What some ranks did over a stretch of a run, and who took their cores."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from matplotlib.colors import to_rgb
 
 from detour._base.errors import DetourError, argument
 from detour._base.units import parse_time, picoseconds, readable_time
+from detour._results.culprits import beyond_usual, filled_up, lags_within, worst
 from detour._results.detours import Detours, cause_names, covered
-from detour._results.result import Result, Times
+from detour._results.result import Result, Timeline, Times
 from detour.analysis._causes.explain import require_result
 from detour.analysis._causes.stolen import work_of
 from detour.analysis._evt.samples import Floats
@@ -32,25 +33,37 @@ _CAUSE_COLOURS = ("#d55e00", "#009e73", "#8e44ad", "#e69f00", "#cc79a7", "#6b422
 _WORK_LANE, _DETOUR_LANE = (-0.4, 0.45), (0.07, 0.3)
 
 
-def _evenly(items: Sequence[int], most: int) -> list[int]:
-    count = min(len(items), most)
-    return [items[i * len(items) // count] for i in range(count)]
-
-
-def _whole_nodes(recorded: tuple[int, ...], cores: int) -> list[int]:
-    chosen = _evenly(sorted({rank // cores for rank in recorded}), max(_CORES // cores, 1))
-    # The runtime's own threads are a node's last.
-    return [rank for rank in recorded if rank // cores in chosen][-_MOST_RANKS:]
-
-
-def shown_ranks(result: Result, ranks: Iterable[int] | None = None) -> list[int]:
+def _timeline_of(result: Result) -> Timeline:
     if result.timeline is None or not result.timeline.ranks:
         raise DetourError("result: it has no timeline. Record one with run(study, timeline=8).")
-    recorded = result.timeline.ranks
+    return result.timeline
+
+
+def _slowest(timeline: Timeline, count: int, block: int, window: tuple[int, int]) -> list[int]:
+    """Of more blocks of ranks than that, those that held the others up in the window."""
+    blocks = range(len(timeline.ranks) // block)
+    if len(blocks) <= count:
+        return list(timeline.ranks)
+    if timeline.culprits:
+        places = np.searchsorted(timeline.ranks, timeline.culprits[::block][:count])
+        chosen = (places // block).tolist()
+    else:
+        chosen = worst(beyond_usual(lags_within(timeline, *window), block), count, block)
+    shown = filled_up(chosen, blocks, count)
+    return [rank for first in shown for rank in timeline.ranks[first * block : (first + 1) * block]]
+
+
+def shown_ranks(
+    result: Result, ranks: Iterable[int] | None = None, window: tuple[int, int] | None = None
+) -> list[int]:
+    timeline = _timeline_of(result)
+    recorded, window = timeline.ranks, window or _window(result, None, None)
     if ranks is None and result.tasks is not None:
-        return _whole_nodes(recorded, len(result.tasks.threads))
+        cores = len(result.tasks.threads)
+        # The runtime's own threads are a node's last.
+        return _slowest(timeline, max(_CORES // cores, 1), cores, window)[-_MOST_RANKS:]
     if ranks is None:
-        return _evenly(recorded, _RANKS)
+        return _slowest(timeline, _RANKS, 1, window)
     asked = list(itertools.islice(ranks, _MOST_RANKS + 1)) if isinstance(ranks, Iterable) else []
     if not 0 < len(asked) <= _MOST_RANKS:
         raise DetourError(f"ranks: {ranks!r:.60} does not fit. Give a list of 1 to {_MOST_RANKS}.")
@@ -66,12 +79,23 @@ def _moment(value: float | str, name: str) -> int:
     return picoseconds(argument(name, parse_time, value))
 
 
+def _focus(timeline: Timeline, intervals: Times) -> int:
+    """The longest iteration. Of many long ones, the timeline may have the culprits of only some."""
+    _, _, start, end, work = timeline.rows[np.isin(timeline.rows[:, 0], timeline.culprits)].T
+    held = np.zeros_like(intervals)
+    np.maximum.at(held, np.searchsorted(intervals.cumsum()[:-1], end), end - start - work)
+    shown = held >= np.ptp(intervals) / 2
+    return int((intervals * shown if shown.any() else intervals).argmax())
+
+
 def _window(result: Result, start: float | str | None, end: float | str | None) -> tuple[int, int]:
     finish = max(int(result._measured.finish_times.max()), 1)
     intervals = result._measured.intervals
     count = _ITERATIONS if result.tasks is None else _STEPS
     if start is None and end is None and len(intervals) > 2 * count:
-        first = np.clip(intervals.argmax() - count // 2, 0, len(intervals) - count)
+        first = np.clip(
+            _focus(_timeline_of(result), intervals) - count // 2, 0, len(intervals) - count
+        )
         begin, stop = int(intervals[:first].sum()), int(intervals[: first + count].sum())
         return begin, max(stop, begin + 1)
     begin = 0 if start is None else _moment(start, "start")
@@ -138,13 +162,15 @@ def plot_timeline(
     A run of `Tasks` has a row for each core and accelerator, and a colour for each kind of task.
 
     Args:
-        ranks: Left out, up to 16 of those recorded; of tasks, whole nodes of up to 32 cores in all.
+        ranks: Left out, the 16 recorded ones that held the others up most; of tasks, whole nodes of
+            up to 32 cores in all.
         start: With `end`, the stretch to show. If both are left out, a run of over ten iterations
-            shows five around its longest, and one of over four steps of tasks shows two.
+            shows five around its longest, or around the longest in which one of the timeline's
+            culprits met a long detour. One of over four steps of tasks shows two.
     """
     require_result(result)
-    shown = shown_ranks(result, ranks)
     begin, stop = _window(result, start, end)
+    shown = shown_ranks(result, ranks, (begin, stop))
     model = Detours(result.experiment)
     count = model.total(shown, stop, begin)
     if start is None and end is None and count > _DETOURS:

@@ -39,13 +39,14 @@ nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progr
     Outcome outcome;
     watch(report, [&](Progress& progress) { outcome = simulate(progress); });
     std::vector<std::int64_t> rows;
-    rows.reserve(5 * outcome.timeline.size());
-    for (const auto& [rank, activity, start, end, work] : outcome.timeline) {
-        rows.insert(rows.end(), {rank, static_cast<std::int64_t>(activity), start, end, work});
+    rows.reserve(8 * outcome.timeline.size());
+    for (const auto& [rank, activity, start, end, work, parcel] : outcome.timeline) {
+        rows.insert(rows.end(), {rank, static_cast<std::int64_t>(activity), start, end, work,
+                                 parcel.peer, parcel.size, parcel.label});
     }
     return nb::make_tuple(to_array(std::move(outcome.finish_times)),
                           to_array(std::move(outcome.stolen)),
-                          to_array(std::move(outcome.iteration_ends)), to_array(std::move(rows), 5),
+                          to_array(std::move(outcome.iteration_ends)), to_array(std::move(rows), 8),
                           rows_of(outcome.enclaves));
 }
 
@@ -138,6 +139,11 @@ void bind_inputs(nb::module_& module) {
 
 void bind_programs(nb::module_& module) {
     bind_inputs(module);
+    nb::class_<Lags>(module, "Lags").def(nb::init<Rank, Rank>()).def("rows", [](const Lags& lags) {
+        std::vector<std::int64_t> rows;
+        for (const auto& [busy, longest] : lags.all()) rows.insert(rows.end(), {busy, longest});
+        return to_array(std::move(rows), 2);
+    });
     nb::class_<Setting>(module, "Setting")
         .def(nb::init<Network, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())
         .def(
@@ -146,6 +152,9 @@ void bind_programs(nb::module_& module) {
                 setting.file_system = file_system;
                 setting.file_system_latency = latency;
             },
+            nb::keep_alive<1, 2>())
+        .def(
+            "keep", [](Setting& setting, Lags* lags) { setting.lags = lags; },
             nb::keep_alive<1, 2>())
         .def("bytes_for", &lockstep_bytes)
         .def("run_program",

@@ -22,6 +22,7 @@ void bind_storage(nb::module_& module) {
             found["jobs"] = to_array(std::move(report.jobs));
             found["grants"] = to_array(std::move(report.grants));
             found["buffer"] = to_array(std::move(report.buffer));
+            found["overlapping"] = to_array(std::move(report.overlapping));
             found["recorded_until"] = report.recorded_until;
             found["drained"] = report.drained;
             return found;

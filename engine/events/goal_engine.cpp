@@ -44,6 +44,7 @@ class GoalEngine {
         for (int cpu = 0; cpu < goal_.cpus; ++cpu) {
             cores_.emplace_back(*setting.model, 0, goal_.ranks(),
                                 cpu == 0 ? setting.recorded : std::vector<Rank>());
+            cores_.back().keep(setting.lags);
         }
     }
 
@@ -87,8 +88,10 @@ class GoalEngine {
     void send(Operation self, const GoalOp& op) {
         const bool near = setting_.network.near(self.rank, op.peer);
         const MessageCost& cost = costs_.of(op.amount, near, traffic_);
+        const auto parcel = [&] { return Parcel{op.peer, op.amount, self.op}; };
         const Picoseconds leaves =
-            endpoint(self.rank, op, false).send(now_, cost, on_core(cores_[op.cpu], self.rank));
+            endpoint(self.rank, op, false)
+                .send(now_, cost, on_core(cores_[op.cpu], self.rank, parcel));
         const Picoseconds arrival =
             within_limit(later(leaves, cost.latency)) + (near ? 0 : jitter_.next(self.rank));
         queue_.push({arrival, order_++, self.op, self.rank, true, 0});
@@ -197,7 +200,8 @@ class GoalEngine {
         Endpoint receiver = endpoint(op.peer, op, true);
         const MessageCost& cost =
             costs_.of(op.amount, setting_.network.near(event.rank, op.peer), traffic_);
-        receiver.cpu = receiver.receive(now_, cost, on_core(cores_[op.cpu], op.peer));
+        const auto parcel = [&] { return Parcel{event.rank, op.amount, event.op}; };
+        receiver.cpu = receiver.receive(now_, cost, on_core(cores_[op.cpu], op.peer, parcel));
         ranks_.arrive(op.peer, {event.rank, event.op}, op.tag, *this);
     }
 

@@ -18,7 +18,9 @@ class ScriptEngine {
           setting_(setting),
           ranks_(static_cast<std::size_t>(scripts.ranks)),
           cores_(*setting.model, 0, scripts.ranks, setting.recorded),
-          jitter_(setting.network, scripts.ranks, setting.model->spec().seed) {}
+          jitter_(setting.network, scripts.ranks, setting.model->spec().seed) {
+        cores_.keep(setting.lags);
+    }
 
     Outcome run(Progress& progress) {
         for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
@@ -35,6 +37,7 @@ class ScriptEngine {
         }
         require_all_done();
         for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
+            state(rank).cpu = std::max(state(rank).cpu, writing_.ends);
             outcome_.finish_times.push_back(state(rank).cpu);
             outcome_.stolen.push_back(cores_.stolen(rank, state(rank).cpu));
         }
@@ -55,6 +58,7 @@ class ScriptEngine {
         Picoseconds send_port = 0;
         Picoseconds receive_port = 0;
         std::size_t iterations = 0;
+        std::int64_t outputs = 0;
     };
 
     /// A script in the background. It takes none of its rank's CPU time and meets no detours, but
@@ -67,6 +71,13 @@ class ScriptEngine {
         std::int32_t request = -1;  ///< The rank's, which its end completes.
     };
 
+    /// A rank that has come to an output.
+    struct Writer {
+        Rank rank;
+        Bytes size;
+        bool asynchronous;
+    };
+
     /// One lane's steps. Each tells whether the lane can go on.
     template <bool in_background>
     struct Turn {
@@ -75,13 +86,14 @@ class ScriptEngine {
         Rank rank;
         State& self;
 
-        [[nodiscard]] auto work() const {
+        template <class Describe>
+        [[nodiscard]] auto work([[maybe_unused]] Describe parcel) const {
             if constexpr (in_background) {
                 return [](Picoseconds start, Picoseconds amount, Activity /*activity*/) {
                     return later(start, amount);
                 };
             } else {
-                return on_core(all.cores_, rank);
+                return on_core(all.cores_, rank, parcel);
             }
         }
 
@@ -116,14 +128,16 @@ class ScriptEngine {
             const bool near = all.setting_.network.near(rank, op.peer);
             const MessageCost& cost = all.cost_of(op, near);
             Picoseconds& port = in_background ? all.state(rank).send_port : self.send_port;
-            const Picoseconds leaves = Endpoint{self.cpu, port}.send(self.cpu, cost, work());
+            const auto parcel = [&] { return Parcel{op.peer, op.amount, all.sent_}; };
+            const Picoseconds leaves = Endpoint{self.cpu, port}.send(self.cpu, cost, work(parcel));
             const Mail mail{
                 within_limit(later(leaves, cost.latency)) + (near ? 0 : all.jitter_.next(rank)),
                 op.amount,
                 static_cast<std::int32_t>(lane),
                 request,
                 op.line,
-                &cost};
+                &cost,
+                all.sent_++};
             const Lane to = in_background ? all.lane_of({op.peer, op.context, op.tag}) : op.peer;
             ScriptRank& receiver = all.state(to).script;
             receiver.deliver({op.context, static_cast<std::int32_t>(rank), op.tag}, mail, *this);
@@ -144,7 +158,8 @@ class ScriptEngine {
             const MessageCost& cost = *mail.cost;
             if (all.scripts_.large_sends == large::Rule::until_received && mail.request >= 0)
                 all.complete(mail, large::until_received(mail.arrival, receiver, cost));
-            return wait_until(receiver.receive(mail.arrival, cost, work()));
+            const auto parcel = [&] { return Parcel{mail.sender, mail.size, mail.label}; };
+            return wait_until(receiver.receive(mail.arrival, cost, work(parcel)));
         }
 
         bool leave_collective() {
@@ -152,9 +167,8 @@ class ScriptEngine {
             return true;
         }
 
-        bool output(Bytes size) {
-            all.join_output(self, size);
-            return false;
+        bool output(Bytes size, bool asynchronous) {
+            return all.join_output({rank, size, asynchronous});
         }
 
         bool end_iteration() {
@@ -246,16 +260,35 @@ class ScriptEngine {
         make_ready(lane);
     }
 
-    /// The last rank to come sets all going again.
-    void join_output(const State& self, Bytes size) {
-        ready_to_write_ = std::max(ready_to_write_, self.cpu);
-        if (++writers_ < scripts_.ranks) return;
+    /// Tells whether the rank can go on. The last to come starts the write, which tells those that
+    /// wait for it when it ends.
+    bool join_output(Writer writer) {
+        if (state(writer.rank).outputs > outputs_) {
+            early_.push_back(writer);
+            return false;
+        }
+        hand_in(writer.rank);
+        if (writers_ < scripts_.ranks) return writer.asynchronous;
         writers_ = 0;
-        const Picoseconds end = setting_.write(ready_to_write_, size, scripts_.ranks);
-        for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
-            state(rank).cpu = end;
+        ++outputs_;
+        writing_.write(setting_, writer.size, scripts_.ranks, writer.asynchronous);
+        for (Rank rank = 0; !writer.asynchronous && rank < scripts_.ranks; ++rank) {
+            state(rank).cpu = writing_.ends;
             make_ready(rank);
         }
+        for (const Writer& early : std::exchange(early_, {})) {
+            hand_in(early.rank);
+            if (early.asynchronous) make_ready(early.rank);
+        }
+        return writer.asynchronous;
+    }
+
+    void hand_in(Rank rank) {
+        State& self = state(rank);
+        ++self.outputs;
+        ++writers_;
+        writing_.ready = std::max(writing_.ready, self.cpu);
+        self.cpu = std::max(self.cpu, writing_.ends);
     }
 
     /// Tells the sender, if it waits.
@@ -303,7 +336,10 @@ class ScriptEngine {
                         std::greater<>>
         by_time_;
     Rank writers_ = 0;
-    Picoseconds ready_to_write_ = 0;
+    std::int64_t outputs_ = 0;   ///< Those that all ranks have come to.
+    std::vector<Writer> early_;  ///< They have come to the next before all have to the last.
+    Writing writing_;
+    std::int64_t sent_ = 0;
     double ops_ = 0;
     Outcome outcome_;
 };

@@ -17,6 +17,7 @@ class EmbeddedTasks : public TaskEngine {
           cores_(*setting.model, 0, program.nodes * program.threads.cores(), setting.recorded),
           jitter_(setting.network, program.nodes, setting.model->spec().seed),
           due_(static_cast<std::size_t>(program.nodes)) {
+        cores_.keep(setting.lags);
         std::vector<bool> recorded(static_cast<std::size_t>(program.nodes));
         for (const Rank rank : setting.recorded) {
             recorded[static_cast<std::size_t>(rank / program.threads.cores())] = true;
@@ -64,7 +65,7 @@ class EmbeddedTasks : public TaskEngine {
     void send(std::int64_t from, Picoseconds time, const Letter& letter) override {
         const auto node = static_cast<std::size_t>(letter.node);
         nodes_[node].deliver(
-            within_limit(later(later(time, cost(letter.size).latency), jitter_.next(from))),
+            from, within_limit(later(later(time, cost(letter.size).latency), jitter_.next(from))),
             letter);
         due_.lower(node, nodes_[node].next_event());
     }

@@ -16,13 +16,6 @@ namespace {
 constexpr Rank least_ranks_per_worker = 2048;
 constexpr std::size_t most_put_off = 64;
 
-/// The application's output, which all threads wait for.
-struct Writing {
-    const Setting* setting;
-    Picoseconds ready = 0;
-    Picoseconds ends = 0;
-};
-
 /// How the ranks are cut into threads' shares, and each share into pieces.
 struct Cut {
     Rank share;
@@ -47,9 +40,11 @@ void raise_to(Picoseconds& shared, Picoseconds time) {
 /// one piece of the ranks after another, while that piece is in the first-level cache.
 class Worker {
   public:
-    Worker(const Program& program, const PricedRounds& rounds, MachineState& state, Cut cut,
-           Rank number, Team& team, Writing& writing, Outcome& outcome)
+    Worker(const Program& program, const Setting& setting, const PricedRounds& rounds,
+           MachineState& state, Cut cut, Rank number, Team& team, Writing& writing,
+           Outcome& outcome)
         : program_(&program),
+          setting_(&setting),
           rounds_(&rounds),
           state_(&state),
           cut_(cut),
@@ -69,13 +64,14 @@ class Worker {
                     compute(work->duration, work->how, work->draws.value_or(phase), iteration,
                             work->share, work->only);
                 } else if (const auto* output = std::get_if<Output>(&program_->phases[phase])) {
-                    if (output->due(iteration)) write(output->size);
+                    if (output->due(iteration)) write(*output);
                 } else {
                     communicate(std::get<Communication>(program_->phases[phase]), phase, iteration);
                 }
             }
             end_iteration(iteration);
         }
+        wait_for_write();
         for_each_rank([this](Rank rank) {
             const auto i = static_cast<std::size_t>(rank);
             outcome_->stolen[i] = state_->cores.stolen(rank, state_->clock[i]);
@@ -175,15 +171,21 @@ class Worker {
         });
     }
 
-    void write(Bytes size) {
+    void write(const Output& output) {
         note_latest(writing_->ready);
+        wait_for_write();
         meet();
-        if (ranks_.contains(0)) {
-            writing_->ends = writing_->setting->write(writing_->ready, size, program_->ranks);
-        }
+        if (ranks_.contains(0))
+            writing_->write(*setting_, output.size, program_->ranks, output.asynchronous);
         meet();
-        put_off(ranks_, [this, ends = writing_->ends](Ranks ranks) {
-            std::fill_n(state_->clock.begin() + ranks.begin, ranks.count(), ends);
+        if (!output.asynchronous) wait_for_write();
+    }
+
+    void wait_for_write() {
+        if (writing_->ends == 0) return;
+        for_each_rank([this, ends = writing_->ends](Rank rank) {
+            Picoseconds& now = state_->clock[static_cast<std::size_t>(rank)];
+            now = std::max(now, ends);
         });
     }
 
@@ -195,6 +197,7 @@ class Worker {
     }
 
     const Program* program_;
+    const Setting* setting_;
     const PricedRounds* rounds_;
     MachineState* state_;
     Cut cut_;
@@ -239,9 +242,9 @@ Outcome run_in_lockstep(const Program& program, const Setting& setting, int work
     const Rank unit = threads == 1 || even >= 16 * piece ? piece : 8;
     const Cut cut{.share = (even + unit - 1) / unit * unit, .piece = piece};
     Team team(static_cast<int>(threads), progress);
-    Writing writing{.setting = &setting};
+    Writing writing;
     team.run([&](int worker) {
-        Worker(program, rounds, state, cut, worker, team, writing, outcome)
+        Worker(program, setting, rounds, state, cut, worker, team, writing, outcome)
             .run(worker == 0 ? &progress : nullptr);
     });
     outcome.finish_times = std::move(state.clock);

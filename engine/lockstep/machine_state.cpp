@@ -37,6 +37,7 @@ MachineState::MachineState(Rank ranks, const PricedRounds& needs, const Setting&
       posted_(needs.posts ? clock.size() : 0),
       messages_(2 * needs.exchanges * clock.size()) {
     for (Rank rank = 0; Rank& seat : seats_) seat = rank++ % per_node_;
+    cores.keep(setting.lags);
 }
 
 Picoseconds* MachineState::messages(std::size_t exchange, int side) {
@@ -85,6 +86,21 @@ void MachineState::correct(Ranks ranks, const Lanes& lanes, std::span<const std:
     }
 }
 
+void MachineState::note_messages(Ranks ranks, const PricedExchange& exchange, const Lanes& step,
+                                 Activity activity) {
+    cores.for_each_recorded(ranks.begin, ranks.end, [&](Rank rank) {
+        const Rank peer =
+            activity == Activity::send ? exchange.target(rank) : exchange.source(rank);
+        if (peer == nobody) return;
+        const auto lane = static_cast<std::size_t>(rank - ranks.begin);
+        const Lengths& lengths =
+            step.is_near != nullptr && step.is_near[lane] != 0 ? step.near : step.usual;
+        // Messages are received in the order in which they were sent, so one label serves all.
+        cores.note(rank, activity, step.clock[lane] - (step.queued ? 0 : lengths.after),
+                   lengths.work, {.peer = peer, .size = exchange.size, .label = 0});
+    });
+}
+
 void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
     Lanes first = lanes(ranks);
     first.usual.work = work;
@@ -93,7 +109,8 @@ void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
     const std::int64_t threads = cores.model().layout().threads;
     std::array<Picoseconds, most_lanes> starts;
     std::array<Picoseconds, most_lanes> ends;
-    if (threads > 1) std::copy_n(first.clock, first.count, starts.begin());
+    Lags* lags = cores.lags();
+    if (threads > 1 || lags != nullptr) std::copy_n(first.clock, first.count, starts.begin());
     take_step(ranks, first, Activity::compute);
     for (std::int64_t thread = 1; thread < threads; ++thread) {
         std::copy_n(starts.begin(), first.count, ends.begin());
@@ -105,6 +122,8 @@ void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
                   Activity::compute, thread);
         wait_for(ends.data(), first.clock, first.count);
     }
+    for (std::size_t lane = 0; lags != nullptr && lane < first.count; ++lane)
+        lags->computed(ranks.begin + static_cast<Rank>(lane), first.clock[lane] - starts[lane]);
 }
 
 void MachineState::compute(Ranks ranks, const Duration& duration, const Parallel& how,
@@ -165,6 +184,7 @@ void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseco
     step.near = sending(exchange.near);
     step.stamps = by_sender + ranks.begin;
     take_step(ranks, step, Activity::send);
+    if (cores.records()) note_messages(ranks, exchange, step, Activity::send);
     if (jitter_.present() && !exchange.all_near) {
         for_each_lane(step, [&](std::size_t lane) {
             if (step.is_near == nullptr || step.is_near[lane] == 0)
@@ -224,6 +244,7 @@ void MachineState::receive_from(Ranks ranks, const PricedExchange& exchange,
         });
     }
     take_step(ranks, step, Activity::receive);
+    if (cores.records()) note_messages(ranks, exchange, step, Activity::receive);
 }
 
 void MachineState::receive(Ranks ranks, const PricedRound& round, int side) {

@@ -54,6 +54,10 @@ class MachineState {
     bool find_peers(Ranks ranks, const PricedExchange& exchange, bool sending, bool wanted,
                     Lanes& step, Peers& peers) const;
 
+    /// Tells the timeline of the messages that a step has just sent or received.
+    void note_messages(Ranks ranks, const PricedExchange& exchange, const Lanes& step,
+                       Activity activity);
+
     /// Every thread of these ranks does this work, and then waits for its rank's others.
     void fork_and_join(Ranks ranks, Picoseconds work);
     void send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender);

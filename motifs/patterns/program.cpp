@@ -73,7 +73,8 @@ Phase phase_from(Arguments& arguments, Rank ranks, const Lowering& lowering) {
     if (arguments.name() == "overlap") return Compute{Duration(arguments), {}};
     if (arguments.name() == "halo") return Communication{halo_from(arguments, ranks), false, {}};
     if (arguments.name() == "output") {
-        const Output output{arguments.integer("size", 0), arguments.integer("every", 1)};
+        const Output output{arguments.integer("size", 0), arguments.integer("every", 1),
+                            arguments.integer("asynchronous", 0) != 0};
         require(output.size >= 0 && output.every >= 1,
                 "output: its size is negative, or every is below 1. Raise it.");
         return output;

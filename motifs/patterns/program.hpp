@@ -19,10 +19,12 @@ struct Communication {
     std::optional<Duration> overlapped;
 };
 
-/// Once the last rank is ready, each writes `size` bytes, and all wait for the last of them.
+/// Once the last rank is ready, each writes `size` bytes, and all wait for the last of them: at
+/// once, or if it is `asynchronous` at the next output or at the end of the run.
 struct Output {
     Bytes size = 0;
     std::int64_t every = 1;
+    bool asynchronous = false;
 
     [[nodiscard]] bool due(std::int64_t iteration) const { return (iteration + 1) % every == 0; }
 };

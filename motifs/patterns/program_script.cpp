@@ -31,7 +31,10 @@ Script ProgramScripts::script(Rank member, Ranks iterations, Ranks loads) const 
                           .amount = compute->share.of(draw(compute->duration, iteration)),
                           .how = &compute->how};
             } else if (const auto* output = std::get_if<Output>(&phase)) {
-                if (output->due(iteration)) co_yield {.kind = Op::output, .amount = output->size};
+                if (!output->due(iteration)) continue;
+                co_yield {.kind = Op::output,
+                          .mode = output->asynchronous ? Op::Mode::buffered : Op::Mode::standard,
+                          .amount = output->size};
             } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
                 const std::int64_t blocks = wave->octants * wave->blocks;
                 for (std::int64_t block = 0; block < blocks; ++block) {

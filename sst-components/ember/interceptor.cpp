@@ -53,8 +53,11 @@ Task Interceptor::perform(Picoseconds work, Issue issue) {
         if (chosen != nullptr) host_->count("not_lowered");
         co_await firefly(std::ref(issue));
     }
-    if (call_.received)
-        co_await processor.work(0, processor.overhead() * call_.received(), Activity::receive);
+    if (call_.received) {
+        const std::vector<Parcel> parcels = std::exchange(call_.received, {})();
+        co_await processor.work(0, processor.overhead() * std::ssize(parcels), Activity::receive);
+        note_received(parcels);
+    }
     if (hands_over()) co_await host_->hand_over();
     return_to_motif();
 }
@@ -80,6 +83,10 @@ Task Interceptor::lower_call(std::string algorithm, MP::Communicator communicato
     const Rooting rooting = Rooting::of(collective, place.size, call_.root);
     const Rank me = rooting.place_of(place.rank);
     const auto real = [&](Rank rank) { return static_cast<MP::RankID>(rooting.rank_at(rank)); };
+    const auto parcel = [&](Rank rank, const Exchange& exchange) {
+        return Parcel{communicator == MP::GroupWorld ? Rank{real(rank)} : nobody, exchange.size,
+                      lowered_tag};
+    };
     const Pattern pattern = lower(collective, place.size);
     const SST::Hermes::MemAddr no_data(nullptr);
     MP::MessageResponse response{};
@@ -87,6 +94,7 @@ Task Interceptor::lower_call(std::string algorithm, MP::Communicator communicato
     for (std::int64_t k = 0; k < pattern.rounds; ++k) {
         const Round round = pattern.round(k);
         std::vector<MP::MessageRequest> requests;
+        std::vector<Parcel> expected;
         requests.reserve(2 * round.size());
         for (const Exchange& exchange : round) {
             require(exchange.size <= std::numeric_limits<std::uint32_t>::max(),
@@ -94,17 +102,18 @@ Task Interceptor::lower_call(std::string algorithm, MP::Communicator communicato
                     "send. Choose another algorithm.");
             const Rank source = exchange.source(me);
             if (source == nobody) continue;
+            expected.push_back(parcel(source, exchange));
             co_await firefly([&](auto* done) {
                 firefly_->irecv(no_data, static_cast<std::uint32_t>(exchange.size), MP::CHAR,
                                 real(source), lowered_tag, communicator, &requests.emplace_back(),
                                 done);
             });
         }
-        const std::size_t receives = requests.size();
         for (const Exchange& exchange : round) {
             const Rank target = exchange.target(me);
             if (target == nobody) continue;
-            co_await processor.work(0, processor.overhead(), Activity::send);
+            co_await processor.work(0, processor.overhead(), Activity::send,
+                                    parcel(target, exchange));
             co_await firefly([&](auto* done) {
                 firefly_->isend(no_data, static_cast<std::uint32_t>(exchange.size), MP::CHAR,
                                 real(target), lowered_tag, communicator, &requests.emplace_back(),
@@ -113,7 +122,8 @@ Task Interceptor::lower_call(std::string algorithm, MP::Communicator communicato
         }
         for (std::size_t i = 0; i < requests.size(); ++i) {
             co_await firefly([&](auto* done) { firefly_->wait(requests[i], &response, done); });
-            if (i < receives) co_await processor.work(0, processor.overhead(), Activity::receive);
+            if (i < expected.size())
+                co_await processor.work(0, processor.overhead(), Activity::receive, expected[i]);
         }
     }
 }
@@ -128,8 +138,14 @@ void Interceptor::returned(int result) {
     }
 }
 
+void Interceptor::note_received(const std::vector<Parcel>& parcels) {
+    for (const Parcel& parcel : parcels) host_->processor().note(Activity::receive, parcel);
+}
+
 void Interceptor::return_to_motif() {
     guarded("app", [this] {
+        if (call_.sends) host_->processor().note(Activity::send, call_.sent);
+        if (call_.received) note_received(call_.received());
         const std::string_view name = call_.name;
         if (call_.communicator) host_->processor().leave_collective();
         if (call_.communicator || name == "init") host_->mark(call_.name);

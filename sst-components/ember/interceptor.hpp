@@ -4,7 +4,7 @@
 
 #include <sst/elements/hermes/msgapi.h>
 
-#include <set>
+#include <map>
 
 #include "motifs/patterns/collectives.hpp"
 
@@ -17,8 +17,10 @@ struct Call {
     const char* name = "";
     std::int64_t peer = nobody;
     bool sends = false;
-    /// Once the call has returned: how many messages it received. Only set if those cost time.
-    std::function<int()> received;
+    Parcel sent;
+    /// Once the call has returned: the messages that it received. Only set if those cost time, or
+    /// go into a timeline.
+    std::function<std::vector<Parcel>()> received;
 
     /// For collectives alone.
     std::optional<MP::Communicator> communicator;
@@ -56,6 +58,9 @@ class Interceptor {
     }
 
     [[nodiscard]] bool charges_overhead() const { return node_->options().charge_overhead; }
+    [[nodiscard]] bool follows_messages() const {
+        return charges_overhead() || host_->processor().timeline.has_value();
+    }
     void forget(MP::Communicator communicator) { places_.erase(communicator); }
 
   private:
@@ -83,6 +88,7 @@ class Interceptor {
     Task perform(Picoseconds work, Issue issue);
     Task lower_call(std::string algorithm, MP::Communicator communicator);
     void returned(int result);
+    void note_received(const std::vector<Parcel>& parcels);
     void return_to_motif();
 
     /// Makes one call to Firefly, and waits for it.

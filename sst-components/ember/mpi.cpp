@@ -57,24 +57,26 @@ class Mpi : public MP::Interface {
 
     void send(const MemAddr& data, uint32_t count, DataType type, RankID to, uint32_t tag,
               Communicator group, Functor* done) override {
-        pass(sending("send", to), done, &Interface::send, data, count, type, to, tag, group);
+        pass(sending("send", to, parcel(to, count, type, tag, group)), done, &Interface::send, data,
+             count, type, to, tag, group);
     }
     void isend(const MemAddr& data, uint32_t count, DataType type, RankID to, uint32_t tag,
                Communicator group, MessageRequest* request, Functor* done) override {
-        pass(sending("isend", to), done, &Interface::isend, data, count, type, to, tag, group,
-             request);
+        pass(sending("isend", to, parcel(to, count, type, tag, group)), done, &Interface::isend,
+             data, count, type, to, tag, group, request);
     }
     void recv(const MemAddr& data, uint32_t count, DataType type, RankID from, uint32_t tag,
               Communicator group, MessageResponse* response, Functor* done) override {
-        Call call = receiving("recv", [] { return 1; });
+        Call call = receiving(
+            "recv", [one = parcel(from, count, type, tag, group)] { return Parcels{one}; });
         if (from != MP::AnySrc) call.peer = from;
         pass(call, done, &Interface::recv, data, count, type, from, tag, group, response);
     }
     void irecv(const MemAddr& data, uint32_t count, DataType type, RankID from, uint32_t tag,
                Communicator group, MessageRequest* request, Functor* done) override {
-        const auto remember = [this, request] {
-            receives_.insert(*request);
-            return 0;
+        const auto remember = [this, request, one = parcel(from, count, type, tag, group)] {
+            receives_[*request] = one;
+            return Parcels();
         };
         pass(receiving("irecv", remember), done, &Interface::irecv, data, count, type, from, tag,
              group, request);
@@ -89,34 +91,33 @@ class Mpi : public MP::Interface {
     }
 
     void wait(MessageRequest request, MessageResponse* response, Functor* done) override {
-        pass(receiving("wait", [this, request] { return ended(request); }), done, &Interface::wait,
-             request, response);
+        pass(receiving("wait", [this, request] { return ended({request}); }), done,
+             &Interface::wait, request, response);
     }
     void waitany(int count, MessageRequest* requests, int* index, MessageResponse* response,
                  Functor* done) override {
         const auto received = [this, index, all = copy(count, requests)] {
-            return ended(all, *index);
+            return ended({all.at(static_cast<std::size_t>(*index))});
         };
         pass(receiving("waitany", received), done, &Interface::waitany, count, requests, index,
              response);
     }
     void waitall(int count, MessageRequest* requests, MessageResponse** responses,
                  Functor* done) override {
-        const auto received = [this, all = copy(count, requests)] {
-            return static_cast<int>(
-                std::ranges::count_if(all, [this](auto* r) { return ended(r); }));
-        };
+        const auto received = [this, all = copy(count, requests)] { return ended(all); };
         pass(receiving("waitall", received), done, &Interface::waitall, count, requests, responses);
     }
     void test(MessageRequest request, int* flag, MessageResponse* response,
               Functor* done) override {
-        const auto received = [this, request, flag] { return *flag != 0 ? ended(request) : 0; };
+        const auto received = [this, request, flag] {
+            return *flag != 0 ? ended({request}) : Parcels();
+        };
         pass(receiving("test", received), done, &Interface::test, request, flag, response);
     }
     void testany(int count, MessageRequest* requests, int* index, int* flag,
                  MessageResponse* response, Functor* done) override {
         const auto received = [this, index, flag, all = copy(count, requests)] {
-            return *flag != 0 ? ended(all, *index) : 0;
+            return *flag != 0 ? ended({all.at(static_cast<std::size_t>(*index))}) : Parcels();
         };
         pass(receiving("testany", received), done, &Interface::testany, count, requests, index,
              flag, response);
@@ -205,6 +206,7 @@ class Mpi : public MP::Interface {
 
   private:
     using Requests = std::vector<MessageRequest>;
+    using Parcels = std::vector<Parcel>;
 
     /// The arguments are copied, since the call may be held.
     template <class Method, class... Arguments>
@@ -221,17 +223,26 @@ class Mpi : public MP::Interface {
         return call;
     }
 
-    static Call sending(const char* name, RankID to) {
+    /// Only of the world is it known which of the job's ranks its members are.
+    Parcel parcel(RankID peer, uint32_t count, DataType type, uint32_t tag, Communicator group) {
+        if (!calls_->follows_messages()) return {};
+        return {.peer = group == MP::GroupWorld && peer != MP::AnySrc ? Rank{peer} : nobody,
+                .size = Bytes{count} * sizeofDataType(type),
+                .label = tag};
+    }
+
+    static Call sending(const char* name, RankID to, Parcel sent) {
         Call call = named(name);
+        call.sent = sent;
         call.peer = to;
         call.sends = true;
         return call;
     }
 
-    template <class Count>
-    Call receiving(const char* name, const Count& received) const {
+    template <class Received>
+    Call receiving(const char* name, const Received& received) const {
         Call call = named(name);
-        if (calls_->charges_overhead()) call.received = received;
+        if (calls_->follows_messages()) call.received = received;
         return call;
     }
 
@@ -247,18 +258,21 @@ class Mpi : public MP::Interface {
 
     /// Firefly clears the requests that it completes.
     Requests copy(int count, const MessageRequest* requests) const {
-        return calls_->charges_overhead() ? Requests(requests, requests + count) : Requests();
+        return calls_->follows_messages() ? Requests(requests, requests + count) : Requests();
     }
 
-    /// 1 if the request that has just completed was a receive.
-    int ended(MessageRequest request) { return static_cast<int>(receives_.erase(request)); }
-    int ended(const Requests& requests, int index) {
-        return ended(requests.at(static_cast<std::size_t>(index)));
+    /// What the receives among these requests, which have just completed, were posted for.
+    Parcels ended(const Requests& requests) {
+        Parcels parcels;
+        for (MessageRequest request : requests) {
+            if (const auto posted = receives_.extract(request)) parcels.push_back(posted.mapped());
+        }
+        return parcels;
     }
 
     MP::Interface* inner_;
     std::unique_ptr<Interceptor> calls_;
-    std::set<MessageRequest> receives_;
+    std::map<MessageRequest, Parcel> receives_;
 };
 
 }  // namespace detour::sst

@@ -25,19 +25,22 @@ struct Actor::ScriptEngine {
     static Task go_on() { return {}; }
     static Task wait_until(Picoseconds /*time*/) { return {}; }
 
-    Task pay(Activity activity) {
-        if (!in_background()) return actor.pay(activity);
+    Task pay(Activity activity, Parcel parcel) {
+        if (!in_background()) return actor.pay(activity, parcel);
         return pause();
     }
 
     Task pause() { co_await actor.processor_->sleep_until(now() + actor.processor_->overhead()); }
 
     Task send(Op op, std::int32_t request) {
-        co_await pay(Activity::send);
-        actor.post(op, request);
+        const Parcel parcel{actor.group_->rank_of(op.peer), op.amount, actor.sent_++};
+        co_await pay(Activity::send, parcel);
+        actor.post(op, request, parcel.label);
     }
 
-    Task receive(const Mail& /*mail*/) { return pay(Activity::receive); }
+    Task receive(const Mail& mail) {
+        return pay(Activity::receive, {actor.group_->rank_of(mail.sender), mail.size, mail.label});
+    }
 
     void matched(const Mail& mail, Picoseconds /*posted*/) {
         if (mail.request < 0) return;
@@ -73,9 +76,9 @@ struct Actor::ScriptEngine {
         return {};
     }
 
-    Task output(Bytes size) {
+    Task output(Bytes size, bool asynchronous) {
         require(actor.number_ == 0, "an enclave has an output. Only the application may.");
-        return actor.processor_->write(size);
+        return actor.processor_->write(size, asynchronous);
     }
 
     Task end_iteration() {
@@ -84,8 +87,10 @@ struct Actor::ScriptEngine {
     }
 
     Task end() {
-        if (!in_background()) actor.ended_ = true;
-        return end_iteration();
+        iterating = false;
+        if (in_background()) return {};
+        actor.ended_ = true;
+        return actor.number_ == 0 ? actor.processor_->finish_writing() : Task();
     }
 };
 
@@ -95,13 +100,17 @@ void Actor::arrived(const Message& message) {
     Lane& lane =
         is_background(message.context) ? background_[{message.context, message.number}] : own_;
     if (runs_graph_) {
-        arrivals_.push_back(envelope);
+        arrivals_.emplace_back(envelope, Parcel{message.from, message.size, message.label});
     } else if (message.receipt) {
         lane.script.complete(message.request, processor_->now());
     } else {
         ScriptEngine engine{*this, lane};
-        lane.script.deliver(
-            envelope, {.size = message.size, .sender = source, .request = message.request}, engine);
+        lane.script.deliver(envelope,
+                            {.size = message.size,
+                             .sender = source,
+                             .request = message.request,
+                             .label = message.label},
+                            engine);
     }
     if (lane.sleeper && (runs_graph_ || lane.script.wakes()))
         std::exchange(lane.sleeper, {}).resume();
@@ -152,8 +161,9 @@ Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
         if (ready.empty()) {
             if (const auto oldest = graph.queues(rank).posted.oldest()) waits(goal[rank][*oldest]);
             if (arrivals_.empty()) co_await engine.steps.sleep();
-            co_await pay(Activity::receive);
-            graph.arrive(rank, {arrivals_.front().source, 0}, arrivals_.front().tag, engine);
+            co_await pay(Activity::receive, arrivals_.front().second);
+            const Envelope& envelope = arrivals_.front().first;
+            graph.arrive(rank, {envelope.source, 0}, envelope.tag, engine);
             arrivals_.pop_front();
             continue;
         }
@@ -164,7 +174,7 @@ Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
     }
 }
 
-void Actor::post(const Op& op, std::int32_t request) {
+void Actor::post(const Op& op, std::int32_t request, std::int64_t label) {
     Message message;
     message.to = group_->rank_of(op.peer);
     message.actor = number_;
@@ -172,11 +182,13 @@ void Actor::post(const Op& op, std::int32_t request) {
     message.number = op.tag;
     message.size = op.amount;
     message.request = request;
+    message.label = label;
     processor_->post(message);
 }
 
 Task Actor::send(Rank to, int actor, int channel, std::int64_t number, Bytes size) {
-    co_await pay(Activity::send);
+    const Parcel parcel{to, size, sent_++};
+    co_await pay(Activity::send, parcel);
     Message message;
     message.to = to;
     message.actor = actor;

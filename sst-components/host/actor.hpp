@@ -47,9 +47,9 @@ class Actor {
     using Name = std::pair<std::int32_t, std::int64_t>;  ///< A context and a tag.
 
     Task run_in_background(Name name, std::int32_t request);
-    void post(const Op& op, std::int32_t request);
-    Task pay(Activity activity) {
-        return processor_->work(number_, processor_->overhead(), activity);
+    void post(const Op& op, std::int32_t request, std::int64_t label);
+    Task pay(Activity activity, Parcel parcel = {}) {
+        return processor_->work(number_, processor_->overhead(), activity, parcel);
     }
     void arrived(const Message& message);
 
@@ -62,7 +62,8 @@ class Actor {
     std::vector<Name> spent_;  ///< Those in the background that have ended.
     bool ended_ = false;
     bool runs_graph_ = false;
-    std::list<Envelope> arrivals_;  ///< Those that a graph has yet to look at.
+    std::int64_t sent_ = 0;
+    std::list<std::pair<Envelope, Parcel>> arrivals_;  ///< Those that a graph has yet to look at.
 };
 
 }  // namespace detour::sst

@@ -134,7 +134,9 @@ void Host::one_less_running() {
 
 void Host::finish() {
     Record record = record_of(processor_->rank());
-    if (finished_) record.update({{"finish", *finished_}, {"stolen", stolen_}});
+    if (finished_)
+        record.update(
+            {{"finish", *finished_}, {"stolen", stolen_}, {"lag", row_of(processor_->lag())}});
     if (running_ > 0) {
         const bool application = runs_application() && !finished_;
         record["stalled"] = application ? call_ : "an enclave's motif";

@@ -1,5 +1,6 @@
 #include "sst-components/host/processor.hpp"
 
+#include "sst-components/host/write_request.hpp"
 #include "sst-components/network/watchdog.hpp"
 
 namespace detour::sst {
@@ -23,6 +24,7 @@ Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank ran
       rank_(rank),
       overhead_(overhead),
       cores_(*blueprint->model, rank, 1, std::vector<Rank>(recorded ? 1 : 0, rank)),
+      lags_(rank, 1),
       live_(blueprint->live()),
       alarm_(configureSelfLink("detour.alarm", "1ps",
                                new SST::Event::Handler<Processor, &Processor::woken>(this))),
@@ -34,6 +36,7 @@ Processor::Processor(SST::ComponentId_t id, const Blueprint* blueprint, Rank ran
                    ? configureLink("storage", "1ps",
                                    new SST::Event::Handler<Processor, &Processor::written>(this))
                    : nullptr) {
+    cores_.keep(&lags_);
     cores_.start(rank);
     if (recorded) timeline.emplace();
 }
@@ -72,15 +75,34 @@ Picoseconds Processor::end_of_step(Picoseconds amount) {
     return end_of_work(1) - 1;
 }
 
+void Processor::ended_work(Picoseconds amount, Activity activity) {
+    const Picoseconds took = now() - work_began_;
+    lags_.held_up(rank_, activity, took - amount);
+    if (activity == Activity::compute) lags_.computed(rank_, took);
+    if (timeline && amount > 0) timeline->push_back({rank_, activity, work_began_, now(), amount});
+}
+
 void Processor::ended_step(Picoseconds amount, Activity activity) {
-    if (!timeline) return;
-    Span* last = timeline->empty() ? nullptr : &timeline->back();
-    if (last != nullptr && last->end == work_began_ && last->activity == activity) {
-        last->end = now();
-        last->work += amount;
-    } else {
-        ended_work(amount, activity);
+    Span* last = timeline && timeline->size() > call_began_ ? &timeline->back() : nullptr;
+    if (last == nullptr || last->end != work_began_ || last->activity != activity ||
+        last->parcel.exists()) {
+        return ended_work(amount, activity);
     }
+    lags_.held_up(rank_, activity, now() - work_began_ - amount);
+    last->end = now();
+    last->work += amount;
+}
+
+void Processor::note(Activity activity, Parcel parcel) {
+    if (!timeline) return;
+    if (timeline->size() > call_began_) {
+        Span& piece = activity == Activity::send ? (*timeline)[call_began_] : timeline->back();
+        if (piece.activity == activity && !piece.parcel.exists()) {
+            piece.parcel = parcel;
+            return;
+        }
+    }
+    timeline->push_back({rank_, activity, now(), now(), 0, parcel});
 }
 
 void Processor::begin_computation(bool uses_memory) {
@@ -110,8 +132,14 @@ Task Processor::finish_computation(Picoseconds amount, const Parallel& how) {
 }
 
 void Processor::ended_computation(Picoseconds amount) {
-    if (plain_) return ended_work(amount, Activity::compute);
-    if (timeline) std::ranges::copy(cores_.take_timeline(), std::back_inserter(*timeline));
+    if (plain_) {
+        ended_work(amount, Activity::compute);
+    } else {
+        // Otherwise the cores have counted it.
+        if (live_) lags_.computed(rank_, now() - work_began_);
+        if (timeline) std::ranges::copy(cores_.take_timeline(), std::back_inserter(*timeline));
+    }
+    if (timeline) call_began_ = timeline->size();
 }
 
 Task Processor::compute(Picoseconds amount, const Parallel& how) {
@@ -126,14 +154,19 @@ SteppedCore& Processor::enclave_core() {
     return *apart_;
 }
 
-Task Processor::work(int actor, Picoseconds amount, Activity activity) {
-    if (amount == 0) co_return;
+Task Processor::work(int actor, Picoseconds amount, Activity activity, Parcel parcel) {
+    if (amount == 0) {
+        if (actor == 0 && timeline && parcel.exists())
+            timeline->push_back({rank_, activity, now(), now(), 0, parcel});
+        co_return;
+    }
     if (actor == 0) {
         begin_work();
         for (Picoseconds end = end_of_work(amount); end > now(); end = end_of_work(amount)) {
             co_await sleep_until(end);
         }
         ended_work(amount, activity);
+        if (timeline) timeline->back().parcel = parcel;
         co_return;
     }
     const std::size_t queue =
@@ -174,20 +207,30 @@ void Processor::arrived(SST::Event* event) {
     if (const auto waiter = waiting_.extract(key)) waiter.mapped().resume();
 }
 
-Task Processor::write(Bytes size) {
+Task Processor::write(Bytes size, bool asynchronous) {
     require(storage_ != nullptr,
             "a rank has an output, but its port storage is open. Link it to a detour.file_system.");
-    auto* request = new Message;
+    const Picoseconds ready = now();
+    co_await finish_writing();
+    auto* request = new WriteRequest;
     request->size = size;
+    request->waited = now() - ready;
+    request->asynchronous = asynchronous;
     storage_->send(request);
+    writing_ = true;
     Watchdog::notice(1);
-    co_await Suspend([this](std::coroutine_handle<> writer) { writer_ = writer; });
+    if (!asynchronous) co_await finish_writing();
+}
+
+Task Processor::finish_writing() {
+    if (writing_) co_await Suspend([this](std::coroutine_handle<> writer) { writer_ = writer; });
 }
 
 void Processor::written(SST::Event* event) {
     delete event;
     Watchdog::notice(-1);
-    std::exchange(writer_, {}).resume();
+    writing_ = false;
+    if (writer_) std::exchange(writer_, {}).resume();
 }
 
 Task Processor::take(int actor, int channel, std::int64_t number, bool* closing) {

@@ -34,8 +34,9 @@ class Processor : public SST::ComponentExtension {
         return Suspend([this, time](std::coroutine_handle<> sleeper) { wake(sleeper, time); });
     }
 
-    /// Takes `amount` of CPU time.
-    Task work(int actor, Picoseconds amount, Activity activity = Activity::compute);
+    /// Takes `amount` of CPU time, which may be for a message.
+    Task work(int actor, Picoseconds amount, Activity activity = Activity::compute,
+              Parcel parcel = {});
 
     /// The same on all the application's threads.
     Task compute(Picoseconds amount, const Parallel& how);
@@ -58,15 +59,17 @@ class Processor : public SST::ComponentExtension {
     void ended_step(Picoseconds amount, Activity activity);
 
     /// The application's work has ended now. This goes into the timeline, if there is one.
-    void ended_work(Picoseconds amount, Activity activity) {
-        if (timeline && amount > 0)
-            timeline->push_back({rank_, activity, work_began_, now(), amount});
-    }
+    void ended_work(Picoseconds amount, Activity activity);
 
     /// As `ended_work`. The cores have recorded their own part of one on several threads.
     void ended_computation(Picoseconds amount);
 
+    /// The steps since the last computation have sent or received this message. It goes with the
+    /// first piece of a send and the last of a receive, or else with an empty one of its own.
+    void note(Activity activity, Parcel parcel);
+
     std::optional<std::vector<Span>> timeline;
+    const Lags::Lag& lag() { return lags_.of(rank_); }
 
     /// Where the messages of an actor's motif go.
     void listen(int actor, std::function<void(const Message&)> listener) {
@@ -81,8 +84,10 @@ class Processor : public SST::ComponentExtension {
     /// Waits, at no cost, for a message, and tells whether it was a closing one.
     Task take(int actor, int channel, std::int64_t number, bool* closing = nullptr);
 
-    /// Asks the file system to take so many bytes, and waits until it has those of the whole job.
-    Task write(Bytes size);
+    /// Once the last write has ended, asks the file system to take so many bytes. Unless that is
+    /// `asynchronous`, it waits until the file system has those of the whole job.
+    Task write(Bytes size, bool asynchronous);
+    Task finish_writing();
 
     Picoseconds stolen() { return cores_.stolen(rank_, now()); }
 
@@ -104,12 +109,15 @@ class Processor : public SST::ComponentExtension {
     Rank rank_;
     Picoseconds overhead_;
     Cores cores_;
+    Lags lags_;
+    std::size_t call_began_ = 0;  ///< The timeline's pieces up to the last computation.
     bool live_;
     /// The enclaves' scheduler, where it is not stepped as a part of the application's core.
     std::unique_ptr<SteppedCore> apart_;
     SST::Link* alarm_;
     SST::Link* nic_;
     SST::Link* storage_;
+    bool writing_ = false;
     std::coroutine_handle<> writer_;
     Picoseconds work_began_ = 0;
     std::optional<Picoseconds> work_ends_;

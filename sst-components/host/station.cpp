@@ -88,8 +88,8 @@ void Station::add_stolen_time(Picoseconds stolen) {
 
 Record Station::rows_of(std::span<const Span> spans) {
     Record rows = Record::array();
-    for (const auto& [rank, activity, start, end, work] : spans)
-        rows.push_back({rank, activity, start, end, work});
+    for (const auto& [rank, activity, start, end, work, parcel] : spans)
+        rows.push_back({rank, activity, start, end, work, parcel.peer, parcel.size, parcel.label});
     return rows;
 }
 

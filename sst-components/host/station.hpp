@@ -74,6 +74,7 @@ class Station : public SST::ComponentExtension {
 
     [[nodiscard]] Record record_of(Rank rank) const { return {{"job", job_}, {"rank", rank}}; }
     static Record rows_of(std::span<const Span> spans);
+    static Record row_of(const Lags::Lag& lag) { return Record::array({lag.busy, lag.longest}); }
     static Record row_of(const EnclaveFigures& figures);
 
     /// Hands in its ranks' records.

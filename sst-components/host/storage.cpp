@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "sst-components/host/recorder.hpp"
+#include "sst-components/host/write_request.hpp"
 #include "storage/file_system.hpp"
 
 namespace detour::sst {
@@ -72,6 +73,7 @@ class StorageComponent : public SST::Component {
         std::size_t job = 0;
         std::vector<SST::Link*> ranks;
         std::size_t ready = 0;
+        Picoseconds last_ready = 0;  ///< Had no rank waited for the output before.
         Wide bytes = 0;
         bool writes = false;
     };
@@ -107,12 +109,15 @@ class StorageComponent : public SST::Component {
     }
 
     void asked(SST::Event* event, std::size_t index) {
-        const std::unique_ptr<Message> message(static_cast<Message*>(event));
+        const std::unique_ptr<WriteRequest> part(static_cast<WriteRequest*>(event));
         Client& client = clients_[index];
-        client.bytes += message->size;
+        client.bytes += part->size;
+        client.last_ready = std::max(client.last_ready, now() - part->waited);
         if (++client.ready < client.ranks.size()) return;
-        system_.request(client.job, static_cast<double>(now()) / second,
-                        static_cast<double>(std::exchange(client.bytes, 0)));
+        system_.request(client.job, {.time = now(),
+                                     .bytes = static_cast<double>(std::exchange(client.bytes, 0)),
+                                     .waited = now() - client.last_ready,
+                                     .asynchronous = part->asynchronous});
         client.ready = 0;
         client.writes = true;
         guarded(getName(), [this] { catch_up(); });
@@ -145,6 +150,7 @@ class StorageComponent : public SST::Component {
         const Record record{{"jobs", report.jobs},
                             {"grants", report.grants},
                             {"buffer", report.buffer},
+                            {"overlapping", report.overlapping},
                             {"recorded_until", report.recorded_until},
                             {"drained", report.drained}};
         write_whole(folder_ + "/storage.json", record.dump() + '\n');

@@ -65,6 +65,7 @@ class TaskStation : public Station, public TaskEngine {
           first_(node_ * count_),
           recorded_(recorded_ranks(params, first_, count_)),
           cores_(*blueprint().model, first_, count_, recorded_),
+          lags_(first_, count_),
           alarm_(
               configureSelfLink("detour.alarm", "1ps",
                                 new SST::Event::Handler<TaskStation, &TaskStation::woken>(this))),
@@ -75,6 +76,7 @@ class TaskStation : public Station, public TaskEngine {
         require(std::ranges::none_of(blueprint().companions,
                                      [](const auto& companion) { return companion.has_value(); }),
                 "beside tasks an enclave cannot communicate. Give it a source.");
+        cores_.keep(&lags_);
         if (is_first_with_tasks(*program_, node_)) lead();
         hold_on(params, true);
     }
@@ -114,7 +116,7 @@ class TaskStation : public Station, public TaskEngine {
     /// in whichever order SST hands over the events of one moment.
     void arrived(SST::Event* event) {
         const std::unique_ptr<Message> message(static_cast<Message*>(event));
-        runtime_.deliver(now() + 1, {node_, message->number, message->size});
+        runtime_.deliver(message->from, now() + 1, {node_, message->number, message->size});
         wake_at(now() + 1);
     }
 
@@ -138,8 +140,9 @@ class TaskStation : public Station, public TaskEngine {
         for (Rank rank = first_; rank < first_ + count_; ++rank) {
             const Picoseconds stolen = cores_.stolen(rank, now());
             add_stolen_time(stolen);
-            Record& account =
-                accounts_.emplace_back() = {{"finish", runtime_.finish_time()}, {"stolen", stolen}};
+            Record& account = accounts_.emplace_back() = {{"finish", runtime_.finish_time()},
+                                                          {"stolen", stolen},
+                                                          {"lag", row_of(lags_.of(rank))}};
             for (std::size_t slot = 0; slot < enclaves().size(); ++slot) {
                 if (const auto found = figures(rank, slot)) {
                     account["enclave" + std::to_string(slot)] = {{"waited", 0},
@@ -189,6 +192,7 @@ class TaskStation : public Station, public TaskEngine {
     Rank first_;
     std::vector<Rank> recorded_;
     Cores cores_;
+    Lags lags_;
     SST::Link* alarm_;
     SST::Link* nic_;
     TaskRuntime runtime_;

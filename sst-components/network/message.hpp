@@ -20,6 +20,7 @@ class Message : public SST::Event {
     std::int64_t number = 0;
     Bytes size = 0;
     std::int64_t serial = 0;  ///< Counts the messages from one node to another.
+    std::int64_t label = 0;   ///< Tells it from its sender's others, in a timeline.
     /// The request of a synchronous send, which the receiver sends back in a `receipt`.
     std::int32_t request = -1;
     bool receipt = false;
@@ -37,6 +38,7 @@ class Message : public SST::Event {
         SST_SER(number);
         SST_SER(size);
         SST_SER(serial);
+        SST_SER(label);
         SST_SER(request);
         SST_SER(receipt);
         SST_SER(closing);

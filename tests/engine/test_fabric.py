@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, settings, strategies as st
 from support.fabrics import ROUND, fabrics, microseconds, on
-from support.studies import same
+from support.studies import comparable, same
 from test_engine import assert_equals_the_plain_engine, computations, loads, networks
 from test_motifs import communications, phases
 
@@ -30,7 +30,7 @@ def test_scripts_equal_lockstep(fabric, shape, phases, overlap, load):
     setting = _native.Setting(network, study._node_model(), [0, 5])
     together = setting.run_program(program, 1, print)
     apart = setting.run_scripts(program.scripts(0), print)
-    assert [part.tolist() for part in together[:4]] == [part.tolist() for part in apart[:4]]
+    assert comparable(together) == comparable(apart)
 
 
 @given(fabrics, shapes | st.just((4, 3)), communications() | usual)

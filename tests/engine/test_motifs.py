@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 from support import plain_engine
-from support.studies import USUAL, ps, same, study
+from support.studies import USUAL, comparable, ps, same, study
 from test_engine import assert_equals_the_plain_engine, computations, loads, networks
 
 import detour as dt
@@ -171,7 +171,7 @@ def test_rank_by_rank_equals_round_by_round(sixes, phases, network, load):
             setting.run_program(program, 1, print),
             setting.run_scripts(program.scripts(0), print),
         )
-        assert [part.tolist() for part in together[:4]] == [part.tolist() for part in apart[:4]]
+        assert comparable(together) == comparable(apart)
 
 
 def test_threads_agree_on_trees_halos_and_pipelines():

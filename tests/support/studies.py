@@ -28,6 +28,12 @@ def netgauge(rows, footer=True):
     return head + body + (foot if footer else "")
 
 
+def comparable(outcome):
+    """An engine's outcome, with its own labels of messages turned into partners."""
+    timeline = dt.Timeline._of((), outcome[3])
+    return [part.tolist() for part in (*outcome[:3], timeline.rows, timeline._messages)]
+
+
 def same(a, b):
     """Whether two results agree bit for bit."""
     return (

@@ -70,7 +70,7 @@ def test_a_file_of_version_1_loads_and_runs_again():
     assert loaded.experiment == NOISY.replace(app=QUIET.app)
     assert (loaded.runtime, loaded.baseline) == pytest.approx((14, 10), abs=0.1)
     # In the stored run every task went to its own core, even to one that had a detour.
-    assert_same(loaded.tasks, dt.run(NOISY, timeline=1).tasks)
+    assert_same(loaded.tasks, dt.run(NOISY, timeline=[0]).tasks)
     assert dt.run(loaded.experiment).tasks.count == loaded.tasks.count
 
 

@@ -15,6 +15,7 @@ from detour._model.networks import LogGOPS
 from detour._model.recorded import Goal, MPITrace
 from detour._model.tasks.app import Tasks
 from detour._model.training_trace import TrainingTrace
+from detour._results.culprits import beyond_usual, block_of
 from detour._results.replay import Figures, enclave_results, replay_enclaves
 from detour._results.result import Measured, Timeline, Times
 from detour._results.storage import Result as StorageResult
@@ -24,6 +25,7 @@ _SMALLER = "Simulate fewer, and predict the larger run from that."
 _SCRIPT_BYTES = 2048
 _GOAL_BYTES = 200
 _GOAL_CPU_BYTES = 16
+_LAG_BYTES = 80
 
 
 def _setting(
@@ -116,6 +118,7 @@ def simulate(
     workers: int,
     report: Report,
     recorded: Sequence[int] = (),
+    keeps_lags: bool = False,
 ) -> Measured:
     for enclave in experiment.enclaves:
         if not enclave._source:
@@ -124,7 +127,11 @@ def simulate(
                 "machine a Merlin network, or give the enclave a source such as Periodic."
             )
     setting, file_system = _setting(experiment, model, recorded)
+    ranks, lags = experiment.machine.ranks, None
     try:
+        if keeps_lags:
+            require_memory(_LAG_BYTES * ranks, _SMALLER)
+            setting.keep(lags := _native.Lags(0, ranks))
         finish, stolen, ends, spans, figures, tasks = _run(
             experiment, setting, model, workers, report
         )
@@ -132,11 +139,19 @@ def simulate(
         raise DetourError(f"machine.nodes: the run ran out of memory. {_SMALLER}") from None
     enclaves = enclave_results(experiment, model, experiment.machine.nodes, figures)
     enclaves |= replay_enclaves(experiment, model, int(finish.max()))
-    timeline = Timeline(tuple(recorded), spans) if recorded else None
+    timeline = Timeline._of(recorded, spans) if recorded else None
     storage = None
     if experiment.storage is not None and file_system is not None:
         storage = StorageResult._beside_application(experiment.storage, file_system.finish())
     intervals = np.diff(ends, prepend=0)
+    excess = None if lags is None else beyond_usual(lags.rows(), block_of(experiment))
     return Measured(
-        finish, stolen, intervals, enclaves, timeline=timeline, storage=storage, tasks=tasks
+        finish,
+        stolen,
+        intervals,
+        enclaves,
+        timeline=timeline,
+        storage=storage,
+        tasks=tasks,
+        lags=excess,
     )

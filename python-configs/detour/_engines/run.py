@@ -6,8 +6,6 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from detour import _native
 from detour._base.errors import DetourError, DetourWarning, argument
 from detour._base.fields import whole_number
@@ -17,6 +15,7 @@ from detour._base.resources import usable_cores
 from detour._engines import embedded
 from detour._model.experiment import Experiment
 from detour._model.topologies import Layout
+from detour._results.culprits import block_of, filled_up, worst
 from detour._results.inputs import checksums_of, holding_inputs
 from detour._results.replay import idle_warnings, overload_warnings, starvation_warnings
 from detour._results.result import Measured, Result
@@ -46,7 +45,17 @@ def recorded_ranks(timeline: bool | int | Sequence[int], ranks: int, block: int)
             blocks = [i * (ranks // block) // count for i in range(count)]
     except DetourError as error:
         raise DetourError(f"timeline: {error}") from None
+    return _ranks_in(blocks, block)
+
+
+def _ranks_in(blocks: Iterable[int], block: int) -> list[int]:
     return [first * block + core for first in blocks for core in range(block)]
+
+
+def _with_culprits(measured: Measured, culprits: Sequence[int]) -> Measured:
+    timeline = measured.timeline
+    timeline = timeline and dataclasses.replace(timeline, culprits=tuple(culprits))
+    return dataclasses.replace(measured, timeline=timeline, lags=None)
 
 
 def _without_timeline(measured: Measured) -> Measured:
@@ -79,21 +88,17 @@ def layout_for(experiment: Experiment) -> Layout | None:
 
 
 def _to_its_end(found: Measured) -> Measured:
-    """The file system learns of an application's work from its requests, so not of the last."""
+    """The wait for an asynchronous Output at the end of a run counts to its last iteration."""
     if (storage := found.storage) is None:
         return found
-    last = storage.finish_times[0]
-    rest = np.zeros(len(storage.work))
-    rest[0] = max(found.runtime() - last, 0)
-    times: dict[str, Any] = {
-        key: getattr(storage, key) + rest for key in ("finish_times", "work", "ideal")
-    }
-    whole = dataclasses.replace(storage, **times)
-    whole._require_room(whole.finish_times)
-    said = list(found.warnings)
-    if last == 0 and rest[0] > 0:
+    intervals, said = found.intervals.copy(), list(found.warnings)
+    done = int(intervals.sum())
+    if storage._overlapping:
+        intervals[-1] += found.finish_times.max() - done
+    if storage.finish_times[0] == 0 and found.runtime() > 0:
         said.append("app: it ends before its first Output. Lower `every`, or run more iterations.")
-    return dataclasses.replace(found, storage=whole, warnings=tuple(said))
+    whole = storage._with_application_until(done / 1e12, found.runtime())
+    return dataclasses.replace(found, intervals=intervals, storage=whole, warnings=tuple(said))
 
 
 def completed(
@@ -116,13 +121,14 @@ def measure(
     report: Report,
     launcher: str | Sequence[str] | None = None,
     recorded: Sequence[int] = (),
+    lags: bool = False,
 ) -> Measured:
-    """One simulation."""
+    """One simulation. SST keeps the ranks' lags whether or not they are asked for."""
     model = study._node_model()
     if (network := study.machine.network)._is_embedded:
         # Threads wait for each other by spinning, so more than there are cores only hurt.
         found = embedded.simulate(
-            study, model, min(threads, max(usable_cores(), 2)), report, recorded
+            study, model, min(threads, max(usable_cores(), 2)), report, recorded, lags
         )
     else:
         from detour._engines.sst import launch, stalls
@@ -157,8 +163,9 @@ def run(
         progress: Whether a long run shows a bar. Left out, it does on a terminal.
         launcher: For Merlin: a command that starts SST's MPI processes, such as "mpirun -n 8" or
             "srun". `workers` is then the threads in each, and 1 if left out.
-        timeline: The ranks whose every piece of work to keep: all, so many spread evenly, or these.
-            `Tasks` keeps whole nodes: as many as hold that count, or those of these ranks.
+        timeline: The ranks whose every piece of work to keep: all, these, or so many of those that
+            hold the others up most, which takes one more simulation to find them. `Tasks` keeps
+            whole nodes: as many as hold that count, or those of these ranks.
         force: Whether `out` may replace a file that is no earlier result.
     """
     require_experiment(experiment)
@@ -173,15 +180,23 @@ def run(
     if layout is None and launcher is not None:
         raise DetourError("launcher: the embedded engine uses threads alone. Leave it out.")
 
-    def simulate(study: Experiment, label: str, recorded: Sequence[int] = ()) -> Measured:
+    def simulate(
+        study: Experiment, label: str, recorded: Sequence[int] = (), lags: bool = False
+    ) -> Measured:
         with progress_bar(label, progress) as report:
-            return measure(study, layout, threads, report, launcher, recorded)
+            return measure(study, layout, threads, report, launcher, recorded, lags)
 
-    machine = experiment.machine
-    block = machine.ranks_per_node if experiment.app._takes_whole_nodes else 1
+    machine, block = experiment.machine, block_of(experiment)
     with progress_bar("Reading", progress):
         held = holding_inputs(experiment)
-    measured = simulate(held, "Simulating", recorded_ranks(timeline, machine.ranks, block))
+    recorded, culprits = recorded_ranks(timeline, machine.ranks, block), []
+    if not isinstance(timeline, Iterable) and 0 < len(recorded) < machine.ranks:
+        excess = simulate(held, "Finding the slowest ranks", lags=True).lags
+        assert excess is not None
+        count = len(recorded) // block
+        culprits = worst(excess, count, block)
+        recorded = _ranks_in(filled_up(culprits, range(machine.ranks // block), count), block)
+    measured = _with_culprits(simulate(held, "Simulating", recorded), _ranks_in(culprits, block))
     alone = None
     if baseline:
         quiet = held._alone()

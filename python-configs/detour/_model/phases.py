@@ -150,13 +150,17 @@ class Output(Phase):
 
     Attributes:
         every: The iterations from one output to the next.
+        asynchronous: Whether the ranks go on while the write runs. They then wait for its end at
+            the next Output, or at the end of the run.
     """
 
     size: Size
     every: Count = 1
+    _: dataclasses.KW_ONLY
+    asynchronous: bool = False
 
     def _lines(self) -> list[str]:
-        return [f"output size={self.size} every={self.every}"]
+        return [f"output size={self.size} every={self.every} asynchronous={self.asynchronous:d}"]
 
 
 class Overlap(Phase):

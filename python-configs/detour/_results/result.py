@@ -17,6 +17,7 @@ from detour._model.loads import short_run_warnings
 from detour._results.shown import ShownInNotebooks
 from detour._results.storage import Result as StorageResult
 from detour._results.tasks import TaskResult
+from detour._results.timeline import Timeline as Timeline
 
 Times = NDArray[np.int64]  # picoseconds
 Seconds = NDArray[np.float64]
@@ -97,19 +98,6 @@ class JobResult:
         return ratio(self.runtime, self.baseline)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Timeline:
-    """Every piece of CPU work of some ranks.
-
-    Attributes:
-        rows: Sorted, with the columns rank, activity (0 compute, 1 send, 2 receive), start, end and
-            work. Times are whole picoseconds; a piece takes longer than its work by its detours.
-    """
-
-    ranks: tuple[int, ...]
-    rows: Times = dataclasses.field(repr=False)
-
-
 @dataclasses.dataclass(frozen=True)
 class Job:
     ranks: range
@@ -129,6 +117,8 @@ class Measured:
     timeline: Timeline | None = None
     storage: StorageResult | None = None
     tasks: TaskResult | None = None
+    # For each of the machine's ranks: its lags beyond the usual, if the engine has kept them.
+    lags: Times | None = None
 
     def runtime(self, ranks: range | None = None) -> float:
         times = self.finish_times if ranks is None else self.finish_times[ranks.start : ranks.stop]

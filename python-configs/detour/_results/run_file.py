@@ -73,6 +73,24 @@ def _read_tasks(group: h5py.Group, runtime: float) -> TaskResult:
     )
 
 
+def _write_timeline(group: h5py.Group, timeline: Timeline) -> None:
+    put(group, "ranks", timeline.ranks, "1")
+    put(group, "rows", timeline.rows, "1, 1, ps, ps, ps")
+    if timeline.culprits:
+        put(group, "culprits", timeline.culprits, "1")
+    if timeline._messages is not None:
+        put(group, "messages", timeline._messages, "1, B, 1")
+
+
+def _read_timeline(group: h5py.Group) -> Timeline:
+    return Timeline(
+        tuple(group["ranks"][()].tolist()),
+        group["rows"][()],
+        tuple(group["culprits"][()].tolist()) if "culprits" in group else (),
+        group["messages"][()] if "messages" in group else None,
+    )
+
+
 def _write_measured(group: h5py.Group, measured: Measured) -> None:
     put(group, "runtime", measured.runtime(), "s")
     for key in _TIMES:
@@ -84,8 +102,7 @@ def _write_measured(group: h5py.Group, measured: Measured) -> None:
         member.attrs.update(id=number, first_rank=job.ranks.start, ranks=len(job.ranks))
         put(member, "intervals", job.intervals, "ps")
     if measured.timeline is not None:
-        put(group, "timeline/ranks", measured.timeline.ranks, "1")
-        put(group, "timeline/rows", measured.timeline.rows, "1, 1, ps, ps, ps")
+        _write_timeline(group.create_group("timeline"), measured.timeline)
     if measured.storage is not None:
         write_storage(group.create_group("storage"), measured.storage)
     if measured.tasks is not None:
@@ -99,14 +116,11 @@ def _read_measured(group: h5py.Group) -> Measured:
         first = int(member.attrs["first_rank"])
         ranks = range(first, first + int(member.attrs["ranks"]))
         jobs[int(member.attrs["id"])] = Job(ranks, member["intervals"][()])
-    timeline = None
-    if "timeline" in group:
-        timeline = Timeline(tuple(group["timeline/ranks"][()].tolist()), group["timeline/rows"][()])
     return Measured(
         **{key: group[key][()] for key in _TIMES},
         enclaves={g.attrs["name"]: _read_enclave(g) for g in numbered(group, "enclaves")},
         jobs=jobs,
-        timeline=timeline,
+        timeline=_read_timeline(group["timeline"]) if "timeline" in group else None,
         storage=read_storage(group["storage"]) if "storage" in group else None,
         tasks=_read_tasks(group["tasks"], float(group["runtime"][()]))
         if "tasks" in group

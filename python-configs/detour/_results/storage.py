@@ -60,6 +60,9 @@ class Result(ShownInNotebooks):
     study: "Study | None" = None
     schedule: "Schedule | None" = None
     warnings: tuple[str, ...] = ()
+    # Until the application's end is known: when it asked for its last write, and how long that
+    # would take alone, if it went on meanwhile.
+    _overlapping: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -93,7 +96,34 @@ class Result(ShownInNotebooks):
     @classmethod
     def _beside_application(cls, system: FileSystem, report: Mapping[str, Any]) -> Self:
         names = ("application", *names_of(system.jobs))
-        return cls._of(report, platform=system.platform, policy=system.policy, names=names)
+        last = tuple(map(float, report.get("overlapping", ())[1:]))
+        return cls._of(
+            report, platform=system.platform, policy=system.policy, names=names, _overlapping=last
+        )
+
+    def _with_application_until(self, done: float, finish: float) -> Self:
+        """The file system learns of an application's work from its requests, so not of the last.
+
+        Args:
+            done: When the application had nothing left to do but wait for its last write.
+        """
+        last = self.finish_times[0]
+        rest = work = ideal = max(finish - last, 0)
+        if self._overlapping:
+            asked, alone = self._overlapping
+            delay = last - asked - alone
+            work = done - asked
+            ideal = work - alone + max(finish - done - delay, 0)
+        first = np.arange(len(self.names)) == 0
+        whole = dataclasses.replace(
+            self,
+            finish_times=self.finish_times + first * rest,
+            work=self.work + first * work,
+            ideal=self.ideal + first * ideal,
+            _overlapping=(),
+        )
+        whole._require_room(whole.finish_times)
+        return whole
 
     def _require_room(self, ends: Floats) -> None:
         """If the jobs hold their nodes until then."""

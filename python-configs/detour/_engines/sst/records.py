@@ -18,10 +18,12 @@ from detour._model.ember.app import Ember
 from detour._model.enclaves import Analytics
 from detour._model.experiment import Experiment
 from detour._model.tasks.app import Tasks
+from detour._results.culprits import beyond_usual, block_of
 from detour._results.replay import replay_enclaves
 from detour._results.result import EnclaveResult, Job, Measured, Summary, Timeline, Times, seconds
 from detour._results.storage import Result as StorageResult
 from detour._results.tasks import TaskResult
+from detour._results.timeline import ENGINE_COLUMNS
 
 Record = dict[str, Any]
 _NO_TIMES = np.zeros(0, dtype=np.int64)
@@ -191,6 +193,30 @@ def _jobs(experiment: Experiment) -> list[tuple[int, Sequence[int], int | None]]
     return [(job.id, job._machine_ranks(machine.ranks_per_node), job._iterations()) for job in jobs]
 
 
+def _timeline(experiment: Experiment, records: dict[int, Record]) -> Timeline | None:
+    parts = {}
+    app = experiment.app
+    for _, ranks, _ in _jobs(experiment):
+        # An Ember job counts its peers among its own ranks. The last entry is for "unknown".
+        places = np.append(ranks, -1) if isinstance(app, Ember) and app.jobs else None
+        for rank in (rank for rank in ranks if "timeline" in records[rank]):
+            rows = np.array(records[rank]["timeline"], np.int64).reshape(-1, ENGINE_COLUMNS)
+            if places is not None:
+                rows[:, 5] = places[rows[:, 5]]
+            parts[rank] = rows
+    order = sorted(parts)
+    return Timeline._of(order, np.concatenate([parts[rank] for rank in order])) if order else None
+
+
+def _lags(experiment: Experiment, records: dict[int, Record]) -> Times:
+    """Each rank is compared with the others of its job."""
+    lags = np.zeros((experiment.machine.ranks, 2), np.int64)
+    for _, ranks, _ in _jobs(experiment):
+        own = np.array([records[rank].get("lag", (0, 0)) for rank in ranks], np.int64)
+        lags[list(ranks)] = beyond_usual(own, block_of(experiment))
+    return lags
+
+
 def expected_ranks(experiment: Experiment) -> set[int]:
     """Those of which a finished run has a record, the staging nodes' included."""
     machine = experiment.machine
@@ -245,15 +271,13 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
         # Steps are counted by nodes, and only by those that have tasks.
         intervals = np.diff(series[0, "iteration"].latest, prepend=0)
         tasks = _tasks(experiment, records, finish)
-    spans = {
-        rank: records[rank]["timeline"] for rank in sorted(order) if "timeline" in records[rank]
-    }
-    rows = np.array(list(itertools.chain(*spans.values())), dtype=np.int64).reshape(-1, 5)
-    timeline = Timeline(tuple(spans), rows) if spans else None
+    timeline, lags = _timeline(experiment, records), _lags(experiment, records)
     storage = None
     if experiment.storage is not None:
         storage = StorageResult._beside_application(
             experiment.storage, _grants(folder / "storage.json")
         )
     by_job = found if isinstance(app, Ember) and app.jobs else {}
-    return Measured(finish, stolen, intervals, enclaves, by_job, warnings, timeline, storage, tasks)
+    return Measured(
+        finish, stolen, intervals, enclaves, by_job, warnings, timeline, storage, tasks, lags
+    )
