@@ -129,6 +129,13 @@ def test_it_sweeps_and_exports(tmp_path):
     assert dt.run(study.replace(app=dt.Goal(tmp_path / "job.goal"))).runtime == 2 * 17.25
 
 
+@pytest.mark.sst
+def test_sst_agrees_with_the_embedded_engine(tmp_path):
+    app, noise = trace_in(tmp_path, replicas=3, jitter=0.2), [dt.Periodic("3s", "0.4s")]
+    expected = steps_of(app, noise=noise)
+    assert steps_of(app, dt.Merlin(), noise=noise) == pytest.approx(expected, rel=1e-4)
+
+
 @pytest.mark.parametrize(("name", "workers"), [("ST", 8), ("AR", 16)])
 def test_the_public_traces_replay_as_their_authors_found(data, name, workers):
     pytest.importorskip("pyarrow")

@@ -33,7 +33,8 @@ def _setting(
 ) -> tuple[_native.Setting, _native.FileSystem | None]:
     machine = experiment.machine
     if experiment.app._holds_its_transfers:
-        machine = machine.replace(network=LogGOPS(0, 0, 0, 0))
+        # With any overhead at all, a rank in a detour holds its messages up.
+        machine = machine.replace(network=LogGOPS(0, "1ps", 0, 0))
     setting = _native.Setting(machine._native_network(), model, recorded)
     if (storage := experiment.storage) is None:
         return setting, None
