@@ -86,7 +86,8 @@ nav:
       - Reports, causes and plots: reference/plots.md
       - Measuring noise: reference/measuring.md
       - Noise traces: reference/traces.md
-      - MPI traces and GOAL: reference/mpi-traces.md
+      - MPI traces: reference/mpi-traces.md
+      - GOAL schedules and series: reference/goal.md
       - Benchmarks of networks: reference/benchmarks.md
       - Formats: reference/formats.md
       - Performance: reference/performance.md

@@ -60,7 +60,8 @@ class GoalRanks {
             engine.send(self, op);
             ended = !engine.is_large(op.amount);
         } else {
-            const auto sent = queues(self.rank).post({0, op.peer, op.tag}, self.op);
+            const Envelope wanted{goal_.part_of(self.rank, self.op), op.peer, op.tag};
+            const auto sent = queues(self.rank).post(wanted, self.op);
             ended = sent.has_value();
             if (sent) match(*sent, engine);
         }
@@ -69,8 +70,8 @@ class GoalRanks {
 
     /// The engine has paid for the arrival of that send's message.
     template <class Engine>
-    void arrive(std::int32_t rank, Operation sent, std::int64_t tag, Engine& engine) {
-        if (const auto receive = queues(rank).arrive({0, sent.rank, tag}, sent)) {
+    void arrive(std::int32_t rank, Operation sent, Envelope envelope, Engine& engine) {
+        if (const auto receive = queues(rank).arrive(envelope, sent)) {
             match(sent, engine);
             release({rank, *receive}, false, true);
         }

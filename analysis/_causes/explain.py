@@ -12,8 +12,8 @@ from detour._base.progress import Report, progress_bar
 from detour._base.units import readable_time
 from detour._engines.run import checked_workers, warn
 from detour._model.experiment import Experiment
-from detour._model.recorded import Goal
 from detour._model.schedulers import UNCOORDINATED
+from detour._model.series import is_schedule
 from detour._results.detours import cause_names, silent
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result
@@ -162,7 +162,7 @@ def _explain(result: Result, workers: int | None, report: Report, notes: list[st
     threads = checked_workers(workers)
     result = with_same_inputs(result)
     experiment = result.experiment
-    if isinstance(experiment.app, Goal) and experiment.app._read(workers=threads).cpus > 1:
+    if is_schedule(experiment.app) and experiment.app._read(workers=threads).cpus > 1:
         notes.append(
             "a timeline holds a rank's cpu 0 alone, so work on its others counts as waiting."
         )

@@ -5,6 +5,7 @@
 #include "engine/lockstep/lockstep.hpp"
 #include "motifs/mpi/replay.hpp"
 #include "motifs/patterns/program_script.hpp"
+#include "motifs/series/series.hpp"
 #include "motifs/training/recorded_steps.hpp"
 
 namespace detour::binding {
@@ -132,6 +133,15 @@ void bind_inputs(nb::module_& module) {
     });
     module.def("read_binary_goal", [](const nb::callable& read, const std::string& name) {
         return interruptibly([&] { return read_binary_goal(source_of(read), name); });
+    });
+
+    module.def("scripts_in_series",
+               [](const std::vector<Scripts>& parts) { return in_series(parts); });
+    module.def("goals_in_series", [](const Schedules& parts) {
+        return interruptibly([&] { return in_series(parts); });
+    });
+    module.def("goals_in_series_for_text", [](const Schedules& parts) {
+        return interruptibly([&] { return in_series_for_text(parts); });
     });
 }
 

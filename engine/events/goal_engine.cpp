@@ -81,6 +81,12 @@ class GoalEngine {
     [[nodiscard]] bool is_large(Bytes size) const { return setting_.network.is_large(size); }
 
     void compute(Operation self, const GoalOp& op) {
+        if (op.amount == 0 && goal_.is_joint(self.rank, self.op)) {
+            // A calc frees others as it starts, so only the cpus know when the part ends.
+            const std::span cpus(&cpu(self.rank, op), static_cast<std::size_t>(goal_.cpus));
+            std::ranges::fill(cpus, std::ranges::max(cpus));
+            return;
+        }
         cpu(self.rank, op) =
             detour::compute(cores_[op.cpu], self.rank, now_, setting_.model->stretch(op.amount));
     }
@@ -202,7 +208,8 @@ class GoalEngine {
             costs_.of(op.amount, setting_.network.near(event.rank, op.peer), traffic_);
         const auto parcel = [&] { return Parcel{event.rank, op.amount, event.op}; };
         receiver.cpu = receiver.receive(now_, cost, on_core(cores_[op.cpu], op.peer, parcel));
-        ranks_.arrive(op.peer, {event.rank, event.op}, op.tag, *this);
+        const Envelope envelope{goal_.part_of(event.rank, event.op), event.rank, op.tag};
+        ranks_.arrive(op.peer, {event.rank, event.op}, envelope, *this);
     }
 
     void require_all_done() {

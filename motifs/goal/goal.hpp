@@ -92,6 +92,8 @@ struct Goal {
     std::size_t ops = 0;
     int cpus = 1;
     int nics = 1;
+    std::vector<std::shared_ptr<const Goal>> parts;  ///< Of a series. Others have none.
+    std::vector<std::uint32_t> part_starts;  ///< Rank after rank, each part's first operation.
 
     [[nodiscard]] Rank ranks() const { return std::ssize(blocks); }
     const GoalBlock& operator[](Rank rank) const { return blocks[static_cast<std::size_t>(rank)]; }
@@ -99,7 +101,21 @@ struct Goal {
     /// Sets `ops` and each block's `first`, once all blocks are there.
     void number_operations();
 
+    /// The context of that operation's message, which keeps the parts of a series apart.
+    [[nodiscard]] std::int32_t part_of(Rank rank, std::uint32_t op) const {
+        return parts.empty() ? 0 : find_part(rank, op);
+    }
+
+    /// Whether that is the calc between two parts.
+    [[nodiscard]] bool is_joint(Rank rank, std::uint32_t op) const {
+        return part_of(rank, op) != part_of(rank, op + 1);
+    }
+
     [[nodiscard]] std::string place(Rank rank, std::uint32_t op) const;
+
+  private:
+    [[nodiscard]] std::span<const std::uint32_t> starts_of(Rank rank) const;
+    [[nodiscard]] std::int32_t find_part(Rank rank, std::uint32_t op) const;
 };
 
 /// Fills the room with the next bytes of a file, and tells how many. Only the end leaves room over.

@@ -32,6 +32,7 @@ from detour._model.parts import Part as _Part
 from detour._model.phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
 from detour._model.recorded import Goal, MPITrace
 from detour._model.schedulers import Reservation
+from detour._model.series import Series
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Dragonfly, FatTree, HyperX, Torus
 from detour._model.trace import Trace
@@ -105,6 +106,7 @@ __all__ = [
     "Reserved",
     "Result",
     "Scatter",
+    "Series",
     "Shared",
     "Sibling",
     "SizeClass",

@@ -19,6 +19,7 @@ from detour._base.stored import NOT_FOR_READING
 from detour._engines.run import warn
 from detour._load import load
 from detour._model.experiment import Experiment
+from detour._readers.part_files import by_part
 from detour._readers.traces.writing import osnoise_lines
 from detour._sweep.outcome import Sweep
 from detour._sweep.paths import located, steps_of
@@ -74,10 +75,11 @@ class _Stored:
         samples = (
             map(study._samples_of, study._sampled()) if isinstance(study, Experiment) else iter(())
         )
-        for table in tables_with_paths(data):
-            if table is data["app"]:
-                table["path"] = self._place_app(table["path"], checksums)
-                continue
+        app = data.get("app", {})
+        places = {path: self._place_app(path, own) for path, own in by_part(app, checksums).items()}
+        for table in tables_with_paths(app):
+            table["path"] = places[table["path"]]
+        for table in tables_with_paths({key: data[key] for key in data if key != "app"}):
             for option in table.keys() - {"kind", *NOT_FOR_READING}:
                 del table[option]
             table |= self._place_samples(Path(table["path"]).name, next(samples))
@@ -149,7 +151,7 @@ class _Unpacked(_Stored):
             parent: Any = whole
             for key in way:
                 parent = parent[key]
-            is_samples = isinstance(parent, dict) and "path" in parent and way != ["app"]
+            is_samples = isinstance(parent, dict) and "path" in parent and way[:1] != ["app"]
             if is_samples and (last == "path" or last not in NOT_FOR_READING):
                 steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in way)
                 field, last = "".join(steps).lstrip(".") + ".path", "path"

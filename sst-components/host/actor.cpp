@@ -133,6 +133,7 @@ Task Actor::run_in_background(Name name, std::int32_t request) {
 struct Actor::GoalEngine {
     static constexpr bool overlap = false;
 
+    const Goal& goal;
     ScriptEngine steps;
     Task started;
 
@@ -143,16 +144,20 @@ struct Actor::GoalEngine {
         started = steps.compute(op.amount, in_one_piece);
     }
 
-    void send(GoalRanks::Operation /*self*/, const GoalOp& op) {
-        started =
-            steps.send({.kind = Op::send, .amount = op.amount, .peer = op.peer, .tag = op.tag}, -1);
+    void send(GoalRanks::Operation self, const GoalOp& op) {
+        started = steps.send({.kind = Op::send,
+                              .amount = op.amount,
+                              .peer = op.peer,
+                              .tag = op.tag,
+                              .context = goal.part_of(self.rank, self.op)},
+                             -1);
     }
 };
 
 Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
     const auto rank = static_cast<std::int32_t>(member_);
     GoalRanks graph(goal, {rank, rank + 1});
-    GoalEngine engine{{*this, own_}, {}};
+    GoalEngine engine{goal, {*this, own_}, {}};
     runs_graph_ = true;
     std::deque<GoalRanks::Operation> ready;
     graph.begin(rank);
@@ -163,7 +168,7 @@ Task Actor::run(const Goal& goal, std::function<void(const GoalOp&)> waits) {
             if (arrivals_.empty()) co_await engine.steps.sleep();
             co_await pay(Activity::receive, arrivals_.front().second);
             const Envelope& envelope = arrivals_.front().first;
-            graph.arrive(rank, {envelope.source, 0}, envelope.tag, engine);
+            graph.arrive(rank, {envelope.source, 0}, envelope, engine);
             arrivals_.pop_front();
             continue;
         }

@@ -3,9 +3,11 @@
 #include <sst/core/component.h>
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 
 #include "motifs/mpi/replay.hpp"
+#include "motifs/series/series.hpp"
 #include "motifs/training/recorded_steps.hpp"
 
 namespace detour::sst {
@@ -37,17 +39,52 @@ Goal goal_in(const std::string& path) {
     return read_goal(source, path);
 }
 
+Goal goal_for(const SST::Params& params, Rank ranks) {
+    Goal goal = goal_in(required(params, "goal"));
+    require(goal.ranks() == ranks && goal.cpus == 1, goal.name + ": it needs " +
+                                                         std::to_string(goal.ranks()) +
+                                                         " ranks of one cpu each. Change the job.");
+    return goal;
+}
+
+/// The file holds each part's parameters, and the order in which the parts run.
+Application series_in(const std::string& path, Rank ranks, const Lowering& lowering) {
+    const auto series = nlohmann::json::parse(contents_of(path));
+    std::vector<Scripts> traces;
+    Schedules schedules;
+    for (const auto& part : series.at("parts")) {
+        SST::Params params;
+        for (const auto& [key, value] : part.items()) {
+            std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+            if (key == "trace" || key == "goal")
+                text = std::filesystem::path(path).parent_path() / text;
+            params.insert(key, text);
+        }
+        if (part.contains("trace")) {
+            traces.push_back(replay_of(params, ranks, lowering));
+        } else {
+            schedules.push_back(std::make_shared<const Goal>(goal_for(params, ranks)));
+        }
+    }
+    const auto order = series.at("order").get<std::vector<std::size_t>>();
+    require(traces.empty() != schedules.empty() && !order.empty() &&
+                std::ranges::max(order) < traces.size() + schedules.size(),
+            path + ": the series is damaged. Export the study again.");
+    const auto in_order = [&]<class Part>(const std::vector<Part>& parts) -> Application {
+        std::vector<Part> row;
+        row.reserve(order.size());
+        for (const std::size_t place : order) row.push_back(parts[place]);
+        return in_series(row);
+    };
+    return traces.empty() ? in_order(schedules) : in_order(traces);
+}
+
 Application load_application(const SST::Params& params, Rank ranks, const Lowering& lowering) {
+    if (params.contains("series")) return series_in(required(params, "series"), ranks, lowering);
     if (params.contains("trace")) return replay_of(params, ranks, lowering);
     if (params.contains("training_trace"))
         return replay_training(numbers_in(required(params, "training_trace")), ranks, "the trace");
-    if (params.contains("goal")) {
-        Goal goal = goal_in(required(params, "goal"));
-        require(goal.ranks() == ranks && goal.cpus == 1,
-                goal.name + ": it needs " + std::to_string(goal.ranks()) +
-                    " ranks of one cpu each. Change the job.");
-        return goal;
-    }
+    if (params.contains("goal")) return goal_for(params, ranks);
     return scripts_of(parse_program(ranks, integer_in(params, "iterations", 1),
                                     split(required(params, "phases"), ';'), lowering),
                       params.find<std::uint64_t>("seed", 0));
@@ -56,9 +93,9 @@ Application load_application(const SST::Params& params, Rank ranks, const Loweri
 const Application& shared_application(const SST::Params& params, const Blueprint& blueprint) {
     const Rank ranks = blueprint.application.size();
     std::string identity = std::to_string(ranks);
-    for (const char* key :
-         {"phases", "iterations", "seed", "goal", "trace", "training_trace", "trace_point_to_point",
-          "trace_collectives", "collectives", "library", "node_aware", "ranks_per_node"}) {
+    for (const char* key : {"phases", "iterations", "seed", "goal", "series", "trace",
+                            "training_trace", "trace_point_to_point", "trace_collectives",
+                            "collectives", "library", "node_aware", "ranks_per_node"}) {
         identity += "\n" + params.find<std::string>(key, "");
     }
     return once_for(identity, [&] {
@@ -83,6 +120,8 @@ class RankComponent : public SST::Component {
         {"goal", "Instead of phases: a file of GOAL text.", ""},
         {"trace", "Instead of phases: an MPI trace, packed as detour export writes it.", ""},
         {"training_trace", "Instead of phases: a training job's, packed in the same way.", ""},
+        {"series", "Instead of phases: schedules or traces in a row, as detour export lists them.",
+         ""},
         {"trace_point_to_point", "Whether to replay the trace's point-to-point calls.", "true"},
         {"trace_collectives", "Whether to replay the trace's collectives.", "true"},
         {"collectives", "Their algorithms, such as 'allreduce=ring; broadcast=pipeline'.", ""})

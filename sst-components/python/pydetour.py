@@ -21,8 +21,8 @@ _NODE_PARAMETERS = {
     *("collectives", "core", "cores_per_node", "data_unused", "domain_bandwidth", "domains"),
     *("goal", "iterations", "job", "library", "node", "node_aware", "nodes", "output"),
     *("overhead", "phases", "ranks"),
-    *("ranks_per_node", "reserved_cores", "seed", "sibling_speed", "smt", "switch", "tasks"),
-    *("tasks_file", "threads_per_rank", "timeline", "timeline_cores", "trace"),
+    *("ranks_per_node", "reserved_cores", "seed", "series", "sibling_speed", "smt", "switch"),
+    *("tasks", "tasks_file", "threads_per_rank", "timeline", "timeline_cores", "trace"),
     *("trace_collectives", "trace_point_to_point", "training_trace", "watchdog"),
 }
 

@@ -101,6 +101,11 @@ def _on_either_engine(network):
     yield "cores", _study(network, nodes=4, cores=2, enclaves=busy, scheduler=dt.EDF("1ms", 0.1))
     yield "goal", _study(network, dt.Goal(FORMATS / "ping-v1.goal"), 2)
     yield "mpi trace", _study(network, dt.MPITrace(FORMATS / "mpi-v1"), 2)
+    for name, part in (
+        ("schedules", dt.Goal(FORMATS / "ping-v1.goal")),
+        ("traces", dt.MPITrace(FORMATS / "mpi-v1")),
+    ):
+        yield f"series of {name}", _study(network, dt.Series([part] * 3), 2)
     writing = BSP.replace(output=dt.Output("1MB", every=4))
     yield "output", _study(network, writing, storage=storage.FileSystem(PLATFORM, jobs=JOBS))
 

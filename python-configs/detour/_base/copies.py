@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -138,13 +138,19 @@ def _applications(file: h5py.File) -> Iterable[tuple[dict[str, Any], Checksums]]
         yield point["experiment"], point["checksums"]
 
 
-def checksums_at(path: Path, file: Path) -> Checksums:
-    """Those of the files that an `app_address` stands for, by names that lie beside it."""
+def checksums_at(
+    path: Path, file: Path, by_part: Callable[[dict[str, Any], Checksums], dict[str, Checksums]]
+) -> Checksums:
+    """Those of the files that an `app_address` stands for, by names that lie beside it.
+
+    Args:
+        by_part: Shares an application's checksums out among the paths in its data.
+    """
     with opening(file) as opened:
-        for data, checksums in _applications(opened):
-            if checksums and app_address(file, old := data["app"]["path"], checksums) == path:
-                new = _addresses(file, old, checksums)
-                return {str(new[name]): known for name, known in checksums.items()}
+        for data, together in _applications(opened):
+            for old, checksums in by_part(data["app"], together).items() if together else ():
+                if checksums and (new := _addresses(file, old, checksums))[old] == path:
+                    return {str(new[name]): known for name, known in checksums.items()}
         raise DetourError(
             f"it holds no such copy of {path.name}. Give the result that the study came from."
         )

@@ -12,7 +12,8 @@ from detour._base.units import picoseconds
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
 from detour._model.networks import LogGOPS
-from detour._model.recorded import Goal, MPITrace
+from detour._model.recorded import MPITrace
+from detour._model.series import Series, is_schedule
 from detour._model.tasks.app import Tasks
 from detour._model.training_trace import TrainingTrace
 from detour._results.culprits import beyond_usual, block_of
@@ -71,9 +72,7 @@ def estimated_bytes(experiment: Experiment) -> float:
         )
     if isinstance(app, Tasks):
         return app._program(machine.nodes, machine.ranks_per_node).bytes
-    return (
-        _SCRIPT_BYTES if isinstance(app, MPITrace | TrainingTrace) else _GOAL_BYTES
-    ) * machine.ranks
+    return (_GOAL_BYTES if is_schedule(app) else _SCRIPT_BYTES) * machine.ranks
 
 
 def _run(
@@ -94,12 +93,12 @@ def _run(
         require_within_time_limit(model, app._iterations() * program.typical_compute(threads))
         require_memory(held + setting.bytes_for(program), _SMALLER)
         return *setting.run_program(program, workers, report), None
-    if isinstance(app, Goal):
+    if is_schedule(app):
         require_memory(_GOAL_BYTES * ranks, _SMALLER)
         goal = app._read(ranks, workers)
         require_memory(_GOAL_CPU_BYTES * goal.cpus * ranks, _SMALLER)
         return *setting.run_goal(goal, report), None
-    if isinstance(app, MPITrace | TrainingTrace):
+    if isinstance(app, MPITrace | Series | TrainingTrace):
         require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
         return *setting.run_scripts(app._scripts(ranks, experiment.seed, lowering), report), None
     if isinstance(app, Tasks):

@@ -64,14 +64,14 @@ class App(Description, family=True):
         if isinstance(ranks, Machine):
             lowering, ranks = ranks._lowering(), ranks.ranks
         ranks, seed = whole_number(ranks, 1, 2**26), whole_number(seed, 0, 2**63 - 1)
-        scripts = self._scripts(ranks, seed, lowering)
+        exported = self._exported(ranks, seed, lowering)
         target = absolute_path(path)
         if target.suffix.lower() == ".gz":
             raise DetourError(
                 f"{target}: the export is plain text. Leave out .gz, and pack it then."
             )
         with writing(target, GOAL, self._inputs(), force=force) as temporary:
-            whole = scripts.write_goal(str(temporary))
+            whole = exported.write_goal(str(temporary))
             # On a full disk this fails too, and names the cause.
             GOAL_SIGNATURE.append_to(temporary)
             if not whole:
@@ -79,6 +79,11 @@ class App(Description, family=True):
 
     def _scripts(self, ranks: int, seed: int, lowering: _native.Lowering) -> _native.Scripts:
         raise DetourError(f"app: {type(self).__name__} cannot be exported. Use a motif or a trace.")
+
+    def _exported(
+        self, ranks: int, seed: int, lowering: _native.Lowering
+    ) -> _native.Scripts | _native.Goal:
+        return self._scripts(ranks, seed, lowering)
 
     def _inputs(self) -> list[Path]:
         """The files that it reads, of which a result keeps only checksums."""

@@ -19,8 +19,8 @@ from detour._model.enclaves import Enclave
 from detour._model.machine import Machine
 from detour._model.measured import preset_data
 from detour._model.networks import LatencyNoise
-from detour._model.recorded import Recorded
 from detour._model.schedulers import UNCOORDINATED, Scheduler
+from detour._model.series import recorded_parts, stored_in
 from detour._model.sources import NoiseSource, Source
 from detour._model.storage.file_system import FileSystem
 from detour._model.tasks.app import Tasks
@@ -210,11 +210,11 @@ class Experiment(Document):
 
     def _stored_in(self, files: tuple[Path, ...], checksums: Checksums) -> Self:
         """One that keeps to the schedule or MPI trace of which these files may hold a copy."""
-        if not (files and checksums and isinstance(self.app, Recorded)):
+        if not (files and checksums and recorded_parts(self.app)):
             return self
         # Unlike `replace`, this reads none of the study's files.
         twin = copy.copy(self)
-        twin._set("app", self.app._stored_in(files, checksums))
+        twin._set("app", stored_in(self.app, files, checksums))
         return twin
 
     def _cost_of_rank(self) -> float:

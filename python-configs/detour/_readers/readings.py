@@ -15,6 +15,7 @@ from detour._base.fields import absolute_path
 from detour._base.files import replacing
 from detour._base.stored import holder_of
 from detour._readers.goal_file import read_schedule
+from detour._readers.part_files import by_part
 
 if TYPE_CHECKING:
     from detour._readers.mpi.table import Calls
@@ -71,7 +72,7 @@ class Reading(Generic[_Content]):
         if self._checksums is None and (holder := holder_of(self.path)):
             from detour._base.copies import checksums_at
 
-            self.expect(checksums_at(self.path, holder), MADE, (holder,))
+            self.expect(checksums_at(self.path, holder, by_part), MADE, (holder,))
         return None if self._checksums is None else tuple(self._checksums.values())
 
     def source(self) -> Path:

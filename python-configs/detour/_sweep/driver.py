@@ -81,7 +81,7 @@ def _take_over(grid: Grid, store: FileStore, force: bool) -> list[str]:
 
 def _copy_inputs(tasks: Iterable[Task], folder: Path) -> None:
     """Jobs may wait in the queue for long, while the user's own files change."""
-    for reading in {task.reading for task in tasks if task.reading}:
+    for reading in {reading for task in tasks for reading in task.readings}:
         folder.mkdir(exist_ok=True)
         reading.copy_into(folder)
 

@@ -17,6 +17,7 @@ from detour._engines.run import layout_for, measure, versions_for
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
 from detour._model.recorded import Goal, Recorded
+from detour._model.series import Series, checksums_read, is_schedule, recorded_parts, with_readings
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
 from detour._readers.readings import Reading
@@ -40,12 +41,12 @@ def _ignores_seed(quiet: Experiment) -> bool:
         return False
     if isinstance(quiet.app, Motif):
         return not any("law=" in line for line in quiet.app._phases())
-    return isinstance(quiet.app, Goal)
+    return is_schedule(quiet.app)
 
 
 def _require_embeddable(study: Experiment) -> None:
     talking = [f"enclaves: {e.name!r}" for e in study.enclaves if not e._source]
-    if not isinstance(study.app, Motif | Recorded | Tasks):
+    if not isinstance(study.app, Motif | Recorded | Series | Tasks):
         talking.append(f"app: {type(study.app).__name__}")
     if talking:
         raise DetourError(f"{talking[0]} runs on SST alone. Give the machine a Merlin network.")
@@ -70,8 +71,8 @@ class Experiments(Kind):
         quiet = study._alone()
         alone = quiet.replace(seed=0) if _ignores_seed(quiet) else quiet
         studies = [alone if quiet == study else study, *([alone] if baseline else [])]
-        reading = study.app._reading if isinstance(study.app, Recorded) else None
-        return [revised(Task(each, layout, memory, reading)) for each in studies]
+        readings = tuple(part._reading for part in recorded_parts(study.app))
+        return [revised(Task(each, layout, memory, readings)) for each in studies]
 
     def samples(self, study: Experiment) -> list[tuple[Path, "Rows"]]:
         return [(part.path, study._samples_of(part)) for part in study._sampled()]
@@ -82,13 +83,19 @@ class Experiments(Kind):
     def held(
         self, study: Experiment, readings: dict[object, Reading[Any]]
     ) -> tuple[Experiment, Checksums]:
-        if not isinstance(app := study.app, Recorded):
+        if not recorded_parts(study.app):
             return study, {}
-        if (key := (type(app), app.path, app._reading.settled())) not in readings:
-            # The sweep frees its schedules, and points them to copies that end with it.
-            readings[key] = copy.copy(app._reading) if isinstance(app, Goal) else app._reading
-            readings[key].fix("the sweep began")
-        return study.replace(app=app._with(readings[key])), readings[key].checksums()
+
+        def reading_of(part: Recorded) -> Reading[Any]:
+            own = part._reading
+            if (key := (type(part), part.path, own.settled())) not in readings:
+                # The sweep frees its schedules, and points them to copies that end with it.
+                readings[key] = copy.copy(own) if isinstance(part, Goal) else own
+                readings[key].fix("the sweep began")
+            return readings[key]
+
+        app = with_readings(study.app, reading_of)
+        return study.replace(app=app), checksums_read(app)
 
     def simulate(self, task: Task, threads: int, report: Report) -> Outcome:
         study, layout = cast(Experiment, task.study), cast(Layout | None, task.setting)

@@ -15,6 +15,7 @@ from detour._base.description import Description, Location
 from detour._base.errors import DetourError, argument
 from detour._base.fields import whole_number
 from detour._base.stored import stored_samples
+from detour._readers.part_files import by_part
 from detour._readers.readings import Reading
 from detour._sweep.cells import cell, label, unit_of
 from detour._sweep.experiments import Experiments
@@ -78,10 +79,14 @@ class Grid:
             return self.kind.study_type.from_dict(data)
 
     def checksums(self) -> Checksums:
-        """Of the schedule or the MPI trace of `experiment`, if a point has that."""
-        path = self.experiment.get("app", {}).get("path")
-        same = (p for p in self.points if p.checksums and p.experiment["app"]["path"] == path)
-        return next((point.checksums for point in same), {})
+        """Of those schedules or MPI traces of `experiment` that a point has."""
+        found = by_part(self.experiment.get("app", {}), {})
+        for point in self.points:
+            if all(found.values()):
+                break
+            shares = by_part(point.experiment["app"], point.checksums)
+            found = {path: own or shares.get(path, {}) for path, own in found.items()}
+        return {name: known for own in found.values() for name, known in own.items()}
 
     def name(self, point: Point) -> str:
         shown = [f"{key} = {label(point.values[key], unit)}" for key, unit in self.units.items()]

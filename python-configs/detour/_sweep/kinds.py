@@ -28,7 +28,7 @@ class Task:
     Attributes:
         setting: Whatever else its outcome depends on. Its repr must tell all of it.
         memory: A guess in bytes. Larger tasks start first, and run together only if they fit.
-        reading: Of the files that it needs as it runs. Other tasks may share it.
+        readings: Of the files that it needs as it runs, part by part. Other tasks may share them.
         revision: How often its model has been corrected.
         outdates: What earlier releases simulated in its place.
     """
@@ -36,9 +36,14 @@ class Task:
     study: Description
     setting: object = None
     memory: float = 0
-    reading: Reading[Any] | None = None
+    readings: tuple[Reading[Any], ...] = ()
     revision: int = 0
     outdates: tuple["Task", ...] = ()
+
+    @property
+    def reading(self) -> Reading[Any] | None:
+        """That of an application of one part."""
+        return self.readings[0] if len(self.readings) == 1 else None
 
 
 class Kind(Protocol):
@@ -106,8 +111,9 @@ class Fingerprints:
         return keys
 
     def of_task(self, task: Task) -> str:
-        inputs = task.reading.checksums() if task.reading else {}
-        known = [*map(Path, inputs), *(path for path, _ in self.kind.samples(task.study))]
+        inputs = [item for reading in task.readings for item in reading.checksums().items()]
+        known = [Path(name) for name in dict(inputs)]
+        known += [path for path, _ in self.kind.samples(task.study)]
         data = with_paths(
             named_fields(task.study),
             lambda name: "" if any(path.is_relative_to(name) for path in known) else name,
@@ -115,7 +121,8 @@ class Fingerprints:
         for table in tables_with_paths(data):
             # The samples already tell what it left out.
             table.pop("exclude", None)
-        parts = [data, repr(task.setting), self.of_samples(task.study), list(inputs.values())]
+        contents = [checksum for _, checksum in inputs]
+        parts = [data, repr(task.setting), self.of_samples(task.study), contents]
         if task.revision:
             parts.append(task.revision)
         return _digest(json.dumps(parts, sort_keys=True).encode())

@@ -43,14 +43,13 @@ def run_here(
         # A full disk would fail every task alike, so that error ends the sweep.
         store.add(name, outcome)
 
-    def turn(name: str) -> tuple[float, str]:
-        reading = tasks[name].reading
-        return -tasks[name].memory, str(reading.path) if reading else ""
+    def turn(name: str) -> tuple[float, list[str]]:
+        return -tasks[name].memory, [str(reading.path) for reading in tasks[name].readings]
 
     # The largest go first, so that the small ones fill the gaps at the end. Those with the same
     # files follow each other, so that few files are held at once.
     waiting = sorted(tasks, key=turn)[::-1]
-    uses = collections.Counter(task.reading for task in tasks.values())
+    uses = collections.Counter(reading for task in tasks.values() for reading in task.readings)
     running: dict[Future[None], tuple[str, int]] = {}
     room = free_memory()
     ahead = sum(task.memory for task in tasks.values())
@@ -70,10 +69,10 @@ def run_here(
                     ahead -= tasks[name].memory
                     running[pool.submit(work, name, threads)] = name, threads
                 for future in wait(running, 0.1, FIRST_COMPLETED).done:
-                    reading = tasks[running.pop(future)[0]].reading
-                    uses[reading] -= 1
-                    if reading and not uses[reading]:
-                        reading.rest()
+                    for reading in tasks[running.pop(future)[0]].readings:
+                        uses[reading] -= 1
+                        if not uses[reading]:
+                            reading.rest()
                     future.result()
                 begun = sum(fractions.get(name, 0) for name, _ in running.values())
                 report((len(tasks) - len(waiting) - len(running) + begun) / len(tasks))

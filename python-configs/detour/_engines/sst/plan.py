@@ -18,10 +18,12 @@ from detour._model.apps import Motif
 from detour._model.ember.app import Ember
 from detour._model.enclaves import Analytics, Enclave
 from detour._model.experiment import Experiment
+from detour._model.machine import Machine
 from detour._model.merlin import Merlin
 from detour._model.networks import LogGOPS
 from detour._model.parts import Part
 from detour._model.recorded import Goal, MPITrace
+from detour._model.series import Series
 from detour._model.sources import Source
 from detour._model.tasks.app import Tasks
 from detour._model.topologies import Layout
@@ -175,25 +177,40 @@ def _add_tasks(plan: Plan, experiment: Experiment, app: Tasks, folder: Path) -> 
     (folder / "application.tasks").write_text(f"{lowered.text}\n")
 
 
-def _add_recorded(plan: Plan, experiment: Experiment, app: Goal | MPITrace, folder: Path) -> None:
-    _dry_run(experiment)
+def _write_recorded(
+    app: Goal | MPITrace, machine: Machine, folder: Path, name: str
+) -> tuple[Plan, Plan]:
+    """The parameter that names the written file, and the others."""
     if isinstance(app, MPITrace):
-        plan["files"] = {"trace": "application.calls"}
-        app._packed(experiment.machine.ranks, experiment.machine.ranks_per_node).tofile(
-            folder / "application.calls"
-        )
-        plan["core"] |= {
+        app._packed(machine.ranks, machine.ranks_per_node).tofile(folder / f"{name}.calls")
+        return {"trace": f"{name}.calls"}, {
             "trace_point_to_point": app.point_to_point,
             "trace_collectives": app.collectives,
             "collectives": "; ".join(map("=".join, app.algorithms)) or None,
         }
-        return
     goal = app._read()
     if goal.cpus > 1:
         raise DetourError(f"{app.path}: on SST a rank has one cpu. Use a LogGOPS network for it.")
-    plan["files"] = {"goal": "application.goal"}
-    if not goal.write_goal(str(folder / "application.goal")):
+    if not goal.write_goal(str(folder / f"{name}.goal")):
         raise DetourError(f"{folder}: the schedule cannot be written there. Make room for it.")
+    return {"goal": f"{name}.goal"}, {}
+
+
+def _add_recorded(plan: Plan, experiment: Experiment, app: Goal | MPITrace, folder: Path) -> None:
+    _dry_run(experiment)
+    plan["files"], switches = _write_recorded(app, experiment.machine, folder, "application")
+    plan["core"] |= switches
+
+
+def _add_series(plan: Plan, experiment: Experiment, app: Series, folder: Path) -> None:
+    _dry_run(experiment)
+    distinct, order = app._distinct()
+    parts = []
+    for number, part in enumerate(distinct):
+        file, switches = _write_recorded(part, experiment.machine, folder, f"application{number}")
+        parts.append(file | {key: value for key, value in switches.items() if value is not None})
+    plan["files"] = {"series": "application.series"}
+    (folder / "application.series").write_text(json.dumps({"parts": parts, "order": order}))
 
 
 def write_plan(
@@ -237,6 +254,8 @@ def write_plan(
         plan["motif"] = {"phases": "; ".join(app._phases()), "iterations": app._iterations()}
     elif isinstance(app, Goal | MPITrace):
         _add_recorded(plan, experiment, app, folder)
+    elif isinstance(app, Series):
+        _add_series(plan, experiment, app, folder)
     elif isinstance(app, TrainingTrace):
         _dry_run(experiment)
         plan["files"] = {"training_trace": "application.steps"}
