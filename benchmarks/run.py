@@ -17,6 +17,7 @@ import real_networks
 import real_nodes
 import real_program
 import task_runtime
+import tracer
 import traces
 import training
 
@@ -35,6 +36,7 @@ for benchmark in (
     *real_networks.BENCHMARKS,
     *real_nodes.BENCHMARKS,
     *real_program.BENCHMARKS,
+    *tracer.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):
     if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:

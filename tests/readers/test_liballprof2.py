@@ -4,7 +4,7 @@ import pytest
 
 import detour as dt
 from detour._readers.mpi.read import read_calls
-from detour._readers.mpi.table import Column, Kind as K
+from detour._readers.mpi.table import Cartesian, Column, Kind as K, Mode
 
 # The world, MPI_DOUBLE, MPI_INT, MPI_STATUS_IGNORE, MPI_REQUEST_NULL and MPI_PROC_NULL.
 OPEN_MPI = {"W": 0, "D": 46, "I": 39, "X": 0, "N": 0, "P": -2}
@@ -57,7 +57,7 @@ def test_messages_and_their_waits(trace):
     assert columns(calls, "kind", "tag", "size", "request", "compute") == [
         [K.IRECV, 1, 24, 0, 20 * 10**6],
         [K.IRECV, 2, 12, 1, 9 * 10**6],
-        [K.WAIT, 0, 0, 1, 19 * 10**6],
+        [K.WAIT, 0, 0, 1, 18 * 10**6],
         [K.WAIT, 0, 0, 0, 9 * 10**6],
         [K.IRECV, 3, 0, 0, 9 * 10**6],
         [K.WAIT, 0, 0, 0, 0],
@@ -124,3 +124,33 @@ def test_time_with_tracing_off_is_left_out(trace):
 def test_a_missing_last_rank_is_noticed(trace):
     with pytest.raises(dt.DetourError, match="had 2 ranks, but there are 1 files"):
         trace(["Comm_size:{W}:2:"])
+
+
+def test_probes_and_polls_tell_what_they_found(trace):
+    calls = trace(
+        [
+            "Iprobe:0:5:{W}:0:{X}",
+            "Iprobe:0:-1:{W}:1:0x7f:[0,5,0]:",
+            "Improbe:0:6:{W}:0:0:{X}",
+            "Improbe:0:6:{W}:1:3:{X}",
+            "Mrecv:0x10:2:{D}:0:{X}",
+            "Recv:0x10:1:{D}:0:-1:{W}:{X}",
+            "Issend:0x10:1:{D}:0:4:{W}:20:",
+            "Request_get_status:20:1:{X}",
+            "Wait:{N}:{X}",
+        ]
+    )
+    assert columns(calls, "kind", "tag", "size", "mode", "line") == [
+        [K.IRECV, 5, 8, 0, 4],
+        [K.WAIT, 0, 0, 0, 4],
+        [K.IRECV, 6, 16, 0, 6],
+        [K.WAIT, 0, 0, 0, 6],
+        [K.ISEND, 4, 8, Mode.SYNCHRONOUS, 9],
+        [K.WAIT, 0, 0, 0, 10],
+    ]
+    assert calls.unmodelled == {}
+
+
+def test_a_grid_whose_sides_are_listed(trace):
+    calls = trace(*[["Cart_create:{W}:2:0x1,2[2;1;]:0x2,2[0;1;]:0:7:"]] * 2)
+    assert calls.cartesians == (Cartesian(1, (2, 1), (False, True)),)

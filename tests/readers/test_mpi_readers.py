@@ -220,8 +220,10 @@ def test_errors_name_the_rank_and_the_line(tmp_path, rank, change, message):
         read_calls(tmp_path)
 
 
-RECORDED = """detour-trace 1 rank {rank} of 4
+RECORDED = """detour-trace 2 rank {rank} of 4
 communicator 1 3 2 1 0
+cartesian 1 2 1 2 0
+MPI_Probe 5 8 t 1 p 2 b 1 1 5 8 0
 MPI_Irecv 10 20 r 1 -1 -1 64 77
 MPI_Send_init 30 40 S 1 0 5 8 78
 MPI_Start 50 60 g 78

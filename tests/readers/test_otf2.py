@@ -6,7 +6,7 @@ import pytest
 
 import detour as dt
 from detour._readers.mpi.read import read_calls
-from detour._readers.mpi.table import Cartesian, Column, Kind as K
+from detour._readers.mpi.table import Cartesian, Column, Kind as K, Mode
 
 otf2 = pytest.importorskip("otf2")
 
@@ -259,3 +259,33 @@ def test_a_cartesian_topology_is_kept_and_its_slices_are_not(tmp_path):
     calls = read_calls(tmp_path / "t")
     assert calls.cartesians == (Cartesian(1, (3, 2), (True, False)),)
     assert calls.communicators[1] == list(range(6))
+
+
+def test_modes_probes_and_polls(tmp_path):
+    with archive(tmp_path / "t", 1) as out:
+        out.call(0, 0, "MPI_Init")
+        out.call(0, 1, "MPI_Bsend_c", ("mpi_send", 0, WORLD, 1, 8))
+        out.call(0, 1, "MPI_Ssend_init")
+        out.call(0, 1, "MPI_Start", ("mpi_isend", 0, WORLD, 2, 8, 7))
+        for time in (100, 200, *range(201, 300)):
+            out.call(0, time, "MPI_Test", ("mpi_request_test", 7))
+        out.call(0, 300, "MPI_Test", ("mpi_isend_complete", 7))
+        out.call(0, 310, "MPI_Iprobe", ("mpi_probe", 0, WORLD, 1, 2**64 - 1))
+        out.call(0, 320, "MPI_Mprobe", ("mpi_probe", 0, WORLD, 2, 4))
+        out.call(0, 330, "MPI_Imrecv", ("mpi_imrecv_request", 4, 9))
+        out.call(0, 340, "MPI_Recv", ("mpi_recv", 0, WORLD, 1, 8))
+        out.call(0, 350, "MPI_Wait", ("mpi_imrecv", 9, 16))
+        out.call(0, 360, "MPI_Probe")
+        out.call(0, 370, "MPI_Recv", ("mpi_recv", 0, WORLD, 3, 24))
+        out.call(0, 400, "MPI_Finalize")
+    calls = read_calls(tmp_path / "t")
+    wait = [K.WAIT, 0, 0, 0, 0]
+    assert of_rank(calls, 0, Column.KIND, Column.COMPUTE, Column.TAG, Column.SIZE, Column.MODE) == [
+        *([K.ISEND, US, 1, 8, Mode.BUFFERED], wait),
+        *([K.ISEND, 0, 2, 8, Mode.SYNCHRONOUS], [K.WAIT, 199 * US, 0, 0, 0]),
+        *([K.IRECV, 10 * US, 1, 8, 0], wait),
+        *([K.IRECV, 10 * US, 2, 16, 0], wait),
+        *([K.IRECV, 40 * US, 3, 24, 0], wait),
+        [K.COMPUTE, 40 * US, 0, 0, 0],
+    ]
+    assert calls.unmodelled == {}

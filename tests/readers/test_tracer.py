@@ -4,13 +4,16 @@ import subprocess
 import pytest
 
 from detour import DetourError
-from detour._cli.trace import trace
+from detour._cli.trace import _compiler_for, trace
 from detour._readers.mpi.read import read_calls
 from detour._readers.mpi.table import Column, Kind
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("mpicc") and shutil.which("mpirun")), reason="needs mpicc and mpirun"
-)
+pytestmark = [
+    pytest.mark.usefixtures("tracer_built_once"),
+    pytest.mark.skipif(
+        not (shutil.which("mpicc") and shutil.which("mpirun")), reason="needs mpicc and mpirun"
+    ),
+]
 
 PROGRAM = """
 #include <mpi.h>
@@ -54,7 +57,7 @@ int main(int argc, char** argv) {
 
 
 @pytest.fixture(scope="module")
-def calls(tmp_path_factory):
+def calls(tmp_path_factory, tracer_built_once):
     folder = tmp_path_factory.mktemp("tracer")
     (folder / "app.c").write_text(PROGRAM)
     subprocess.run(["mpicc", "app.c", "-o", "app"], cwd=folder, check=True)
@@ -109,3 +112,26 @@ def test_mistakes_are_explained(tmp_path, command, out, mpicc, message):
     (tmp_path / "earlier").touch()
     with pytest.raises(DetourError, match=message):
         trace([command], out=tmp_path / out, mpicc=mpicc)
+
+
+@pytest.mark.parametrize(
+    ("command", "compiler"),
+    [
+        ("own/mpirun", "own/mpicc"),
+        ("time own/mpirun", "own/mpicc"),
+        ("both/mpirun.mpich", "both/mpicc.mpich"),
+        ("both/mpiexec.hydra", "both/mpicc.mpich"),
+        ("both/mpirun", "both/mpicc.mpich"),
+        ("both/srun", "mpicc"),
+    ],
+)
+def test_the_compiler_fits_the_launcher(tmp_path, monkeypatch, command, compiler):
+    monkeypatch.chdir(tmp_path)
+    commands = {"own": "mpirun mpicc", "both": "mpiexec.hydra mpicc mpicc.mpich srun"}
+    for folder, names in commands.items():
+        (tmp_path / folder).mkdir()
+        for name in names.split():
+            (tmp_path / folder / name).touch(0o755)
+    (tmp_path / "both/mpirun.mpich").symlink_to("mpiexec.hydra")
+    (tmp_path / "both/mpirun").symlink_to("mpirun.mpich")
+    assert _compiler_for(command.split()).removeprefix(f"{tmp_path}/") == compiler

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detour._base.errors import DetourError
-from detour._readers.mpi.table import ANY, NO_REQUEST, Calls, Cartesian, Column, Kind, Mode
+from detour._readers.mpi.cells import ROLE, WIDTH, Role
+from detour._readers.mpi.sequence import in_sequence
+from detour._readers.mpi.table import ANY, Calls, Cartesian, Column, Kind, Mode
 
-_DROPPED = -1
-_END = len(Column)  # while a rank is being read, its rows hold a start and an end time
-_WIDTH = _END + 1
 _LARGEST = 2**62
 
 
@@ -49,20 +48,28 @@ class RankBuilder:
         self.wall_time = 0.0
         self._unit = unit
         self._cells = array("q")
-        self._start = self._end = 0
+        self._start = self._end = self._thread = self._polled = 0
 
     def error(self, cause: object) -> DetourError:
         return DetourError(f"{self.file}: rank {self.rank}, {self._unit} {self.line}: {cause}")
 
-    def enter(self, name: str, start: int, end: int) -> None:
+    def enter(self, name: str, start: int, end: int, thread: int = 0) -> None:
         """Begins a call. Times are picoseconds since the end of MPI_Init."""
         if not 0 <= start <= end < _LARGEST:
             raise Mistake(
                 f"the times of {name} run backwards or span over 50 days. "
                 "Record the trace again with a steady clock."
             )
-        self._start, self._end = start, end
+        if not 0 <= thread < _LARGEST:
+            raise ValueError(thread)
+        self._start, self._end, self._thread, self._polled = start, end, thread, 0
         self.trace.counts[name] += 1
+
+    def after_polling(self, time: int) -> None:
+        """The call's thread spent so much of the time since its last call in polling."""
+        if not 0 <= time <= self._start:
+            raise ValueError(time)
+        self._polled = time
 
     def _add(
         self, kind: Kind, peer: int = 0, tag: int = 0, size: int = 0, on: int = 0, request: int = -1
@@ -70,17 +77,33 @@ class RankBuilder:
         if not (0 <= size < _LARGEST and ANY <= tag < 2**31):
             raise Mistake(f"size {size} or tag {tag} is out of range. Record the trace again.")
         cells = (kind, self._start, peer, tag, size, on, request, self.line, Mode.STANDARD)
-        self._cells.extend((*cells, self._end))
-        return len(self._cells) // _WIDTH - 1
+        self._cells.extend((*cells, self._end, self._thread, self._polled, Role.KEPT))
+        return len(self._cells) // WIDTH - 1
 
-    def send(self, on: Communicator, peer: int, tag: int, size: int) -> int:
+    def send(self, on: Communicator, peer: int, tag: int, size: int, mode: Mode) -> int:
         if tag < 0:
             raise Mistake(f"a send has the tag {tag}. Record the trace again.")
-        return self._add(Kind.ISEND, on.members[on.check(peer)], tag, size, on.index)
+        row = self._add(Kind.ISEND, on.members[on.check(peer)], tag, size, on.index)
+        self._cells[row * WIDTH + Column.MODE] = mode
+        return row
 
     def receive(self, on: Communicator, peer: int, tag: int, size: int) -> int:
         source = ANY if peer == ANY else on.members[on.check(peer)]
         return self._add(Kind.IRECV, source, tag, size, on.index)
+
+    def probe(self, on: Communicator | None, peer: int = ANY, tag: int = ANY) -> None:
+        """Waits for a message that a later call receives. What is not known may be left open."""
+        row = self.receive(on, peer, tag, 0) if on else self._add(Kind.IRECV, ANY, ANY, 0, ANY)
+        self.cast(row, Role.PROBE)
+        self.wait([row])
+
+    def poll(self) -> None:
+        """The call is a poll that found nothing."""
+        self.cast(self._add(Kind.COMPUTE), Role.POLL)
+
+    def take_matched(self) -> int:
+        """The call takes a message for which its matching probe has waited already."""
+        return self.cast(self._add(Kind.IRECV), Role.SILENT)
 
     def collective(
         self, kind: Kind, on: Communicator, root: int, size: int, *, varying: bool = False
@@ -92,29 +115,35 @@ class RankBuilder:
 
     def reserve(self) -> int:
         """Holds the place of a request that is described only when it completes."""
-        row = self._add(Kind.COMPUTE)
-        self.drop(row)
-        return row
+        return self.cast(self._add(Kind.COMPUTE), Role.DROPPED)
 
     def move_last(self, row: int) -> None:
         """Makes the newest row the description of an earlier one, which keeps its times."""
-        last = len(self._cells) - _WIDTH
+        last = len(self._cells) - WIDTH
         for column in (Column.KIND, Column.PEER, Column.TAG, Column.SIZE, Column.COMMUNICATOR):
-            self._cells[row * _WIDTH + column] = self._cells[last + column]
+            self._cells[row * WIDTH + column] = self._cells[last + column]
         del self._cells[last:]
+        self.cast(row, Role.KEPT)
 
     def is_receive(self, row: int) -> bool:
-        return self._cells[row * _WIDTH] == Kind.IRECV
+        return self._cells[row * WIDTH] == Kind.IRECV
 
     def tag(self, row: int) -> int:
-        return self._cells[row * _WIDTH + Column.TAG]
+        return self._cells[row * WIDTH + Column.TAG]
 
     def resize(self, row: int, size: int) -> None:
-        self._cells[row * _WIDTH + Column.SIZE] = size
+        if not 0 <= size < _LARGEST:
+            raise Mistake(f"size {size} is out of range. Record the trace again.")
+        self._cells[row * WIDTH + Column.SIZE] = size
+
+    def cast(self, row: int, role: Role) -> int:
+        """A wait shares the fate of the row that it waits for."""
+        self._cells[row * WIDTH + ROLE] = role
+        return row
 
     def drop(self, row: int) -> None:
         """Takes a row back. The time of its call becomes computation."""
-        self._cells[row * _WIDTH] = _DROPPED
+        self.cast(row, Role.DROPPED)
 
     def wait(self, requests: Iterable[int]) -> dict[int, int]:
         """Waits for receives first. Returns the new row for each request."""
@@ -135,39 +164,14 @@ class RankBuilder:
             )
 
     def cells(self) -> NDArray[np.int64]:
-        return np.frombuffer(self._cells, dtype=np.int64).reshape(-1, _WIDTH)
+        return np.frombuffer(self._cells, dtype=np.int64).reshape(-1, WIDTH)
 
-    def rows(self) -> NDArray[np.int64]:
-        cells = self.cells()
-        kinds, named = cells[:, Column.KIND].tolist(), cells[:, Column.REQUEST].tolist()
-        awaited = {row for kind, row in zip(kinds, named, strict=True) if kind == Kind.WAIT}
-        slots = [NO_REQUEST] * len(kinds)
-        free: list[int] = []
-        used = 0
-        for row, kind in enumerate(kinds):
-            if kind == Kind.WAIT:
-                slots[row] = slots[named[row]]
-                free.append(slots[row])
-            elif kind == Kind.IRECV or row in awaited:
-                if not free:
-                    free.append(used)
-                    used += 1
-                slots[row] = free.pop()
-        keep = cells[:, Column.KIND] != _DROPPED
-        kept: NDArray[np.int64] = cells[keep]
-        kept[:, Column.REQUEST] = np.array(slots)[keep]
-        # Rows of one call, and calls of different threads, overlap: no computation lies between.
-        kept[1:, Column.COMPUTE] -= np.maximum.accumulate(kept[:-1, _END])
-        np.maximum(kept[:, Column.COMPUTE], 0, out=kept[:, Column.COMPUTE])
-        return kept[:, :_END]
-
-    def doubts_from(self, first: int) -> NDArray[np.int64]:
-        """With the numbers that its rows have in the table, where they start at `first`."""
+    def rows(self, first: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Its rows and its doubts, for a table in which the rows start at `first`."""
+        rows, places = in_sequence(self.cells())
         doubts = np.array(self.doubts, dtype=np.int64).reshape(-1, 3)
-        if len(doubts):
-            kept = np.cumsum(self.cells()[:, Column.KIND] != _DROPPED)
-            doubts[:, 0] = first + kept[doubts[:, 0]] - 1
-        return doubts
+        doubts[:, 0] = first + places[doubts[:, 0]]
+        return rows, doubts
 
 
 class TraceBuilder:
@@ -186,6 +190,13 @@ class TraceBuilder:
         ranks = tuple(members)
         new = Communicator(len(self._communicators) + 1, ranks)
         return self._communicators.setdefault((ranks, key), new)
+
+    def beside(self, on: Communicator, purpose: str) -> Communicator:
+        """One with the same members, for traffic that must not be matched with that on `on`."""
+        new = self.communicator(on.members, (on.index, purpose))
+        if on.index in self.of_nodes:
+            self.of_nodes.add(new.index)
+        return new
 
     def cartesian(self, on: Communicator, sides: Iterable[int], periodic: Iterable[int]) -> None:
         grid = Cartesian(on.index, tuple(sides), tuple(map(bool, periodic)))
@@ -220,22 +231,26 @@ class TraceBuilder:
         for rank in self.ranks:
             rank.require_finished()
         self._agree_on_sizes()
-        parts = [rank.rows() for rank in self.ranks]
-        starts = np.cumsum([0, *map(len, parts)], dtype=np.int64)
+        parts, doubts, starts = [], [], [0]
+        for rank in self.ranks:
+            rows, in_doubt = rank.rows(starts[-1])
+            parts.append(rows)
+            doubts.append(in_doubt)
+            starts.append(starts[-1] + len(rows))
         remark = (
             f"the trace does not tell the size of some calls of {', '.join(sorted(self.unsized))}, "
             "which move 0 bytes here. Call MPI_Pcontrol(2) after MPI_Init, or use detour trace."
         )
         return Calls(
             rows=np.ascontiguousarray(np.concatenate(parts)),
-            starts=starts,
+            starts=np.array(starts, dtype=np.int64),
             communicators=[list(c.members) for c in (self.world, *self._communicators.values())],
             files=[rank.file for rank in self.ranks],
             inputs=inputs,
             wall_times=[rank.wall_time for rank in self.ranks],
             counts=dict(sorted(self.counts.items())),
             unmodelled=dict(sorted(self.unmodelled.items())),
-            doubts=np.concatenate([rank.doubts_from(starts[rank.rank]) for rank in self.ranks]),
+            doubts=np.concatenate(doubts),
             remarks=[remark] if self.unsized else [],
             cartesians=tuple(grid for _, grid in sorted(self._cartesians.items())),
             of_nodes=frozenset(self.of_nodes),

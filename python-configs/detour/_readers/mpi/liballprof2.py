@@ -23,7 +23,8 @@ _LIST = re.compile(r",-?\d+\[(?:((?:[^;:\[\]]*;)*)\]:)?")
 # The number of arguments of the calls whose last is a status.
 _WITH_STATUS = {"MPI_Recv": 7, "MPI_Sendrecv": 12, "MPI_Sendrecv_replace": 9}
 _WITH_STATUS |= {"MPI_Wait": 2, "MPI_Test": 3, "MPI_Waitany": 5, "MPI_Testany": 6}
-_OTHERS_WITH_STATUS = re.compile(r"MPI_(I?m?probe|Mrecv|File_|Request_get_status)", re.IGNORECASE)
+_WITH_STATUS |= {"MPI_Probe": 4, "MPI_Iprobe": 5, "MPI_Mprobe": 5, "MPI_Improbe": 6}
+_WITH_STATUS |= {"MPI_Mrecv": 5, "MPI_Request_get_status": 3}
 # The bytes of Open MPI's datatypes, by their Fortran handles from 1 on.
 _OPEN_MPI = (
     *(1, 1, 0, 0, 1, 4, 4, 1, 2, 4, 8, 16, 4, 4, 8, 16, 8, 8, 8, 16, 32, 16, 8, 16, 8, 16, 32, 2),
@@ -62,7 +63,7 @@ def _split(line: str) -> Record:
     if len(fields) + 1 == _WITH_STATUS.get(name):
         # MPI_STATUS_IGNORE is one digit, without a colon after it.
         fields, end = [*fields, end[:1]], end[1:]
-    elif _OTHERS_WITH_STATUS.match(name):
+    elif name.startswith("MPI_File_"):
         end = start
     return name, picoseconds(start), fields, picoseconds(end)
 
@@ -179,6 +180,25 @@ class Reader2(Reader):
                 fields[listed] = "0"  # The root works in place.
         return (yield from super().collective(key, fields, immediate))
 
+    def found(self, name: str, fields: list[str]) -> tuple[bool | None, str, str]:
+        found = not names.is_poll(name) or int(fields[3]) != 0
+        peer, tag = fields[-1].split(",") if found and "," in fields[-1] else fields[:2]
+        return found, peer, tag
+
+    def get_status(self, fields: list[str]) -> None:
+        handle, complete = int(fields[0]), int(fields[1])
+        for i, (held, row) in enumerate(self.pending if complete else []):
+            if held == handle and row is not None:
+                self.rank.wait([row])
+                self.pending[i] = (handle, None)
+                return
+        self.rank.poll()
+
+    def cartesian(self, new: Communicator, fields: list[str]) -> None:
+        sides = _numbers(fields[3])
+        if sides and math.prod(sides) == len(new.members):
+            self.rank.trace.cartesian(new, sides, _numbers(fields[5]))
+
     def note(self, field: str) -> int:
         return int(field)
 
@@ -217,6 +237,8 @@ class Reader2(Reader):
         rows = [row for i, (_, row) in enumerate(self.pending) if i in chosen and row is not None]
         self.pending = [each for i, each in enumerate(self.pending) if i not in chosen]
         self.rank.wait(rows)
+        if not rows and names.is_poll(name):
+            self.rank.poll()
         return certain
 
     def told_by(self, status: str) -> list[int]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from detour._readers.mpi import names
 from detour._readers.mpi.builder import Communicator, Mistake, RankBuilder
+from detour._readers.mpi.cells import Role
 from detour._readers.mpi.liballprof_communicators import Communicators, Pausing, Shared
-from detour._readers.mpi.table import ANY, Kind
+from detour._readers.mpi.table import ANY, Kind, Mode
 
 MPICH_WORLD = 0x44000000
 _MESSAGE = re.compile(r"MPI_(I?)([brs]?send|recv)(_init)?", re.IGNORECASE)
@@ -59,7 +60,10 @@ class Reader:
         self.communicators = Communicators(rank, shared)
         self.open: dict[int, _Request] = {}
         self.seen: set[int] = set()
-        self.persistent: dict[int, tuple[bool, Communicator | None, list[str]]] = {}
+        self.persistent: dict[int, tuple[Mode | None, Communicator | None, list[str]]] = {}
+        # The address and the row, if any, of each message that a probe matched, oldest first.
+        self.matched: list[tuple[str, int | None]] = []
+        self.last_improbe: dict[str, int | None] = {}  # by the address of its message
         self.stride = 8
 
     @property
@@ -84,7 +88,7 @@ class Reader:
             started = started or name in names.INIT
 
     def read(self) -> Pausing[None]:
-        origin = None
+        origin, last = None, 0
         for name, start, fields, end in self.records():
             if origin is None:
                 self.rank.trace.counts[name] += 1
@@ -95,6 +99,9 @@ class Reader:
             elif name == "MPI_Finalize":
                 self.rank.finalize(start - origin)
             else:
+                if origin <= start <= end < last:  # The clock was set back, which is no overlap.
+                    start = end = last
+                last = end
                 self.rank.enter(name, start - origin, end - origin)
                 if not (yield from self.call(name, fields)):
                     self.rank.trace.unmodelled[name] += 1
@@ -107,11 +114,12 @@ class Reader:
         """Returns whether the call is local or modelled."""
         find = self.communicators.find
         if found := _MESSAGE.fullmatch(name):
-            sends, on = found[2].lower() != "recv", (yield from find(fields[5]))
+            mode = None if found[2].lower() == "recv" else names.send_mode(name)
+            on = yield from find(fields[5])
             if found[3]:
-                self.persistent[self.note(fields[6])] = (sends, on, fields[1:5])
+                self.persistent[self.note(fields[6])] = (mode, on, fields[1:5])
                 return True
-            rows = self.message(sends, on, fields[1:5])
+            rows = self.message(mode, on, fields[1:5])
             if found[1]:
                 self.begin(self.note(fields[6]), rows)
             else:
@@ -120,8 +128,15 @@ class Reader:
         if name in ("MPI_Sendrecv", "MPI_Sendrecv_replace"):
             on = yield from find(fields[-2])
             incoming = fields[6:10] if name == "MPI_Sendrecv" else fields[1:3] + fields[5:7]
-            self.rank.wait(self.message(False, on, incoming) + self.message(True, on, fields[1:5]))
+            rows = self.message(None, on, incoming) + self.message(Mode.STANDARD, on, fields[1:5])
+            self.rank.wait(rows)
             return on is not None
+        if name in ("MPI_Probe", "MPI_Iprobe", "MPI_Mprobe", "MPI_Improbe"):
+            on = yield from find(fields[2])
+            self.probe(name, on, fields)
+            return on is not None or name == "MPI_Iprobe"
+        if name in ("MPI_Mrecv", "MPI_Imrecv"):
+            return self.receive_matched(name, fields)
         if (key := names.collective_name(name)) in LAYOUTS:
             return (yield from self.collective(key, fields, name.startswith("MPI_I")))
         if name in ("MPI_Comm_split", "MPI_Comm_dup", "MPI_Cart_create", "MPI_Graph_create"):
@@ -130,12 +145,16 @@ class Reader:
                 colour, order, address = map(int, fields[1:])
                 yield from self.communicators.split(parent, colour, order, address)
             elif parent:
-                self.communicators.duplicate(parent, int(fields[-1]))
+                new = self.communicators.duplicate(parent, int(fields[-1]))
+                if name == "MPI_Cart_create":
+                    self.cartesian(new, fields)
             return False
         if name in ("MPI_Comm_rank", "MPI_Comm_size"):
             yield from find(fields[0])
         elif name == "MPI_Comm_free":
             self.communicators.free(int(fields[0]))
+        elif name == "MPI_Request_get_status":
+            self.get_status(fields)
         elif name != "MPI_Test_cancelled" and name.startswith(("MPI_Wait", "MPI_Test")):
             return self.complete(name, fields)
         elif name in ("MPI_Start", "MPI_Startall"):
@@ -144,18 +163,73 @@ class Reader:
             request = self.open.pop(int(fields[0]), None)
             if request and name == "MPI_Cancel" and self.rank.is_receive(request.row):
                 self.rank.drop(request.row)
-                if request.last_poll is not None:
-                    self.rank.drop(request.last_poll)
         return names.is_local(name)
 
-    def message(self, sends: bool, on: Communicator | None, fields: list[str]) -> list[int]:
-        count, datatype, peer, tag = fields
-        size, other = self.size(count, datatype), int(peer)
+    def source(self, peer: str) -> int | None:
+        """None for MPI_PROC_NULL."""
         anybody = -2 if self.mpich else -1
-        if on is None or (other < 0 and (sends or other != anybody)):
+        return ANY if int(peer) == anybody else int(peer) if int(peer) >= 0 else None
+
+    def message(self, mode: Mode | None, on: Communicator | None, fields: list[str]) -> list[int]:
+        """A send in that mode, or without one a receive."""
+        count, datatype, peer, tag = fields
+        size, other = self.size(count, datatype), self.source(peer)
+        if on is None or other is None:
             return []
-        start = self.rank.send if sends else self.rank.receive
-        return [start(on, max(other, ANY), int(tag), size)]
+        if mode is None:
+            return [self.rank.receive(on, other, int(tag), size)]
+        return [] if other == ANY else [self.rank.send(on, other, int(tag), size, mode)]
+
+    def found(self, name: str, fields: list[str]) -> tuple[bool | None, str, str]:
+        """Whether a probe found a message, if that is known, and its source and tag."""
+        return None if names.is_poll(name) else True, fields[0], fields[1]
+
+    def probe(self, name: str, on: Communicator | None, fields: list[str]) -> None:
+        found, peer, tag = self.found(name, fields)
+        source, row = self.source(peer), None
+        if found is False or (found is None and name == "MPI_Iprobe"):
+            self.rank.poll()
+        elif name in ("MPI_Probe", "MPI_Iprobe"):
+            if on and source is not None:
+                self.rank.probe(on, source, int(tag))
+        else:
+            if on and source is not None:
+                row = self.rank.receive(on, source, int(tag), 0)
+                self.rank.wait([self.rank.cast(row, Role.KEPT if found else Role.POLL)])
+            if found:
+                self.matched.append((fields[-2], row))
+            else:
+                self.last_improbe[fields[-2]] = row
+
+    def receive_matched(self, name: str, fields: list[str]) -> bool:
+        """The last MPI_Improbe with the message's address is the one that found it."""
+        _, count, datatype, address, request = fields
+        addresses = [held for held, _ in self.matched]
+        if address in addresses:
+            _, row = self.matched.pop(addresses.index(address))
+        elif address in self.last_improbe:
+            row = self.last_improbe.pop(address)
+        elif self.matched:
+            _, row = self.matched.pop(0)
+        elif self.last_improbe:
+            _, row = self.last_improbe.popitem()
+        else:
+            return False
+        if row is not None:
+            self.rank.resize(self.rank.cast(row, Role.KEPT), self.size(count, datatype))
+        taken = [self.rank.take_matched()]
+        if name == "MPI_Imrecv":
+            self.begin(self.note(request), taken)
+        else:
+            self.rank.wait(taken)
+        return True
+
+    def get_status(self, fields: list[str]) -> None:
+        """Whatever it found, a wait or a test for the request is still to come."""
+        self.rank.poll()
+
+    def cartesian(self, new: Communicator, fields: list[str]) -> None:
+        """The format has only the addresses of the sides."""
 
     def collective(self, key: str, fields: list[str], immediate: bool) -> Pausing[bool]:
         layout = LAYOUTS[key] + "-" * immediate
@@ -206,9 +280,9 @@ class Reader:
             return False
         modelled = True
         for address in addresses:
-            sends, on, fields = self.persistent.get(address, (False, None, []))
+            mode, on, fields = self.persistent.get(address, (None, None, []))
             modelled &= on is not None
-            self.begin(address, self.message(sends, on, fields) if on else [])
+            self.begin(address, self.message(mode, on, fields) if on else [])
         return modelled
 
     def complete(self, name: str, fields: list[str]) -> bool:
@@ -223,11 +297,13 @@ class Reader:
         for address in named:
             request = self.open[address]
             if request.last_poll is not None:
-                self.rank.drop(request.last_poll)
+                self.rank.cast(request.last_poll, Role.POLL)
             request.last_poll = waits[request.row]
             if certain:
                 del self.open[address]
         if named:
             return certain
+        if names.is_poll(name):
+            self.rank.poll()
         # An address never seen before holds a copy of some request, and the wait is lost.
         return not addresses or addresses[0] in self.seen

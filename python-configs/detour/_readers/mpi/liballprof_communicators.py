@@ -93,9 +93,9 @@ class Communicators:
         fitting[0].handle = triple
         return fitting[0].communicator
 
-    def duplicate(self, parent: Communicator, address: int) -> None:
+    def duplicate(self, parent: Communicator, address: int) -> Communicator:
         self._splits[parent.index] += 1
-        self._add(parent.members, (parent.index, self._splits[parent.index]), address)
+        return self._add(parent.members, (parent.index, self._splits[parent.index]), address)
 
     def split(self, parent: Communicator, colour: int, key: int, address: int) -> Pausing[None]:
         self._splits[parent.index] += 1
@@ -109,9 +109,10 @@ class Communicators:
             members = [rank for rank in parent.members if choices[rank][0] == colour]
             self._add(tuple(sorted(members, key=lambda rank: choices[rank][1])), name, address)
 
-    def _add(self, members: tuple[int, ...], name: object, address: int) -> None:
+    def _add(self, members: tuple[int, ...], name: object, address: int) -> Communicator:
         communicator = self.rank.trace.communicator(members, name)
         self._created.append(_Created(communicator, self._splits.total(), address))
+        return communicator
 
     def free(self, address: int) -> None:
         for created in reversed(self._created):

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from detour._readers.mpi.table import Kind
+from detour._readers.mpi.table import Kind, Mode
 
 INIT = ("MPI_Init", "MPI_Init_thread")
 COLLECTIVES = {
@@ -19,6 +19,9 @@ COLLECTIVES = {
 }
 VARYING = {"scatterv", "gatherv", "allgatherv", "alltoallv", "alltoallw", "reduce_scatter"}
 ROOTED = {Kind.BROADCAST, Kind.REDUCE, Kind.SCATTER, Kind.GATHER}
+
+_POLLS = {"MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Parrived"}
+_POLLS |= {f"MPI_Test{ending}" for ending in ("", "any", "all", "some")}
 
 _LOCAL = re.compile(
     r"""MPI_(
@@ -46,3 +49,14 @@ def collective_name(name: str) -> str | None:
     """The key in COLLECTIVES of a blocking or non-blocking collective."""
     key = name.removeprefix("MPI_").lower().removeprefix("i")
     return key if key in COLLECTIVES else None
+
+
+@lru_cache(maxsize=1024)
+def send_mode(name: str) -> Mode:
+    """A ready send is a standard one whose receive is known to be posted."""
+    stem = name.removeprefix("MPI_").lower().removeprefix("i").removesuffix("_init")
+    return {"ssend": Mode.SYNCHRONOUS, "bsend": Mode.BUFFERED}.get(stem, Mode.STANDARD)
+
+
+def is_poll(name: str) -> bool:
+    return name in _POLLS

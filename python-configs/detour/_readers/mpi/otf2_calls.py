@@ -29,6 +29,7 @@ class Call:
     end: int = 0
     events: list[Any] = field(default_factory=list)
     after_pause: bool = False
+    thread: int = 0
 
 
 def is_named(value: Any, name: str) -> bool:
@@ -46,10 +47,10 @@ def is_eztrace(archive: Any) -> bool:
 
 @lru_cache(maxsize=1024)
 def _mpi_name(region: str) -> str | None:
-    """Fortran's functions may be spelt like mpi_send_."""
+    """Fortran's functions may be spelt like mpi_send_, and those with large counts end in _c."""
     if region.startswith("mpi_") and region.endswith("_"):
         return "MPI_" + region[4:].rstrip("_").capitalize()
-    return region if region.startswith("MPI_") else None
+    return region.removesuffix("_c") if region.startswith("MPI_") else None
 
 
 class _Clock:
@@ -77,7 +78,7 @@ class _Clock:
 
 @dataclass
 class _Thread:
-    is_main: bool
+    number: int  # 0 for the main thread
     events: int = 0
     depth: int = 0
     call: Call | None = None
@@ -87,7 +88,7 @@ class _Process:
     def __init__(self, rank: RankBuilder, resolution: int, eztrace: bool) -> None:
         self.rank, self.eztrace = rank, eztrace
         self.clock = _Clock(resolution)
-        self.events = self.last_end = 0
+        self.events = 0
         self.finished = self.resumed = False
 
     def finalize(self, ticks: int) -> Call | None:
@@ -105,7 +106,7 @@ class _Process:
                 if kind in _ENTERING:
                     return self.enter(thread, name, event.time)
                 return self.leave(thread, event.time)
-            if self.eztrace and thread.is_main:
+            if self.eztrace and thread.number == 0:
                 if region == _WORKING and self.clock.origin is None:
                     self.clock.origin = event.time
                 elif region == "EZTrace finalize" or (region == _WORKING and kind in _LEAVING):
@@ -114,7 +115,7 @@ class _Process:
             if thread.call is None:
                 raise Mistake(f"{kind} lies outside an MPI call. Record without filtering MPI.")
             thread.call.events.append(event)
-        elif kind == "BufferFlush" and thread.is_main:
+        elif kind == "BufferFlush" and thread.number == 0:
             self.clock.skip(event.time, event.stop_time)
         elif kind == "MeasurementOnOff":
             self.switch(is_named(event.measurement_mode, "ON"), event.time)
@@ -153,11 +154,9 @@ class _Process:
                 raise Mistake(f"{call.name} comes before MPI_Init. Record the whole run.")
             return None
         call.number, call.end = self.events, self.clock.time(ticks)
-        call.after_pause = self.resumed
-        if not thread.is_main and call.start < self.last_end:
-            # The thread waited while others worked, so that time stays their computation.
-            call.start = call.end
-        self.last_end = call.end
+        call.after_pause, call.thread = self.resumed, thread.number
+        # Another thread may have begun it before MPI_Init returned, or before a pause.
+        call.start = min(max(call.start, 0), call.end) if thread.number else call.start
         return call
 
 
@@ -167,11 +166,11 @@ def calls_in(archive: Any, mains: list[Any], ranks: list[RankBuilder]) -> Iterat
     processes = [_Process(rank, archive.timer_resolution, eztrace) for rank in ranks]
     of_group = {main.group: process for main, process in zip(mains, processes, strict=True)}
     threads = {
-        location: (of_group[location.group], _Thread(is_main=False))
-        for location in archive.definitions.locations
+        location: (of_group[location.group], _Thread(number))
+        for number, location in enumerate(archive.definitions.locations, start=1)
         if location.group in of_group
     }
-    threads |= {main: (p, _Thread(is_main=True)) for main, p in zip(mains, processes, strict=True)}
+    threads |= {main: (p, _Thread(0)) for main, p in zip(mains, processes, strict=True)}
     for location, event in archive.events:
         if location not in threads:
             continue

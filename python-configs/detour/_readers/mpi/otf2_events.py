@@ -18,8 +18,10 @@ from detour._readers.mpi.otf2_calls import (
     is_named,
 )
 from detour._readers.mpi.otf2_sizes import Share, settle_sizes
-from detour._readers.mpi.table import Calls
+from detour._readers.mpi.table import Calls, Mode
 
+_NO_MESSAGE = 2**64 - 1  # the id in the event of a probe that does not match
+_NO_PEER = 2**31  # MPI_PROC_NULL is negative, and is written without a sign
 # Without an event inside, these had MPI_PROC_NULL as a peer or nothing to complete.
 _MAY_BE_EMPTY = tuple(
     f"MPI_{stem}"
@@ -51,8 +53,9 @@ class _Reader:
         self.open: dict[int, int] = {}
         self.undescribed: dict[int, str] = {}
         self.communicators: dict[Any, Communicator | None] = {}
-        self.probed: dict[int, Any] = {}
-        self.matched: dict[int, Any] = {}
+        self.probed: dict[int, int] = {}  # the row of a matching probe, by its message
+        self.matched: dict[int, int] = {}  # the row of the probe, by the request of an MPI_Imrecv
+        self.persistent_modes: set[Mode] = set()
         self.shares: list[Share] = []
 
     def call(self, call: Call) -> None:
@@ -61,11 +64,18 @@ class _Reader:
             self.trace.unmodelled.update(self.undescribed.values())
             self.rank.finalize(call.start)
             return
-        self.rank.enter(call.name, call.start, call.end)
+        self.rank.enter(call.name, call.start, call.end, call.thread)
+        if call.name.endswith("end_init"):
+            self.persistent_modes.add(names.send_mode(call.name))
         done: list[int] = []
         call.events.sort(key=lambda event: type(event).__name__ != "MpiRecv")
         outcomes = [self.record(event, done) for event in call.events]
         self.rank.wait(done)
+        if True not in outcomes and names.is_poll(call.name):
+            self.rank.poll()
+        elif not outcomes and call.name == "MPI_Probe":
+            self.rank.probe(None)
+            return
         harmless = names.is_local(call.name) or call.name.startswith(_MAY_BE_EMPTY)
         # EZTrace records nothing about this one, whatever its peers.
         harmless &= not (self.eztrace and call.name.startswith("MPI_Sendrecv"))
@@ -89,10 +99,10 @@ class _Reader:
         """Returns whether the event is modelled, or None if it says nothing about that."""
         kind, rank = type(event).__name__, self.rank
         request: Any = getattr(event, "request_id", None)
-        if kind in ("MpiIrecvRequest", "MpiImrecvRequest", "NonBlockingCollectiveRequest"):
+        if kind in ("MpiProbe", "MpiMrecv", "MpiImrecvRequest", "MpiImrecv"):
+            return self.probing(kind, event, done)
+        if kind in ("MpiIrecvRequest", "NonBlockingCollectiveRequest"):
             self.open[request], self.undescribed[request] = rank.reserve(), self.name
-            if kind == "MpiImrecvRequest":
-                self.matched[request] = self.probed.pop(event.message_id)
             return True
         if kind in ("MpiIsendComplete", "MpiRequestCancelled"):
             self.undescribed.pop(request, None)
@@ -102,26 +112,15 @@ class _Reader:
                 elif self.name != "MPI_Request_free":
                     done.append(row)
             return True
-        if kind == "MpiProbe":
-            self.probed[event.message_id] = event
+        if not hasattr(event, "communicator"):
             return None
-        about = event
-        if kind in ("MpiMrecv", "MpiImrecv"):
-            about = (
-                self.matched.pop(request)
-                if kind == "MpiImrecv"
-                else self.probed.pop(event.message_id)
-            )
-        if not hasattr(about, "communicator"):
-            return None
-        on = self.communicator(about.communicator)
+        on = self.communicator(event.communicator)
         if on is None:
             return False
         if kind in ("MpiSend", "MpiIsend"):
-            row = rank.send(on, event.receiver, event.msg_tag, event.msg_length)
-        elif hasattr(about, "sender"):
-            tag = event.msg_tag if about is event else about.tag
-            row = rank.receive(on, about.sender, tag, event.msg_length)
+            row = rank.send(on, event.receiver, event.msg_tag, event.msg_length, self.mode())
+        elif hasattr(event, "sender"):
+            row = rank.receive(on, event.sender, event.msg_tag, event.msg_length)
         elif (row := self.collective(event, on)) is None:
             return False
         if kind == "MpiIsend":
@@ -137,6 +136,34 @@ class _Reader:
             done.append(row)
         elif kind != "MpiCollectiveEnd":
             done.append(row)
+        return True
+
+    def mode(self) -> Mode:
+        """Nothing ties a started send to the call that defined it, so all those must agree."""
+        if self.name.startswith("MPI_Start") and len(self.persistent_modes) == 1:
+            return next(iter(self.persistent_modes))
+        return names.send_mode(self.name)
+
+    def probing(self, kind: str, event: Any, done: list[int]) -> bool:
+        """A matching probe stands for the receive, which later tells its size."""
+        rank = self.rank
+        if kind == "MpiProbe":
+            on = self.communicator(event.communicator)
+            if on is None or event.sender >= _NO_PEER:
+                self.probed[event.message_id] = rank.reserve()
+            elif event.message_id in (_NO_MESSAGE, None):
+                rank.probe(on, event.sender, event.tag)
+            else:
+                done.append(rank.receive(on, event.sender, event.tag, 0))
+                self.probed[event.message_id] = done[-1]
+            return on is not None
+        if kind == "MpiImrecvRequest":
+            self.matched[event.request_id] = self.probed.pop(event.message_id)
+        elif kind == "MpiImrecv":
+            rank.resize(self.matched.pop(event.request_id), event.msg_length)
+        else:
+            rank.resize(self.probed.pop(event.message_id), event.msg_length)
+        rank.take_matched()
         return True
 
     def collective(self, event: Any, on: Communicator) -> int | None:

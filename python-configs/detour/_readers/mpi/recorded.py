@@ -1,9 +1,10 @@
-"""Reads the files that `detour trace` writes. docs/reference/mpi-traces.md defines the format."""
+"""Reads the files that `detour trace` writes. docs/reference/recording.md defines the format."""
 
 import itertools
 import re
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from pathlib import Path
+from typing import NamedTuple
 
 from detour._base.progress import Report, each_of
 from detour._readers.mpi import names
@@ -15,7 +16,22 @@ MARK = "detour-trace"
 _HEADER = re.compile(rf"{MARK} (\d+) rank (\d+) of (\d+)")
 _NOBODY = -2
 _BLOCKING = 0
-_FIELDS = {"s": 5, "r": 5, "S": 5, "R": 5, "c": 4, "w": 4, "g": 1, "x": 1, "f": 1, "u": 0}
+_FIELDS = {
+    action: count
+    for count, actions in enumerate(("u", "gxfmpt", "y", "", "cCwk", "srSRb", "P"))
+    for action in actions
+}
+_RECEIVES = ("MPI_Irecv", "MPI_Recv_init")
+
+# Its rows, each with its communicator if the request's status will describe the row.
+_Request = list[tuple[int, Communicator | None]]
+
+
+class _Operation(NamedTuple):
+    name: str
+    action: str
+    on: Communicator
+    values: list[int]
 
 
 class _Reader:
@@ -23,9 +39,13 @@ class _Reader:
         self.rank, self.trace = rank, rank.trace
         self.communicators = {0: self.trace.world}
         self.created: Counter[tuple[int, ...]] = Counter()
-        self.persistent: dict[int, tuple[str, list[int]]] = {}
+        self.persistent: dict[int, list[_Operation]] = {}
+        # The lines that define persistent collectives, by communicator.
+        self.collectives: dict[int, set[int]] = defaultdict(set)
+        # The partitions that each started send still lacks.
+        self.unready: dict[int, tuple[int, _Operation, _Request]] = {}
         # MPI libraries hand out one shared handle for all requests that complete at once.
-        self.open: dict[int, deque[tuple[int, Communicator] | None]] = {}
+        self.open: dict[int, deque[_Request]] = {}
 
     def read(self) -> None:
         source = lines(self.rank)
@@ -51,8 +71,7 @@ class _Reader:
                     raise ValueError(line)
                 self.rank.finalize(int(start) * 1000)
             elif name.startswith("MPI_"):
-                self.rank.enter(name, int(words[0]) * 1000, int(words[1]) * 1000)
-                self.call(name, words[2:])
+                self.call(name, words[0], words[1], words[2:])
             else:
                 raise ValueError(line)
 
@@ -82,66 +101,124 @@ class _Reader:
         self.communicators[numbers[0]] = self.trace.communicator(members, self.created[members])
         self.created[members] += 1
 
-    def call(self, name: str, words: list[str]) -> None:
-        done: list[int] = []
+    def call(self, name: str, start: str, end: str, words: list[str]) -> None:
+        actions = []
         rest = iter(words)
-        for word in rest:
-            action, values = word, list(map(int, itertools.islice(rest, _FIELDS[word])))
+        for action in rest:
+            values = list(map(int, itertools.islice(rest, _FIELDS[action])))
             if len(values) < _FIELDS[action]:
                 raise ValueError(action)
-            if action == "g":
-                if values[0] not in self.persistent:
-                    self.trace.unmodelled[name] += 1
-                    continue
-                action, values = self.persistent[values[0]]
-            if action == "u" or (action in "src" and values[0] < 0):
+            actions.append((action, values))
+        thread = actions.pop(0)[1][0] if actions and actions[0][0] == "t" else 0
+        self.rank.enter(name, int(start) * 1000, int(end) * 1000, thread)
+        # The actions of one line that name one request make it up together.
+        defined: dict[int, list[_Operation]] = {}
+        started: dict[int, _Request] = {}
+        done: list[int] = []
+        for action, values in actions:
+            if action == "p":
+                self.rank.after_polling(values[0] * 1000)
+            elif action == "u" or (action in "srcb" and values[0] < 0):
                 self.trace.unmodelled[name] += 1
-            elif action in "SR":
-                self.persistent[values[-1]] = (action.lower(), values)
-            elif action in "sr":
-                self.message(action, values, done)
-            elif action == "c":
-                self.collective(name, *values)
+            elif action in "src":
+                started.setdefault(values[-1], []).extend(
+                    self.start(self.operation(name, action, values))
+                )
+            elif action in "SRCP":
+                operation = self.operation(name, action, values)
+                defined.setdefault(values[3 if action == "C" else 4], []).append(operation)
+            elif action == "b":
+                if values[1] != _NOBODY:
+                    self.rank.probe(self.communicators[values[0]], values[1], values[2])
+            elif action == "m":
+                started[values[0]] = [(self.rank.take_matched(), None)]
+            elif action == "g":
+                self.restart(name, values[0])
+            elif action == "y":
+                self.make_ready(*values)
             else:
                 self.complete(action, values, done)
+        if defined:
+            self.persistent |= defined
+        blocking = started.pop(_BLOCKING, [])
+        if not names.collective_name(name):
+            done += (row for row, _ in blocking)
+        for handle, request in started.items():
+            self.open.setdefault(handle, deque()).append(request)
         self.rank.wait(done)
 
-    def message(self, action: str, values: list[int], done: list[int]) -> None:
-        number, peer, tag, size, handle = values
-        on = self.communicators[number]
-        start = self.rank.send if action == "s" else self.rank.receive
-        request = None if peer == _NOBODY else (start(on, peer, tag, size), on)
-        if handle != _BLOCKING:
-            self.open.setdefault(handle, deque()).append(request)
-        elif request:
-            done.append(request[0])
+    def operation(self, name: str, action: str, values: list[int]) -> _Operation:
+        on = self.communicators[values[0]]
+        among_neighbours = name.startswith(("MPI_Neighbor_", "MPI_Ineighbor_"))
+        if action == "C" or (among_neighbours and action in "SR"):
+            # Ranks define persistent collectives in the same order, but may start them in any.
+            self.collectives[on.index].add(self.rank.line)
+            on = self.trace.beside(on, f"persistent {len(self.collectives[on.index])}")
+        elif among_neighbours:
+            on = self.trace.beside(on, "neighbours")
+        elif name in ("MPI_Psend_init", "MPI_Precv_init"):
+            on = self.trace.beside(on, "partitioned")
+        return _Operation(name, action.lower(), on, values[1:])
 
-    def collective(self, name: str, number: int, root: int, size: int, handle: int) -> None:
-        key, on = names.collective_name(name) or "", self.communicators[number]
-        kind = names.COLLECTIVES[key]
-        row = self.rank.collective(kind, on, root, size, varying=key in names.VARYING)
-        if handle != _BLOCKING:
-            self.open.setdefault(handle, deque()).append((row, on))
+    def start(self, operation: _Operation) -> _Request:
+        name, action, on, values = operation
+        if action == "c":
+            key = names.collective_name(name.removesuffix("_init")) or ""
+            root, size, _ = values
+            varying = key in names.VARYING
+            row = self.rank.collective(names.COLLECTIVES[key], on, root, size, varying=varying)
+            return [(row, None)]
+        peer, tag, size = values[:3]
+        if peer == _NOBODY:
+            return []
+        if action != "r":
+            return [(self.rank.send(on, peer, tag, size, names.send_mode(name)), None)]
+        # The status of any other request with a receive in it says nothing about that.
+        return [(self.rank.receive(on, peer, tag, size), on if name in _RECEIVES else None)]
+
+    def restart(self, name: str, handle: int) -> None:
+        if handle not in self.persistent:
+            self.trace.unmodelled[name] += 1
+            return
+        request: _Request = []
+        for operation in self.persistent[handle]:
+            if operation.action == "p":
+                self.unready[handle] = (operation.values[-1], operation, request)
+            else:
+                request += self.start(operation)
+        self.open.setdefault(handle, deque()).append(request)
+
+    def make_ready(self, handle: int, partitions: int | None = None) -> None:
+        """A partitioned message is sent once all of it is ready."""
+        if handle in self.unready:
+            missing, operation, request = self.unready.pop(handle)
+            if partitions is not None and partitions < missing:
+                self.unready[handle] = (missing - partitions, operation, request)
+            else:
+                request += self.start(operation)
 
     def complete(self, action: str, values: list[int], done: list[int]) -> None:
         handle, *status = values
+        self.make_ready(handle)
         if action == "f":
             self.persistent.pop(handle, None)
         if handle not in self.open:  # idle, or started by a call that is not modelled
             return
-        request = self.open[handle].popleft()
-        if not self.open[handle]:
-            del self.open[handle]
-        if request is None:
-            return
-        row, on = request
-        if action == "x":
-            self.rank.drop(row)
-        elif action == "w":
-            if self.rank.is_receive(row) and status[0] >= 0:
-                self.rank.receive(on, *status)
-                self.rank.move_last(row)
-            done.append(row)
+        if action == "k":  # It stays open, with nothing more to wait for.
+            request = next(filter(None, self.open[handle]), [])
+        else:
+            request = self.open[handle].popleft()
+            if not self.open[handle]:
+                del self.open[handle]
+        for row, on in request:
+            if action == "x":
+                self.rank.drop(row)
+            elif action != "f":
+                if on and status[0] >= 0:
+                    self.rank.receive(on, *status)
+                    self.rank.move_last(row)
+                done.append(row)
+        request.clear()
 
 
 def read_recorded(files: list[Path], report: Report) -> Calls:

@@ -7,8 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from detour._base.errors import DetourError
+
 ANY = -1
 NO_REQUEST = -1
+# Calls that are not modelled, and that move none of the program's data.
+_SETTING_UP = ("MPI_Comm_", "MPI_Cart_", "MPI_Graph_", "MPI_Dist_graph_")
 
 
 class Kind(IntEnum):
@@ -73,8 +77,21 @@ class Calls:
     cartesians: tuple[Cartesian, ...] = ()
     of_nodes: frozenset[int] = frozenset()  # the communicators that hold the ranks of one node
 
+    def require_communication(self) -> None:
+        """Without it, no rank would delay another, and the slowdown would be far too small."""
+        if len(self.files) == 1 or (self.rows[:, Column.KIND] != Kind.COMPUTE).any():
+            return
+        if all(name.startswith(_SETTING_UP) for name in self.unmodelled):
+            raise DetourError(
+                f"{self.files[0].parent}: the trace has {len(self.files):,} ranks, but no message "
+                "and no collective. Most likely the tracer missed the program's calls, as earlier "
+                "releases did in Fortran and mpi4py. Record it with this release's detour trace, "
+                "and link MPI dynamically. If the ranks really never communicate, trace one rank."
+            )
+
     def sized(self, in_place: bool | None) -> NDArray[np.int64]:
-        """The rows, if all the collectives in doubt are in place, or none, or it is not known."""
+        """The rows to replay, if the collectives in doubt are in place, or not, or may be."""
+        self.require_communication()
         if in_place is None or not len(self.doubts):
             return self.rows
         rows = self.rows.copy()
