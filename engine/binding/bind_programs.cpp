@@ -127,6 +127,7 @@ void bind_inputs(nb::module_& module) {
     nb::class_<Goal>(module, "Goal")
         .def_prop_ro("ranks", &Goal::ranks)
         .def_ro("cpus", &Goal::cpus)
+        .def_ro("ops", &Goal::ops)
         .def("write_goal", &write_goal_file<Goal>);
     module.def("read_goal", [](const nb::callable& read, const std::string& name, int workers) {
         return interruptibly([&] { return read_goal(source_of(read), name, workers); });

@@ -221,6 +221,7 @@ class Goal:
     def write_goal(self, path: str, /) -> bool: ...
     ranks: Final[int]
     cpus: Final[int]
+    ops: Final[int]
 
 def parse_program(
     ranks: int, iterations: int, phases: Sequence[str], lowering: Lowering, /

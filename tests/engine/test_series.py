@@ -10,6 +10,7 @@ from support.small_traces import written_trace
 from support.studies import FREE, USUAL, same, study
 
 import detour as dt
+from detour._base import resources
 
 PLAIN = dt.LogGOPS("10us", "1us", 0, 0, S=100)
 NOISE = [dt.Periodic("37us", "9us")]
@@ -213,6 +214,13 @@ def test_a_part_that_does_not_fit_the_machine_is_named(tmp_path):
         three = computing(tmp_path / f"three{kind.__name__}", kind, 1, 1, 1)
         with pytest.raises(dt.DetourError, match=f"three{kind.__name__}"):
             microseconds(two, three, ranks=2)
+
+
+def test_a_series_that_memory_cannot_hold_is_refused(monkeypatch, tmp_path):
+    long = goal(tmp_path / "a", "; ".join(["calc 1"] * 20_000))
+    monkeypatch.setattr(resources, "free_memory", lambda: 2**27)
+    with pytest.raises(dt.DetourError, match=r"app\.parts: .*Give fewer"):
+        microseconds(*[long] * 2000)
 
 
 def test_a_warning_names_its_part_once(tmp_path):

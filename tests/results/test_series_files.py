@@ -149,6 +149,24 @@ def test_a_sweep_tells_orders_apart_resumes_elsewhere_and_unpacks(parts, monkeyp
     assert [result.baseline for result in dt.load("again.h5")] == expected
 
 
+def test_jobs_on_slurm_get_every_part(parts):
+    pytest.importorskip("submitit")
+    [result] = dt.sweep(parts.study(), {}, "s.h5", baseline=False, slurm={"cluster": "local"})
+    assert result.runtime == pytest.approx(0.01)
+
+
+@pytest.mark.filterwarnings("ignore::detour.DetourWarning")
+def test_real_traces_of_two_formats_are_stored_and_found_again(data, tmp_path):
+    pytest.importorskip("otf2")
+    names = ("otf2/ping-pong", "liballprof/bcast")
+    for name in names:
+        shutil.copytree(data(name), tmp_path / "own" / name, copy_function=shutil.copyfile)
+    app = dt.Series([dt.MPITrace(tmp_path / "own" / name) for name in names * 2])
+    result = dt.run(study(app.ranks, app=app, noise=NOISE), tmp_path / "run.h5")
+    shutil.rmtree(tmp_path / "own")
+    assert same(dt.run(dt.load(tmp_path / "run.h5").experiment), result)
+
+
 def test_a_trace_that_was_read_before_it_changed_cannot_stand_beside_the_new_one(tmp_path):
     parts = Parts(tmp_path, dt.MPITrace)
     old = dt.MPITrace(parts.a)

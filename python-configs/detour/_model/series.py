@@ -12,7 +12,7 @@ from detour._base.checksums import Checksums
 from detour._base.description import from_data
 from detour._base.errors import DetourError
 from detour._base.fields import read_with
-from detour._base.resources import usable_cores
+from detour._base.resources import require_memory, usable_cores
 from detour._model.apps import App
 from detour._model.networks import Network
 from detour._model.recorded import Goal, MPITrace, Recorded
@@ -20,6 +20,9 @@ from detour._readers.part_files import by_part
 from detour._readers.readings import Reading
 
 _App = TypeVar("_App", bound=App)
+
+# Of joined schedules and their run, at the least: where all ranks share one graph.
+_OPERATION_BYTES = 8
 
 
 def _part(value: object) -> Goal | MPITrace:
@@ -105,7 +108,10 @@ class Series(App):
     def _schedules(self, ranks: int | None, workers: int) -> list[_native.Goal]:
         distinct, order = self._distinct()
         goals = [cast(Goal, part)._read(ranks, workers) for part in distinct]
-        return [goals[place] for place in order]
+        row = [goals[place] for place in order]
+        operations = sum(goal.ops + goal.ranks for goal in row)
+        require_memory(_OPERATION_BYTES * operations, "Give fewer.", "app.parts")
+        return row
 
     def _read(self, ranks: int | None = None, workers: int = 1) -> _native.Goal:
         return _native.goals_in_series(self._schedules(ranks, workers))
