@@ -23,6 +23,7 @@ PARTS = [
     dt.PerNode([TICK]),
     dt.BSP("1ms", 1),
     dt.Loop([dt.Compute("1ms")]),
+    dt.Training(forward="1ms", backward="2ms"),
     dt.Analytics("1ms"),
 ]
 PLACES = {

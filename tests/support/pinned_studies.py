@@ -106,6 +106,13 @@ def _on_either_engine(network):
         ("traces", dt.MPITrace(FORMATS / "mpi-v1")),
     ):
         yield f"series of {name}", _study(network, dt.Series([part] * 3), 2)
+    sizes = {"activations": "4KiB", "gradients": "96KiB", "partial_sums": 64}
+    forward = ["300us", dt.Uniform("200us", "600us")]
+    job = dt.Training(
+        pipeline=2, tensor=2, microbatches=3, forward=forward, backward="1ms", **sizes
+    )
+    yield "training", _study(network, job.replace(iterations=2))
+    yield "training trace", _study(network, dt.TrainingTrace(FORMATS / "training-v1.csv"), 4)
     writing = BSP.replace(output=dt.Output("1MB", every=4))
     yield "output", _study(network, writing, storage=storage.FileSystem(PLATFORM, jobs=JOBS))
 
