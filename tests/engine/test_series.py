@@ -43,7 +43,8 @@ def microseconds(*parts, **more):
 def computing(path, kind, *times):
     if kind is dt.Goal:
         return goal(path, *(f"calc {1000 * time}" if time else "" for time in times))
-    return trace(path, *([(time, "Finalize")] for time in times))
+    # The reader refuses ranks that never communicate.
+    return trace(path, *([(time, "Barrier c 0 0 0 0")] for time in times), collectives=False)
 
 
 @pytest.mark.parametrize("kind", [dt.Goal, dt.MPITrace])
