@@ -52,17 +52,36 @@ struct Endpoint {
     }
 };
 
-/// The `work` of an endpoint for one message, on a rank's own core. In a timeline, its first piece
-/// has the parcel that `describe()` gives.
-template <class Describe>
-auto on_core(Cores& cores, Rank rank, Describe describe) {
-    return [&cores, rank, describe, notes = cores.records()](Picoseconds start, Picoseconds amount,
-                                                             Activity activity) mutable {
-        const Picoseconds end = cores.finish(rank, start, amount, activity);
-        if (std::exchange(notes, false)) [[unlikely]]
-            cores.note(rank, activity, end, amount, describe());
+/// The `work` of an endpoint on a rank's own core.
+inline auto on_core(Cores& cores, Rank rank) {
+    return [&cores, rank](Picoseconds start, Picoseconds amount, Activity activity) {
+        return cores.finish(rank, start, amount, activity);
+    };
+}
+
+/// The same `work` for one message, whose first piece gets the parcel in the rank's timeline.
+template <class Work>
+auto noting(Cores& cores, Rank rank, Parcel parcel, Work work) {
+    return [&cores, rank, parcel, work, first = true](Picoseconds start, Picoseconds amount,
+                                                      Activity activity) mutable {
+        const Picoseconds end = work(start, amount, activity);
+        if (std::exchange(first, false)) cores.note(rank, activity, end, amount, parcel);
         return end;
     };
+}
+
+/// `send` and `receive` on cores that keep a timeline. Inlined, they would slow down those that
+/// keep none.
+[[gnu::noinline]] inline Picoseconds send_noted(Endpoint sender, Picoseconds ready,
+                                                const MessageCost& cost, Cores& cores, Rank rank,
+                                                Parcel parcel) {
+    return sender.send(ready, cost, noting(cores, rank, parcel, on_core(cores, rank)));
+}
+
+[[gnu::noinline]] inline Picoseconds receive_noted(Endpoint receiver, Picoseconds arrival,
+                                                   const MessageCost& cost, Cores& cores, Rank rank,
+                                                   Parcel parcel) {
+    return receiver.receive(arrival, cost, noting(cores, rank, parcel, on_core(cores, rank)));
 }
 
 }  // namespace detour

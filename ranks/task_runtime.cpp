@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/progress.hpp"
+#include "node/computation.hpp"
 
 namespace detour {
 namespace {
@@ -22,6 +23,7 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
       cores_(&cores),
       engine_(&engine),
       recorded_(recorded),
+      notes_(recorded && program.threads.communication > 0),
       total_(program.steps * std::ssize(*tasks_)),
       slots_(std::bit_ceil(static_cast<std::size_t>(std::min(program.window, total_)))),
       pools_(static_cast<std::size_t>(program.balanced ? 1 : program.threads.application) +
@@ -184,10 +186,9 @@ Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picosecon
                                  Activity activity) {
     Picoseconds& total = tally_.work[static_cast<std::size_t>(core)];
     total = later(total, work);
-    const Picoseconds end = cores_->finish(rank_of(core), start, work, activity);
-    if (Lags* lags = cores_->lags(); lags != nullptr && activity == Activity::compute)
-        lags->computed(rank_of(core), end - start);
-    return end;
+    if (activity != Activity::compute || cores_->lags() == nullptr)
+        return cores_->finish(rank_of(core), start, work, activity);
+    return compute(*cores_, rank_of(core), start, work);
 }
 
 Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activity activity) {
@@ -196,18 +197,23 @@ Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activi
     return work_on(threads.application + threads.utility, start, work, activity);
 }
 
-auto TaskRuntime::handling(std::int64_t other, TaskId task, Bytes size) {
-    return [=, this, notes = recorded_](Picoseconds start, Picoseconds work,
-                                        Activity activity) mutable {
-        const Picoseconds end = communicate(start, work, activity);
-        const Threads& threads = program_->threads;
-        if (std::exchange(notes, false) && threads.communication > 0) {
-            const std::int32_t core = threads.application + threads.utility;
-            cores_->note(rank_of(core), activity, end, work,
-                         {.peer = (other * threads.cores()) + core, .size = size, .label = task});
-        }
-        return end;
-    };
+[[gnu::noinline]] Picoseconds TaskRuntime::handle_noted(Activity activity, const Letter& letter) {
+    const Threads& threads = program_->threads;
+    const std::int32_t core = threads.application + threads.utility;
+    const bool sends = activity == Activity::send;
+    const std::int64_t other =
+        sends ? letter.node : senders_.extract({now_, letter.task, letter.size}).mapped();
+    const auto work =
+        noting(*cores_, rank_of(core), {(other * threads.cores()) + core, letter.size, letter.task},
+               std::bind_front(&TaskRuntime::communicate, this));
+    const MessageCost cost = engine_->cost(letter.size);
+    return sends ? Endpoint{communication_free_, send_port_}.send(now_, cost, work)
+                 : Endpoint{communication_free_, receive_port_}.receive(now_, cost, work);
+}
+
+[[gnu::noinline]] void TaskRuntime::note_sender(std::int64_t from, Picoseconds time,
+                                                const Letter& letter) {
+    senders_.emplace(Arrival{time, letter.task, letter.size}, from);
 }
 
 void TaskRuntime::run(TaskId task, std::int32_t lane) {
@@ -271,15 +277,18 @@ void TaskRuntime::send(const TaskEdge& edge, std::int64_t step) {
     const TaskId task = (step * std::ssize(program_->tasks_of(peer))) + edge.task;
     if (peer == node_) return take_input(task, now_);
     Endpoint sender{communication_free_, send_port_};
-    const Picoseconds leaves =
-        sender.send(now_, engine_->cost(edge.size), handling(peer, task, edge.size));
+    const Picoseconds leaves = notes_
+                                   ? handle_noted(Activity::send, {peer, task, edge.size})
+                                   : sender.send(now_, engine_->cost(edge.size),
+                                                 std::bind_front(&TaskRuntime::communicate, this));
     engine_->send(node_, leaves, {peer, task, edge.size});
 }
 
 void TaskRuntime::receive(TaskId task, Bytes size) {
-    const std::int64_t from = recorded_ ? senders_.extract({now_, task, size}).mapped() : nobody;
+    if (notes_) return take_input(task, handle_noted(Activity::receive, {node_, task, size}));
     Endpoint receiver{communication_free_, receive_port_};
-    take_input(task, receiver.receive(now_, engine_->cost(size), handling(from, task, size)));
+    take_input(task, receiver.receive(now_, engine_->cost(size),
+                                      std::bind_front(&TaskRuntime::communicate, this)));
 }
 
 }  // namespace detour

@@ -65,7 +65,7 @@ class TaskRuntime {
 
     /// A letter from a node arrives at `time`, which is not before the last `advance`.
     void deliver(std::int64_t from, Picoseconds time, const Letter& letter) {
-        if (recorded_) senders_.emplace(Arrival{time, letter.task, letter.size}, from);
+        if (notes_) note_sender(from, time, letter);
         arrivals_.emplace(time, letter.task, letter.size);
         next_event_ = std::min(next_event_, time);
     }
@@ -156,8 +156,9 @@ class TaskRuntime {
                         Activity activity = Activity::compute);
     Picoseconds communicate(Picoseconds start, Picoseconds work, Activity activity);
 
-    /// The `work` of an endpoint for a letter to or from the node `other`.
-    auto handling(std::int64_t other, TaskId task, Bytes size);
+    /// Sends or receives a letter with a note in the timeline, apart from the usual, faster way.
+    Picoseconds handle_noted(Activity activity, const Letter& letter);
+    void note_sender(std::int64_t from, Picoseconds time, const Letter& letter);
 
     Picoseconds next_event_ = 0;
     Heap<Arrival> arrivals_;
@@ -168,6 +169,7 @@ class TaskRuntime {
     Cores* cores_;
     TaskEngine* engine_;
     bool recorded_;
+    bool notes_;  ///< Whether its letters go into a timeline: that of its communication core.
     TaskId total_;
     TaskId oldest_ = 0;  ///< The first that has not ended.
     TaskId next_ = 0;    ///< The first outside the window.
@@ -185,7 +187,7 @@ class TaskRuntime {
     Picoseconds receive_port_ = 0;
     std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
     TaskTally tally_;
-    std::multimap<Arrival, std::int64_t> senders_;  ///< Only if it is recorded.
+    std::multimap<Arrival, std::int64_t> senders_;  ///< Only if it notes them.
 };
 
 /// Why the runtimes of all nodes, with nothing left to happen, are not all done.

@@ -94,10 +94,12 @@ class GoalEngine {
     void send(Operation self, const GoalOp& op) {
         const bool near = setting_.network.near(self.rank, op.peer);
         const MessageCost& cost = costs_.of(op.amount, near, traffic_);
-        const auto parcel = [&] { return Parcel{op.peer, op.amount, self.op}; };
+        Endpoint sender = endpoint(self.rank, op, false);
+        Cores& cores = cores_[op.cpu];
         const Picoseconds leaves =
-            endpoint(self.rank, op, false)
-                .send(now_, cost, on_core(cores_[op.cpu], self.rank, parcel));
+            cores.records()
+                ? send_noted(sender, now_, cost, cores, self.rank, {op.peer, op.amount, self.op})
+                : sender.send(now_, cost, on_core(cores, self.rank));
         const Picoseconds arrival =
             within_limit(later(leaves, cost.latency)) + (near ? 0 : jitter_.next(self.rank));
         queue_.push({arrival, order_++, self.op, self.rank, true, 0});
@@ -206,8 +208,10 @@ class GoalEngine {
         Endpoint receiver = endpoint(op.peer, op, true);
         const MessageCost& cost =
             costs_.of(op.amount, setting_.network.near(event.rank, op.peer), traffic_);
-        const auto parcel = [&] { return Parcel{event.rank, op.amount, event.op}; };
-        receiver.cpu = receiver.receive(now_, cost, on_core(cores_[op.cpu], op.peer, parcel));
+        Cores& cores = cores_[op.cpu];
+        receiver.cpu = cores.records() ? receive_noted(receiver, now_, cost, cores, op.peer,
+                                                       {event.rank, op.amount, event.op})
+                                       : receiver.receive(now_, cost, on_core(cores, op.peer));
         const Envelope envelope{goal_.part_of(event.rank, event.op), event.rank, op.tag};
         ranks_.arrive(op.peer, {event.rank, event.op}, envelope, *this);
     }

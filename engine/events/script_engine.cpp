@@ -86,14 +86,15 @@ class ScriptEngine {
         Rank rank;
         State& self;
 
-        template <class Describe>
-        [[nodiscard]] auto work([[maybe_unused]] Describe parcel) const {
+        [[nodiscard]] bool notes() const { return !in_background && all.cores_.records(); }
+
+        [[nodiscard]] auto work() const {
             if constexpr (in_background) {
                 return [](Picoseconds start, Picoseconds amount, Activity /*activity*/) {
                     return later(start, amount);
                 };
             } else {
-                return on_core(all.cores_, rank, parcel);
+                return on_core(all.cores_, rank);
             }
         }
 
@@ -128,8 +129,10 @@ class ScriptEngine {
             const bool near = all.setting_.network.near(rank, op.peer);
             const MessageCost& cost = all.cost_of(op, near);
             Picoseconds& port = in_background ? all.state(rank).send_port : self.send_port;
-            const auto parcel = [&] { return Parcel{op.peer, op.amount, all.sent_}; };
-            const Picoseconds leaves = Endpoint{self.cpu, port}.send(self.cpu, cost, work(parcel));
+            Endpoint sender{self.cpu, port};
+            const Picoseconds leaves = notes() ? send_noted(sender, self.cpu, cost, all.cores_,
+                                                            rank, {op.peer, op.amount, all.sent_})
+                                               : sender.send(self.cpu, cost, work());
             const Mail mail{
                 within_limit(later(leaves, cost.latency)) + (near ? 0 : all.jitter_.next(rank)),
                 op.amount,
@@ -158,8 +161,9 @@ class ScriptEngine {
             const MessageCost& cost = *mail.cost;
             if (all.scripts_.large_sends == large::Rule::until_received && mail.request >= 0)
                 all.complete(mail, large::until_received(mail.arrival, receiver, cost));
-            const auto parcel = [&] { return Parcel{mail.sender, mail.size, mail.label}; };
-            return wait_until(receiver.receive(mail.arrival, cost, work(parcel)));
+            return wait_until(notes() ? receive_noted(receiver, mail.arrival, cost, all.cores_,
+                                                      rank, {mail.sender, mail.size, mail.label})
+                                      : receiver.receive(mail.arrival, cost, work()));
         }
 
         bool leave_collective() {
