@@ -51,7 +51,7 @@ def timeline(
     ranks: Annotated[
         int | None,
         typer.Option(
-            help="Run again, and record this many ranks; of tasks, whole nodes.",
+            help="Run again, and record so many of the slowest ranks; of tasks, whole nodes.",
             min=1,
             show_default=f"the result's own timeline, or else {_RANKS}",
         ),
@@ -59,7 +59,7 @@ def timeline(
     workers: Workers = None,
     force: Force = False,
 ) -> None:
-    """Write some ranks' work and detours to a file that Perfetto opens."""
+    """Write the slowest ranks' work, messages and detours to a file that Perfetto opens."""
     from detour._results.inputs import with_same_inputs
     from detour.analysis._causes.recording import with_timeline
 

@@ -69,7 +69,7 @@ def run(
     launcher: Annotated[
         str | None, option("For SST: starts its MPI processes, such as 'mpirun -n 8'.")
     ] = None,
-    timeline: Annotated[int, option("Keep the work of so many ranks; of tasks, whole nodes.")] = 0,
+    timeline: Annotated[int, option("Record so many of the slowest ranks, or their nodes.")] = 0,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
