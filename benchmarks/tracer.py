@@ -3,9 +3,9 @@
 import importlib.util
 import re
 import shutil
-import statistics
 import subprocess
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -53,8 +53,13 @@ def tracer_overhead(folder: Path) -> None:
         print(f"with {calls:,} calls on each rank")
 
 
+def _ring(folder: Path, program: list[str], form: str) -> dt.MPITrace:
+    _printed(folder, *MPIRUN, *program, "200", form, traced=True)
+    return dt.MPITrace((folder / "trace").rename(Path(tempfile.mkdtemp(dir=folder)) / "trace"))
+
+
 def polling_forms(folder: Path) -> None:
-    """One ring that waits in three ways: the median slowdown of its recordings under noise."""
+    """One ring that waits in three ways: the slowdown of its quickest recording under noise."""
     subprocess.run(["mpicc", "-O2", _PROGRAMS / "ring.c", "-o", folder / "c"], check=True)
     programs = {"C": ["./c"]}
     if shutil.which("gfortran"):
@@ -68,12 +73,12 @@ def polling_forms(folder: Path) -> None:
     warnings.filterwarnings("ignore", ".*not modelled.*MPI_Cart_create")
     for language, program in programs.items():
         for form in ("wait", "test", "iprobe"):
-            slowdowns = []
-            for _ in range(3):
-                _printed(folder, *MPIRUN, *program, "1000", form, traced=True)
-                study = dt.Experiment(dt.Machine(2, network=NETWORK), dt.MPITrace(folder / "trace"))
-                slowdowns.append([dt.run(study.replace(noise=each)).slowdown for each in noises])
-            one, all_ranks = map(statistics.median, zip(*slowdowns, strict=True))
+            app = min(
+                (_ring(folder, program, form) for _ in range(_REPEATS)),
+                key=lambda app: app.wall_times,
+            )
+            study = dt.Experiment(dt.Machine(2, network=NETWORK), app)
+            one, all_ranks = (dt.run(study.replace(noise=each)).slowdown for each in noises)
             print(f"{language}, {form}: {one:.3f} with a slow rank, {all_ranks:.3f} with detours")
 
 
