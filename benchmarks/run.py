@@ -10,6 +10,7 @@ import closed_loop
 import coverage_study
 import embedded
 import file_system
+import growth
 import on_sst
 import prediction
 import real_kernel
@@ -37,6 +38,7 @@ for benchmark in (
     *real_nodes.BENCHMARKS,
     *real_program.BENCHMARKS,
     *tracer.BENCHMARKS,
+    *growth.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):
     if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:

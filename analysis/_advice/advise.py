@@ -118,7 +118,7 @@ def advise(
         space_wins_from_load=from_load,
         warnings=(
             *study.machine.network._warnings(),
-            *study.app._warnings(study.machine.network),
+            *study.app._warnings(study.machine),
             *(f"advise: for {what}, {doubt.rstrip('.')}." for what, doubt in doubts),
             *(f"advise: {t._sentence()}." for t in adviser.traces.values() if t._matters),
         ),

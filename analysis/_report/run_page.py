@@ -10,13 +10,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from detour._base.errors import DetourError, DetourWarning
-from detour._model.recorded import Goal
+from detour._model.recorded import MPITrace
+from detour._model.series import is_schedule, recorded_parts
 from detour._results.detours import Detours, cause_names
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result
 from detour._results.task_view import thread_utilization
 from detour.analysis import _plots
 from detour.analysis._causes.explain import explain
+from detour.analysis._causes.stragglers import is_training
 from detour.analysis._evt.checks import LEAST_BLOCKS, check_fit
 from detour.analysis._evt.gev import fit_gev
 from detour.analysis._plots.axes import grid, legend, time_axis
@@ -119,7 +121,7 @@ def _can_afford_causes(result: Result) -> bool:
     causes = _cause_count(result)
     runs = min(2**causes, 2 * causes + 2)
     ranks = len(result.finish_times)
-    if isinstance(study.app, Goal):
+    if is_schedule(study.app):
         size = sum(path.stat().st_size for path in study.app._inputs() if path.is_file())
         cost = size / _MOST_GOAL_BYTES
     else:
@@ -131,7 +133,7 @@ def _can_afford_causes(result: Result) -> bool:
 
 
 def _causes(result: Result, workers: int) -> list[Block]:
-    if not _cause_count(result):
+    if not _cause_count(result) and not is_training(result.experiment.app):
         return []
     result = with_same_inputs(result)
     if not _can_afford_causes(result):
@@ -251,6 +253,20 @@ def _noise(result: Result) -> list[Block]:
     return blocks
 
 
+def _traces(result: Result) -> list[Block]:
+    if not any(isinstance(part, MPITrace) for part in recorded_parts(result.experiment.app)):
+        return []
+    study = with_same_inputs(result).experiment
+    traces = {repr(part): part for part in recorded_parts(study.app) if isinstance(part, MPITrace)}
+    return [
+        Facts(
+            [("Trace", trace.path.name)]
+            + [(name.capitalize(), text) for name, text in trace.info(study.machine)._rows()]
+        )
+        for trace in traces.values()
+    ]
+
+
 def _timeline(result: Result) -> list[Block]:
     if result.timeline is None or not result.timeline.ranks:
         return []
@@ -295,6 +311,7 @@ def run_page(result: Result, ranks: Sequence[int], workers: int) -> Page:
             "Warnings": tables.warnings_of([*result.warnings, *doubts]),
             "Run": [tables.run_facts(result), *tables.job_tables(result)],
             "Node": node_blocks(result.experiment),
+            "MPI trace": _optional(_traces, result),
             "Tasks": _tasks(result),
             "Prediction": _prediction(result, predictions),
             "Causes": causes,

@@ -95,8 +95,9 @@ class Replay {
     }
 
   private:
-    [[nodiscard]] std::int32_t context_of(const TracedCall& call) const {
-        return options_.first_context + static_cast<std::int32_t>(2 * call.communicator);
+    /// That of a message. A collective has the next, or its negative in the background.
+    static std::int32_t context_of(const TracedCall& call) {
+        return static_cast<std::int32_t>(2 * call.communicator);
     }
 
     [[nodiscard]] Op message(const TracedCall& call, Rank peer) const {
@@ -132,14 +133,18 @@ Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
     const double ops = 2 * static_cast<double>(trace.calls.size()) * static_cast<double>(ranks) /
                        static_cast<double>(trace.roles());
     const bool ordered = std::ranges::any_of(trace.calls, needs_order);
+    const bool is_grown = ranks > trace.roles();
     const auto shared = std::make_shared<const Replay>(std::move(trace), options);
-    return {.ranks = ranks,
-            .of = [shared](Rank rank) { return shared->script(rank); },
-            .place = [shared](Rank rank,
-                              std::int64_t line) { return shared->trace().place(rank, line); },
-            .ops = ops,
-            .ordered = ordered,
-            .large_sends = large::Rule::until_posted};
+    Scripts scripts{
+        .ranks = ranks,
+        .of = [shared](Rank rank) { return shared->script(rank); },
+        .place = [shared](Rank rank,
+                          std::int64_t line) { return shared->trace().place(rank, line); },
+        .ops = ops,
+        .ordered = ordered,
+        .large_sends = large::Rule::until_posted};
+    if (is_grown) scripts.remedy += " If the trace replays on its own ranks, give grid=\"copies\".";
+    return scripts;
 }
 
 }  // namespace detour

@@ -15,8 +15,6 @@ struct ReplayOptions {
     /// By operation. The library chooses the others.
     std::map<std::string, std::string> algorithms;
     Lowering lowering;
-    /// A trace takes `2 * most_communicators` contexts from this one on, and as many below 0.
-    std::int32_t first_context = 0;
 };
 
 /// Replays a trace on the `ranks` that it has been grown to.

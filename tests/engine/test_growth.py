@@ -1,10 +1,18 @@
 """A small trace that is grown must do what the same program does on the larger machine."""
 
+import collections
+import json
+import random
+
+import numpy as np
 import pytest
+from support.command import detour
+from support.on_sst import merlin
 from support.programs import halo, sends_of, traced, wavefront
 from support.studies import USUAL, study
 
 import detour as dt
+from detour import analysis
 
 NOISE = [dt.Periodic("7ms", "500us")]
 
@@ -50,8 +58,8 @@ def test_diagonal_neighbours_grow_too(tmp_path, small, periodic):
 @pytest.mark.parametrize("periodic", [True, False])
 @pytest.mark.parametrize("small", [(2, 2), (4, 4)])
 def test_blocking_sends_in_turns_do_not_deadlock_at_the_seams(tmp_path, small, periodic):
-    app = traced(tmp_path / "a", *halo(small, periodic, style="even first", size=100_000))
-    real = traced(tmp_path / "b", *halo((7, 5), periodic, size=100_000))
+    app = traced(tmp_path / "a", *halo(small, periodic, style="even first", face=100_000))
+    real = traced(tmp_path / "b", *halo((7, 5), periodic, face=100_000))
     assert sends_of(app, 35, tmp_path) == sends_of(real, 35, tmp_path)
     assert finish_times(app, 35).min() > 4e-3
 
@@ -63,4 +71,299 @@ def test_a_wavefront_fills_and_drains_the_larger_grid(tmp_path, small, size):
     real = traced(tmp_path / "large", *wavefront((7, 6), size=size))
     assert sends_of(grown, 42, tmp_path) == sends_of(real, 42, tmp_path)
     times = [finish_times(app, 42, noise=NOISE).max() for app in (grown, real)]
+    assert times[0] == pytest.approx(times[1], rel=0.05)
+
+
+def test_sweep3d_grows_by_the_stages_that_its_pipeline_gains(data):
+    app = dt.MPITrace(data("liballprof/sweep3d-2x2"))
+    # 12 iterations of blocks of about 25.8 ms. The octants' order crosses one side twice and the
+    # other four times in each.
+    gained = finish_times(app, 64).max() - finish_times(app, 4).max()
+    assert gained == pytest.approx(12 * (2 + 4) * (8 - 2) * 25.8e-3, rel=0.15)
+
+
+@pytest.mark.parametrize("small", [(2, 2, 2), (4, 2)])
+def test_a_grown_halo_loses_what_the_same_loop_does(tmp_path, small):
+    app = traced(tmp_path / "a", *halo(small, steps=20))
+    loop = dt.Loop([dt.Compute("1ms"), dt.Halo(1024, len(small))], 20)
+    grown, same, copies = (
+        dt.run(study(4096, app=each, network=USUAL, noise=[dt.Periodic("1s", "5ms")])).slowdown - 1
+        for each in (app, loop, app.replace(grid="copies"))
+    )
+    assert grown == pytest.approx(same, rel=0.05)
+    assert copies < same / 2
+
+
+def test_a_message_that_a_side_of_two_sends_once_goes_both_ways(tmp_path):
+    def migrating(side):
+        def program(rank):
+            for step in range(12):
+                rank.compute(100)
+                for way in np.eye(2, dtype=int):
+                    signs = [1, -1] + ([] if step % 6 else [1, -1][: 1 + (side > 2)])
+                    for sign in signs:
+                        to, source = (
+                            rank.neighbour((side, side), s * way, True) for s in (sign, -sign)
+                        )
+                        rank.wait(rank.start("r", source) + rank.start("s", to))
+
+        return side**2, program
+
+    grown, real = (traced(tmp_path / str(side), *migrating(side)) for side in (2, 5))
+    assert sends_of(grown, 25, tmp_path) == sends_of(real, 25, tmp_path)
+
+
+def with_output(shape, periodic):
+    """A halo, after which all ranks send rank 0 something to print, with the halo's tag."""
+    ranks, exchange = halo(shape, periodic, style="sendrecv", steps=12)
+
+    def program(rank):
+        exchange(rank)
+        rank.collective("Barrier", 0)
+        for other in range(1, ranks) if rank.rank == 0 else []:
+            rank.recv(other, 77)
+        rank.send(0 if rank.rank else None, 77)
+
+    return ranks, program
+
+
+@pytest.mark.parametrize("periodic", [True, False])
+@pytest.mark.parametrize("small", [(4, 3), (2, 2, 2)])
+def test_messages_outside_the_grid_do_not_hide_it(tmp_path, small, periodic):
+    app = traced(tmp_path / "small", *with_output(small, periodic))
+    large = {2: (7, 5), 3: (4, 3, 3)}[len(small)]
+    real = traced(tmp_path / "large", *halo(large, periodic, steps=12))
+    sends = sends_of(app, real.ranks, tmp_path)
+    halos = {key: count for key, count in sends.items() if key[2] == 1024}
+    assert halos == sends_of(real, real.ranks, tmp_path)
+    assert finish_times(app, real.ranks).min() > 12e-3
+
+
+def pencils(rows, columns):
+    def program(rank):
+        row, column = divmod(rank.rank, columns)
+        across = rank.split(range(row * columns, (row + 1) * columns))
+        down = rank.split(range(column, rows * columns, columns))
+        for _ in range(3):
+            rank.compute(500)
+            rank.collective("Alltoall", 48_000 // columns, across)
+            rank.compute(500)
+            rank.collective("Alltoall", 48_000 // rows, down)
+            rank.collective("Bcast", 100, across, root=1)
+
+    return rows * columns, program
+
+
+@pytest.mark.parametrize("small", [(2, 2), (4, 2), (3, 4)])
+def test_rows_and_columns_grow_and_keep_each_ranks_total(tmp_path, small):
+    large = (8, 6) if small[0] >= small[1] else (6, 8)
+    grown = traced(tmp_path / "small", *pencils(*small))
+    real = traced(tmp_path / "large", *pencils(*large))
+    assert grown.info(48).grown == large
+    assert (finish_times(grown, 48, noise=NOISE) == finish_times(real, 48, noise=NOISE)).all()
+
+
+@pytest.mark.parametrize(("ranks", "each"), [(8, 4096), (64, 512), (8192, 8)])
+def test_an_all_to_all_keeps_its_total_down_to_a_few_bytes(tmp_path, ranks, each):
+    app = traced(tmp_path / "a", 8, lambda rank: rank.collective("Alltoall", 4096))
+    loop = dt.Loop([dt.Alltoall(each, algorithm="auto")])
+    assert (finish_times(app, ranks) == finish_times(loop, ranks)).all()
+
+
+def in_halves(rank):
+    rank.collective("Allreduce", on=rank.split(range(rank.rank // 3 * 3, rank.rank // 3 * 3 + 3)))
+
+
+def teams_of(app, machine, folder):
+    """The ranks that messages join."""
+    teams = {rank: {rank} for rank in range(getattr(machine, "ranks", machine))}
+    for rank, peer, _ in sends_of(app, machine, folder):
+        if teams[rank] is not teams[peer]:
+            teams[rank] |= teams[peer]
+            teams.update(dict.fromkeys(teams[rank], teams[rank]))
+    return sorted(map(list, {tuple(sorted(team)) for team in teams.values()}))
+
+
+@pytest.mark.parametrize(
+    ("rule", "teams"),
+    [
+        (None, [[0, 1, 2], [3, 4, 5], [6, 7, 8], [9, 10, 11]]),
+        ("split", [[0, 1, 2, 6, 7, 8], [3, 4, 5, 9, 10, 11]]),
+        ("node", [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]]),
+    ],
+)
+def test_the_user_says_how_a_communicator_grows(tmp_path, rule, teams):
+    app = traced(tmp_path / "a", 6, in_halves, communicators={1: rule} if rule else {})
+    assert teams_of(app, dt.Machine(3, ranks_per_node=4, network=USUAL), tmp_path) == teams
+
+
+def test_a_nodes_communicator_and_that_of_its_leaders_follow_the_machine(tmp_path):
+    def program(rank, leads):
+        node = rank.split(range(4))
+        rank.lines.append(f"node {node}")
+        if not leads:
+            rank.collective("Allreduce", on=node)
+        elif rank.rank == 0:
+            rank.collective("Allreduce", on=rank.split([0]))
+        rank.collective("Barrier", on=rank.split([rank.rank]))
+        rank.collective("Bcast", on=node)
+
+    nodes = traced(tmp_path / "a", 4, lambda rank: program(rank, False))
+    machine = dt.Machine(2, ranks_per_node=6, network=USUAL)
+    assert teams_of(nodes, machine, tmp_path) == [[*range(6)], [*range(6, 12)]]
+    leaders = traced(tmp_path / "b", 4, lambda rank: program(rank, True))
+    sends = sends_of(leaders, dt.Machine(4, ranks_per_node=4, network=USUAL), tmp_path)
+    between = {(rank, peer) for rank, peer, _ in sends if rank // 4 != peer // 4}
+    assert {rank for pair in between for rank in pair} == {0, 4, 8, 12}
+
+
+def test_a_cartesian_communicator_gives_the_grid_and_the_ranks_places(tmp_path):
+    order = [3, 0, 5, 1, 4, 2]
+
+    def program(rank):
+        cart = rank.split(order)
+        rank.lines.append(f"cartesian {cart} 3 1 2 1 1 0")
+        rank.rank = order.index(rank.rank)
+        for way in ([1, 0], [-1, 0], [0, 1], [0, -1]):
+            to, source = (order[rank.neighbour((3, 2), s * np.array(way), True)] for s in (1, -1))
+            rank.wait(rank.start("r", source) + rank.start("s", to))
+
+    app, real = traced(tmp_path / "a", 6, program), traced(tmp_path / "b", *halo((5, 4), steps=1))
+    assert sends_of(app, 20, tmp_path) == sends_of(real, 20, tmp_path)
+    found = app.info(20)
+    assert "3 x 2, periodic, from MPI_Cart_create" in found.found
+    assert "is 3 x 2 x 1, and a side of 1 cannot grow" in found.warnings[0]
+
+
+def by_hand(rank, pattern):
+    others = {
+        "all-to-all": [other for other in range(rank.ranks) if other != rank.rank],
+        "pairs": [rank.rank ^ 1],
+    }[pattern]
+    rank.wait([q for other in others for q in rank.start("r", other) + rank.start("s", other)])
+
+
+@pytest.mark.parametrize("pattern", ["all-to-all", "pairs"])
+@pytest.mark.parametrize("ranks", [4, 8])
+def test_other_patterns_are_not_taken_for_a_grid(tmp_path, ranks, pattern):
+    assert traced(tmp_path / "a", ranks, lambda rank: by_hand(rank, pattern)).info().grid is None
+
+
+def on_a_mesh(ranks, seed):
+    """Each rank swaps with some others, and the sizes tell the pairs apart."""
+    draws = random.Random(seed)
+    order = draws.sample(range(ranks), ranks)
+    pairs = {frozenset((order[k], order[k - 1])) for k in range(ranks)}
+    pairs |= {frozenset(draws.sample(order, 2)) for _ in range(ranks)}
+    sizes = {pair: 100 + number for number, pair in enumerate(sorted(pairs, key=sorted))}
+    repeats = {pair: draws.randint(2, 5) for pair in sizes}
+
+    def program(rank):
+        for pair in (pair for pair in sizes if rank.rank in pair):
+            (peer,) = pair - {rank.rank}
+            for _ in range(repeats[pair]):
+                source = -1 if seed % 2 else peer
+                requests = rank.start("r", source, tag=sizes[pair])
+                rank.wait(requests + rank.start("s", peer, sizes[pair], sizes[pair]))
+
+    return ranks, program
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_copies_without_a_grid_are_wired_into_one_machine(tmp_path, seed):
+    app = traced(tmp_path / "a", *on_a_mesh(11, seed))
+
+    def sent_by(ranks):
+        found = collections.defaultdict(list)
+        for (rank, _, size), count in sends_of(app, ranks, tmp_path).items():
+            found[rank].append((size, count))
+        return [sorted(found[rank]) for rank in range(ranks)]
+
+    assert app.info(330).grid is None
+    assert sent_by(330) == 30 * sent_by(11)
+    assert teams_of(app, 330, tmp_path) == [list(range(330))]
+    assert len(teams_of(app.replace(grid="copies"), 330, tmp_path)) == 30
+    assert finish_times(app, 330).min() > 0
+
+
+def test_copies_that_cannot_be_wired_are_a_warning(tmp_path):
+    def farm(rank):
+        for other in range(1, 5) if rank.rank == 0 else []:
+            rank.recv(other)
+        rank.send(0 if rank.rank else None)
+
+    app = traced(tmp_path / "a", 5, farm)
+    with pytest.warns(dt.DetourWarning, match="its copies send each other no messages"):
+        finish_times(app, 10)
+    assert (finish_times(app.replace(grid="copies"), 10) == np.tile(finish_times(app, 5), 2)).all()
+
+
+def test_a_shape_states_the_traces_grid_or_the_machines(tmp_path):
+    app = traced(tmp_path / "a", *halo((4, 2)))
+    real = traced(tmp_path / "b", *halo((12, 3)))
+    assert [app.replace(grid=g).info(36).grown for g in ("auto", (4, 2), (2, 4))] == [(6, 6)] * 3
+    assert sends_of(app.replace(grid="12 x 3"), 36, tmp_path) == sends_of(real, 36, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options", "said"),
+    [
+        (
+            37,
+            {},
+            r"37 ranks cannot form .* 3 x 3\. Give it 36 ranks \(6 x 6\) or 39 ranks \(13 x 3\)",
+        ),
+        (4, {}, r"Give it 9 ranks \(3 x 3\)\.$"),
+        (12, {"grid": "copies"}, "no multiple of the trace's 9, .* Give it 9 or 18 ranks"),
+        (36, {"grid": (5, 5)}, "5 x 5 has 25 ranks, but the trace has 9 and the machine 36"),
+        (36, {"grid": (18, 2)}, "18 x 2 cannot hold the trace's grid of 3 x 3"),
+        (36, {"grid": (9,)}, "do not go to neighbours in a grid of 9"),
+        (36, {"grid": "cubes"}, "'cubes' is no grid"),
+        (36, {"communicators": {3: "node"}}, "no collective on a communicator 3"),
+        (36, {"communicators": {0: "nodes"}}, "no rule 'nodes'.*node"),
+    ],
+)
+def test_what_cannot_grow_says_what_would_do(tmp_path, ranks, options, said):
+    with pytest.raises(dt.DetourError, match=said):
+        finish_times(traced(tmp_path / "a", *halo((3, 3)), **options), ranks)
+
+
+def test_the_fields_survive_a_file(tmp_path):
+    app = traced(tmp_path / "a", 6, in_halves, grid=(3, 2), communicators={1: "split"})
+    study(12, app=app).to_file(tmp_path / "a.toml")
+    assert dt.Experiment.from_file(tmp_path / "a.toml").app == app
+
+
+def oversubscribed(rank):
+    for _ in range(4):
+        rank.compute(70_000)
+        rank.lines.append(f"MPI_Barrier {rank.now} {rank.now + 527_500_000} c 0 0 0 0")
+        rank.now += 527_500_000
+
+
+def test_a_replay_that_misses_the_measured_time_raises_doubts(tmp_path):
+    app = traced(tmp_path / "a", 4, oversubscribed)
+    with pytest.warns(dt.DetourWarning, match="replays in 280 ms .* measured at 2.39 s"):
+        result = dt.run(study(8, app=app))
+    analysis.write_report(result, tmp_path / "a.html")
+    assert "11.7% of that" in (tmp_path / "a.html").read_text()
+
+
+def test_the_command_tells_what_was_found(tmp_path):
+    traced(tmp_path / "a", *pencils(4, 2))
+    said = detour("trace", "info", tmp_path / "a", "--ranks", "72").stdout
+    assert "4 x 2, open, from the communicators" in said
+    assert "a grid of 9 x 8 on 72 ranks" in said
+    assert "communicator 1  4 of 2 ranks; grows with the grid, to 8" in said
+    study(48, app=dt.MPITrace(tmp_path / "a")).to_file(tmp_path / "a.toml")
+    found = json.loads(detour("trace", "info", tmp_path / "a.toml", "--json").stdout)
+    assert (found["grown"], found["measured"], found["replayed"]) == ([8, 6], 3e-3, 3e-3)
+
+
+@pytest.mark.sst
+@pytest.mark.parametrize("program", [halo((2, 2)), wavefront((2, 2)), pencils(2, 2)])
+def test_a_trace_grows_on_merlin_too(tmp_path, program):
+    on_sst = merlin(20, app=traced(tmp_path / "a", *program), noise=NOISE)
+    fitted = on_sst.replace(machine=on_sst.machine.replace(network=dt.calibrate(on_sst.machine)))
+    times = [dt.run(each, baseline=False).runtime for each in (on_sst, fitted)]
     assert times[0] == pytest.approx(times[1], rel=0.05)

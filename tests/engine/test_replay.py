@@ -166,7 +166,7 @@ def test_collectives_run_in_the_background_on_merlin_too(trace_of):
 @pytest.mark.filterwarnings("ignore:.*was measured")
 def test_recorded_non_blocking_collectives_finish(data):
     for name in ("trace-ibar2", "trace-iall"):
-        app = dt.MPITrace(data(f"faults/mpi/{name}"))
+        app = dt.MPITrace(data(f"faults/mpi/{name}"), grid="copies")
         assert all(
             0 < max(replay(app, ranks)) < 2e6 * max(app.wall_times) + 200 for ranks in (4, 16)
         )

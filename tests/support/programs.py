@@ -15,7 +15,7 @@ class Rank:
 
     def __init__(self, rank, ranks):
         self.rank, self.ranks, self.now, self.requests = rank, ranks, 0, itertools.count(1)
-        self.lines = [f"detour-trace 1 rank {rank} of {ranks}"]
+        self.lines = [f"detour-trace 2 rank {rank} of {ranks}"]
         self.communicators = itertools.count(1)
 
     def compute(self, microseconds):
@@ -69,7 +69,7 @@ def traced(folder, ranks, program, **options):
     return dt.MPITrace(folder, **options)
 
 
-def halo(shape, periodic=True, *, corners=False, style="isend", steps=4, work=1000, size=1024):
+def halo(shape, periodic=True, *, corners=False, style="isend", steps=4, work=1000, face=1024):
     offsets = [
         np.array(offset)
         for offset in itertools.product((-1, 0, 1), repeat=len(shape))
@@ -83,6 +83,7 @@ def halo(shape, periodic=True, *, corners=False, style="isend", steps=4, work=10
             rank.compute(work)
             requests = []
             for way, (to, source) in enumerate(peers):
+                size = face if np.count_nonzero(offsets[way]) == 1 else 8
                 tags = {"isend": (way, way), "by rank": (rank.rank, source)}.get(style, (0, 0))
                 if style == "even first" and parity[np.flatnonzero(offsets[way])[0]] == 0:
                     rank.send(to, size)
@@ -106,6 +107,7 @@ def halo(shape, periodic=True, *, corners=False, style="isend", steps=4, work=10
 def wavefront(shape, blocks=3, size=1024):
     def program(rank):
         for _ in range(2):
+            rank.compute(700)
             for signs in ((1, 1), (1, -1), (-1, 1), (-1, -1), (1, 1)):
                 ways = np.diag(signs)
                 for _ in range(blocks):
@@ -114,6 +116,7 @@ def wavefront(shape, blocks=3, size=1024):
                     rank.compute(100)
                     for way in ways:
                         rank.send(rank.neighbour(shape, way, False), size)
+            rank.compute(400)
             rank.collective("Allreduce")
 
     return math.prod(shape), program

@@ -27,6 +27,7 @@ from detour._cli import (
     studies,
     sweep,
     trace,
+    trace_info,
 )
 from detour._version import __version__
 
@@ -57,7 +58,7 @@ for _command in (
     on_sst.sst_path,
     doctor.doctor,
 ):
-    app.command()(_command)
+    app.command(cls=trace_info.RecordsOrTells if _command is trace.trace else None)(_command)
 
 _noise = typer.Typer(no_args_is_help=True, help="Measure, replay and examine a machine's noise.")
 for _action in (

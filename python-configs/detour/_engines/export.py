@@ -85,7 +85,7 @@ def export(
             run_file.write_experiment(file, experiment)
             file.attrs.update(version=__version__, sst_version=installation.library_version())
             put_text(file, "checksums", json.dumps(checksums_of(experiment)))
-            remarks = experiment.app._warnings(experiment.machine.network)
+            remarks = experiment.app._warnings(experiment.machine)
             put_text(file, "warnings", json.dumps(remarks))
             write_inputs(file, [checksums_of(experiment)], holders_of(experiment))
         for source in (installation.SCRIPT, installation.LIBRARY):

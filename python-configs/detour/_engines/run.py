@@ -140,7 +140,9 @@ def measure(
                 each, model, layout, threads, launcher, report, recorded, is_last=is_last
             ),
         )
-    return completed(study, model, found, [*network._warnings(), *study.app._warnings(network)])
+    return completed(
+        study, model, found, [*network._warnings(), *study.app._warnings(study.machine)]
+    )
 
 
 def run(

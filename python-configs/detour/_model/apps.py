@@ -17,7 +17,6 @@ from detour._base.stored import opening_stored
 from detour._model.collectives import Barrier, Communication, Phase
 from detour._model.distributions import Distribution, time_or
 from detour._model.machine import Machine
-from detour._model.networks import Network
 from detour._model.phases import MOST_PHASES, Compute, Output, count_of, lines_of
 
 # The engine that goes rank by rank takes about so many times as long for a phase.
@@ -124,7 +123,7 @@ class App(Description, family=True):
         """The likely remedy for a failure of SST."""
         return None
 
-    def _warnings(self, network: Network) -> list[str]:
+    def _warnings(self, machine: Machine) -> list[str]:
         return []
 
 

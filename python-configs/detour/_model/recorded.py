@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from detour import _native
 from detour._base.checksums import Checksums
-from detour._base.errors import DetourError
-from detour._base.fields import File, default
+from detour._base.errors import DetourError, argument
+from detour._base.fields import File, default, whole_number
 from detour._base.resources import usable_cores
 from detour._base.stored import holder_of
 from detour._model.apps import App
 from detour._model.collectives import Algorithms
 from detour._model.growth.fields import GridWish, Rules
-from detour._model.networks import Network
+from detour._model.machine import Machine
 from detour._readers.goal_file import stated_ranks
 from detour._readers.readings import MADE, Reading, ScheduleReading, TraceReading
 
@@ -23,8 +23,13 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from detour._model.growth.info import TraceInfo
     from detour._model.growth.plan import Plan
     from detour._readers.mpi.table import Calls
+
+
+def _rank_count(value: object) -> int:
+    return whole_number(value, 1, 2**26)
 
 
 class Recorded(App, family=True):
@@ -167,14 +172,27 @@ class MPITrace(Recorded):
         """Those that communicate and are not modelled. Their time counts as computation."""
         return dict(self._calls.unmodelled)
 
-    @property
-    def _leaves_a_choice(self) -> bool:
-        """Whether it replays a collective whose algorithm the library chooses."""
-        from detour._readers.mpi.table import Column, Kind
+    def info(self, machine: Machine | int | None = None) -> "TraceInfo":
+        """What the trace holds, how it grows, and how its replay compares with the measured run.
 
-        kinds = map(Kind, set(self._calls.rows[:, Column.KIND].tolist()))
-        called = {kind.name.lower() for kind in kinds if kind >= Kind.BARRIER}
-        return self.collectives and bool(called - dict(self.algorithms).keys())
+        Args:
+            machine: Or a number of ranks. Left out, it has those of the trace.
+        """
+        from detour._model.growth.check import STAND_IN
+        from detour._model.growth.info import info_of
+
+        if not isinstance(machine, Machine):
+            ranks = self.ranks if machine is None else argument("machine", _rank_count, machine)
+            machine = Machine(ranks, network=STAND_IN)
+        argument("machine", _rank_count, machine.ranks)
+        replayed = self._replayed_time(machine)
+        warnings = self._warnings(machine, replayed)
+        return info_of(self._plan, self._calls, machine, replayed, warnings)
+
+    def _replayed_time(self, like: Machine) -> float:
+        from detour._model.growth.check import replayed_time
+
+        return replayed_time(self._scripts, self.ranks, like)
 
     @property
     def _plan(self) -> "Plan":
@@ -184,7 +202,7 @@ class MPITrace(Recorded):
 
     def _packed(self, ranks: int, ranks_per_node: int) -> "NDArray[np.int64]":
         """Grown to a machine, in the form that both engines take."""
-        from detour._model.growth.plan import packed
+        from detour._model.growth.packing import packed
 
         calls = self._calls
         return packed(self._plan, calls, calls.sized(self.in_place), ranks, ranks_per_node)
@@ -204,7 +222,10 @@ class MPITrace(Recorded):
     def _inputs(self) -> list[Path]:
         return [holder] if (holder := holder_of(self.path)) else list(self._calls.inputs)
 
-    def _warnings(self, network: Network) -> list[str]:
+    def _warnings(self, machine: Machine, replayed: float | None = None) -> list[str]:
+        from detour._model.growth.check import replay_doubts
+        from detour._model.growth.info import growth_doubts
+
         listed = ", ".join(f"{name} ({count:,})" for name, count in self.unmodelled.items())
         remark = f"app: these calls are not modelled, and count as computation: {listed}."
         remarks = [remark] * bool(listed) + [f"app: {said}" for said in self._calls.remarks]
@@ -213,4 +234,8 @@ class MPITrace(Recorded):
                 f"app: a collective moves {sizes[0]:,} bytes, or {sizes[1]:,} if it has "
                 "MPI_IN_PLACE, which Score-P does not record. Give `in_place` as true or false."
             )
+        if self.point_to_point:
+            remarks += growth_doubts(self._plan, self._calls, machine.ranks)
+        if self.point_to_point and self.collectives:
+            remarks += replay_doubts(self._calls, lambda: replayed or self._replayed_time(machine))
         return remarks

@@ -14,7 +14,7 @@ from detour._base.errors import DetourError
 from detour._base.fields import read_with
 from detour._base.resources import require_memory, usable_cores
 from detour._model.apps import App
-from detour._model.networks import Network
+from detour._model.machine import Machine
 from detour._model.recorded import Goal, MPITrace, Recorded
 from detour._readers.part_files import by_part
 from detour._readers.readings import Reading
@@ -140,12 +140,12 @@ class Series(App):
     def _inputs(self) -> list[Path]:
         return list(dict.fromkeys(file for part in self._distinct()[0] for file in part._inputs()))
 
-    def _warnings(self, network: Network) -> list[str]:
+    def _warnings(self, machine: Machine) -> list[str]:
         return list(
             dict.fromkeys(
                 f"app: {part.path}: {said.removeprefix('app: ')}"
                 for part in self._distinct()[0]
-                for said in part._warnings(network)
+                for said in part._warnings(machine)
             )
         )
 

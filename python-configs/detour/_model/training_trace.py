@@ -9,7 +9,7 @@ from detour import _native
 from detour._base.errors import DetourError
 from detour._base.fields import File, Index
 from detour._base.stored import holder_of
-from detour._model.networks import Network
+from detour._model.machine import Machine
 from detour._model.recorded import Recorded
 from detour._readers.training.reading import JobReading
 
@@ -118,7 +118,7 @@ class TrainingTrace(Recorded):
     def _inputs(self) -> list[Path]:
         return [holder_of(self.path) or self.path]
 
-    def _warnings(self, network: Network) -> list[str]:
+    def _warnings(self, machine: Machine) -> list[str]:
         listed = ", ".join(self._job.unmodelled)
         remark = (
             f"app: it is not known whom these operations join, so nobody waits in them: {listed}."

@@ -17,7 +17,7 @@ from detour._model.tasks.app import Tasks
 from detour._sweep.kinds import Task
 
 
-def _differs_from_first_release(study: Experiment, inputs: list[str]) -> bool:
+def _differs_from_first_release(study: Experiment) -> bool:
     loaded = bool(study.noise or study.enclaves)
     return (
         isinstance(study.app, Ember)
@@ -25,8 +25,7 @@ def _differs_from_first_release(study: Experiment, inputs: list[str]) -> bool:
         or (study.scheduler._reserved() is not None and len(study.enclaves) > 1)
         or (isinstance(study.app, Tasks) and study.app.mapping == "dynamic" and loaded)
         or study.storage is not None
-        or (isinstance(study.app, MPITrace) and study.app._leaves_a_choice)
-        or any(name.endswith(".otf2") for name in inputs)
+        or isinstance(study.app, MPITrace)
     )
 
 
@@ -41,8 +40,7 @@ def revised(task: Task) -> Task:
     study = cast(Experiment, task.study)
     # The first release's presets named no platform, and only Ember reads one.
     first = dataclasses.replace(task, study=_without_platform(study))
-    inputs = list(task.reading.checksums()) if task.reading else []
-    if not _differs_from_first_release(study, inputs):
+    if not _differs_from_first_release(study):
         return first
     current = task if isinstance(study.app, Ember) else first
     return dataclasses.replace(current, revision=1, outdates=(first,))

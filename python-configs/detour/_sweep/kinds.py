@@ -40,11 +40,6 @@ class Task:
     revision: int = 0
     outdates: tuple["Task", ...] = ()
 
-    @property
-    def reading(self) -> Reading[Any] | None:
-        """That of an application of one part."""
-        return self.readings[0] if len(self.readings) == 1 else None
-
 
 class Kind(Protocol):
     """A study is a description with a field `seed`. An outcome is what one task finds."""

@@ -19,8 +19,8 @@ from detour._model.ember.motifs import (
 )
 from detour._model.ember.parameters import combined, converted, mistaken_delays
 from detour._model.ember.platforms import PLATFORMS, WIDE_QUEUES
+from detour._model.machine import Machine
 from detour._model.merlin import Merlin
-from detour._model.networks import Network
 
 
 class Ember(App):
@@ -117,9 +117,9 @@ class Ember(App):
                 apps.append(self.replace(parameters={**added, **dict(apps[-1].parameters)}))
         return apps[1:]
 
-    def _warnings(self, network: Network) -> list[str]:
+    def _warnings(self, machine: Machine) -> list[str]:
         each = [job.parameters for job in self.jobs] or [()]
-        said = (mistaken_delays(self._settings(cast(Merlin, network), own)) for own in each)
+        said = (mistaken_delays(self._settings(cast(Merlin, machine.network), own)) for own in each)
         return [f"app: {remark}" for remark in dict.fromkeys(said) if remark]
 
     def _names(self) -> list[str]:

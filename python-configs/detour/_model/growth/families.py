@@ -140,3 +140,11 @@ def teams_of(family: Family, seats: Seats) -> tuple[Numbers, Numbers]:
     by_copy = seats.coordinates is None and family.rule != "node"
     order = np.lexsort((place[roles], copies, team) if by_copy else (ranks, team))
     return np.concatenate([[0], np.cumsum(np.bincount(team))]), ranks[order]
+
+
+def team_sizes(family: Family, seats: Seats, teams: tuple[Numbers, Numbers]) -> dict[int, int]:
+    """For each of its parts, the ranks of the largest team that it becomes."""
+    sizes = np.diff(teams[0])
+    largest = np.zeros(seats.roles.max() + 1, np.int64)
+    np.maximum.at(largest, seats.roles[teams[1]], np.repeat(sizes, sizes))
+    return {index: int(largest[members].max()) for index, members in family.parts.items()}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from detour._base.errors import DetourError
+from detour._model.growth.arrays import groups_of
 from detour._model.growth.families import Family, axes_spanned
 from detour._model.growth.grid import Grid
 from detour._model.growth.messages import Messages
@@ -13,8 +14,8 @@ from detour._model.growth.shapes import Sides, factors, written
 from detour._readers.mpi.table import Calls
 
 _MOST_AXES = 4
-# A grid must account for this share of the messages.
-_ENOUGH = 0.5
+# The share of the messages that a grid must account for, if it is named and if it is guessed.
+_ENOUGH, _CONVINCING = 0.5, 0.75
 # Diagonal neighbours can explain nearly anything on few ranks, so they count for less.
 _DIAGONAL = 0.75
 
@@ -50,15 +51,31 @@ def _fit(grid: Grid, messages: Messages) -> float:
     return float(np.mean(regular * np.where(moves > 1, _DIAGONAL, 1)))
 
 
+def _is_all_to_all(ranks: int, messages: Messages) -> bool:
+    """On short sides all ranks are neighbours, but a halo's corners get less than its faces."""
+    pairs = groups_of(messages.source, messages.target)
+    counts, sizes = np.bincount(pairs), np.bincount(pairs, messages.size)
+    whole = ranks > 3 and len(counts) == ranks * (ranks - 1)
+    return whole and all(each.max() <= 1.5 * each.min() for each in (counts, sizes))
+
+
+def _convinces(grid: Grid, messages: Messages) -> bool:
+    regular = messages.where(grid.regular(messages))
+    moves = grid.offsets(regular.source, regular.target) != 0
+    return len(regular) >= _CONVINCING * len(messages) and bool(moves.any(axis=0).all())
+
+
 def _from_peers(ranks: int, messages: Messages) -> Grid | None:
+    if _is_all_to_all(ranks, messages):
+        return None
     pairs, counts = np.unique(messages.source * ranks + messages.target, return_counts=True)
     best, found = 0.0, None
     for grid in _all_grids(ranks, "the peers"):
         apart = np.abs(grid.offsets(*np.divmod(pairs, ranks)))
         near = ((apart <= 1) | (apart == np.array(grid.sides) - 1)).all(axis=1)
-        if counts[near].sum() > max(best, _ENOUGH - 1e-9) * len(messages):
+        if counts[near].sum() > max(best, _ENOUGH) * len(messages):
             wrapped = grid.wrapped_as(messages)
-            if (fit := _fit(wrapped, messages)) > best:
+            if (fit := _fit(wrapped, messages)) > best and _convinces(wrapped, messages):
                 best, found = fit, wrapped
     return found
 

@@ -48,7 +48,7 @@ class Grid:
         edged = (steps != 0) & ~np.array(self.periodic)
         senders = (np.array(self.sides) - edged).prod(axis=1)
         way = groups_of(*steps.T)
-        found = (steps == 0).all(axis=1)
+        found: Flags = (steps == 0).all(axis=1)
         for keys in ([], [messages.tag], [messages.epoch], [messages.tag, messages.epoch]):
             left = np.flatnonzero(near & ~found)
             group = groups_of(way[left], *(key[left] for key in keys))

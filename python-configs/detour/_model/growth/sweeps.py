@@ -9,16 +9,18 @@ from typing import Self
 
 import numpy as np
 
-from detour._model.growth.arrays import Flags, Numbers
+from detour._model.growth.arrays import Flags, Numbers, turns_in
 from detour._model.growth.grid import Grid
 from detour._model.growth.messages import Messages, owners, so_far
 from detour._model.growth.routes import Routed
-from detour._readers.mpi.table import NO_REQUEST, Calls, Column, Kind, Mode
+from detour._readers.mpi.table import Calls, Column, Kind, Mode
 
 # A computation is a block's if it has this share of the usual one between two messages.
 _BLOCK = 0.25
 # An axis has a wavefront if this share of its messages look like one.
 _ENOUGH = 0.25
+# A computation holds more than a block if it is so much longer than that on the other rank.
+_LONGER = 1.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,41 +88,54 @@ def passed_on(calls: Calls, grid: Grid, messages: Messages, axes: list[int]) -> 
     return [sweep for sweep in found if sweep]
 
 
+def _block(own: Numbers, other: Numbers) -> Numbers:
+    """The part of a computation that is the block's. At the message's other end it is the same.
+
+    The first block of a wave and the last cannot be told from the work beside them.
+    """
+    return np.where(own > _LONGER * other, other, own)
+
+
 def relays(routed: Routed, sweeps: list[Sweep]) -> Routed:
     """Adds a receive before the work of each send, and a send after the work of each receive."""
     if not sweeps:
         return routed
-    rows = routed.rows.copy()
+    rows, gaps = routed.rows, routed.rows[:, Column.COMPUTE]
     sends, receives, made, used = (
         np.concatenate(each) for each in zip(*(vars(s).values() for s in sweeps), strict=True)
     )
+    ahead, after = _block(gaps[made], gaps[used]), _block(gaps[used], gaps[made])
     # Where the wave turns back, the last block of one direction and the first of the other adjoin.
     turns = np.concatenate([np.intersect1d(sweep.made, sweep.used) for sweep in sweeps])
-    blocks = np.unique(used)
-    work = rows[blocks, Column.COMPUTE] // np.where(np.isin(blocks, turns), 2, 1)
-    rows[blocks, Column.COMPUTE] -= work
+    ahead = np.minimum(ahead, gaps[made] // np.where(np.isin(made, turns), 2, 1))
+    after = np.minimum(after, gaps[used] // np.where(np.isin(used, turns), 2, 1))
 
-    # The added rows are twins of these, and stand before those rows in this order.
-    takes = np.repeat(sends, 2)
-    twins = np.concatenate([takes, blocks, receives])
-    before = np.concatenate([np.repeat(made, 2), blocks, used])
-    late = np.isin(np.repeat(made, 2), turns)
-    stage = np.concatenate([3 * late, np.full(len(blocks), 1), np.full(len(receives), 2)])
+    # Each added send is waited for before the next block, when all else for this one is posted.
+    twins = np.repeat(np.concatenate([receives, sends]), 2)
     added = rows[twins]
-    taking, working, passing = np.split(added, [len(takes), len(takes) + len(blocks)])
-    added[:, [Column.COMPUTE, Column.MODE]] = 0, Mode.STANDARD
-    added[:, Column.REQUEST] = NO_REQUEST
+    passing, taking = np.split(added, [2 * len(receives)])
+    passing[:, Column.KIND] = np.tile([Kind.WAIT, Kind.ISEND], len(receives))
     taking[:, Column.KIND] = np.tile([Kind.IRECV, Kind.WAIT], len(sends))
-    taking[:, Column.REQUEST] = rows[:, Column.REQUEST].max() + 1
-    working[:, Column.KIND], working[:, Column.COMPUTE] = Kind.COMPUTE, work
-    passing[:, Column.KIND] = Kind.ISEND
+    added[:, Column.MODE], added[:, Column.REQUEST] = (
+        Mode.STANDARD,
+        rows[:, Column.REQUEST].max() + 1,
+    )
+    passing[:, Column.REQUEST] += 1 + np.repeat(turns_in(used), 2)
 
-    old = np.arange(len(rows))
-    order = np.lexsort((np.append(stage, np.full(len(old), 4)), np.append(before, old)))
-    source = np.append(twins, old)[order]
+    # Each row stands at a moment within the computation before one of the trace's own.
+    own = np.arange(len(rows))
+    within = np.concatenate([np.repeat(used, 2), np.repeat(made, 2), own])
+    moments = np.concatenate(
+        [np.outer(after, [0, 1]).ravel(), np.repeat(gaps[made] - ahead, 2), gaps]
+    )
+    order = np.lexsort((moments, within))
+    within, moments, rows = within[order], moments[order], np.concatenate([added, rows])[order]
+    follows = np.diff(within, prepend=-1) == 0
+    rows[:, Column.COMPUTE] = np.where(follows, np.diff(moments, prepend=0), moments)
+    source = np.append(twins, own)[order]
     return dataclasses.replace(
         routed,
-        rows=np.concatenate([added, rows])[order],
+        rows=rows,
         owners=routed.owners[source],
         steps=np.concatenate([-routed.steps[twins], routed.steps])[order],
         in_grid=routed.in_grid[source],
