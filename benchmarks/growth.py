@@ -42,7 +42,7 @@ def grown_halos(folder: Path) -> None:
             work = app.info().replayed / _STEPS
             halo = dt.Halo.from_dict({"size": 4096, "dimensions": axes})
             loop = dt.Loop([dt.Compute(work), halo], _STEPS)
-            grown, same, copies = map(_loss, (app, loop, app.replace(grid="copies")))
+            grown, same, copies = _loss(app), _loss(loop), _loss(app.replace(grid="copies"))
             print(f"{name}: grown {grown:.1%}, Loop {same:.1%}, separate copies {copies:.1%}")
 
 

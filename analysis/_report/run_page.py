@@ -127,7 +127,9 @@ def _can_afford_causes(result: Result) -> bool:
     else:
         cost = ranks * study._cost_of_rank() / _MOST_RANK_ITERATIONS
     sample = min(ranks, max(_EXPLAINED_RANKS, study.machine.ranks_per_node))
-    recorded = result.timeline.ranks if result.timeline else range(sample)
+    recorded = (
+        result.timeline.ranks if result.timeline and not result.timeline.culprits else range(sample)
+    )
     detours = Detours(study).total(recorded, int(result._measured.finish_times.max()))
     return runs * cost <= 1 and detours + 1000 * len(recorded) <= _MOST_DETOURS
 
@@ -280,7 +282,7 @@ def _timeline(result: Result) -> list[Block]:
             functools.partial(_plots.plot_timeline, result),
             f"A timeline of the recorded {who}s' {what}, messages and detours.",
             f"Each {who}'s work, with its detours below; a gap in the work is a wait. Of a long "
-            "run, this shows the iterations around the longest. The shortest stretches are widened "
+            "run, this shows the iterations around a long one. The shortest stretches are widened "
             "to a hairline. Where they are too many, a strip's height is their share of the time.",
             height=height + 0.1 * legend_lines,
         )
