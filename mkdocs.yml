@@ -86,6 +86,7 @@ nav:
       - Reports, causes and plots: reference/plots.md
       - Measuring noise: reference/measuring.md
       - Noise traces: reference/traces.md
+      - Recording MPI programs: reference/recording.md
       - MPI traces: reference/mpi-traces.md
       - GOAL schedules and series: reference/goal.md
       - Benchmarks of networks: reference/benchmarks.md
