@@ -7,6 +7,7 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from typing import Literal
 
 from real_program import MELT
 from timing import MPIRUN, NETWORK, usage
@@ -23,6 +24,20 @@ def _recorded(folder: Path, name: str, ranks: int, *program: object) -> dt.MPITr
     return dt.MPITrace(folder / name)
 
 
+def _evened(trace: dt.MPITrace) -> dt.MPITrace:
+    """The same calls with equal steps, without the jitter of the machine that recorded them."""
+    folder = trace.path.with_name(f"{trace.path.name}-even")
+    folder.mkdir()
+    for file in trace.path.iterdir():
+        lines, step = [], 1
+        for line in file.read_text().splitlines():
+            now = min(step, _STEPS) * _MILLISECONDS * 10**6
+            lines.append(re.sub(r"^(MPI_\w+) \d+ \d+", rf"\1 {now} {now}", line))
+            step += line.startswith("MPI_Waitall")
+        (folder / file.name).write_text("\n".join(lines) + "\n")
+    return dt.MPITrace(folder)
+
+
 def _loss(app: dt.MPITrace | dt.Loop) -> float:
     study = dt.Experiment(dt.Machine(4096, network=NETWORK), app, noise=[dt.Periodic("1s", "5ms")])
     with warnings.catch_warnings(action="ignore", category=dt.DetourWarning):
@@ -35,15 +50,17 @@ def grown_halos(folder: Path) -> None:
     """What a halo exchange in C loses on 4,096 ranks, when it is traced on few and as a Loop."""
     source = Path(__file__).with_name("halo.c")
     subprocess.run(["mpicc", "-O2", source, "-o", folder / "halo"], check=True)
-    for axes, ranks in ((2, 4), (2, 8), (3, 8)):
+    cases: list[tuple[Literal[2, 3], int]] = [(2, 4), (2, 8), (3, 8)]
+    for axes, ranks in cases:
         for cartesian in (0, 1):
             name = f"{axes}D-{ranks}-ranks" + "-cartesian" * cartesian
             app = _recorded(folder, name, ranks, "./halo", axes, _STEPS, _MILLISECONDS, cartesian)
-            work = app.info().replayed / _STEPS
-            halo = dt.Halo.from_dict({"size": 4096, "dimensions": axes})
-            loop = dt.Loop([dt.Compute(work), halo], _STEPS)
-            grown, same, copies = _loss(app), _loss(loop), _loss(app.replace(grid="copies"))
-            print(f"{name}: grown {grown:.1%}, Loop {same:.1%}, separate copies {copies:.1%}")
+            copies = app.replace(grid="copies")
+            loop = dt.Loop([dt.Compute(f"{_MILLISECONDS}ms"), dt.Halo(4096, axes)], _STEPS)
+            print(
+                f"{name}: Loop {_loss(loop):.1%}, grown {_loss(app):.1%}, with even steps "
+                f"{_loss(_evened(app)):.1%}, separate copies {_loss(copies):.1%}"
+            )
 
 
 def _sent(app: dt.MPITrace, ranks: int, folder: Path) -> dict[tuple[int, int], list[int]]:

@@ -60,7 +60,7 @@ class ScriptRank {
             case Op::leave_collective:
                 return engine.leave_collective();
             case Op::output:
-                return engine.output(op->amount, op->mode == Op::Mode::buffered);
+                return engine.output(op->amount, op->asynchronous);
             case Op::background:
                 request(op->request) = {.in_background = true, .ready = false};
                 return engine.start(*op);

@@ -142,7 +142,7 @@ class ScriptEngine {
                 &cost,
                 all.sent_++};
             const Lane to = in_background ? all.lane_of({op.peer, op.context, op.tag}) : op.peer;
-            ScriptRank& receiver = all.state(to).script;
+            ScriptRank& receiver = (in_background ? all.state(to) : all.own_state(to)).script;
             receiver.deliver({op.context, static_cast<std::int32_t>(rank), op.tag}, mail, *this);
             if (receiver.wakes()) all.make_ready(to);
             return true;
@@ -185,8 +185,11 @@ class ScriptEngine {
     };
 
     State& state(Lane lane) {
-        return lane < scripts_.ranks ? ranks_[static_cast<std::size_t>(lane)] : strand(lane).state;
+        if (lane < scripts_.ranks) [[likely]]
+            return own_state(lane);
+        return strand(lane).state;
     }
+    State& own_state(Rank rank) { return ranks_[static_cast<std::size_t>(rank)]; }
     Strand& strand(Lane lane) { return strands_[static_cast<std::size_t>(lane - scripts_.ranks)]; }
     Rank rank_of(Lane lane) {
         return lane < scripts_.ranks ? lane : std::get<0>(strand(lane).name);

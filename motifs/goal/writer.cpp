@@ -44,7 +44,7 @@ class ScriptWriter {
     void write_rank(Rank rank, Script script) {
         *out_ << "\nrank " << rank << " {\n";
         label_ = 0;
-        write(std::move(script), {}, "");
+        write(std::move(script), {});
         *out_ << "}\n";
     }
 
@@ -57,22 +57,20 @@ class ScriptWriter {
         Labels awaited;
     };
 
-    /// Returns what the script's end requires. One in the background is a branch on another cpu.
+    /// Returns what the script's end requires. One in the background is a branch of the graph.
     // NOLINTNEXTLINE(misc-no-recursion): a script in the background starts no other.
-    Labels write(Script script, Position at, const char* cpu) {
+    Labels write(Script script, Position at) {
         std::map<std::int32_t, Labels> requests;
         while (const Op* op = script.next()) {
             stop_if_asked();
             if (op->kind == Op::background) {
-                Position start = at;
-                if (at.last != 0 && at.last == last_calc_) start.awaited.push_back(at.last);
-                requests[op->request] = write(std::move(*op->script), start, " cpu 1");
+                requests[op->request] = write(std::move(*op->script), at);
             } else if (op->kind == Op::wait) {
                 const Labels done = std::exchange(requests[op->request], {});
                 at.awaited.insert(at.awaited.end(), done.begin(), done.end());
             } else if (op->kind == Op::send || op->kind == Op::receive ||
                        (op->kind == Op::compute && op->amount > 0)) {
-                write(*op, at, cpu);
+                write(*op, at);
                 at = {label_, {}};
                 const bool at_once = op->mode == Op::Mode::buffered || op->kind == Op::compute;
                 if (!at_once) requests[op->request] = {label_};
@@ -81,18 +79,17 @@ class ScriptWriter {
         return at.awaited;
     }
 
-    void write(const Op& op, const Position& at, const char* cpu) {
+    void write(const Op& op, const Position& at) {
         *out_ << 'l' << ++label_ << ": ";
         if (op.kind == Op::compute) {
             *out_ << "calc " << scale(op.amount, 1, 1000);
-            last_calc_ = label_;
         } else {
             // LogGOPSim cannot send 0 bytes, and 1 byte costs the same.
             *out_ << (op.kind == Op::send ? "send " : "recv ") << std::max<Bytes>(op.amount, 1)
                   << (op.kind == Op::send ? "b to " : "b from ") << op.peer << " tag "
                   << tag_of(op);
         }
-        *out_ << cpu << '\n';
+        *out_ << '\n';
         if (at.last != 0 && std::ranges::count(at.awaited, at.last) == 0)
             *out_ << 'l' << label_ << " irequires l" << at.last << '\n';
         for (const std::int64_t earlier : at.awaited)
@@ -109,7 +106,6 @@ class ScriptWriter {
     std::ostream* out_;
     std::map<std::pair<std::int32_t, std::int64_t>, std::int64_t> tags_;
     std::int64_t label_ = 0;
-    std::int64_t last_calc_ = 0;
 };
 
 }  // namespace

@@ -29,8 +29,8 @@ TracedCollectives::TracedCollectives(const MpiTrace& trace, const ReplayOptions&
     }
 }
 
-TracedCollectives::Part TracedCollectives::part_of(Rank rank, const TracedCall& call) const {
-    const Seating::Team team = trace_->seating.team(rank, call.communicator);
+TracedCollectives::Part TracedCollectives::part_in(const Seating::Team& team,
+                                                   const TracedCall& call) const {
     const Rank size = std::ssize(team.members);
     const Sort sort{call.kind, call.tag, size};
     const std::scoped_lock lock(mutex_);

@@ -31,7 +31,7 @@ class TracedCollectives {
     /// Both must outlive this.
     TracedCollectives(const MpiTrace& trace, const ReplayOptions& options);
 
-    [[nodiscard]] Part part_of(Rank rank, const TracedCall& call) const;
+    [[nodiscard]] Part part_in(const Seating::Team& team, const TracedCall& call) const;
 
   private:
     /// The kind of a collective, its agreed size and the number of its ranks.

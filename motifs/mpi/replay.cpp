@@ -65,8 +65,9 @@ class Replay {
                 if (call.peer == any || peer != nobody) co_yield message(call, peer);
                 continue;
             } else {
-                if (!options_.collectives) continue;
-                const TracedCollectives::Part part = collectives_.part_of(rank, call);
+                const Seating::Team team = trace_.seating.team(rank, call.communicator);
+                if (!options_.collectives || team.members.empty()) continue;
+                const TracedCollectives::Part part = collectives_.part_in(team, call);
                 spans = part.rooting.ranks == trace_.seating.ranks();
                 Op like{.context = context_of(call) + 1, .line = call.line};
                 if (call.mode == 0) {
@@ -143,7 +144,10 @@ Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
         .ops = ops,
         .ordered = ordered,
         .large_sends = large::Rule::until_posted};
-    if (is_grown) scripts.remedy += " If the trace replays on its own ranks, give grid=\"copies\".";
+    if (is_grown) {
+        scripts.remedy = "If the trace replays on its own ranks, give grid=\"copies\". If not: " +
+                         scripts.remedy;
+    }
     return scripts;
 }
 

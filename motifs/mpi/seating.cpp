@@ -76,7 +76,7 @@ Seating::Team Seating::team(Rank rank, std::int64_t family) const {
     const auto& [starts, members, seats] =
         partitions_[static_cast<std::size_t>(families_[static_cast<std::size_t>(family)])];
     const auto seat = std::ranges::lower_bound(seats, std::pair<Rank, std::int64_t>(rank, 0));
-    Lists::require_whole(seat != seats.end() && seat->first == rank);
+    if (seat == seats.end() || seat->first != rank) return {};
     const auto end = std::ranges::upper_bound(starts, seat->second);
     const std::int64_t begin = *std::prev(end);
     return {{members.begin() + begin, members.begin() + *end}, seat->second - begin};

@@ -65,7 +65,8 @@ class Seating {
     /// `nobody` where the route leaves the grid.
     [[nodiscard]] Rank peer(Rank rank, std::int64_t route) const;
 
-    /// A family is the teams that one communicator of the program has on different ranks.
+    /// A family is the teams that one communicator of the program has on different ranks. A rank
+    /// that is in none of them gets an empty one.
     [[nodiscard]] Team team(Rank rank, std::int64_t family) const;
 
   private:

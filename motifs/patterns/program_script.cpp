@@ -33,7 +33,7 @@ Script ProgramScripts::script(Rank member, Ranks iterations, Ranks loads) const 
             } else if (const auto* output = std::get_if<Output>(&phase)) {
                 if (!output->due(iteration)) continue;
                 co_yield {.kind = Op::output,
-                          .mode = output->asynchronous ? Op::Mode::buffered : Op::Mode::standard,
+                          .asynchronous = output->asynchronous,
                           .amount = output->size};
             } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
                 const std::int64_t blocks = wave->octants * wave->blocks;

@@ -32,7 +32,8 @@ struct Op {
 
     Kind kind = compute;
     Mode mode = Mode::standard;
-    std::int64_t amount = 0;  ///< The work, or the bytes.
+    bool asynchronous = false;  ///< Of an output: whether the rank goes on while it is written.
+    std::int64_t amount = 0;    ///< The work, or the bytes.
     Rank peer = 0;
     std::int64_t tag = 0;
     std::int32_t context = 0;

@@ -1,7 +1,9 @@
 """A small trace that is grown must do what the same program does on the larger machine."""
 
 import collections
+import itertools
 import json
+import math
 import random
 
 import numpy as np
@@ -41,7 +43,9 @@ def test_a_grown_halo_sends_what_the_larger_run_does(tmp_path, small, large, per
     grown = traced(tmp_path / "small", *halo(small, periodic, style=style))
     real = traced(tmp_path / "large", *halo(large, periodic, style=style))
     assert sends_of(grown, real.ranks, tmp_path) == sends_of(real, real.ranks, tmp_path)
-    times = [finish_times(app, real.ranks).max() for app in (grown, real)]
+    # Which way goes first on a periodic side of 2 is not known, and changes single ranks' times.
+    noise = [] if periodic and style == "sendrecv" else NOISE
+    times = [finish_times(app, real.ranks, noise=noise) for app in (grown, real)]
     assert times[0] == pytest.approx(times[1], rel=0.01)
 
 
@@ -197,24 +201,35 @@ def test_the_user_says_how_a_communicator_grows(tmp_path, rule, teams):
     assert teams_of(app, dt.Machine(3, ranks_per_node=4, network=USUAL), tmp_path) == teams
 
 
-def test_a_nodes_communicator_and_that_of_its_leaders_follow_the_machine(tmp_path):
-    def program(rank, leads):
-        node = rank.split(range(4))
-        rank.lines.append(f"node {node}")
-        if not leads:
-            rank.collective("Allreduce", on=node)
-        elif rank.rank == 0:
-            rank.collective("Allreduce", on=rank.split([0]))
-        rank.collective("Barrier", on=rank.split([rank.rank]))
-        rank.collective("Bcast", on=node)
+def in_two_levels(ranks, per_node, exchange=None):
+    """An allreduce through the nodes' leaders."""
 
-    nodes = traced(tmp_path / "a", 4, lambda rank: program(rank, False))
-    machine = dt.Machine(2, ranks_per_node=6, network=USUAL)
-    assert teams_of(nodes, machine, tmp_path) == [[*range(6)], [*range(6, 12)]]
-    leaders = traced(tmp_path / "b", 4, lambda rank: program(rank, True))
-    sends = sends_of(leaders, dt.Machine(4, ranks_per_node=4, network=USUAL), tmp_path)
-    between = {(rank, peer) for rank, peer, _ in sends if rank // 4 != peer // 4}
-    assert {rank for pair in between for rank in pair} == {0, 4, 8, 12}
+    def program(rank):
+        first = rank.rank // per_node * per_node
+        node = rank.split(range(first, first + per_node))
+        rank.lines.append(f"node {node}")
+        leaders = rank.split(range(0, ranks, per_node)) if rank.rank == first else None
+        alone = rank.split([rank.rank])
+        for _ in range(5):
+            exchange(rank) if exchange else rank.compute(1000)
+            rank.collective("Barrier", 0, alone)
+            rank.collective("Reduce", on=node)
+            if leaders:
+                rank.collective("Allreduce", on=leaders)
+            rank.collective("Bcast", on=node)
+
+    return ranks, program
+
+
+@pytest.mark.parametrize("per_node", [1, 3, 4, 12])
+@pytest.mark.parametrize("traced_per_node", [4, 2])
+@pytest.mark.parametrize("has_grid", [False, True])
+def test_nodes_and_their_leaders_follow_the_machine(tmp_path, per_node, traced_per_node, has_grid):
+    small, large = (halo(s, False, steps=1)[1] if has_grid else None for s in ((4,), (36,)))
+    grown = traced(tmp_path / "small", *in_two_levels(4, traced_per_node, small))
+    real = traced(tmp_path / "large", *in_two_levels(36, per_node, large))
+    times = [finish_times(app, 36, cores=per_node, noise=NOISE) for app in (grown, real)]
+    assert times[0].tolist() == times[1].tolist()
 
 
 def test_a_cartesian_communicator_gives_the_grid_and_the_ranks_places(tmp_path):
@@ -243,10 +258,33 @@ def by_hand(rank, pattern):
     rank.wait([q for other in others for q in rank.start("r", other) + rank.start("s", other)])
 
 
-@pytest.mark.parametrize("pattern", ["all-to-all", "pairs"])
+@pytest.mark.parametrize(
+    ("pattern", "said"), [("all-to-all", "all send to each other"), ("pairs", "no cycle")]
+)
 @pytest.mark.parametrize("ranks", [4, 8])
-def test_other_patterns_are_not_taken_for_a_grid(tmp_path, ranks, pattern):
-    assert traced(tmp_path / "a", ranks, lambda rank: by_hand(rank, pattern)).info().grid is None
+def test_other_patterns_are_not_taken_for_a_grid(tmp_path, ranks, pattern, said):
+    found = traced(tmp_path / "a", ranks, lambda rank: by_hand(rank, pattern)).info(4 * ranks)
+    assert found.grid is None
+    assert said in found.warnings[0]
+
+
+@pytest.mark.parametrize("is_halo", [True, False])
+def test_on_sides_of_three_the_order_tells_a_halo_from_an_all_to_all(tmp_path, is_halo):
+    def program(rank):
+        rank.lines.append(f"cartesian {rank.split(range(9))} 3 1 3 1")
+        halo((3, 3), corners=True, face=8)[1](rank) if is_halo else by_hand(rank, "all-to-all")
+
+    assert traced(tmp_path / "a", 9, program).info().grid == ((3, 3) if is_halo else None)
+
+
+def test_what_may_be_a_reduction_by_hand_is_a_warning(tmp_path):
+    def program(rank):
+        for bit in (1, 2, 4):
+            rank.wait(rank.start("r", rank.rank ^ bit, 8) + rank.start("s", rank.rank ^ bit, 8))
+
+    app = traced(tmp_path / "a", 8, program)
+    assert "reduction by recursive doubling" in app.info(64).warnings[0]
+    assert app.replace(grid=(2, 2, 2)).info(64).warnings == ()
 
 
 def on_a_mesh(ranks, seed):
@@ -367,3 +405,89 @@ def test_a_trace_grows_on_merlin_too(tmp_path, program):
     fitted = on_sst.replace(machine=on_sst.machine.replace(network=dt.calibrate(on_sst.machine)))
     times = [dt.run(each, baseline=False).runtime for each in (on_sst, fitted)]
     assert times[0] == pytest.approx(times[1], rel=0.05)
+
+
+def shifting(ranks, signs, prelude=0):
+    def program(rank):
+        rank.compute(prelude * (rank.rank == 0))
+        for sign in signs * 10:
+            rank.compute(1000)
+            to, source = (rank.neighbour((ranks,), [way], False) for way in (sign, -sign))
+            rank.wait(rank.start("r", source) + rank.start("s", to))
+
+    return ranks, program
+
+
+@pytest.mark.parametrize("prelude", [0, 5000])
+@pytest.mark.parametrize("signs", [[1], [1, -1]])
+def test_a_shift_after_work_is_no_wavefront(tmp_path, signs, prelude):
+    grown, real = (traced(tmp_path / str(n), *shifting(n, signs, prelude)) for n in (2, 64))
+    assert finish_times(grown, 64).max() == pytest.approx(finish_times(real, 64).max(), rel=0.01)
+
+
+def red_black(shape):
+    def program(rank):
+        rank.compute(100)
+        calls = [rank.send, rank.recv][:: (-1) ** sum(np.unravel_index(rank.rank, shape))]
+        for turn, call in enumerate(calls):
+            sign = (-1) ** (call == rank.recv)
+            for way in ([1, 0], [-1, 0], [0, 1], [0, -1]):
+                call(rank.neighbour(shape, sign * np.array(way), True), 100_000)
+            rank.compute(100 * turn)
+
+    return math.prod(shape), program
+
+
+def test_a_grid_whose_seam_would_deadlock_takes_whole_copies(tmp_path):
+    app, real = (
+        traced(tmp_path / "a", *red_black((4, 4))),
+        traced(tmp_path / "b", *red_black((20, 12))),
+    )
+    assert (finish_times(app, 240) == finish_times(real, 240)).all()
+    assert app.info(36).grown == (6, 6)
+    with pytest.raises(dt.DetourError, match=r"deadlock in a grid of 5 x 5\. .* 16 or 32"):
+        finish_times(app, 25)
+
+
+def test_a_trace_that_deadlocks_in_every_larger_grid_runs_as_copies(tmp_path):
+    def program(rank):
+        # Rank 1 first hears from both sides, and the two ends first tell it.
+        for call in [rank.recv, rank.send] if rank.rank == 1 else [rank.send, rank.recv]:
+            for way in (-1, 1):
+                call(rank.neighbour((3,), [way], False))
+
+    app = traced(tmp_path / "a", 3, program)
+    with pytest.warns(dt.DetourWarning, match="would deadlock in a larger grid than their 3"):
+        assert (finish_times(app, 9) == np.tile(finish_times(app, 3), 3)).all()
+
+
+def test_a_few_messages_round_a_ring_do_not_hide_the_rows_and_columns(tmp_path):
+    def program(rank):
+        rank.wait(rank.start("r", (rank.rank - 1) % 16) + rank.start("s", (rank.rank + 1) % 16))
+        pencils(4, 4)[1](rank)
+
+    found = traced(tmp_path / "a", 16, program).info(1024)
+    assert [each.grown for each in found.communicators] == [32, 32]
+    assert "of the trace's messages do not follow its grid" in found.warnings[0]
+
+
+@pytest.mark.parametrize("ranks", [2, 6, 8])
+def test_mpi4pys_reduction_of_objects_grows_as_a_collective(tmp_path, ranks):
+    def program(rank):
+        private = rank.split(range(ranks))
+        for tag in range(5):
+            rank.compute(1000)
+            for bit, size in itertools.product((1, 2, 4), (8, 21)):
+                name, action = ("Send", "s") if rank.rank & bit else ("Recv", "r")
+                if rank.rank ^ bit < ranks:
+                    rank.call(name, action, private, rank.rank ^ bit, tag, size, 0)
+            rank.collective("Bcast", 21, private)
+
+    phases = [
+        dt.Compute("1ms"),
+        dt.Reduce(21, algorithm="auto"),
+        dt.Broadcast(21, algorithm="auto"),
+    ]
+    apps = traced(tmp_path / "a", ranks, program), dt.Loop(phases, 5)
+    grown, same = (finish_times(app, 240, noise=NOISE) for app in apps)
+    assert grown.tolist() == same.tolist()

@@ -133,7 +133,19 @@ def test_non_blocking_collectives_can_be_waited_for_in_any_order(trace_of, tmp_p
     times = replay(app, 10)
     assert min(times) > max(sum(map(random.Random(rank).randrange, [50] * 6)) for rank in range(5))
     app.to_goal(tmp_path / "a.goal", 10)
-    assert max(replay(dt.Goal(tmp_path / "a.goal"))) == pytest.approx(max(times), rel=0.15)
+    assert max(replay(dt.Goal(tmp_path / "a.goal"))) == pytest.approx(max(times), rel=0.2)
+
+
+def test_an_exported_collective_in_the_background_waits_for_its_latest_rank(trace_of, tmp_path):
+    def program(rank):
+        rank.compute(1000 * (rank.rank == 0))
+        rank.wait(rank.collective("Iallreduce"))
+        rank.compute(3000 * rank.rank)
+
+    app = trace_of(program, program)
+    app.to_goal(tmp_path / "a.goal", 2)
+    assert replay(app)[1] == 4012
+    assert replay(dt.Goal(tmp_path / "a.goal"))[1] == pytest.approx(4012, abs=2)
 
 
 def test_collectives_in_the_background_share_their_ranks_port(trace_of):

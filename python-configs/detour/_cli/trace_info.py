@@ -14,6 +14,7 @@ from detour._base.fields import whole_number
 from detour._base.progress import working
 from detour._cli.options import AsJson, Workers, file_argument, option
 from detour._cli.output import print_json
+from detour._model.series import recorded_parts
 
 # The usual machine of a trace that is asked about without one has about so many ranks.
 _USUAL_RANKS = 4096
@@ -45,20 +46,23 @@ def info(
     with working("Replaying the trace"):
         if path.suffix.lower() not in (".toml", ".json"):
             trace = dt.MPITrace(path)
-            found = trace.info(_machine(trace, ranks, ranks_per_node))
+            found = [(path, trace.info(_machine(trace, ranks, ranks_per_node)))]
         elif ranks is not None or ranks_per_node is not None:
             raise dt.DetourError(f"{path}: a study has its own machine. Leave the ranks out.")
         else:
             study = dt.Experiment.from_file(path)
-            if not isinstance(study.app, dt.MPITrace):
-                raise dt.DetourError(f"{path}: its app is no MPITrace. Give the trace's folder.")
-            found = study.app.info(study.machine)
+            traces = [part for part in recorded_parts(study.app) if isinstance(part, dt.MPITrace)]
+            if not traces:
+                raise dt.DetourError(f"{path}: its app has no MPITrace. Give the trace's folder.")
+            found = [(trace.path, trace.info(study.machine)) for trace in traces]
     if as_json:
-        print_json(dataclasses.asdict(found))
+        data = [dataclasses.asdict(each) for _, each in found]
+        print_json(data if len(data) > 1 else data[0])
         return
-    print(found)
-    for warning in found.warnings:
-        warnings.warn(warning, dt.DetourWarning, stacklevel=1)
+    for name, each in dict.fromkeys(found):
+        print(f"{name}\n{each}\n" if len(found) > 1 else each)
+        for warning in each.warnings:
+            warnings.warn(warning, dt.DetourWarning, stacklevel=1)
 
 
 class RecordsOrTells(TyperCommand):

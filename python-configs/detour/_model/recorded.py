@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -187,25 +188,30 @@ class MPITrace(Recorded):
         argument("machine", _rank_count, machine.ranks)
         replayed = self._replayed_time(machine)
         warnings = self._warnings(machine, replayed)
-        return info_of(self._plan, self._calls, machine, replayed, warnings)
+        plan = self._plan(machine.ranks, machine.ranks_per_node)
+        return info_of(plan, self._calls, machine, replayed, warnings)
 
     def _replayed_time(self, like: Machine) -> float:
         from detour._model.growth.check import replayed_time
 
-        return replayed_time(self._scripts, self.ranks, like)
+        calls = self._calls
+        nodes = [len(calls.communicators[index]) for index in calls.of_nodes]
+        per_node = math.gcd(self.ranks, *nodes or [like.ranks_per_node])
+        return replayed_time(self._scripts, self.ranks, per_node, like.network)
 
-    @property
-    def _plan(self) -> "Plan":
+    def _plan(self, ranks: int, ranks_per_node: int) -> "Plan":
         from detour._model.growth.plan import plan_for
+        from detour._model.growth.rehearsal import rehearsed
 
-        return plan_for(self._calls, self.grid, dict(self.communicators))
+        found = plan_for(self._calls, self.grid, dict(self.communicators))
+        return rehearsed(found, self._calls, ranks, ranks_per_node)
 
     def _packed(self, ranks: int, ranks_per_node: int) -> "NDArray[np.int64]":
         """Grown to a machine, in the form that both engines take."""
         from detour._model.growth.packing import packed
 
-        calls = self._calls
-        return packed(self._plan, calls, calls.sized(self.in_place), ranks, ranks_per_node)
+        rows, plan = self._calls.sized(self.in_place), self._plan(ranks, ranks_per_node)
+        return packed(plan, self._calls, rows, ranks, ranks_per_node)
 
     def _scripts(self, ranks: int, seed: int, lowering: _native.Lowering) -> _native.Scripts:
         files = list(map(str, self._calls.files))
@@ -226,7 +232,8 @@ class MPITrace(Recorded):
         from detour._model.growth.check import replay_doubts
         from detour._model.growth.info import growth_doubts
 
-        listed = ", ".join(f"{name} ({count:,})" for name, count in self.unmodelled.items())
+        named = self._calls.worth_naming().items()
+        listed = ", ".join(f"{name} ({count:,})" for name, count in named)
         remark = f"app: these calls are not modelled, and count as computation: {listed}."
         remarks = [remark] * bool(listed) + [f"app: {said}" for said in self._calls.remarks]
         if self.in_place is None and (sizes := self._calls.greatest_doubt()):
@@ -235,7 +242,8 @@ class MPITrace(Recorded):
                 "MPI_IN_PLACE, which Score-P does not record. Give `in_place` as true or false."
             )
         if self.point_to_point:
-            remarks += growth_doubts(self._plan, self._calls, machine.ranks)
+            plan = self._plan(machine.ranks, machine.ranks_per_node)
+            remarks += growth_doubts(plan, self._calls, machine.ranks)
         if self.point_to_point and self.collectives:
             remarks += replay_doubts(self._calls, lambda: replayed or self._replayed_time(machine))
         return remarks

@@ -1,6 +1,5 @@
 """Replays a trace on its own ranks, to compare that with the run that was measured."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from detour import _native
 from detour._base.units import LARGEST_SIZE, readable_time
 from detour._model.machine import Machine
-from detour._model.networks import LogGOPS
+from detour._model.networks import LogGOPS, Network
 from detour._model.schedulers import UNCOORDINATED
 from detour._readers.mpi.table import Calls, Column
 
@@ -20,10 +19,9 @@ _MOST_MISSED, _LEAST_SECONDS = 0.25, 0.01
 ScriptsOn = Callable[[int, int, _native.Lowering], _native.Scripts]
 
 
-def replayed_time(scripts_on: ScriptsOn, ranks: int, like: Machine) -> float:
-    """In seconds, without noise, on that machine's network and on nodes like its own."""
-    per_node = math.gcd(ranks, like.ranks_per_node)
-    network = like.network._without_noise() if like.network._is_embedded else STAND_IN
+def replayed_time(scripts_on: ScriptsOn, ranks: int, per_node: int, network: Network) -> float:
+    """In seconds, without noise."""
+    network = network._without_noise() if network._is_embedded else STAND_IN
     machine = Machine(ranks // per_node, ranks_per_node=per_node, network=network)
     scheduler = UNCOORDINATED._native_scheduler()
     quiet = _native.node_model(0, machine._layout(), [], [], scheduler, False)

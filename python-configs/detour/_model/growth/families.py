@@ -1,8 +1,7 @@
 """A trace's communicators, and the teams that they become on a larger machine."""
 
 import dataclasses
-import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,27 +21,51 @@ class Family:
     rule: Rule = "copies"
     axes: tuple[int, ...] = ()  # that each spans, under the rule "grid"
 
+    @property
+    def follows_nodes(self) -> bool:
+        """Whether its teams go by the machine's nodes, whatever roles their ranks play."""
+        return self.rule in ("node", "leaders")
+
+    @property
+    def leads(self) -> bool:
+        """Whether only the first rank of each node has it."""
+        return self.rule == "leaders" and len(self.parts) == 1
+
 
 def families_of(calls: Calls) -> list[Family]:
     """Those that have collectives. A trace tells only the order in which each rank made them."""
     rows, everyone = calls.rows, calls.communicators
-    used = set(np.unique(rows[rows[:, Column.KIND] >= Kind.BARRIER, Column.COMMUNICATOR]).tolist())
+    meetings = rows[rows[:, Column.KIND] >= Kind.BARRIER]
+    made = np.zeros((len(everyone), len(Kind)), np.int64)  # calls, by communicator and kind
+    np.add.at(made, (meetings[:, Column.COMMUNICATOR], meetings[:, Column.KIND]), 1)
     found: list[list[int]] = []
     held: list[int] = []  # each one's ranks, as bits
-    passed: dict[int, int] = {}  # by members: how many families are known to have one of them
-    offsets = [tuple(member - min(members) for member in members) for members in everyone]
+    alike: dict[bytes, list[int]] = {}  # families with one layout and calls, one layout, and all
+    passed: dict[tuple[int, bytes], int] = {}
+
+    def first_free(among: Sequence[int], name: bytes, bits: int) -> int | None:
+        """Families only gain ranks, so the search for the same members need never go back."""
+        at = passed.get((bits, name), 0)
+        while at < len(among) and held[among[at]] & bits:
+            at += 1
+        passed[bits, name] = at
+        return among[at] if at < len(among) else None
+
     for index, members in enumerate(everyone):
         bits = sum(1 << member for member in members)
-        free = (k for k in range(passed.get(bits, 0), len(found)) if not held[k] & bits)
-        passed[bits] = first = next(free, len(found))
-        alike = (k for k in itertools.chain([first], free) if k < len(found))
-        family = next((k for k in alike if offsets[found[k][0]] == offsets[index]), first)
-        if family == len(found):
+        layout = np.subtract(members, min(members)).tobytes()
+        names = (layout + made[index].tobytes(), layout, b"")
+        free = (first_free(alike.setdefault(name, []), name, bits) for name in names)
+        family = next((each for each in free if each is not None), None)
+        if family is None:
+            family = len(found)
+            for name in names:
+                alike[name].append(family)
             found.append([])
             held.append(0)
         found[family].append(index)
         held[family] |= bits
-    families = (Family(each[0], {k: everyone[k] for k in each if k in used}) for each in found)
+    families = (Family(each[0], {k: everyone[k] for k in each if made[k].any()}) for each in found)
     return [family for family in families if family.parts]
 
 
@@ -68,13 +91,15 @@ def _can_mingle(family: Family, calls: Calls) -> bool:
 
 
 def _leads_nodes(family: Family, calls: Calls) -> bool:
-    """Whether it is a communicator of one rank from each node."""
+    """Whether it is a communicator of one rank from each node, or every rank has such a one."""
     nodes = {frozenset(calls.communicators[index]) for index in calls.of_nodes}
     parts = list(family.parts.values())
     # On a single node, MPI_COMM_SELF looks the same, but every rank has it.
     if not nodes or len(parts) == len(calls.files):
         return False
-    return all(len(node.intersection(part)) == 1 for node in nodes for part in parts)
+    is_whole = sum(map(len, parts)) == len(calls.files) and _can_mingle(family, calls)
+    across = all(len(node.intersection(part)) == 1 for node in nodes for part in parts)
+    return across and (len(parts) == 1 or is_whole)
 
 
 def ruled(
@@ -106,7 +131,7 @@ def ruled(
         if len(calls.communicators[family.number]) == len(calls.files):
             return dataclasses.replace(family, rule="split")
         if _leads_nodes(family, calls):
-            return dataclasses.replace(family, rule="split")
+            return dataclasses.replace(family, rule="leaders")
         if grid and (axes := axes_spanned(family, grid)):
             return dataclasses.replace(family, rule="grid", axes=axes)
         return family
@@ -123,28 +148,51 @@ class Seats:
     coordinates: Numbers | None = None  # a row for each, if they form a grid
 
 
-def teams_of(family: Family, seats: Seats) -> tuple[Numbers, Numbers]:
-    """Where each team starts among the members, with their end, and the members."""
+@dataclasses.dataclass(frozen=True)
+class Teams:
+    """What a family becomes on a machine."""
+
+    starts: Numbers  # of each team among the members, and then their end
+    members: Numbers
+    largest: Numbers  # by role: the ranks of the largest team in which it is played
+
+    def size_for(self, members: list[int]) -> int:
+        return int(self.largest[members].max() or self.largest.max())
+
+
+def _teams_of(family: Family, seats: Seats) -> Teams:
     part, place = np.full((2, seats.roles.max() + 1), -1)
     for index, members in family.parts.items():
         part[members], place[members] = index, range(len(members))
     ranks = np.flatnonzero(part[seats.roles] >= 0)
+    if family.leads:
+        ranks = np.arange(0, len(seats.roles), seats.per_node)
     roles = seats.roles[ranks]
     copies = turns_in(roles)
-    keys = {"split": [part[roles]], "copies": [part[roles], copies]}.get(family.rule, [])
-    if family.rule == "node":
-        keys = [ranks // seats.per_node]
-    elif family.rule == "grid" and seats.coordinates is not None:
+    keys = {
+        "split": [part[roles]],
+        "copies": [part[roles], copies],
+        "node": [ranks // seats.per_node],
+        "leaders": [ranks % seats.per_node],
+    }.get(family.rule, [])
+    if family.rule == "grid" and seats.coordinates is not None:
         keys = list(np.delete(seats.coordinates[ranks], family.axes, axis=1).T)
     team = groups_of(*keys or [part[roles]])
-    by_copy = seats.coordinates is None and family.rule != "node"
+    by_copy = seats.coordinates is None and not family.follows_nodes
     order = np.lexsort((place[roles], copies, team) if by_copy else (ranks, team))
-    return np.concatenate([[0], np.cumsum(np.bincount(team))]), ranks[order]
+    sizes, largest = np.bincount(team), np.zeros_like(part)
+    np.maximum.at(largest, roles, sizes[team])
+    return Teams(np.concatenate([[0], np.cumsum(sizes)]), ranks[order], largest)
 
 
-def team_sizes(family: Family, seats: Seats, teams: tuple[Numbers, Numbers]) -> dict[int, int]:
-    """For each of its parts, the ranks of the largest team that it becomes."""
-    sizes = np.diff(teams[0])
-    largest = np.zeros(seats.roles.max() + 1, np.int64)
-    np.maximum.at(largest, seats.roles[teams[1]], np.repeat(sizes, sizes))
-    return {index: int(largest[members].max()) for index, members in family.parts.items()}
+def teams_of(families: list[Family], seats: Seats) -> tuple[list[Teams], list[int]]:
+    """The distinct teams, and which of them each family has. Duplicates may be thousands."""
+    distinct: list[Teams] = []
+    known: dict[object, int] = {}
+    numbers = []
+    for family in families:
+        key = (family.rule, family.axes, *map(tuple, family.parts.values()))
+        numbers.append(known.setdefault(key, len(distinct)))
+        if numbers[-1] == len(distinct):
+            distinct.append(_teams_of(family, seats))
+    return distinct, numbers

@@ -9,7 +9,7 @@ from pydantic import PlainSerializer
 from detour._base.errors import DetourError, suggestion
 from detour._base.fields import pairs_of, read_with, whole_number
 
-Rule = Literal["split", "node", "copies", "grid"]
+Rule = Literal["split", "node", "copies", "grid", "leaders"]
 Wish = Literal["auto", "copies"] | tuple[int, ...]
 _RULES = ("split", "node", "copies")
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from detour._base.errors import DetourError
-from detour._model.growth.arrays import groups_of
+from detour._model.growth.arrays import groups_of, turns_in
 from detour._model.growth.families import Family, axes_spanned
 from detour._model.growth.grid import Grid
 from detour._model.growth.messages import Messages
 from detour._model.growth.shapes import Sides, factors, written
-from detour._readers.mpi.table import Calls
+from detour._readers.mpi.table import Calls, Column, Kind
 
+PEERS = "the peers"
 _MOST_AXES = 4
 # The share of the messages that a grid must account for, if it is named and if it is guessed.
 _ENOUGH, _CONVINCING = 0.5, 0.75
@@ -51,12 +52,18 @@ def _fit(grid: Grid, messages: Messages) -> float:
     return float(np.mean(regular * np.where(moves > 1, _DIAGONAL, 1)))
 
 
-def _is_all_to_all(ranks: int, messages: Messages) -> bool:
-    """On short sides all ranks are neighbours, but a halo's corners get less than its faces."""
+def is_all_to_all(ranks: int, messages: Messages) -> bool:
+    """Whether all pairs of ranks exchange about as much. A halo's corners mostly get less."""
     pairs = groups_of(messages.source, messages.target)
     counts, sizes = np.bincount(pairs), np.bincount(pairs, messages.size)
     whole = ranks > 3 and len(counts) == ranks * (ranks - 1)
     return whole and all(each.max() <= 1.5 * each.min() for each in (counts, sizes))
+
+
+def _move_as_one(grid: Grid, messages: Messages) -> bool:
+    """Whether the n-th messages of all ranks take the same steps, as in a halo on sides of 3."""
+    steps, turns = grid.steps(messages)[0], turns_in(messages.source)
+    return set(grid.sides) == {3} and groups_of(turns, *steps.T).max() == turns.max()
 
 
 def _convinces(grid: Grid, messages: Messages) -> bool:
@@ -66,11 +73,9 @@ def _convinces(grid: Grid, messages: Messages) -> bool:
 
 
 def _from_peers(ranks: int, messages: Messages) -> Grid | None:
-    if _is_all_to_all(ranks, messages):
-        return None
     pairs, counts = np.unique(messages.source * ranks + messages.target, return_counts=True)
     best, found = 0.0, None
-    for grid in _all_grids(ranks, "the peers"):
+    for grid in _all_grids(ranks, PEERS):
         apart = np.abs(grid.offsets(*np.divmod(pairs, ranks)))
         near = ((apart <= 1) | (apart == np.array(grid.sides) - 1)).all(axis=1)
         if counts[near].sum() > max(best, _ENOUGH) * len(messages):
@@ -96,16 +101,26 @@ def _from_teams(calls: Calls, families: list[Family]) -> Grid | None:
 def found_grid(calls: Calls, messages: Messages, families: list[Family]) -> Grid | None:
     messages = messages.where(messages.source != messages.target)
     declared = list(_declared(calls, messages))
+    if is_all_to_all(len(calls.files), messages):
+        # On short sides all ranks are neighbours.
+        halos = [grid for grid in declared if grid.halves.all()]
+        grids = [*declared, _from_peers(len(calls.files), messages)]
+        halos += [grid for grid in grids if grid and _move_as_one(grid, messages)]
+        return halos[0] if halos else _from_teams(calls, families)
     best = max(declared, key=lambda grid: _fit(grid, messages), default=None)
     if best and _fit(best, messages):
         return best
     if by_peers := _from_peers(len(calls.files), messages):
-        return by_peers
+        # A few messages round a ring must not hide the rows and columns that do the work.
+        apart = [k for each in families if not axes_spanned(each, by_peers) for k in each.parts]
+        meetings = calls.rows[calls.rows[:, Column.KIND] >= Kind.BARRIER, Column.COMMUNICATOR]
+        if np.isin(meetings, apart).sum() < len(messages):
+            return by_peers
     for grid in declared:
         spans = [axes_spanned(family, grid) or grid.sides for family in families]
         if not len(messages) or any(len(axes) < len(grid.sides) for axes in spans):
             return grid
-    return _from_teams(calls, families)
+    return _from_teams(calls, families) or by_peers
 
 
 def stated_grid(calls: Calls, messages: Messages, sides: Sides) -> Grid:

@@ -27,6 +27,12 @@ class Grid:
         """A row for each traced rank."""
         return np.stack(np.unravel_index(np.argsort(self.ranks), self.sides, order="F"), axis=1)
 
+    @property
+    def halves(self) -> Flags:
+        """The open sides of 2, along which no rank has neighbours on both sides."""
+        halves: Flags = (np.array(self.sides) == 2) & ~np.array(self.periodic)
+        return halves
+
     def offsets(self, source: Numbers, target: Numbers) -> Numbers:
         return self.coordinates[target] - self.coordinates[source]
 
@@ -40,16 +46,16 @@ class Grid:
     def regular(self, messages: Messages) -> Flags:
         """The messages to neighbours that every rank sends which has such a neighbour.
 
-        Only those let any two ranks of the trace stand next to each other in a larger grid. A
-        message for rank 0 to print may go to a neighbour too, so the test goes on among those with
-        one tag, and among those between the same two collectives.
+        Only those let any two ranks of the trace stand next to each other in a larger grid. All
+        must send as many between the same two collectives. A message for rank 0 to print may go to
+        a neighbour too, so the test goes on among those with one tag.
         """
         steps, near = self.steps(messages)
         edged = (steps != 0) & ~np.array(self.periodic)
         senders = (np.array(self.sides) - edged).prod(axis=1)
         way = groups_of(*steps.T)
         found: Flags = (steps == 0).all(axis=1)
-        for keys in ([], [messages.tag], [messages.epoch], [messages.tag, messages.epoch]):
+        for keys in ([messages.epoch], [messages.tag, messages.epoch]):
             left = np.flatnonzero(near & ~found)
             group = groups_of(way[left], *(key[left] for key in keys))
             most = largest_in(group, turns_in(group, messages.source[left])) + 1

@@ -11,15 +11,16 @@ from detour._model.growth import shapes
 from detour._model.growth.copies import Pair, crossings
 from detour._model.growth.families import Family, Seats, families_of, ruled
 from detour._model.growth.fields import Rule, Wish
-from detour._model.growth.finding import found_grid, stated_grid
+from detour._model.growth.finding import found_grid, is_all_to_all, stated_grid
 from detour._model.growth.grid import Grid
 from detour._model.growth.messages import Messages, paired
 from detour._model.growth.shapes import Sides, written
 from detour._model.growth.stretching import seats_in
+from detour._model.growth.sweeps import Sweep, passed_on
 from detour._readers.mpi.table import Calls, Column, Kind
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Plan:
     traced: int  # ranks
     families: list[Family]
@@ -28,8 +29,11 @@ class Plan:
     is_separate: bool  # whether the user asked for separate copies
     grid: Grid | None = None
     regular: Messages | None = None  # the messages that follow the grid
-    shape: Sides | None = None  # of the machine's grid, if the user gave it
+    sweeps: list[Sweep] = dataclasses.field(default_factory=list)
+    shape: Sides | None = None  # of the machine's grid, if it is not to be the most even one
     crossing: dict[Pair, int] = dataclasses.field(default_factory=dict)  # without a grid
+    is_all_to_all: bool = False  # whether it has no grid, and all ranks send to all
+    given_up: Grid | None = None  # a grid that would deadlock on the machine
 
     def sides_on(self, ranks: int, per_node: int) -> Sides | None:
         """The machine's grid, or None if it runs copies."""
@@ -39,7 +43,8 @@ class Plan:
                 near = " or ".join(f"{count:,}" for count in (below, below + self.traced) if count)
                 raise DetourError(
                     f"machine: its {ranks:,} ranks are no multiple of the trace's "
-                    f"{self.traced:,}, which runs as copies. Give it {near} ranks."
+                    f"{self.traced:,}, which runs as copies. Give it {near} ranks, or, if the "
+                    "trace's ranks form a grid, give its shape as `grid`."
                 )
             return None
         if self.shape is None:
@@ -94,9 +99,14 @@ def _made(calls: Calls, wish: Wish, rules: dict[int, Rule]) -> Plan:
     families = ruled(families, calls, grid, rules)
     plan = Plan(traced, families, count, messages is not None, wish == "copies")
     if grid is None or messages is None:
-        return plan if plan.is_separate else dataclasses.replace(plan, crossing=crossings(calls))
+        if plan.is_separate:
+            return plan
+        others = messages and messages.where(messages.source != messages.target)
+        to_all = bool(others and is_all_to_all(traced, others))
+        return dataclasses.replace(plan, crossing=crossings(calls), is_all_to_all=to_all)
     regular = messages.where(grid.regular(messages))
-    return dataclasses.replace(plan, grid=grid, regular=regular, shape=shape or None)
+    sweeps = passed_on(calls, grid, regular)
+    return dataclasses.replace(plan, grid=grid, regular=regular, sweeps=sweeps, shape=shape or None)
 
 
 _KEPT: weakref.WeakKeyDictionary[Calls, dict[object, Plan]] = weakref.WeakKeyDictionary()

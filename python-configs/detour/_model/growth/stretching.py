@@ -8,10 +8,11 @@ from detour._model.growth.grid import EITHER_WAY, Grid
 from detour._model.growth.messages import Messages, owners
 from detour._model.growth.routes import Routed
 from detour._model.growth.shapes import Sides
-from detour._model.growth.sweeps import passed_on, relays
+from detour._model.growth.sweeps import Sweep, crosses, relays
 from detour._readers.mpi.table import Calls, Column, Kind
 
 _HEADER = 8  # bytes: a message of this size may only announce the next
+_AT_ONCE = 10**8  # picoseconds of computation between two calls
 _RARE = 0.2  # of the messages in one direction
 
 
@@ -72,6 +73,17 @@ def _directed(
     return np.where(either, _signs(choice, either), steps), either & lone[:, None]
 
 
+def _waits(rows: Numbers, owners: Numbers) -> Numbers:
+    """For each row that starts a request, the row that waits for it. Others get their own."""
+    named = np.flatnonzero(rows[:, Column.REQUEST] >= 0)
+    named = named[np.lexsort((rows[named, Column.REQUEST], owners[named]))]
+    # A wait follows the start that last used its request.
+    waiting = np.flatnonzero(rows[named, Column.KIND] == Kind.WAIT)
+    found = np.arange(len(rows))
+    found[named[waiting - 1]] = named[waiting]
+    return found
+
+
 def _mirrored(routed: Routed, axes: Flags) -> tuple[Routed, Numbers]:
     """Repeats each row for both directions along its flagged axes, with the wait for it.
 
@@ -79,11 +91,7 @@ def _mirrored(routed: Routed, axes: Flags) -> tuple[Routed, Numbers]:
     """
     rows = routed.rows
     copies = 1 << axes.sum(axis=1)
-    # A wait follows the start that last used its request.
-    named = np.flatnonzero(rows[:, Column.REQUEST] >= 0)
-    named = named[np.lexsort((rows[named, Column.REQUEST], routed.owners[named]))]
-    waits = np.flatnonzero(rows[named, Column.KIND] == Kind.WAIT)
-    copies[named[waits]] = copies[named[waits - 1]]
+    np.maximum.at(copies, _waits(rows, routed.owners), copies.copy())
 
     firsts = np.cumsum(copies) - copies
     source = np.repeat(np.arange(len(rows)), copies)
@@ -97,7 +105,28 @@ def _mirrored(routed: Routed, axes: Flags) -> tuple[Routed, Numbers]:
     return Routed(more, routed.owners[source], steps, *rest), firsts
 
 
-def stretched(calls: Calls, rows: Numbers, grid: Grid, regular: Messages, sides: Sides) -> Routed:
+def _shifts(routed: Routed, along: Messages) -> Numbers:
+    """The rows of messages along an axis that are under way alone, on both their ranks.
+
+    Such is half of an MPI_Sendrecv at the edge. An inner rank has the other half: it passes a
+    message on in the same direction, in the same call.
+    """
+    ends = np.sort(np.concatenate([along.send, along.receive]))
+    if not len(ends):
+        return ends
+    waits = _waits(routed.rows, routed.owners)
+    is_apart = np.concatenate([[True], np.maximum.accumulate(waits[ends])[:-1] < ends[1:], [True]])
+    alone = ends[is_apart[:-1] & is_apart[1:] & (waits[ends] > ends)]
+    # A receive that is posted long before its wait tells nothing of when a send would go.
+    work = np.cumsum(routed.rows[:, Column.COMPUTE] > _AT_ONCE)
+    blocks = work[waits[along.receive]] == work[along.receive]
+    is_shift = np.isin(along.send, alone) & np.isin(along.receive, alone) & blocks & ~crosses(along)
+    return np.concatenate([along.send[is_shift], along.receive[is_shift]])
+
+
+def stretched(
+    calls: Calls, rows: Numbers, grid: Grid, regular: Messages, sweeps: list[Sweep], sides: Sides
+) -> Routed:
     """The other messages go to the player of their peer's role in the same copy."""
     traced = grid.steps(regular)[0]
     way = groups_of(*traced.T)
@@ -110,16 +139,20 @@ def stretched(calls: Calls, rows: Numbers, grid: Grid, regular: Messages, sides:
     in_grid, both_ways = np.zeros(len(rows), np.int64), np.zeros(steps.shape, np.bool_)
     for ends, sign in ((regular.send, 1), (regular.receive, -1)):
         rows[ends, Column.COMMUNICATOR] = len(calls.communicators) + way
-        rows[ends, Column.TAG] = turn
+        rows[ends, Column.TAG], rows[ends, Column.SIZE] = turn, regular.size
         steps[ends], in_grid[ends], both_ways[ends] = sign * moves, 1, doubled
     routed = Routed(rows, owners(calls), steps, in_grid, sides, grid.periodic)
 
-    # No traced rank has neighbours on both sides of an open side of 2.
     grows = np.array(sides) > 2
-    halves = (np.array(grid.sides) == 2) & ~np.array(grid.periodic) & grows
-    sweeps = passed_on(calls, grid, regular, np.flatnonzero(halves).tolist())
-    axes = ((steps != 0) & halves) | (both_ways & grows)
+    sweeps = [sweep for sweep in sweeps if grows[sweep.axis]]
+    axes = (((steps != 0) & grid.halves) | both_ways) & grows
     for sweep in sweeps:
         axes[sweep.ends] = False
     mirrored, firsts = _mirrored(routed, axes)
+    for axis in np.flatnonzero(grid.halves & grows).tolist():
+        ends = _shifts(routed, regular.where(grid.faces(regular, axis)))
+        twins = firsts[ends[axes[ends, axis]]] + 1
+        mirrored.rows[twins, Column.KIND] = (
+            Kind.ISEND + Kind.IRECV - mirrored.rows[twins, Column.KIND]
+        )
     return relays(mirrored, [sweep.moved(firsts) for sweep in sweeps])

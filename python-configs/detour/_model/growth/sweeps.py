@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from detour._model.growth.arrays import Flags, Numbers, turns_in
+from detour._model.growth.arrays import Flags, Numbers, groups_of, largest_in, turns_in
 from detour._model.growth.grid import Grid
 from detour._model.growth.messages import Messages, owners, so_far
 from detour._model.growth.routes import Routed
@@ -27,6 +27,7 @@ _LONGER = 1.25
 class Sweep:
     """The messages of a wavefront along one axis, as rows of the trace."""
 
+    axis: int
     sends: Numbers
     receives: Numbers
     made: Numbers  # for each send, the row after the computation that leads to it
@@ -36,11 +37,15 @@ class Sweep:
     def ends(self) -> Numbers:
         return np.concatenate([self.sends, self.receives])
 
+    @property
+    def rows(self) -> tuple[Numbers, ...]:
+        return self.sends, self.receives, self.made, self.used
+
     def moved(self, rows: Numbers) -> Self:
-        return type(self)(*(rows[each] for each in vars(self).values()))
+        return type(self)(self.axis, *(rows[each] for each in self.rows))
 
 
-def _crosses(along: Messages) -> Flags:
+def crosses(along: Messages) -> Flags:
     """Whether a message is under way together with one in the other direction."""
     # The last message that the receiver sends before its receive, and where that one is taken.
     last = np.maximum(np.searchsorted(along.send, along.receive) - 1, 0)
@@ -49,7 +54,33 @@ def _crosses(along: Messages) -> Flags:
     return crossing
 
 
-def _sweep_along(calls: Calls, along: Messages) -> Sweep | None:
+def _receivers_lag(calls: Calls, chosen: Messages, least: float) -> bool:
+    """Whether a receiver has yet to do the block that its sender has done.
+
+    In a halo exchange both have done it, although the calls may come in the same order. It shows
+    in the first and the last message between two collectives, and where the direction changes.
+    """
+    rows, ranks = calls.rows, owners(calls)
+    gaps, meets = rows[:, Column.COMPUTE], rows[:, Column.KIND] >= Kind.BARRIER
+    stretch = groups_of(ranks, np.cumsum(meets) - meets)
+    work = so_far(calls, gaps)
+    since = work + largest_in(stretch, gaps - work)
+    until = largest_in(stretch, work) - work
+
+    pair = groups_of(np.minimum(chosen.source, chosen.target), chosen.epoch)
+    low_end = np.minimum(chosen.send, chosen.receive)
+    first, last = low_end == -largest_in(pair, -low_end), low_end == largest_in(pair, low_end)
+    ahead = (since[chosen.send] - since[chosen.receive])[first]
+    behind = (until[chosen.receive] - until[chosen.send])[last]
+
+    ends = np.sort(np.concatenate([chosen.send, chosen.receive]))
+    sends = rows[ends, Column.KIND] == Kind.ISEND
+    turns = sends[:-1] & ~sends[1:] & (np.diff(stretch[ends]) == 0)
+    works_at_turns = turns.any() and np.mean(np.diff(work[ends])[turns] >= least) > 0.5
+    return bool(min(np.median(ahead), np.median(behind)) >= least and not works_at_turns)
+
+
+def _sweep_along(calls: Calls, along: Messages, axis: int) -> Sweep | None:
     rows, ranks = calls.rows, owners(calls)
     work = so_far(calls, rows[:, Column.COMPUTE])
     ends = np.sort(np.concatenate([along.send, along.receive]))
@@ -76,15 +107,16 @@ def _sweep_along(calls: Calls, along: Messages) -> Sweep | None:
     is_made = is_alone(along.send, along.receive, made, along.send)
     is_made &= rows[made, Column.KIND] < Kind.BARRIER
     is_used = is_alone(along.receive, along.send, along.receive, used)
-    chosen = is_made & is_used & ~_crosses(along)
-    if chosen.mean() < _ENOUGH:
+    chosen = is_made & is_used & ~crosses(along)
+    if chosen.mean() < _ENOUGH or not _receivers_lag(calls, along.where(chosen), least):
         return None
-    return Sweep(along.send[chosen], along.receive[chosen], made[chosen], used[chosen])
+    return Sweep(axis, along.send[chosen], along.receive[chosen], made[chosen], used[chosen])
 
 
-def passed_on(calls: Calls, grid: Grid, messages: Messages, axes: list[int]) -> list[Sweep]:
-    """The wavefronts along these axes: messages with work before and after, and no answer."""
-    found = (_sweep_along(calls, messages.where(grid.faces(messages, axis))) for axis in axes)
+def passed_on(calls: Calls, grid: Grid, messages: Messages) -> list[Sweep]:
+    """The wavefronts along open sides of 2: messages with work before and after, and no answer."""
+    axes = np.flatnonzero(grid.halves).tolist()
+    found = (_sweep_along(calls, messages.where(grid.faces(messages, k)), k) for k in axes)
     return [sweep for sweep in found if sweep]
 
 
@@ -102,7 +134,7 @@ def relays(routed: Routed, sweeps: list[Sweep]) -> Routed:
         return routed
     rows, gaps = routed.rows, routed.rows[:, Column.COMPUTE]
     sends, receives, made, used = (
-        np.concatenate(each) for each in zip(*(vars(s).values() for s in sweeps), strict=True)
+        np.concatenate(each) for each in zip(*(sweep.rows for sweep in sweeps), strict=True)
     )
     ahead, after = _block(gaps[made], gaps[used]), _block(gaps[used], gaps[made])
     # Where the wave turns back, the last block of one direction and the first of the other adjoin.

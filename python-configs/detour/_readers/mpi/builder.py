@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from detour._base.errors import DetourError
 from detour._readers.mpi.cells import ROLE, WIDTH, Role
+from detour._readers.mpi.reductions import join_reductions
 from detour._readers.mpi.sequence import in_sequence
 from detour._readers.mpi.table import ANY, Calls, Cartesian, Column, Kind, Mode
 
@@ -241,10 +242,13 @@ class TraceBuilder:
             f"the trace does not tell the size of some calls of {', '.join(sorted(self.unsized))}, "
             "which move 0 bytes here. Call MPI_Pcontrol(2) after MPI_Init, or use detour trace."
         )
+        table, offsets = np.ascontiguousarray(np.concatenate(parts)), np.array(starts, np.int64)
+        communicators = [list(c.members) for c in (self.world, *self._communicators.values())]
+        join_reductions(table, offsets, communicators)
         return Calls(
-            rows=np.ascontiguousarray(np.concatenate(parts)),
-            starts=np.array(starts, dtype=np.int64),
-            communicators=[list(c.members) for c in (self.world, *self._communicators.values())],
+            rows=table,
+            starts=offsets,
+            communicators=communicators,
             files=[rank.file for rank in self.ranks],
             inputs=inputs,
             wall_times=[rank.wall_time for rank in self.ranks],

@@ -13,6 +13,7 @@ ANY = -1
 NO_REQUEST = -1
 # Calls that are not modelled, and that move none of the program's data.
 _SETTING_UP = ("MPI_Comm_", "MPI_Cart_", "MPI_Graph_", "MPI_Dist_graph_")
+_FEW_CALLS = 10  # for each rank
 
 
 class Kind(IntEnum):
@@ -88,6 +89,12 @@ class Calls:
                 "releases did in Fortran and mpi4py. Record it with this release's detour trace, "
                 "and link MPI dynamically. If the ranks really never communicate, trace one rank."
             )
+
+    def worth_naming(self) -> dict[str, int]:
+        """The calls that are not modelled, without the few that only make communicators."""
+        few = _FEW_CALLS * len(self.files)
+        named = self.unmodelled.items()
+        return {name: n for name, n in named if n > few or not name.startswith(_SETTING_UP)}
 
     def sized(self, in_place: bool | None) -> NDArray[np.int64]:
         """The rows to replay, if the collectives in doubt are in place, or not, or may be."""
