@@ -9,7 +9,9 @@ from detour import _native
 from detour._base.errors import DetourError
 from detour._base.fields import File, Index
 from detour._base.stored import holder_of
+from detour._base.units import readable_time
 from detour._model.machine import Machine
+from detour._model.networks import LogGOPS
 from detour._model.recorded import Recorded
 from detour._readers.training.reading import JobReading
 
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from detour._readers.tables.table import Floats
     from detour._readers.training.job import Job
     from detour._readers.training.rows import Wholes
+
+# The shares of a step by which a replay may miss it, and which clocks' errors may add up to.
+_MOST_MISSED, _MOST_SKEW = 0.05, 0.01
 
 
 class TrainingTrace(Recorded):
@@ -123,4 +128,39 @@ class TrainingTrace(Recorded):
         remark = (
             f"app: it is not known whom these operations join, so nobody waits in them: {listed}."
         )
-        return [remark] * bool(listed)
+        return [remark] * bool(listed) + self._doubts()
+
+    def _replayed_step(self) -> float:
+        """The mean, with the recorded times and without noise."""
+        from detour._model.growth.check import replayed_time
+
+        if self._reading.replayed_step is None:
+            free = Machine(self.ranks, network=LogGOPS(0, 0, 0, 0))
+            total = replayed_time(self.replace(even=False, keep=())._scripts, self.ranks, free)
+            self._reading.replayed_step = total / len(self.steps)
+        return self._reading.replayed_step
+
+    def _doubts(self) -> list[str]:
+        """Signs that the replay is not the job that was measured."""
+        measured, replayed = sum(self.step_times) / len(self.steps), self._replayed_step()
+        doubts = []
+        if self._job.skew > _MOST_SKEW * measured:
+            doubts.append(
+                "app: some operations end before those that they wait for start, by up to "
+                f"{readable_time(self._job.skew, 3)} in all for one worker's step. The replay "
+                "counts clock errors as work. Shift start_ts so that all workers share a clock."
+            )
+        if abs(replayed - measured) > _MOST_MISSED * measured:
+            causes = (
+                "The replay leaves out the gaps between operations, so add rows for any that are "
+                "missing, such as loading data."
+                if replayed < measured
+                else "Operations of one worker may overlap, and the replay runs them in turn."
+            )
+            doubts.append(
+                f"app: a step replays in {readable_time(replayed, 3)}, but was measured at "
+                f"{readable_time(measured, 3)}. {causes} Check also that all workers share a "
+                "clock, and that start_ts and duration are in seconds or name their unit, as in "
+                "'duration (ms)'."
+            )
+        return doubts

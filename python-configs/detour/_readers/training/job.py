@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from detour._base.errors import DetourError
+from detour._base.units import readable_time
 from detour._readers.tables.table import Floats
 from detour._readers.training.rows import Rows, Wholes, read_rows
 
@@ -21,6 +22,8 @@ _IN_STAGE = ("params-all-gather", "grads-reduce-scatter", "grads-all-reduce")
 _EMBEDDING, _CLIP = "embedding-grads-all-reduce", "optimizer-clip-main-grad"
 _LOCAL = ("layernorm-grads-all-reduce",)
 _OF_MESSAGES = ("send", "recv", "reduce", "gather", "scatter", "broadcast", "all-to-all")
+# Clocks may disagree by this share of a step, and in any case by so many seconds.
+_MOST_SKEW, _USUAL_SKEW = 0.01, 0.001
 # The kinds of `WorkerStep` in motifs/training/recorded_steps.hpp.
 _WORK, _ANNOUNCE, _AWAIT, _JOIN, _END_STEP = range(5)
 
@@ -35,6 +38,7 @@ class Job:
         kind: Of each call, as a number.
         own: Each call's length without its waiting.
         typical: That of its kind.
+        skew: The most by which a worker's operations end before they can begin, in a mean step.
         unmodelled: The types that seem to communicate, and count as local.
     """
 
@@ -46,6 +50,7 @@ class Job:
     kind: Wholes
     own: Floats
     typical: Floats
+    skew: float
     unmodelled: tuple[str, ...]
     _program: Wholes
 
@@ -118,6 +123,13 @@ class _Operations:
                 f"{self.path}: the worker with {self.name(missing % self.workers)} is missing in "
                 f"step {self.steps[missing // self.workers]}. Add its rows, or remove that step."
             )
+        present = np.unique((self.step * self.workers + self.worker)[self.are(*_PASSES)])
+        if (missing := first_gap(present)) < self.workers * len(self.steps):
+            raise DetourError(
+                f"{self.path}: the worker with {self.name(missing % self.workers)} has no "
+                f"{' or '.join(_PASSES)} in step {self.steps[missing // self.workers]}. Add those "
+                "rows, or remove that step."
+            )
 
     def require_distinct(self) -> None:
         rows = self.rows
@@ -186,6 +198,26 @@ class _Operations:
             )
         return first, stride, size, group
 
+    def checked_skew(self, meeting: Wholes, all_there: Floats, step: float) -> float:
+        """Refuses an operation that ends well before one that it needs starts. See `Job.skew`."""
+        rows = self.rows
+        # A send may leave its data in a buffer.
+        early = np.where(self.are("forward-send", "backward-send"), 0, all_there - self.end).clip(0)
+        row = int(np.argmax(early))
+        if early[row] > max(_MOST_SKEW * step, _USUAL_SKEW):
+            other = int(np.argmax(np.where(meeting == meeting[row], rows.start, -np.inf)))
+            own, needed = (
+                f"{rows.kinds[rows.kind[each]]} of the worker with {self.name(self.worker[each])}"
+                for each in (row, other)
+            )
+            raise DetourError(
+                f"{rows.place(row)}: in step {rows.step[row]}, this {own} ends "
+                f"{readable_time(early[row], 3)} before the start of the {needed}, which it waits "
+                "for. Shift start_ts so that all workers share a clock. If start_ts or duration is "
+                "not in seconds, name its unit, as in 'start_ts (ms)'."
+            )
+        return float(np.bincount(self.worker, early).max() / len(self.steps))
+
     def calls(self) -> Wholes:
         """Each row's call. They count through each worker's steps in the order of their starts."""
         alone = np.where(self.is_transfer, -1, np.arange(len(self.worker)))
@@ -216,9 +248,10 @@ def read_job(path: Path) -> Job:
     peer, pair = ops.transfers()
     first, stride, size, group = ops.collectives()
     call = ops.calls()
-    all_there = np.where(
-        ops.is_transfer, _largest(rows.start, pair)[pair], _largest(rows.start, group)[group]
-    )
+    meeting = np.where(ops.is_transfer, 2 * pair, 2 * group + 1)
+    all_there = _largest(rows.start, meeting)[meeting]
+    step_times = _largest(ops.end, ops.step) + _largest(-rows.start, ops.step)
+    skew = ops.checked_skew(meeting, all_there, float(np.median(step_times)))
     # Workers' clocks differ a little, so an operation can seem to end before it can begin.
     own = (_largest(ops.end, call) - _largest(all_there, call)).clip(0)
     # Within a call the rows go by their type, so that the order of the file changes nothing.
@@ -249,11 +282,12 @@ def read_job(path: Path) -> Job:
         replicas=ops.replicas,
         stages=ops.stages,
         steps=tuple(ops.steps.tolist()),
-        step_times=tuple((_largest(ops.end, ops.step) + _largest(-rows.start, ops.step)).tolist()),
+        step_times=tuple(step_times.tolist()),
         worker=ops.worker[heads],
         kind=rows.kind[heads],
         own=own,
         typical=_largest(_typical(rows, own[call]), call),
+        skew=skew,
         unmodelled=tuple(
             kind for kind in rows.kinds if kind not in known if any(w in kind for w in _OF_MESSAGES)
         ),

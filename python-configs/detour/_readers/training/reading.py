@@ -10,6 +10,10 @@ if TYPE_CHECKING:
 
 
 class JobReading(Reading["Job"]):
+    """Beside the job it keeps the mean step of its plain replay, once that is known."""
+
+    replayed_step: float | None = None
+
     def _read(self, workers: int) -> tuple["Job", Checksums]:
         from detour._readers.training.job import read_job
 
