@@ -179,8 +179,20 @@ def test_a_prediction_adds_replicas():
     found = dt.analysis.predict(dt.run(study), 64)
     larger = [job(SMALL.replace(data=16), noise=NOISE[:1], seed=seed) for seed in range(100, 110)]
     assert found.runtime == pytest.approx(np.mean(list(map(runtime, larger))), rel=0.01)
-    with pytest.raises(dt.DetourError, match="pipeline × tensor"):
-        dt.analysis.predict(dt.run(study), 66)
+
+
+@pytest.mark.filterwarnings("ignore::detour.DetourWarning")
+@pytest.mark.parametrize("data", [4, None])
+@pytest.mark.parametrize(("per_node", "near"), [(1, (999, 1002)), (4, (996, 1008))])
+def test_a_prediction_offers_the_nearest_sizes_that_work(data, per_node, near):
+    app = dt.Training(data=data, pipeline=3, forward="1ms", backward="2ms")
+    result = dt.run(
+        dt.Experiment(dt.Machine(12 // per_node, ranks_per_node=per_node, network=FREE), app)
+    )
+    with pytest.raises(dt.DetourError, match=f"such as {near[0]:,} or {near[1]:,}"):
+        dt.analysis.predict(result, 1000)
+    for ranks in near:
+        assert dt.analysis.predict(result, ranks).runtime == pytest.approx(0.009)
 
 
 @pytest.mark.filterwarnings("ignore::detour.DetourWarning")

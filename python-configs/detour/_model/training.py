@@ -135,17 +135,19 @@ class Training(Motif):
 
     def _on_ranks(self, ranks: int) -> Self:
         replicas, spare = divmod(ranks, self.pipeline * self.tensor)
-        return self if spare or self.data is None else self.replace(data=replicas)
+        return self if self.data is None else self.replace(data=None if spare else replicas)
 
-    def _require_ranks(self, ranks: int) -> None:
+    def _require_ranks(self, ranks: int, per_node: int) -> None:
         each = self.pipeline * self.tensor
         replicas, spare = divmod(ranks, each)
         if not spare and self.data in (None, replicas):
             return
         if self.data is None:
-            near = " or ".join(f"{count * each:,}" for count in (replicas, replicas + 1) if count)
+            unit = math.lcm(each, per_node)
+            near = " or ".join(f"{n * unit:,}" for n in (ranks // unit, ranks // unit + 1) if n)
             needs = f"each replica needs pipeline × tensor = {each:,}"
-            remedy = f"Give it a multiple of that, such as {near}."
+            nodes = " that fills whole nodes" * (unit > each)
+            remedy = f"Give it a multiple of {'this' if nodes else 'that'}{nodes}, such as {near}."
         else:
             grid = f"{self.data:,} × {self.pipeline:,} × {self.tensor:,} = {self.ranks:,}"
             needs = f"the job needs data × pipeline × tensor = {grid}"
@@ -153,5 +155,5 @@ class Training(Motif):
         raise FieldError("", ("machine",), f"it has {ranks:,} ranks, and {needs}. {remedy}")
 
     def _program(self, ranks: int, lowering: _native.Lowering | None = None) -> _native.Program:
-        self._require_ranks(ranks)
+        self._require_ranks(ranks, lowering.ranks_per_node if lowering else 1)
         return super()._program(ranks, lowering)
