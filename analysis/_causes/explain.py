@@ -14,6 +14,7 @@ from detour._engines.run import checked_workers, warn
 from detour._model.experiment import Experiment
 from detour._model.schedulers import UNCOORDINATED
 from detour._model.series import is_schedule
+from detour._model.training_trace import TrainingTrace
 from detour._results.detours import cause_names, silent
 from detour._results.inputs import with_same_inputs
 from detour._results.result import Result
@@ -166,6 +167,8 @@ def _explain(result: Result, workers: int | None, report: Report, notes: list[st
         notes.append(
             "a timeline holds a rank's cpu 0 alone, so work on its others counts as waiting."
         )
+    if isinstance(experiment.app, TrainingTrace):
+        notes += experiment.app._doubts()
     names = cause_names(experiment)
     kinds: list[Literal["noise", "enclave", "scheduler"]] = ["noise"] * len(experiment.noise)
     kinds += ["enclave"] * len(experiment.enclaves)
@@ -222,10 +225,14 @@ def _explain(result: Result, workers: int | None, report: Report, notes: list[st
         if i in reached
     )
     baseline = runtime(frozenset()) / 1e12
+
+    def run_with(cause: int | None) -> Result:
+        return rerun(_with_only(experiment, frozenset(() if cause is None else {cause})), workers)
+
     return Explanation(
         causes=causes,
         runtime=result.runtime,
         baseline=baseline,
         ranks=tuple(timeline.ranks),
-        balance=balance_of(experiment, workers),
+        balance=balance_of(experiment, workers, run_with),
     )

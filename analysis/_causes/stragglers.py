@@ -1,31 +1,27 @@
 """Finds the stages and workers that hold a training job up, by running it with the rest even."""
 
 import dataclasses
-import functools
 import statistics
-from collections.abc import Iterable, Iterator
-from typing import ClassVar, Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
 from detour._base.units import readable_time
 from detour._engines.run import run_silently
-from detour._model.apps import BSP, App
+from detour._model.apps import App
+from detour._model.distributions import Distribution
 from detour._model.experiment import Experiment
 from detour._model.networks import LogGOPS
-from detour._model.training import Length, Training
+from detour._model.sources import Source
+from detour._model.training import Training
 from detour._model.training_trace import TrainingTrace
-from detour._results.detours import silent, slow_kinds
-from detour._results.result import ratio
-from detour.analysis._evt.samples import Floats
+from detour._results.result import Result, ratio
+from detour.analysis._causes.aimed_noise import MOST_TRIED, Ranks, beside_enclaves, struck_ranks
+from detour.analysis._causes.standing_out import Loads, standing_out
 
 _LEAST_SLOWDOWN = 1.01
-# So many standard errors set a measured worker apart from chance, even among thousands.
-_ERRORS = 4
-_MOST_TRIED = 16
 _MOST_LISTED = 3
-
-Ranks = tuple[int, ...]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,7 +33,7 @@ class Straggler:
         replica: The same for the replica, which a trace calls `dp_rank`.
         load: How many times as long its own work takes as that of its peers.
         slowdown: How many times as long an even job takes once this part has its own times. For
-            `Slow` workers, how many times as long the job takes with them as without.
+            noisy or `Slow` workers, how many times as long the job takes as with sound ones.
     """
 
     name: str
@@ -55,39 +51,46 @@ class Balance:
 
     Attributes:
         stragglers: The parts at fault, the costliest first.
+        step: The mean step.
         even_step: The mean step if every pass took the mean time.
         stages: For each stage: how many times as long the even job takes once that stage has its
             own times.
     """
 
     stragglers: tuple[Straggler, ...]
+    step: float
     even_step: float
     stages: tuple[float, ...]
 
     def _sentences(self) -> list[str]:
         said = [
-            f"At fault: {each.name}, whose work takes {each.load:.2f} times as long as its peers'. "
+            f"At fault: {each.name}, {_how(each.load)}. "
             f"That alone makes a step {each.slowdown - 1:.1%} longer."
             for each in self.stragglers
-        ] or ["No stage or worker is at fault."]
-        return [
-            *said,
-            f"With even work and no noise, a step takes {readable_time(self.even_step)}.",
         ]
+        even = f"With even work and no noise, a step takes {readable_time(self.even_step)}."
+        if self.step <= _LEAST_SLOWDOWN * self.even_step:
+            return [*(said or ["No stage or worker is at fault."]), even]
+        uneven = f"Uneven work makes a step {self.step / self.even_step - 1:.1%} longer in all"
+        return [*said, uneven + ("." if said else ", but no one stage or worker stands out."), even]
+
+
+def _how(load: float) -> str:
+    if load < _LEAST_SLOWDOWN:
+        return "whose work is less steady than its peers'"
+    return f"whose work takes {load:.2f} times as long as its peers'"
 
 
 class _Job:
     """A job without noise, in which some ranks keep their own times and the others are even.
 
     Attributes:
-        loads: By stage and rank: the time of its own work, over that of the same work made even.
-        errors: Their standard errors.
-        least_load: So many times as much work as its peers' makes a part a suspect.
+        loads: By stage and rank.
+        unsteady: The stages that draw times which other stages have fixed.
     """
 
-    loads: Floats
-    errors: Floats
-    least_load: ClassVar[float]
+    loads: Loads
+    unsteady: frozenset[int] = frozenset()
 
     def __init__(self, study: Experiment, stages: int, tensor: int, workers: int | None) -> None:
         self.study, self._tensor, self._workers = study, tensor, workers
@@ -97,15 +100,19 @@ class _Job:
     def keeping(self, ranks: Ranks) -> App:
         raise NotImplementedError
 
-    def step(self, ranks: Iterable[int], source: int | None = None) -> float:
-        """The mean step if these ranks keep their times, with one of the noise sources or none."""
-        noise = [s if i == source else silent(s) for i, s in enumerate(self.study.noise)]
-        app = self.keeping(tuple(ranks))
-        if (key := repr((app, source))) not in self._steps:
-            study = self.study._alone().replace(app=app, noise=() if source is None else noise)
+    def _step(self, app: App, noise: Sequence[Source] = ()) -> float:
+        if (key := repr((app, noise))) not in self._steps:
+            study = self.study._alone().replace(app=app, noise=noise)
             result = run_silently(study, self._workers, baseline=False, progress=False)
             self._steps[key] = float(result.intervals.mean())
         return self._steps[key]
+
+    def step(self, ranks: Iterable[int]) -> float:
+        """The mean step if these ranks keep their times."""
+        return self._step(self.keeping(tuple(ranks)))
+
+    def step_under(self, noise: Sequence[Source]) -> float:
+        return self._step(self.study.app, noise)
 
     def slowdown(self, ranks: Iterable[int]) -> float:
         return ratio(self.step(ranks), self.step(())) or 1
@@ -147,101 +154,100 @@ class _Job:
         )
 
 
-@functools.lru_cache(maxsize=1024)
-def _mean(time: Length) -> float:
-    return time if isinstance(time, float) else BSP(time, 1)._program(1).typical_compute(1) / 1e12
-
-
 class _Described(_Job):
-    """Each time is its mean, so one step tells all."""
-
-    least_load = 1.01
+    """A law counts by its mean, except in a stage that draws where another does not."""
 
     def __init__(self, study: Experiment, app: Training, workers: int | None) -> None:
         super().__init__(study, app.pipeline, app.tensor, workers)
-        names = ("forward", "backward", "optimizer")
-        self._app = app.replace(iterations=1)
-        self._means = {name: np.array(list(map(_mean, app._times(name)))) for name in names}
-        forward, backward, optimizer = self._means.values()
-        work = app.microbatches * (forward + backward) + optimizer
-        self.loads = np.broadcast_to((work / (work.mean() or 1))[:, None], self.grid.shape)
-        self.errors = np.zeros(self.grid.shape)
+        self._app, self._own, self._even = app, {}, {}
+        work = np.zeros(app.pipeline)
+        counts = {"forward": app.microbatches, "backward": app.microbatches, "optimizer": 1}
+        for name, count in counts.items():
+            times, draws = app._times(name), count * app.iterations * self.grid.shape[1]
+            means = [t._mean_of(draws) if isinstance(t, Distribution) else t for t in times]
+            drawn = {stage for stage, t in enumerate(times) if isinstance(t, Distribution)}
+            drawn = drawn if len(drawn) < app.pipeline else set()
+            self.unsteady |= drawn
+            self._own[name], self._even[name] = times if drawn else means, statistics.mean(means)
+            work += count * np.array(means)
+        total = np.broadcast_to((work / (work.mean() or 1))[:, None], self.grid.shape)
+        self.loads = Loads(total, 0 * total, 0 * total)
 
     def keeping(self, ranks: Ranks) -> App:
         kept = np.isin(self.grid[:, 0], ranks)
         times = {
-            name: np.where(kept, own, statistics.mean(own.tolist()))
-            for name, own in self._means.items()
+            name: [t if keeps else self._even[name] for t, keeps in zip(own, kept, strict=True)]
+            for name, own in self._own.items()
         }
-        return self._app.replace(**times)
+        # With fixed times, one step tells all.
+        is_drawn = any(kept[stage] for stage in self.unsteady)
+        return self._app.replace(**times, iterations=self._app.iterations if is_drawn else 1)
+
+    def step_under(self, noise: Sequence[Source]) -> float:
+        times = (time for name in self._own for time in self._app._times(name))
+        is_fixed = not any(isinstance(time, Distribution) for time in times)
+        if is_fixed and all(s._facts.permanent or not s.cpu_share for s in noise):
+            return self._step(self._app.replace(iterations=1), noise)
+        return super().step_under(noise)
 
 
 class _Replayed(_Job):
-    # The healthy parts of a real job differ by a few percent.
-    least_load = 1.05
-
     def __init__(self, study: Experiment, app: TrainingTrace, workers: int | None) -> None:
         # The network adds nothing to a replay, so there is no need to wait for SST.
         machine = study.machine.replace(network=LogGOPS(0, 0, 0, 0))
         super().__init__(study.replace(machine=machine), app.pipeline, 1, workers)
         self._app, job, lengths = app, app._job, app._lengths()
         alike = job.worker * (job.kind.max() + 1) + job.kind
-        means = np.bincount(alike, lengths)[alike] / np.bincount(alike)[alike]
+        counts = np.bincount(alike)[alike]
+        apart = lengths - np.bincount(alike, lengths)[alike] / counts
         own, even, variance = (
             np.bincount(job.worker, values).reshape(self.grid.shape)
-            for values in (lengths, job.typical, (lengths - means) ** 2)
+            for values in (lengths, job.typical, apart**2 * counts / (counts - 1).clip(1))
         )
-        self.loads, self.errors = own / even.clip(1e-12), np.sqrt(variance) / even.clip(1e-12)
+        outlier, even = np.zeros(self.grid.shape), even.clip(1e-12)
+        np.maximum.at(outlier.ravel(), job.worker, apart)
+        self.loads = Loads(own / even, variance / even**2, outlier / even)
 
     def keeping(self, ranks: Ranks) -> App:
         app = self._app
         return app.replace(even=True, keep=sorted({*ranks} & {*app.keep}) if app.even else ranks)
 
 
-def _against_peers(loads: Floats, errors: Floats, least: float) -> tuple[Floats, np.ndarray, int]:
-    """Each load over the middle one, whether it stands out, and which that middle one is."""
-    middle = int(np.argsort(loads)[(len(loads) - 1) // 2])
-    relative = loads / max(loads[middle], 1e-12)
-    is_sure = loads - loads[middle] > _ERRORS * np.hypot(errors, errors[middle])
-    return relative, is_sure & (relative >= least), middle
-
-
 def _with_more_work(job: _Job) -> Iterator[Straggler]:
-    """Workers are set against those of their stage, and a stage's middle worker against others'."""
-    against = functools.partial(_against_peers, least=job.least_load)
-    relative, stands_out, middles = map(
-        np.array, zip(*map(against, job.loads, job.errors), strict=True)
-    )
+    """Workers are set against the usual one of their stage, and that against other stages'."""
     stages = np.arange(len(job.grid))
-    loads, is_long, _ = against(job.loads[stages, middles], job.errors[stages, middles])
-    for stage in np.flatnonzero(is_long).tolist():
-        usual = job.grid[stage][~stands_out[stage]].tolist()
-        yield job.stage(stage, float(loads[stage]), job.slowdown(usual))
+    usual, stands_out = map(
+        np.array, zip(*(standing_out(job.loads[s]) for s in stages), strict=True)
+    )
+    of_stages = job.loads[stages, usual]
+    peer, is_long = standing_out(of_stages)
+    totals = of_stages.total.clip(1e-12)
+    # A stage with no more than an even share has none to give away.
+    for stage in sorted({*np.flatnonzero(is_long & (totals > 1)).tolist(), *job.unsteady}):
+        sound = job.grid[stage][~stands_out[stage]].tolist()
+        yield job.stage(stage, float(totals[stage] / totals[peer]), job.slowdown(sound))
+
+    relative, peers = job.loads.total / totals[:, None], job.grid[stages, usual]
     whole = stands_out.all(axis=0)
     parts = [*job.grid.T[whole], *job.grid[stands_out & ~whole][:, None]]
-    parts.sort(key=lambda ranks: -job.loads.flat[ranks].max())
-    for ranks in parts[:_MOST_TRIED]:
-        own = tuple(ranks.tolist())
-        yield job.part(own, float(relative.flat[ranks].mean()), job.slowdown(own))
-
-
-def _slow(job: _Job) -> Iterator[Straggler]:
-    if (kinds := slow_kinds(job.study)) is None:
-        return
-    everyone = range(len(kinds))
-    for index, source in enumerate(job.study.noise):
-        ranks = tuple(np.flatnonzero(kinds == index).tolist())
-        if ranks and source._singles_out and len(ranks) < len(kinds):
-            slowdown = ratio(job.step(everyone, index), job.step(everyone)) or 1
-            yield job.part(ranks, 1 / (1 - source.cpu_share), slowdown)
+    parts.sort(key=lambda ranks: -relative.flat[ranks].max())
+    if len(parts) > MOST_TRIED:
+        parts[MOST_TRIED - 1 :] = [np.sort(np.concatenate(parts[MOST_TRIED - 1 :]))]
+    for ranks in parts:
+        own, instead = tuple(ranks.tolist()), peers[np.unique(ranks // job.grid.shape[1])].tolist()
+        # What its whole stage costs is not a worker's fault.
+        if job.step(own) >= _LEAST_SLOWDOWN * job.step(instead):
+            yield job.part(own, float(relative.flat[ranks].mean()), job.slowdown(own))
 
 
 def is_training(app: App) -> bool:
     return isinstance(app, Training | TrainingTrace)
 
 
-def balance_of(study: Experiment, workers: int | None) -> Balance | None:
-    """None for an application that is no training job."""
+def balance_of(
+    study: Experiment, workers: int | None, run_with: Callable[[int | None], Result]
+) -> Balance | None:
+    """None if it is no training job. `run_with` runs it with one cause, or none."""
     job: _Job
     if isinstance(study.app, Training):
         job = _Described(study, study.app, workers)
@@ -249,9 +255,12 @@ def balance_of(study: Experiment, workers: int | None) -> Balance | None:
         job = _Replayed(study, study.app, workers)
     else:
         return None
-    found = [s for s in (*_with_more_work(job), *_slow(job)) if s.slowdown >= _LEAST_SLOWDOWN]
+    struck = (*struck_ranks(job.study, job.step_under), *beside_enclaves(study, run_with))
+    noisy = (job.part(*each) for each in struck)
+    found = [s for s in (*_with_more_work(job), *noisy) if s.slowdown >= _LEAST_SLOWDOWN]
     return Balance(
         stragglers=tuple(sorted(found, key=lambda each: -each.slowdown)),
+        step=job.step_under(()),
         even_step=job.step(()),
         stages=tuple(job.slowdown(ranks) for ranks in job.grid.tolist()),
     )

@@ -17,6 +17,7 @@ def steps_of(app, network=FREE, **more):
     return dt.run(job(app, network, **more), baseline=False, workers=1).intervals.round(9)
 
 
+@pytest.mark.filterwarnings("ignore:app. a step replays in")
 def test_all_waiting_is_simulated_and_the_gaps_are_left_out(tmp_path):
     app = trace_in(tmp_path, gap=0.125)
     assert (app.ranks, app.data, app.pipeline, app.steps) == (4, 2, 2, (7, 8))
@@ -80,6 +81,7 @@ def without(*starts):
         (without("0,1,", "1,1,"), "Stage 1 is missing"),
         (without("1,1,8,forward-recv"), r"csv:\d+: in step 8, no forward-recv .* stage 1"),
         (without("1,0,7,grads"), "dp_rank 1 and stage 0 is missing from this grads-reduce"),
+        (without("0,1,8,forward-c", "0,1,8,backward-c"), "stage 1 has no forward-c.* in step 8"),
         (trace_rows() + trace_rows()[:1], "twice in step 7"),
         (["0,0.5,1,forward-compute,0.5,1.5,0"], "csv:2: its stage is 0.5"),
         (["0,0,1,matmul,0.5,1.5,0"], "forward-compute"),
@@ -104,9 +106,67 @@ def test_a_machine_of_another_size_is_told_what_would_do(tmp_path):
 
 
 def test_an_unknown_collective_gets_a_warning(tmp_path):
-    app = trace_in(tmp_path, [*trace_rows(), "0,0,7,expert-all-to-all,20,1,0"])
+    app = trace_in(tmp_path, [*trace_rows(), "0,0,7,expert-all-to-all,11.25,1,0"])
     with pytest.warns(dt.DetourWarning, match="expert-all-to-all"):
         assert steps_of(app).tolist() == [EVEN_STEP + 1, EVEN_STEP]
+
+
+def retimed(change, **options):
+    """`change` takes a row's replica, stage, start and duration, and gives the last two anew."""
+    rows = [row.split(",") for row in trace_rows(**options)]
+    for row in rows:
+        row[4:6] = map(repr, change(int(row[0]), int(row[1]), float(row[4]), float(row[5])))
+    return list(map(",".join, rows))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (trace_rows(gap=2), r"replays in 11.2 s, but was measured at 33.2 s. .* gaps"),
+        (retimed(lambda r, s, start, time: (start, 1000 * time)), r"overlap.*duration \(ms\)"),
+        ([*trace_rows(), "0,0,7,load,0,5,0"], r"replays in 13.8 s, .* at 11.2 s. .* overlap"),
+    ],
+)
+def test_a_replay_that_misses_the_measured_steps_is_doubted(tmp_path, rows, message):
+    app = trace_in(tmp_path, rows)
+    for each in (app.replace(even=True), app):
+        with pytest.warns(dt.DetourWarning, match=message):
+            result = dt.run(job(each))
+    with pytest.warns(dt.DetourWarning, match=message):
+        dt.analysis.explain(result)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda r, s, start, time: (start + s, time), "backward-recv .* 750 ms before .* stage 1"),
+        (
+            lambda r, s, start, time: (start + 1 - s, time),
+            "forward-recv .* 750 ms before .* stage 0",
+        ),
+        (lambda r, s, start, time: (start + r, time), "dp_rank 0 .* 500 ms before .* dp_rank 1"),
+        (lambda r, s, start, time: (1000 * start, time), r"start_ts \(ms\)"),
+    ],
+)
+def test_an_operation_cannot_end_well_before_the_one_that_it_needs(tmp_path, change, message):
+    with pytest.raises(dt.DetourError, match=rf"csv:\d+: .*{message}"):
+        steps_of(trace_in(tmp_path, retimed(change)))
+
+
+def test_small_clock_errors_are_doubted_once_they_add_up(tmp_path):
+    def late(by):
+        return job(trace_in(tmp_path, retimed(lambda r, s, start, time: (start + by * s, time))))
+
+    assert dt.run(late(0.26)).warnings == ()
+    # Each of a worker's two receives, which take 250 ms, seems to end 100 ms too soon.
+    with pytest.warns(dt.DetourWarning, match="by up to 200 ms"):
+        dt.run(late(0.35))
+
+
+def test_a_send_may_end_before_its_receive_starts(tmp_path):
+    rows = ["0,0,0,forward-compute,0,1,0", "0,0,0,forward-send,1,0.1,0"]
+    rows += ["0,1,0,forward-compute,0,3,0", "0,1,0,forward-recv,3,0.1,0"]
+    assert steps_of(trace_in(tmp_path, rows)).tolist() == [3.1]
 
 
 def test_a_result_keeps_its_trace(tmp_path):
@@ -147,6 +207,7 @@ def test_the_public_traces_replay_as_their_authors_found(data, name, workers):
     )
     assert app.ranks == workers
     assert app.step_times == pytest.approx(measured, rel=1e-6)
+    assert dt.run(job(app)).warnings == ()
     found = steps_of(app)
     assert found == pytest.approx(replayed, rel=0.005)
     assert found == pytest.approx(measured, rel=0.03)

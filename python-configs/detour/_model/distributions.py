@@ -1,6 +1,7 @@
 """Laws for computation times, drawn anew for each rank and iteration."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,10 @@ from detour._base.units import format_time, in_ps, parse_time
 class Distribution(Description, family=True):
     """A law for computation times."""
 
+    def _mean_of(self, draws: int) -> float:
+        """The mean that so many draws can be expected to have, in seconds."""
+        raise NotImplementedError
+
     def _arguments(self) -> str:
         values = ((f.name, getattr(self, f.name)) for f in dataclasses.fields(self))
         listed = (f"{name}={repr(v) if name == 'shape' else in_ps(v)}" for name, v in values)
@@ -25,6 +30,9 @@ class Exponential(Distribution):
 
     mean: Time
 
+    def _mean_of(self, draws: int) -> float:
+        return self.mean
+
 
 class Pareto(Distribution):
     """Times that exceed `x >= scale` with probability `(scale / x) ** shape`."""
@@ -32,12 +40,25 @@ class Pareto(Distribution):
     shape: Positive
     scale: Time
 
+    def _mean_of(self, draws: int) -> float:
+        if self.shape >= 2:
+            return self.scale * self.shape / (self.shape - 1)
+        # The law's mean rests on times that never come up, so they end at the likely longest.
+        reach, rise = math.log(2 * draws) / self.shape, 1 - self.shape
+        return self.scale * (1 + (math.expm1(rise * reach) / rise if rise else reach))
+
 
 class Normal(Distribution):
     """Normal times. A negative draw counts as 0."""
 
     mean: Time
     sd: Time
+
+    def _mean_of(self, draws: int) -> float:
+        if not self.sd:
+            return self.mean
+        z = self.mean / self.sd / math.sqrt(2)
+        return self.mean * math.erfc(-z) / 2 + self.sd * math.exp(-z * z) / math.sqrt(math.tau)
 
 
 class Uniform(Distribution):
@@ -49,6 +70,9 @@ class Uniform(Distribution):
     def _check(self) -> None:
         if self.high < self.low:
             self._fail(("high",), "it is below low. Swap the two.")
+
+    def _mean_of(self, draws: int) -> float:
+        return (self.low + self.high) / 2
 
 
 def time_or(*families: type[Description]) -> Any:
