@@ -135,8 +135,8 @@ class TrainingTrace(Recorded):
         from detour._model.growth.check import replayed_time
 
         if self._reading.replayed_step is None:
-            free = Machine(self.ranks, network=LogGOPS(0, 0, 0, 0))
-            total = replayed_time(self.replace(even=False, keep=())._scripts, self.ranks, free)
+            plain = self.replace(even=False, keep=())
+            total = replayed_time(plain._scripts, self.ranks, 1, LogGOPS(0, 0, 0, 0))
             self._reading.replayed_step = total / len(self.steps)
         return self._reading.replayed_step
 
