@@ -24,9 +24,10 @@ class ScriptRank {
     /// Requests and messages outlast the script before.
     void load(Script script) { script_ = std::move(script); }
 
-    /// Takes one step, and returns what the engine's function for it does.
+    /// Takes one step, and returns what the engine's function for it does. A call for each
+    /// step would cost the embedded engine a tenth of its speed.
     template <class Engine>
-    auto step(Engine& engine) {
+    [[gnu::always_inline]] auto step(Engine& engine) {
         const Op* op = blocked_ != nullptr ? std::exchange(blocked_, nullptr) : script_.next();
         if (op == nullptr) {
             script_ = {};
