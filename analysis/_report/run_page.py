@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from detour._base.errors import DetourError, DetourWarning
-from detour._model.recorded import MPITrace
+from detour._model.mpi_trace import MPITrace
 from detour._model.series import is_schedule, recorded_parts
 from detour._results.detours import Detours, cause_names
 from detour._results.inputs import with_same_inputs

@@ -26,11 +26,12 @@ from detour._model.experiment import Experiment
 from detour._model.fabric import Fabric, SizeClass
 from detour._model.machine import Machine
 from detour._model.merlin import Merlin
+from detour._model.mpi_trace import MPITrace
 from detour._model.networks import LatencyNoise, LogGOPS
 from detour._model.nodes import Memory, Node, Reserved, Shared, Sibling
 from detour._model.parts import Part as _Part
 from detour._model.phases import Compute, Halo, Output, Overlap, Repeat, Wavefront
-from detour._model.recorded import Goal, MPITrace
+from detour._model.recorded import Goal
 from detour._model.schedulers import Reservation
 from detour._model.series import Series
 from detour._model.tasks.app import Tasks

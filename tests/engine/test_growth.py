@@ -1,26 +1,25 @@
 """A small trace that is grown must do what the same program does on the larger machine."""
 
 import collections
-import itertools
-import json
 import math
 import random
 
 import numpy as np
 import pytest
-from support.command import detour
 from support.on_sst import merlin
-from support.programs import halo, sends_of, traced, wavefront
+from support.programs import (
+    NOISE,
+    finish_times,
+    halo,
+    pencils,
+    sends_of,
+    teams_of,
+    traced,
+    wavefront,
+)
 from support.studies import USUAL, study
 
 import detour as dt
-from detour import analysis
-
-NOISE = [dt.Periodic("7ms", "500us")]
-
-
-def finish_times(app, ranks, **more):
-    return dt.run(study(ranks, app=app, network=USUAL, **more), baseline=False).finish_times
 
 
 @pytest.mark.parametrize("style", ["isend", "sendrecv", "by rank", "overlap"])
@@ -143,95 +142,6 @@ def test_messages_outside_the_grid_do_not_hide_it(tmp_path, small, periodic):
     assert finish_times(app, real.ranks).min() > 12e-3
 
 
-def pencils(rows, columns):
-    def program(rank):
-        row, column = divmod(rank.rank, columns)
-        across = rank.split(range(row * columns, (row + 1) * columns))
-        down = rank.split(range(column, rows * columns, columns))
-        for _ in range(3):
-            rank.compute(500)
-            rank.collective("Alltoall", 48_000 // columns, across)
-            rank.compute(500)
-            rank.collective("Alltoall", 48_000 // rows, down)
-            rank.collective("Bcast", 100, across, root=1)
-
-    return rows * columns, program
-
-
-@pytest.mark.parametrize("small", [(2, 2), (4, 2), (3, 4)])
-def test_rows_and_columns_grow_and_keep_each_ranks_total(tmp_path, small):
-    large = (8, 6) if small[0] >= small[1] else (6, 8)
-    grown = traced(tmp_path / "small", *pencils(*small))
-    real = traced(tmp_path / "large", *pencils(*large))
-    assert grown.info(48).grown == large
-    assert (finish_times(grown, 48, noise=NOISE) == finish_times(real, 48, noise=NOISE)).all()
-
-
-@pytest.mark.parametrize(("ranks", "each"), [(8, 4096), (64, 512), (8192, 8)])
-def test_an_all_to_all_keeps_its_total_down_to_a_few_bytes(tmp_path, ranks, each):
-    app = traced(tmp_path / "a", 8, lambda rank: rank.collective("Alltoall", 4096))
-    loop = dt.Loop([dt.Alltoall(each, algorithm="auto")])
-    assert (finish_times(app, ranks) == finish_times(loop, ranks)).all()
-
-
-def in_halves(rank):
-    rank.collective("Allreduce", on=rank.split(range(rank.rank // 3 * 3, rank.rank // 3 * 3 + 3)))
-
-
-def teams_of(app, machine, folder):
-    """The ranks that messages join."""
-    teams = {rank: {rank} for rank in range(getattr(machine, "ranks", machine))}
-    for rank, peer, _ in sends_of(app, machine, folder):
-        if teams[rank] is not teams[peer]:
-            teams[rank] |= teams[peer]
-            teams.update(dict.fromkeys(teams[rank], teams[rank]))
-    return sorted(map(list, {tuple(sorted(team)) for team in teams.values()}))
-
-
-@pytest.mark.parametrize(
-    ("rule", "teams"),
-    [
-        (None, [[0, 1, 2], [3, 4, 5], [6, 7, 8], [9, 10, 11]]),
-        ("split", [[0, 1, 2, 6, 7, 8], [3, 4, 5, 9, 10, 11]]),
-        ("node", [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]]),
-    ],
-)
-def test_the_user_says_how_a_communicator_grows(tmp_path, rule, teams):
-    app = traced(tmp_path / "a", 6, in_halves, communicators={1: rule} if rule else {})
-    assert teams_of(app, dt.Machine(3, ranks_per_node=4, network=USUAL), tmp_path) == teams
-
-
-def in_two_levels(ranks, per_node, exchange=None):
-    """An allreduce through the nodes' leaders."""
-
-    def program(rank):
-        first = rank.rank // per_node * per_node
-        node = rank.split(range(first, first + per_node))
-        rank.lines.append(f"node {node}")
-        leaders = rank.split(range(0, ranks, per_node)) if rank.rank == first else None
-        alone = rank.split([rank.rank])
-        for _ in range(5):
-            exchange(rank) if exchange else rank.compute(1000)
-            rank.collective("Barrier", 0, alone)
-            rank.collective("Reduce", on=node)
-            if leaders:
-                rank.collective("Allreduce", on=leaders)
-            rank.collective("Bcast", on=node)
-
-    return ranks, program
-
-
-@pytest.mark.parametrize("per_node", [1, 3, 4, 12])
-@pytest.mark.parametrize("traced_per_node", [4, 2])
-@pytest.mark.parametrize("has_grid", [False, True])
-def test_nodes_and_their_leaders_follow_the_machine(tmp_path, per_node, traced_per_node, has_grid):
-    small, large = (halo(s, False, steps=1)[1] if has_grid else None for s in ((4,), (36,)))
-    grown = traced(tmp_path / "small", *in_two_levels(4, traced_per_node, small))
-    real = traced(tmp_path / "large", *in_two_levels(36, per_node, large))
-    times = [finish_times(app, 36, cores=per_node, noise=NOISE) for app in (grown, real)]
-    assert times[0].tolist() == times[1].tolist()
-
-
 def test_a_cartesian_communicator_gives_the_grid_and_the_ranks_places(tmp_path):
     order = [3, 0, 5, 1, 4, 2]
 
@@ -248,43 +158,6 @@ def test_a_cartesian_communicator_gives_the_grid_and_the_ranks_places(tmp_path):
     found = app.info(20)
     assert "3 x 2, periodic, from MPI_Cart_create" in found.found
     assert "is 3 x 2 x 1, and a side of 1 cannot grow" in found.warnings[0]
-
-
-def by_hand(rank, pattern):
-    others = {
-        "all-to-all": [other for other in range(rank.ranks) if other != rank.rank],
-        "pairs": [rank.rank ^ 1],
-    }[pattern]
-    rank.wait([q for other in others for q in rank.start("r", other) + rank.start("s", other)])
-
-
-@pytest.mark.parametrize(
-    ("pattern", "said"), [("all-to-all", "all send to each other"), ("pairs", "no cycle")]
-)
-@pytest.mark.parametrize("ranks", [4, 8])
-def test_other_patterns_are_not_taken_for_a_grid(tmp_path, ranks, pattern, said):
-    found = traced(tmp_path / "a", ranks, lambda rank: by_hand(rank, pattern)).info(4 * ranks)
-    assert found.grid is None
-    assert said in found.warnings[0]
-
-
-@pytest.mark.parametrize("is_halo", [True, False])
-def test_on_sides_of_three_the_order_tells_a_halo_from_an_all_to_all(tmp_path, is_halo):
-    def program(rank):
-        rank.lines.append(f"cartesian {rank.split(range(9))} 3 1 3 1")
-        halo((3, 3), corners=True, face=8)[1](rank) if is_halo else by_hand(rank, "all-to-all")
-
-    assert traced(tmp_path / "a", 9, program).info().grid == ((3, 3) if is_halo else None)
-
-
-def test_what_may_be_a_reduction_by_hand_is_a_warning(tmp_path):
-    def program(rank):
-        for bit in (1, 2, 4):
-            rank.wait(rank.start("r", rank.rank ^ bit, 8) + rank.start("s", rank.rank ^ bit, 8))
-
-    app = traced(tmp_path / "a", 8, program)
-    assert "reduction by recursive doubling" in app.info(64).warnings[0]
-    assert app.replace(grid=(2, 2, 2)).info(64).warnings == ()
 
 
 def on_a_mesh(ranks, seed):
@@ -341,61 +214,6 @@ def test_a_shape_states_the_traces_grid_or_the_machines(tmp_path):
     real = traced(tmp_path / "b", *halo((12, 3)))
     assert [app.replace(grid=g).info(36).grown for g in ("auto", (4, 2), (2, 4))] == [(6, 6)] * 3
     assert sends_of(app.replace(grid="12 x 3"), 36, tmp_path) == sends_of(real, 36, tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("ranks", "options", "said"),
-    [
-        (
-            37,
-            {},
-            r"37 ranks cannot form .* 3 x 3\. Give it 36 ranks \(6 x 6\) or 39 ranks \(13 x 3\)",
-        ),
-        (4, {}, r"Give it 9 ranks \(3 x 3\)\.$"),
-        (12, {"grid": "copies"}, "no multiple of the trace's 9, .* Give it 9 or 18 ranks"),
-        (36, {"grid": (5, 5)}, "5 x 5 has 25 ranks, but the trace has 9 and the machine 36"),
-        (36, {"grid": (18, 2)}, "18 x 2 cannot hold the trace's grid of 3 x 3"),
-        (36, {"grid": (9,)}, "do not go to neighbours in a grid of 9"),
-        (36, {"grid": "cubes"}, "'cubes' is no grid"),
-        (36, {"communicators": {3: "node"}}, "no collective on a communicator 3"),
-        (36, {"communicators": {0: "nodes"}}, "no rule 'nodes'.*node"),
-    ],
-)
-def test_what_cannot_grow_says_what_would_do(tmp_path, ranks, options, said):
-    with pytest.raises(dt.DetourError, match=said):
-        finish_times(traced(tmp_path / "a", *halo((3, 3)), **options), ranks)
-
-
-def test_the_fields_survive_a_file(tmp_path):
-    app = traced(tmp_path / "a", 6, in_halves, grid=(3, 2), communicators={1: "split"})
-    study(12, app=app).to_file(tmp_path / "a.toml")
-    assert dt.Experiment.from_file(tmp_path / "a.toml").app == app
-
-
-def oversubscribed(rank):
-    for _ in range(4):
-        rank.compute(70_000)
-        rank.lines.append(f"MPI_Barrier {rank.now} {rank.now + 527_500_000} c 0 0 0 0")
-        rank.now += 527_500_000
-
-
-def test_a_replay_that_misses_the_measured_time_raises_doubts(tmp_path):
-    app = traced(tmp_path / "a", 4, oversubscribed)
-    with pytest.warns(dt.DetourWarning, match="replays in 280 ms .* measured at 2.39 s"):
-        result = dt.run(study(8, app=app))
-    analysis.write_report(result, tmp_path / "a.html")
-    assert "11.7% of that" in (tmp_path / "a.html").read_text()
-
-
-def test_the_command_tells_what_was_found(tmp_path):
-    traced(tmp_path / "a", *pencils(4, 2))
-    said = detour("trace", "info", tmp_path / "a", "--ranks", "72").stdout
-    assert "4 x 2, open, from the communicators" in said
-    assert "a grid of 9 x 8 on 72 ranks" in said
-    assert "communicator 1  4 of 2 ranks; grows with the grid, to 8" in said
-    study(48, app=dt.MPITrace(tmp_path / "a")).to_file(tmp_path / "a.toml")
-    found = json.loads(detour("trace", "info", tmp_path / "a.toml", "--json").stdout)
-    assert (found["grown"], found["measured"], found["replayed"]) == ([8, 6], 3e-3, 3e-3)
 
 
 @pytest.mark.sst
@@ -459,35 +277,3 @@ def test_a_trace_that_deadlocks_in_every_larger_grid_runs_as_copies(tmp_path):
     app = traced(tmp_path / "a", 3, program)
     with pytest.warns(dt.DetourWarning, match="would deadlock in a larger grid than their 3"):
         assert (finish_times(app, 9) == np.tile(finish_times(app, 3), 3)).all()
-
-
-def test_a_few_messages_round_a_ring_do_not_hide_the_rows_and_columns(tmp_path):
-    def program(rank):
-        rank.wait(rank.start("r", (rank.rank - 1) % 16) + rank.start("s", (rank.rank + 1) % 16))
-        pencils(4, 4)[1](rank)
-
-    found = traced(tmp_path / "a", 16, program).info(1024)
-    assert [each.grown for each in found.communicators] == [32, 32]
-    assert "of the trace's messages do not follow its grid" in found.warnings[0]
-
-
-@pytest.mark.parametrize("ranks", [2, 6, 8])
-def test_mpi4pys_reduction_of_objects_grows_as_a_collective(tmp_path, ranks):
-    def program(rank):
-        private = rank.split(range(ranks))
-        for tag in range(5):
-            rank.compute(1000)
-            for bit, size in itertools.product((1, 2, 4), (8, 21)):
-                name, action = ("Send", "s") if rank.rank & bit else ("Recv", "r")
-                if rank.rank ^ bit < ranks:
-                    rank.call(name, action, private, rank.rank ^ bit, tag, size, 0)
-            rank.collective("Bcast", 21, private)
-
-    phases = [
-        dt.Compute("1ms"),
-        dt.Reduce(21, algorithm="auto"),
-        dt.Broadcast(21, algorithm="auto"),
-    ]
-    apps = traced(tmp_path / "a", ranks, program), dt.Loop(phases, 5)
-    grown, same = (finish_times(app, 240, noise=NOISE) for app in apps)
-    assert grown.tolist() == same.tolist()

@@ -8,6 +8,9 @@ import re
 import numpy as np
 
 import detour as dt
+from support.studies import USUAL, study
+
+NOISE = [dt.Periodic("7ms", "500us")]
 
 
 class Rank:
@@ -130,3 +133,36 @@ def sends_of(app, machine, folder):
         sends = re.findall(r"send (\d+)b to (\d+)", text)
         found.update((rank, int(peer), int(size)) for size, peer in sends)
     return found
+
+
+def finish_times(app, ranks, **more):
+    return dt.run(study(ranks, app=app, network=USUAL, **more), baseline=False).finish_times
+
+
+def pencils(rows, columns):
+    def program(rank):
+        row, column = divmod(rank.rank, columns)
+        across = rank.split(range(row * columns, (row + 1) * columns))
+        down = rank.split(range(column, rows * columns, columns))
+        for _ in range(3):
+            rank.compute(500)
+            rank.collective("Alltoall", 48_000 // columns, across)
+            rank.compute(500)
+            rank.collective("Alltoall", 48_000 // rows, down)
+            rank.collective("Bcast", 100, across, root=1)
+
+    return rows * columns, program
+
+
+def in_halves(rank):
+    rank.collective("Allreduce", on=rank.split(range(rank.rank // 3 * 3, rank.rank // 3 * 3 + 3)))
+
+
+def teams_of(app, machine, folder):
+    """The ranks that messages join."""
+    teams = {rank: {rank} for rank in range(getattr(machine, "ranks", machine))}
+    for rank, peer, _ in sends_of(app, machine, folder):
+        if teams[rank] is not teams[peer]:
+            teams[rank] |= teams[peer]
+            teams.update(dict.fromkeys(teams[rank], teams[rank]))
+    return sorted(map(list, {tuple(sorted(team)) for team in teams.values()}))

@@ -11,8 +11,8 @@ from detour._base.resources import require_memory, require_within_time_limit
 from detour._base.units import picoseconds
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
+from detour._model.mpi_trace import MPITrace
 from detour._model.networks import LogGOPS
-from detour._model.recorded import MPITrace
 from detour._model.series import Series, is_schedule
 from detour._model.tasks.app import Tasks
 from detour._model.training_trace import TrainingTrace

@@ -15,7 +15,8 @@ from detour._base.fields import read_with
 from detour._base.resources import require_memory, usable_cores
 from detour._model.apps import App
 from detour._model.machine import Machine
-from detour._model.recorded import Goal, MPITrace, Recorded
+from detour._model.mpi_trace import MPITrace
+from detour._model.recorded import Goal, Recorded
 from detour._readers.part_files import by_part
 from detour._readers.readings import Reading
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, cast
 
 from detour import _native
 from detour._base.errors import DetourError
@@ -12,7 +12,7 @@ from detour._base.stored import holder_of
 from detour._base.units import readable_time
 from detour._model.machine import Machine
 from detour._model.networks import LogGOPS
-from detour._model.recorded import Recorded
+from detour._model.recorded import ReadOnce
 from detour._readers.training.reading import JobReading
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MOST_MISSED, _MOST_SKEW = 0.05, 0.01
 
 
-class TrainingTrace(Recorded):
+class TrainingTrace(ReadOnce):
     """The replay of a real training job, with one interval for each step.
 
     It takes only the lengths of operations from the trace, and simulates all waiting. The worker
@@ -53,18 +53,10 @@ class TrainingTrace(Recorded):
     def __eq__(self, other: object) -> bool:
         return self._is_same_as(other)
 
-    def replace(self, /, **changes: Any) -> Self:
-        changed = super().replace(**changes)
-        return changed if "path" in changes else changed._with(self._reading)
-
-    @property
-    def _reading(self) -> JobReading:
-        reading: JobReading = vars(self)["_kept"]
-        return reading
-
     @property
     def _job(self) -> "Job":
-        return self._reading.content()
+        job: Job = self._reading.content()
+        return job
 
     @property
     def data(self) -> int:
@@ -134,11 +126,12 @@ class TrainingTrace(Recorded):
         """The mean, with the recorded times and without noise."""
         from detour._model.growth.check import replayed_time
 
-        if self._reading.replayed_step is None:
+        reading = cast(JobReading, self._reading)
+        if reading.replayed_step is None:
             plain = self.replace(even=False, keep=())
             total = replayed_time(plain._scripts, self.ranks, 1, LogGOPS(0, 0, 0, 0))
-            self._reading.replayed_step = total / len(self.steps)
-        return self._reading.replayed_step
+            reading.replayed_step = total / len(self.steps)
+        return reading.replayed_step
 
     def _doubts(self) -> list[str]:
         """Signs that the replay is not the job that was measured."""

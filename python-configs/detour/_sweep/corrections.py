@@ -10,7 +10,7 @@ from typing import cast
 from detour._model.ember.app import Ember
 from detour._model.experiment import Experiment
 from detour._model.merlin import Merlin
-from detour._model.recorded import MPITrace
+from detour._model.mpi_trace import MPITrace
 from detour._model.storage.policies import PERIODIC
 from detour._model.storage.study import Study
 from detour._model.tasks.app import Tasks

@@ -20,9 +20,10 @@ from detour._model.enclaves import Analytics, Enclave
 from detour._model.experiment import Experiment
 from detour._model.machine import Machine
 from detour._model.merlin import Merlin
+from detour._model.mpi_trace import MPITrace
 from detour._model.networks import LogGOPS
 from detour._model.parts import Part
-from detour._model.recorded import Goal, MPITrace
+from detour._model.recorded import Goal
 from detour._model.series import Series
 from detour._model.sources import Source
 from detour._model.tasks.app import Tasks

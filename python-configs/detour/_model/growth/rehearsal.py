@@ -46,10 +46,8 @@ def _is_safe(plan: Plan, calls: Calls, grid: Grid, sides: Sides) -> bool:
     if not np.where(grid.periodic, large % small, large - small).any():
         return True
     # The least grid with the same seams, in which every role that can is an inner rank.
-    unit, least = (
-        np.where(np.array(grid.periodic) | grid.halves, small, small - 2),
-        small + 1 + grid.halves,
-    )
+    unit = np.where(np.array(grid.periodic) | grid.halves, small, small - 2)
+    least = small + 1 + grid.halves
     sample = tuple(np.minimum(large, least + (large - least) % unit).tolist())
     if _finishes(plan, calls, sample, _USUAL_S):
         return True
