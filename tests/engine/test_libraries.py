@@ -7,12 +7,11 @@ import pytest
 from support import plain_engine
 from support.command import detour
 from support.fabrics import ROUND, microseconds, on
+from support.programs import traced
 from support.studies import USUAL, same
-from test_replay import call, packed
 
 import detour as dt
 from detour import _native
-from detour._readers.mpi.table import Kind
 
 K = 1024
 
@@ -144,44 +143,43 @@ def test_auto_is_the_default_on_a_fabric_and_not_on_loggops():
     assert time(USUAL.replace(node_aware=False), "auto") == time(USUAL, "rabenseifner")
 
 
-def replayed(study, calls, communicators=()):
-    machine = study.machine
-    table = packed(calls, communicators)
-    scripts = _native.replay(table, [], machine.ranks, True, True, {}, machine._lowering())
-    setting = _native.Setting(machine._native_network(), study._node_model(), [])
-    return setting.run_scripts(scripts, print)[0].tolist()
+def replayed(study, folder, ranks, program):
+    app = traced(folder, ranks, program)
+    return dt.run(study.replace(app=app))._measured.finish_times.tolist()
 
 
 @pytest.mark.parametrize(
     "network", [USUAL, ROUND, ROUND.replace(library="mpich", node_aware=False)]
 )
-@pytest.mark.parametrize("traced", [3, 12])
-def test_a_trace_takes_the_librarys_algorithms_and_shares_as_a_loop_does(network, traced):
+@pytest.mark.parametrize("ranks", [3, 12])
+def test_a_trace_takes_the_librarys_algorithms_and_shares_as_a_loop_does(tmp_path, network, ranks):
     size = 100_000
     phases = [dt.Allreduce(size, "auto"), dt.Alltoall(size, "auto")]
     # A trace's large sends wait in another way.
     study = on(network.replace(S="1GB"), 3, 4, *phases, noise=[dt.Periodic("100us", "9us")])
-    calls = [call(kind, size=size, request=-1) for kind in (Kind.ALLREDUCE, Kind.ALLTOALL)]
-    assert replayed(study, [calls] * traced) == dt.run(study)._measured.finish_times.tolist()
+
+    def program(rank):
+        rank.collective("Allreduce", size)
+        rank.collective("Alltoall", size * 12 // ranks)
+
+    found = replayed(study, tmp_path / "a", ranks, program)
+    assert found == dt.run(study)._measured.finish_times.tolist()
 
 
-def test_a_traces_messages_and_smaller_communicators_share_the_nics():
+def test_a_traces_messages_and_smaller_communicators_share_the_nics(tmp_path):
     size, fabric = 10**6 + 1, ROUND.replace(S="1GB")
     study = on(fabric, 2, 4, dt.Barrier())
-    swaps = [
-        [
-            call(Kind.IRECV, peer=rank ^ 4),
-            call(Kind.ISEND, peer=rank ^ 4, size=size, request=-1),
-            call(Kind.WAIT),
-        ]
-        for rank in range(8)
-    ]
-    assert replayed(study, swaps) == [402 * 10**6] * 8
-    columns = [
-        [call(Kind.ALLGATHER, size=size, communicator=1 + rank % 4, request=-1)]
-        for rank in range(8)
-    ]
-    assert replayed(study, columns, [[rank, rank + 4] for rank in range(4)]) == [402 * 10**6] * 8
+
+    def swap(rank):
+        request = rank.start("r", rank.rank ^ 4)
+        rank.start("s", rank.rank ^ 4, size)
+        rank.wait(request)
+
+    def column(rank):
+        rank.collective("Allgather", size, rank.split(range(rank.rank % 4, 8, 4)))
+
+    for program in (swap, column):
+        assert replayed(study, tmp_path / program.__name__, 8, program) == [402 * 10**6] * 8
 
 
 def test_a_sweep_tells_a_networks_default_from_a_named_algorithm(tmp_path):
@@ -192,14 +190,16 @@ def test_a_sweep_tells_a_networks_default_from_a_named_algorithm(tmp_path):
     assert len({each.runtime for each in swept}) == 3
 
 
-def test_ranks_that_record_different_sizes_choose_one_algorithm():
-    study = on(ROUND, 8, 1, dt.Barrier())
-    for kind in (Kind.BROADCAST, Kind.ALLTOALL, Kind.ALLGATHER, Kind.ALLREDUCE):
-        uneven, even = (
-            replayed(study, [[call(kind, size=size, request=-1)] for size in sizes])
-            for sizes in ([100_000] * 7 + [0], [100_000] * 8)
-        )
-        assert 0.5 * max(even) < max(uneven) <= max(even)
+@pytest.mark.parametrize("name", ["Bcast", "Alltoall", "Allgather", "Allreduce"])
+def test_ranks_that_record_different_sizes_choose_one_algorithm(tmp_path, name):
+    def times(last):
+        def program(rank):
+            rank.collective(name, last if rank.rank == 7 else 100_000)
+
+        return replayed(on(ROUND, 8, 1, dt.Barrier()), tmp_path / str(last), 8, program)
+
+    uneven, even = times(0), times(100_000)
+    assert 0.5 * max(even) < max(uneven) <= max(even)
 
 
 def test_a_machine_tells_its_choice_and_exports_it(tmp_path):

@@ -175,7 +175,6 @@ def test_collectives_run_in_the_background_on_merlin_too(trace_of):
     assert dt.run(on_sst).runtime == pytest.approx(dt.run(fitted).runtime, rel=0.1)
 
 
-@pytest.mark.filterwarnings("ignore:.*was measured")
 def test_recorded_non_blocking_collectives_finish(data):
     for name in ("trace-ibar2", "trace-iall"):
         app = dt.MPITrace(data(f"faults/mpi/{name}"), grid="copies")

@@ -101,3 +101,17 @@ def test_the_command_tells_what_was_found(tmp_path):
     study(48, app=dt.MPITrace(tmp_path / "a")).to_file(tmp_path / "a.toml")
     found = json.loads(detour("trace", "info", tmp_path / "a.toml", "--json").stdout)
     assert (found["grown"], found["measured"], found["replayed"]) == ([8, 6], 3e-3, 3e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "warns"), [("Comm_dup", 10, False), ("Comm_dup", 11, True), ("Put", 1, True)]
+)
+def test_calls_that_are_not_modelled_are_named_unless_they_only_set_up(
+    tmp_path, name, count, warns
+):
+    def program(rank):
+        rank.lines.append(f"unmodelled MPI_{name} {count}")
+        rank.collective("Barrier")
+
+    said = traced(tmp_path / "a", 2, program).info().warnings
+    assert [f"MPI_{name} ({2 * count})" in each for each in said] == [True] * warns

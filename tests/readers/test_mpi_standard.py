@@ -269,7 +269,6 @@ def test_waiting_and_polling_give_one_slowdown(tmp_path):
         ("liballprof-mprobe", 820e-6 + 1.5e-6),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*was measured")
 def test_real_traces(data, name, seconds):
     assert runtime(data(f"faults/mpi/{name}")) == pytest.approx(seconds, rel=1e-4)
 

@@ -221,7 +221,6 @@ def test_eztraces_receives_get_the_messages_of_their_step(tmp_path, skew):
     assert (calls.wall_times, calls.unmodelled) == ([0.0013] * 3, {"MPI_Sendrecv": 3})
 
 
-@pytest.mark.filterwarnings("ignore:.*was measured")
 def test_eztraces_ring(data):
     path = data("faults/otf2/eztrace-2.0-ring")
     calls = read_calls(path)

@@ -155,8 +155,10 @@ def test_the_less_usual_calls(mpi, tmp_path):
             assert len(persistent) == 8
             assert brief(partitions) == [(K.IRECV, 5, 32), (K.BROADCAST, 0, 1), (K.ISEND, 5, 32)]
             assert brief(session) == [(K.BROADCAST, 0, 9)]
-    with pytest.warns(dt.DetourWarning, match="not modelled"):
-        dt.run(dt.Experiment(dt.Machine(2, network=NETWORK), dt.MPITrace(tmp_path)))
+    # The few calls that make communicators are no reason for a warning.
+    result = dt.run(dt.Experiment(dt.Machine(2, network=NETWORK), dt.MPITrace(tmp_path)))
+    assert result.runtime > 0
+    assert not any("not modelled" in warning for warning in result.warnings)
 
 
 def test_the_wrong_mpi_is_named(mpi, tmp_path):
