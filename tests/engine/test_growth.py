@@ -77,6 +77,28 @@ def test_a_wavefront_fills_and_drains_the_larger_grid(tmp_path, small, size):
     assert times[0] == pytest.approx(times[1], rel=0.05)
 
 
+@pytest.mark.parametrize(("before", "imbalance"), [(100, 0), (0, 0.1)])
+def test_a_wavefront_shows_through_other_work(tmp_path, before, imbalance):
+    def up_and_down(side):
+        def program(rank):
+            for _ in range(3):
+                rank.compute(3000 * (1 + imbalance * rank.rank / (side**2 - 1)))
+                for sign in [1] * 8 + [-1] * 8:
+                    rank.compute(before)
+                    for way in sign * np.eye(2, dtype=int):
+                        rank.recv(rank.neighbour((side, side), -way, False))
+                    rank.compute(180 - before)
+                    for way in sign * np.eye(2, dtype=int):
+                        rank.send(rank.neighbour((side, side), way, False))
+                rank.collective("Allreduce")
+
+        return side**2, program
+
+    grown, real = (traced(tmp_path / str(side), *up_and_down(side)) for side in (2, 10))
+    assert sends_of(grown, 100, tmp_path) == sends_of(real, 100, tmp_path)
+    assert finish_times(grown, 100).max() == pytest.approx(finish_times(real, 100).max(), rel=0.05)
+
+
 def test_sweep3d_grows_by_the_stages_that_its_pipeline_gains(data):
     app = dt.MPITrace(data("liballprof/sweep3d-2x2"))
     # 12 iterations of blocks of about 25.8 ms. The octants' order crosses one side twice and the

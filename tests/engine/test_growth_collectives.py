@@ -99,3 +99,27 @@ def test_mpi4pys_reduction_of_objects_grows_as_a_collective(tmp_path, ranks):
     apps = traced(tmp_path / "a", ranks, program), dt.Loop(phases, 5)
     grown, same = (finish_times(app, 240, noise=NOISE) for app in apps)
     assert grown.tolist() == same.tolist()
+
+
+@pytest.mark.parametrize("per_node", [2, 6])
+def test_the_leaders_collective_keeps_its_place_between_exchanges(tmp_path, per_node):
+    def between_halos(ranks, per_node):
+        exchange = halo((ranks,), steps=1)[1]
+
+        def program(rank):
+            first = rank.rank // per_node * per_node
+            rank.lines.append(f"node {rank.split(range(first, first + per_node))}")
+            leaders = rank.split(range(0, ranks, per_node)) if rank.rank == first else None
+            for _ in range(4):
+                exchange(rank)
+                rank.compute(300)
+                if leaders:
+                    rank.collective("Allreduce", on=leaders)
+                exchange(rank)
+
+        return ranks, program
+
+    grown = traced(tmp_path / "small", *between_halos(8, 4))
+    real = traced(tmp_path / "large", *between_halos(24, per_node))
+    times = [finish_times(app, 24, cores=per_node, noise=NOISE) for app in (grown, real)]
+    assert times[0].tolist() == times[1].tolist()

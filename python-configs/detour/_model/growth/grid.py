@@ -91,9 +91,22 @@ class Grid:
         return dataclasses.replace(self, periodic=tuple(map(wraps, range(len(self.sides)))))
 
 
+def _stream(messages: Messages) -> bool:
+    """Whether a rank mostly sends again before it hears back, with much of its work between."""
+    rank = messages.source[0]
+    own, answers = (
+        messages.where(messages.source == rank),
+        messages.receive[messages.target == rank],
+    )
+    unanswered, gaps = np.diff(np.searchsorted(np.sort(answers), own.send)) == 0, np.diff(own.work)
+    return bool(2 * unanswered.sum() > len(own) and 5 * gaps[unanswered].sum() > gaps.sum())
+
+
 def _come_in_pairs(messages: Messages, upward: Flags) -> bool:
     """Whether the two ranks of a side send each other two messages at a time, one for each face."""
     if not 0.45 * len(messages) < np.count_nonzero(upward) < 0.55 * len(messages):
+        return False
+    if _stream(messages):
         return False
     tags = messages.tag
     name_ranks = (tags == messages.source).all() or (tags == messages.target).all()

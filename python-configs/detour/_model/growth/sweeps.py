@@ -21,6 +21,8 @@ _BLOCK = 0.25
 _ENOUGH = 0.25
 # A computation holds more than a block if it is so much longer than that on the other rank.
 _LONGER = 1.25
+# Blocks stream if this share of the messages follow one in the same direction, after a block.
+_STREAMING = 0.6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +61,7 @@ def _receivers_lag(calls: Calls, chosen: Messages, least: float) -> bool:
 
     In a halo exchange both have done it, although the calls may come in the same order. It shows
     in the first and the last message between two collectives, and where the direction changes.
+    Block after block in one direction, and then in the other, is a wavefront in any case.
     """
     rows, ranks = calls.rows, owners(calls)
     gaps, meets = rows[:, Column.COMPUTE], rows[:, Column.KIND] >= Kind.BARRIER
@@ -75,8 +78,11 @@ def _receivers_lag(calls: Calls, chosen: Messages, least: float) -> bool:
 
     ends = np.sort(np.concatenate([chosen.send, chosen.receive]))
     sends = rows[ends, Column.KIND] == Kind.ISEND
-    turns = sends[:-1] & ~sends[1:] & (np.diff(stretch[ends]) == 0)
-    works_at_turns = turns.any() and np.mean(np.diff(work[ends])[turns] >= least) > 0.5
+    within, works = np.diff(stretch[ends]) == 0, np.diff(work[ends]) >= least
+    turns = sends[:-1] & ~sends[1:] & within
+    if turns.any() and np.mean((works & (sends[:-1] == sends[1:]))[within]) > _STREAMING:
+        return True
+    works_at_turns = turns.any() and np.mean(works[turns]) > 0.5
     return bool(min(np.median(ahead), np.median(behind)) >= least and not works_at_turns)
 
 
