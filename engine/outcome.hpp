@@ -5,6 +5,7 @@
 #include "core/progress.hpp"
 #include "network/network.hpp"
 #include "node/cores.hpp"
+#include "ranks/task_tally.hpp"
 #include "storage/file_system.hpp"
 
 namespace detour {
@@ -44,6 +45,7 @@ struct Outcome {
     std::vector<Picoseconds> iteration_ends;  ///< When the slowest rank ends each iteration.
     std::vector<Span> timeline;
     std::vector<EnclaveFigures> enclaves;
+    std::vector<TaskTally> tallies;  ///< Each node's, if the application is one of tasks.
 
     void take_records(Cores& cores) {
         timeline = cores.take_timeline();

@@ -11,6 +11,7 @@
 #include "motifs/tasks/task_graph.hpp"
 #include "network/endpoint.hpp"
 #include "node/cores.hpp"
+#include "ranks/task_tally.hpp"
 
 namespace detour {
 
@@ -38,15 +39,6 @@ class TaskEngine {
 
     /// All the node's tasks up to that step's last have ended.
     virtual void end_step(std::int64_t step, Picoseconds time) = 0;
-};
-
-/// What a node has done.
-struct TaskTally {
-    std::int64_t tasks = 0;         ///< On application cores and the accelerator.
-    std::vector<Picoseconds> work;  ///< Without detours: each core's, and then the accelerator's.
-    /// If it is recorded: rows of core, step, the task's number, start and end. The accelerator
-    /// counts as the core after the last.
-    std::vector<std::int64_t> timeline;
 };
 
 /// The task runtime of one node. A task enters the window in program order, is analysed, waits for

@@ -51,12 +51,21 @@ nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progr
                           rows_of(outcome.enclaves));
 }
 
+/// A negative number of `workers` is that of the shards, however small the machine.
+Outcome run_job(const Job& job, const Setting& setting, int workers, Progress& progress) {
+    if (workers > 0) return run_on_threads(job, setting, workers, progress);
+    return run_on_threads(job, setting, cut_of(job, *setting.model, -workers), progress);
+}
+
 /// The outcome, and then the number of tasks, each node's work, and the rows of the timeline.
-nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program,
+nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program, int workers,
                         const nb::callable& report) {
     std::vector<TaskTally> tallies;
-    const nb::tuple outcome = outcome_of(
-        report, [&](Progress& progress) { return run_tasks(program, setting, progress, tallies); });
+    const nb::tuple outcome = outcome_of(report, [&](Progress& progress) {
+        Outcome whole = run_job(job_of(program), setting, workers, progress);
+        tallies = std::move(whole.tallies);
+        return whole;
+    });
     std::int64_t count = 0;
     std::vector<std::int64_t> work;
     std::vector<std::int64_t> rows;
@@ -174,14 +183,15 @@ void bind_programs(nb::module_& module) {
                  return outcome_of(report, [&](Progress& progress) {
                      if (fits_lockstep(program))
                          return run_in_lockstep(program, setting, workers, progress);
-                     return run_scripts(scripts_of(program, setting.model->spec().seed), setting,
-                                        progress);
+                     const Scripts scripts = scripts_of(program, setting.model->spec().seed);
+                     return run_job(job_of(scripts), setting, workers, progress);
                  });
              })
         .def("run_scripts",
-             [](const Setting& setting, const Scripts& scripts, const nb::callable& report) {
+             [](const Setting& setting, const Scripts& scripts, int workers,
+                const nb::callable& report) {
                  return outcome_of(report, [&](Progress& progress) {
-                     return run_scripts(scripts, setting, progress);
+                     return run_job(job_of(scripts), setting, workers, progress);
                  });
              })
         .def("run_tasks", &tasks_outcome)

@@ -37,7 +37,7 @@ class GoalEngine {
           stride_(static_cast<std::size_t>(goal_.cpus + (2 * goal_.nics))),
           free_(goal_.blocks.size() * stride_),
           ranks_(goal, {0, goal.ranks()}),
-          jitter_(setting.network, goal_.ranks(), setting.model->spec().seed) {
+          jitter_(setting.network, 0, goal_.ranks(), setting.model->spec().seed) {
         require(goal_.cpus == 1 || setting.model->layout().threads == 1, "machine.threads_per_rank",
                 "the schedule gives each rank several cpus of its own. Leave it at 1.");
         // Each numbered cpu is a core of its own, with the rank's detours.

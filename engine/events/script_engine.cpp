@@ -13,14 +13,13 @@ namespace {
 
 class ScriptEngine {
   public:
-    ScriptEngine(const Scripts& scripts, const Setting& setting)
+    ScriptEngine(const Scripts& scripts, const Shard& shard)
         : scripts_(scripts),
-          setting_(setting),
+          setting_(shard.setting),
           ranks_(static_cast<std::size_t>(scripts.ranks)),
-          cores_(*setting.model, 0, scripts.ranks, setting.recorded),
-          jitter_(setting.network, scripts.ranks, setting.model->spec().seed) {
-        cores_.keep(setting.lags);
-    }
+          cores_(shard.cores),
+          jitter_(setting_.network, shard.ranks.begin, shard.ranks.count(),
+                  setting_.model->spec().seed) {}
 
     Outcome run(Progress& progress) {
         for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
@@ -41,7 +40,6 @@ class ScriptEngine {
             outcome_.finish_times.push_back(state(rank).cpu);
             outcome_.stolen.push_back(cores_.stolen(rank, state(rank).cpu));
         }
-        outcome_.take_records(cores_);
         return std::move(outcome_);
     }
 
@@ -333,7 +331,7 @@ class ScriptEngine {
     std::deque<Strand> strands_;
     std::map<Strand::Name, Lane> lanes_;
     std::vector<Lane> spare_lanes_;
-    Cores cores_;
+    Cores& cores_;
     Costs costs_;
     const Costs::value_type* last_near_ = nullptr;
     const Costs::value_type* last_far_ = nullptr;
@@ -353,8 +351,11 @@ class ScriptEngine {
 
 }  // namespace
 
-Outcome run_scripts(const Scripts& scripts, const Setting& setting, Progress& progress) {
-    return ScriptEngine(scripts, setting).run(progress);
+Job job_of(const Scripts& scripts) {
+    return {
+        .ranks = scripts.ranks, .whole = "its ranks run scripts", .run = [&](const Shard& shard) {
+            return ScriptEngine(scripts, shard).run(shard.progress);
+        }};
 }
 
 }  // namespace detour

@@ -11,13 +11,12 @@ namespace {
 
 class EmbeddedTasks : public TaskEngine {
   public:
-    EmbeddedTasks(const TaskProgram& program, const Setting& setting)
+    EmbeddedTasks(const TaskProgram& program, const Setting& setting, Cores& cores)
         : program_(program),
           network_(setting.network),
-          cores_(*setting.model, 0, program.nodes * program.threads.cores(), setting.recorded),
-          jitter_(setting.network, program.nodes, setting.model->spec().seed),
+          cores_(cores),
+          jitter_(setting.network, 0, program.nodes, setting.model->spec().seed),
           due_(static_cast<std::size_t>(program.nodes)) {
-        cores_.keep(setting.lags);
         std::vector<bool> recorded(static_cast<std::size_t>(program.nodes));
         for (const Rank rank : setting.recorded) {
             recorded[static_cast<std::size_t>(rank / program.threads.cores())] = true;
@@ -31,7 +30,7 @@ class EmbeddedTasks : public TaskEngine {
         outcome_.iteration_ends.resize(static_cast<std::size_t>(program.steps));
     }
 
-    Outcome run(Progress& progress, std::vector<TaskTally>& tallies) {
+    Outcome run(Progress& progress) {
         progress_ = &progress;
         // No letter arrives sooner than this after the event that causes it.
         const Picoseconds lookahead = network_.lookahead();
@@ -54,9 +53,8 @@ class EmbeddedTasks : public TaskEngine {
                 outcome_.finish_times.push_back(runtime.finish_time());
                 outcome_.stolen.push_back(cores_.stolen(rank, runtime.finish_time()));
             }
-            tallies.push_back(runtime.tally());
+            outcome_.tallies.push_back(runtime.tally());
         }
-        outcome_.take_records(cores_);
         return std::move(outcome_);
     }
 
@@ -81,7 +79,7 @@ class EmbeddedTasks : public TaskEngine {
     const TaskProgram& program_;
     const Network& network_;
     mutable CostCache costs_{network_};
-    Cores cores_;
+    Cores& cores_;
     Jitter jitter_;
     std::vector<TaskRuntime> nodes_;
     Tournament due_;
@@ -91,9 +89,12 @@ class EmbeddedTasks : public TaskEngine {
 
 }  // namespace
 
-Outcome run_tasks(const TaskProgram& program, const Setting& setting, Progress& progress,
-                  std::vector<TaskTally>& tallies) {
-    return EmbeddedTasks(program, setting).run(progress, tallies);
+Job job_of(const TaskProgram& program) {
+    return {.ranks = program.nodes * program.threads.cores(),
+            .whole = "its nodes take turns in the order of time",
+            .run = [&](const Shard& shard) {
+                return EmbeddedTasks(program, shard.setting, shard.cores).run(shard.progress);
+            }};
 }
 
 }  // namespace detour

@@ -31,7 +31,7 @@ MachineState::MachineState(Rank ranks, const PricedRounds& needs, const Setting&
       cores(*setting.model, 0, ranks, setting.recorded),
       per_node_(setting.network.ranks_per_node),
       seats_(static_cast<std::size_t>(per_node_) + most_lanes),
-      jitter_(setting.network, ranks, setting.model->spec().seed),
+      jitter_(setting.network, 0, ranks, setting.model->spec().seed),
       send_port_(needs.send_port ? clock.size() : 0),
       receive_port_(needs.receive_port ? clock.size() : 0),
       posted_(needs.posts ? clock.size() : 0),

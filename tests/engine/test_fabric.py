@@ -29,7 +29,7 @@ def test_scripts_equal_lockstep(fabric, shape, phases, overlap, load):
     network.extra_latencies = [0, 3, 40]
     setting = _native.Setting(network, study._node_model(), [0, 5])
     together = setting.run_program(program, 1, print)
-    apart = setting.run_scripts(program.scripts(0), print)
+    apart = setting.run_scripts(program.scripts(0), 1, print)
     assert comparable(together) == comparable(apart)
 
 

@@ -169,7 +169,7 @@ def test_rank_by_rank_equals_round_by_round(sixes, phases, network, load):
         setting = _native.Setting(net, experiment._node_model(), [0, 5])
         together, apart = (
             setting.run_program(program, 1, print),
-            setting.run_scripts(program.scripts(0), print),
+            setting.run_scripts(program.scripts(0), 1, print),
         )
         assert comparable(together) == comparable(apart)
 

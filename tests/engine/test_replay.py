@@ -209,7 +209,7 @@ def test_a_damaged_packed_trace_runs_or_is_refused(trace_of):
     def run(table):
         scripts = _native.replay(table, [], 4, True, True, {}, _native.Lowering())
         setting = _native.Setting(PLAIN._native_network(), study()._node_model(), [])
-        return setting.run_scripts(scripts, lambda _: None)[0].tolist()
+        return setting.run_scripts(scripts, 1, lambda _: None)[0].tolist()
 
     original = trace_of(program, program)._packed(4, 1)
     times, draws, outcomes = run(original), random.Random(1), collections.Counter()

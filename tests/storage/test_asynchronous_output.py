@@ -104,7 +104,7 @@ def test_scripts_equal_lockstep(phases):
         setting, file_system = embedded._setting(experiment, experiment._node_model(), ())
         assert isinstance(setting, _native.Setting)
         if scripted:
-            outcome = setting.run_scripts(program.scripts(0), print)
+            outcome = setting.run_scripts(program.scripts(0), 1, print)
         else:
             outcome = setting.run_program(program, 1, print)
         report = file_system.finish()

@@ -80,7 +80,7 @@ def test_lockstep_gives_the_times_of_scripts(app, network, per_node):
     study = job(app, network, math.gcd(per_node, app.ranks), noise=noise)
     setting, _ = embedded._setting(study, study._node_model(), ())
     scripts = app._scripts(app.ranks, study.seed, study.machine._lowering())
-    expected = setting.run_scripts(scripts, lambda _: None)[0]
+    expected = setting.run_scripts(scripts, 1, lambda _: None)[0]
     assert dt.run(study, baseline=False)._measured.finish_times.tolist() == expected.tolist()
 
 

@@ -100,12 +100,13 @@ def _run(
         return *setting.run_goal(goal, report), None
     if isinstance(app, MPITrace | Series | TrainingTrace):
         require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
-        return *setting.run_scripts(app._scripts(ranks, experiment.seed, lowering), report), None
+        scripts = app._scripts(ranks, experiment.seed, lowering)
+        return *setting.run_scripts(scripts, workers, report), None
     if isinstance(app, Tasks):
         machine = experiment.machine
         graph = app._program(machine.nodes, machine.ranks_per_node)
         require_memory(held + graph.bytes, "Use fewer nodes, or a smaller window.")
-        outcome, count, work, rows = setting.run_tasks(graph, report)
+        outcome, count, work, rows = setting.run_tasks(graph, workers, report)
         return *outcome, task_result(experiment, count, work, rows, outcome[0])
     raise DetourError(
         f"app: {type(app).__name__} runs on SST alone. Give the machine a Merlin network."

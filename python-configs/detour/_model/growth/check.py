@@ -26,7 +26,9 @@ def replayed_time(scripts_on: ScriptsOn, ranks: int, per_node: int, network: Net
     scheduler = UNCOORDINATED._native_scheduler()
     quiet = _native.node_model(0, machine._layout(), [], [], scheduler, False)
     setting = _native.Setting(machine._native_network(), quiet, ())
-    finish_times = setting.run_scripts(scripts_on(ranks, 0, machine._lowering()), lambda _: None)[0]
+    finish_times = setting.run_scripts(
+        scripts_on(ranks, 0, machine._lowering()), 1, lambda _: None
+    )[0]
     return int(finish_times.max()) / 1e12
 
 
