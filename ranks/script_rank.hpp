@@ -17,6 +17,9 @@ struct Mail {
     std::int64_t label = 0;             ///< Tells it from its sender's others, in a timeline.
 };
 
+/// What a rank can wait for.
+enum class Awaited : std::uint8_t { receive, send, collective };
+
 /// Runs one rank's script on either engine. It keeps the requests and matches the messages, and
 /// leaves time and transport to an `Engine`, which has the functions that `step` calls.
 class ScriptRank {
@@ -89,15 +92,13 @@ class ScriptRank {
 
     /// The wait that it sleeps in, or null.
     [[nodiscard]] const Op* sleeps_in() const { return asleep_ ? blocked_ : nullptr; }
-    [[nodiscard]] const char* waits_for() {
+    [[nodiscard]] Awaited waits_for() {
         const Request& awaited = request(blocked_->request);
-        if (awaited.in_background) return "for the other ranks of a non-blocking collective";
-        return awaited.receives ? "to receive"
-                                : "to send a message that is synchronous, or larger than S";
+        if (awaited.in_background) return Awaited::collective;
+        return awaited.receives ? Awaited::receive : Awaited::send;
     }
-    [[nodiscard]] std::optional<Mail> oldest_unmatched() const {
-        return matcher_.unexpected.oldest();
-    }
+    /// From the oldest on.
+    [[nodiscard]] std::vector<Mail> unmatched() const { return matcher_.unexpected.all(); }
 
   private:
     struct Request {

@@ -3,48 +3,89 @@
 #include <deque>
 #include <map>
 #include <queue>
+#include <set>
 
-#include "network/jitter.hpp"
+#include "engine/events/script_faults.hpp"
+#include "engine/events/script_shard.hpp"
 #include "node/computation.hpp"
-#include "ranks/script_rank.hpp"
 
 namespace detour {
-namespace {
 
-class ScriptEngine {
+class ScriptShard::Engine {
   public:
-    ScriptEngine(const Scripts& scripts, const Shard& shard)
-        : scripts_(scripts),
-          setting_(shard.setting),
-          ranks_(static_cast<std::size_t>(scripts.ranks)),
+    Engine(const Shard& shard, Jitter& jitter)
+        : setting_(shard.setting),
+          post_(shard.post),
+          own_(shard.ranks),
+          ranks_(static_cast<std::size_t>(own_.count())),
           cores_(shard.cores),
-          jitter_(setting_.network, shard.ranks.begin, shard.ranks.count(),
-                  setting_.model->spec().seed) {}
+          jitter_(jitter) {}
 
-    Outcome run(Progress& progress) {
-        for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
+    /// Returns when its slowest rank ends each iteration.
+    std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks, Progress* progress) {
+        scripts_ = &scripts;
+        ordered_ = scripts.ordered();
+        running_ = own_.count();
+        for (std::size_t i = 0; State& self : ranks_) {
             stop_if_asked();
-            cores_.start(rank);
-            state(rank).script.load(scripts_.of(rank));
+            const Rank rank = own_.begin + static_cast<Rank>(i);
+            self.script.load(scripts.of(rank));
+            self.cpu = clocks.cpu[i];
+            self.send_port = clocks.send_port[i];
+            self.receive_port = clocks.receive_port[i++];
+            self.iterations = 0;
             make_ready(rank);
         }
-        while (!in_turn_.empty() || !by_time_.empty()) {
-            stop_if_asked();
-            const Lane lane = next_lane();
-            lane < scripts_.ranks ? take_turn<false>(lane) : take_turn<true>(lane);
-            progress.fraction.store(std::min(ops_ / scripts_.ops, 0.99), std::memory_order_relaxed);
+        if (run_to_rest(progress) == stuck) faults().report(scripts, post_);
+        for (std::size_t i = 0; const State& self : ranks_) {
+            clocks.cpu[i] = std::max(self.cpu, writing_.ends);
+            clocks.send_port[i] = self.send_port;
+            clocks.receive_port[i++] = self.receive_port;
         }
-        require_all_done();
-        for (Rank rank = 0; rank < scripts_.ranks; ++rank) {
-            state(rank).cpu = std::max(state(rank).cpu, writing_.ends);
-            outcome_.finish_times.push_back(state(rank).cpu);
-            outcome_.stolen.push_back(cores_.stolen(rank, state(rank).cpu));
-        }
-        return std::move(outcome_);
+        return std::exchange(iteration_ends_, {});
     }
 
   private:
     using Costs = std::map<std::tuple<Bytes, bool, Traffic>, MessageCost>;
+
+    /// A shard's bid in an exchange.
+    enum Standing : std::uint8_t { busy, stuck, done };
+
+    /// The first word of each record in a bag.
+    enum class Letter : std::uint8_t { message, receipt, handed_in, written, hold };
+
+    struct Message {
+        Rank receiver;
+        Envelope envelope;
+        Picoseconds arrival;
+        Bytes size;
+        std::int64_t line;
+        std::int64_t label;
+        std::int32_t request;
+        Traffic traffic;
+    };
+
+    /// A send that has waited for its receiver is complete.
+    struct Receipt {
+        std::int32_t sender;
+        std::int32_t request;
+        Picoseconds time;
+    };
+
+    /// All of a shard's ranks have come to an output.
+    struct HandedIn {
+        Picoseconds ready;
+        Bytes size;
+        bool asynchronous;
+    };
+
+    struct Written {
+        Picoseconds ends;
+        bool asynchronous;
+    };
+
+    /// Asks a shard to rest until the next exchange, because its messages pile up.
+    struct Hold {};
 
     /// A script and its clock. The ranks' own lanes have their numbers, and those of scripts in
     /// the background follow.
@@ -57,6 +98,7 @@ class ScriptEngine {
         Picoseconds receive_port = 0;
         std::size_t iterations = 0;
         std::int64_t outputs = 0;
+        std::int64_t sent = 0;  ///< Labels its messages.
     };
 
     /// A script in the background. It takes none of its rank's CPU time and meets no detours, but
@@ -79,7 +121,7 @@ class ScriptEngine {
     /// One lane's steps. Each tells whether the lane can go on.
     template <bool in_background>
     struct Turn {
-        ScriptEngine& all;
+        Engine& all;
         Lane lane;
         Rank rank;
         State& self;
@@ -104,7 +146,11 @@ class ScriptEngine {
         static bool sleep() { return false; }
 
         bool end() {
-            if constexpr (in_background) all.end_strand(lane);
+            if constexpr (in_background) {
+                all.end_strand(lane);
+            } else {
+                --all.running_;
+            }
             return false;
         }
 
@@ -125,40 +171,37 @@ class ScriptEngine {
 
         bool send(const Op& op, std::int32_t request) {
             const bool near = all.setting_.network.near(rank, op.peer);
-            const MessageCost& cost = all.cost_of(op, near);
-            Picoseconds& port = in_background ? all.state(rank).send_port : self.send_port;
-            Endpoint sender{self.cpu, port};
+            const MessageCost& cost = all.cost_of(op.amount, near, op.traffic);
+            State& own = in_background ? all.own_state(rank) : self;
+            const std::int64_t label = own.sent++;
+            Endpoint sender{self.cpu, own.send_port};
             const Picoseconds leaves = notes() ? send_noted(sender, self.cpu, cost, all.cores_,
-                                                            rank, {op.peer, op.amount, all.sent_})
+                                                            rank, {op.peer, op.amount, label})
                                                : sender.send(self.cpu, cost, work());
-            const Mail mail{
-                within_limit(later(leaves, cost.latency)) + (near ? 0 : all.jitter_.next(rank)),
-                op.amount,
-                static_cast<std::int32_t>(lane),
-                request,
-                op.line,
-                &cost,
-                all.sent_++};
+            const Picoseconds arrival =
+                within_limit(later(leaves, cost.latency)) + (near ? 0 : all.jitter_.next(rank));
+            const Envelope envelope{op.context, static_cast<std::int32_t>(rank), op.tag};
+            if (!all.own_.contains(op.peer)) {
+                all.mail(all.post_.cut().owner(op.peer), Letter::message,
+                         Message{op.peer, envelope, arrival, op.amount, op.line, label, request,
+                                 op.traffic});
+                return true;
+            }
             const Lane to = in_background ? all.lane_of({op.peer, op.context, op.tag}) : op.peer;
-            ScriptRank& receiver = (in_background ? all.state(to) : all.own_state(to)).script;
-            receiver.deliver({op.context, static_cast<std::int32_t>(rank), op.tag}, mail, *this);
-            if (receiver.wakes()) all.make_ready(to);
+            all.deliver(to, in_background ? all.state(to) : all.own_state(to), envelope,
+                        {arrival, op.amount, static_cast<std::int32_t>(lane), request, op.line,
+                         &cost, label});
             return true;
         }
 
-        /// It may be the sender's turn.
-        void matched(Mail& mail, Picoseconds posted) {
-            const MessageCost& cost = *mail.cost;
-            if (mail.request >= 0 && all.scripts_.large_sends == large::Rule::until_posted)
-                all.complete(mail, large::until_posted(mail.arrival, posted, cost));
-            if (is_large(mail.size)) mail.arrival = large::arrives(mail.arrival, posted, cost);
-        }
+        void matched(Mail& mail, Picoseconds posted) { all.matched(mail, posted); }
 
         bool receive(const Mail& mail) {
             Endpoint receiver{self.cpu, self.receive_port};
             const MessageCost& cost = *mail.cost;
-            if (all.scripts_.large_sends == large::Rule::until_received && mail.request >= 0)
-                all.complete(mail, large::until_received(mail.arrival, receiver, cost));
+            if (all.scripts_->large_sends == large::Rule::until_received && mail.request >= 0)
+                all.complete({mail.sender, mail.request,
+                              large::until_received(mail.arrival, receiver, cost)});
             return wait_until(notes() ? receive_noted(receiver, mail.arrival, cost, all.cores_,
                                                       rank, {mail.sender, mail.size, mail.label})
                                       : receiver.receive(mail.arrival, cost, work()));
@@ -174,7 +217,7 @@ class ScriptEngine {
         }
 
         bool end_iteration() {
-            std::vector<Picoseconds>& ends = all.outcome_.iteration_ends;
+            std::vector<Picoseconds>& ends = all.iteration_ends_;
             if (self.iterations == ends.size()) ends.push_back(0);
             ends[self.iterations] = std::max(ends[self.iterations], self.cpu);
             ++self.iterations;
@@ -182,22 +225,34 @@ class ScriptEngine {
         }
     };
 
+  public:
+    /// For `ScriptRank::deliver`. It may be any lane's turn.
+    void matched(Mail& mail, Picoseconds posted) {
+        const MessageCost& cost = *mail.cost;
+        --unmatched_;
+        if (mail.request >= 0 && scripts_->large_sends == large::Rule::until_posted)
+            complete({mail.sender, mail.request, large::until_posted(mail.arrival, posted, cost)});
+        if (setting_.network.is_large(mail.size))
+            mail.arrival = large::arrives(mail.arrival, posted, cost);
+    }
+
+  private:
     State& state(Lane lane) {
-        if (lane < scripts_.ranks) [[likely]]
+        if (lane < scripts_->ranks) [[likely]]
             return own_state(lane);
         return strand(lane).state;
     }
-    State& own_state(Rank rank) { return ranks_[static_cast<std::size_t>(rank)]; }
-    Strand& strand(Lane lane) { return strands_[static_cast<std::size_t>(lane - scripts_.ranks)]; }
+    State& own_state(Rank rank) { return ranks_[static_cast<std::size_t>(rank - own_.begin)]; }
+    Strand& strand(Lane lane) { return strands_[static_cast<std::size_t>(lane - scripts_->ranks)]; }
     Rank rank_of(Lane lane) {
-        return lane < scripts_.ranks ? lane : std::get<0>(strand(lane).name);
+        return lane < scripts_->ranks ? lane : std::get<0>(strand(lane).name);
     }
 
     Lane lane_of(const Strand::Name& name) {
         const auto [entry, is_new] = lanes_.try_emplace(name);
         if (!is_new) return entry->second;
         if (spare_lanes_.empty()) {
-            spare_lanes_.push_back(scripts_.ranks + std::ssize(strands_));
+            spare_lanes_.push_back(scripts_->ranks + std::ssize(strands_));
             strands_.emplace_back();
         }
         entry->second = spare_lanes_.back();
@@ -216,26 +271,25 @@ class ScriptEngine {
 
     void end_strand(Lane lane) {
         const Strand& ended = strand(lane);
-        complete({.sender = static_cast<std::int32_t>(rank_of(lane)), .request = ended.request},
-                 ended.state.cpu);
+        complete({static_cast<std::int32_t>(rank_of(lane)), ended.request, ended.state.cpu});
         lanes_.erase(ended.name);
         spare_lanes_.push_back(lane);
     }
 
     /// Messages under way point to it. Most are like the one before.
-    const MessageCost& cost_of(const Op& send, bool near) {
+    const MessageCost& cost_of(Bytes size, bool near, const Traffic& traffic) {
         const Costs::value_type*& last = near ? last_near_ : last_far_;
-        if (last == nullptr || std::get<Bytes>(last->first) != send.amount ||
-            std::get<Traffic>(last->first) != send.traffic) {
-            const auto [entry, is_new] = costs_.try_emplace({send.amount, near, send.traffic});
-            if (is_new) entry->second = setting_.network.cost(send.amount, near, send.traffic);
+        if (last == nullptr || std::get<Bytes>(last->first) != size ||
+            std::get<Traffic>(last->first) != traffic) {
+            const auto [entry, is_new] = costs_.try_emplace({size, near, traffic});
+            if (is_new) entry->second = setting_.network.cost(size, near, traffic);
             last = &*entry;
         }
         return last->second;
     }
 
     void make_ready(Lane lane) {
-        if (scripts_.ordered) {
+        if (ordered_) {
             by_time_.emplace(state(lane).cpu, lane);
         } else {
             in_turn_.push_back(lane);
@@ -243,8 +297,8 @@ class ScriptEngine {
     }
 
     Lane next_lane() {
-        const Lane lane = scripts_.ordered ? by_time_.top().second : in_turn_.front();
-        if (scripts_.ordered) {
+        const Lane lane = ordered_ ? by_time_.top().second : in_turn_.front();
+        if (ordered_) {
             by_time_.pop();
         } else {
             in_turn_.pop_front();
@@ -252,81 +306,177 @@ class ScriptEngine {
         return lane;
     }
 
+    [[nodiscard]] bool any_ready() const { return !in_turn_.empty() || !by_time_.empty(); }
+
     /// Unless lanes must act in the order of time, a turn ends only to keep one from piling up
-    /// messages.
+    /// messages. Returns the number of its steps.
     template <bool in_background>
-    void take_turn(Lane lane) {
+    int take_turn(Lane lane) {
         Turn<in_background> turn{*this, lane, rank_of(lane), state(lane)};
-        for (int steps = 0; steps < 128 && (by_time_.empty() || turn.now() <= by_time_.top().first);
+        int steps = 0;
+        for (; steps < 128 && (!ordered_ || by_time_.empty() || turn.now() <= by_time_.top().first);
              ++steps) {
-            if (!turn.self.script.step(turn)) return;
-            ++ops_;
+            if (!turn.self.script.step(turn)) return steps;
         }
         make_ready(lane);
+        return steps;
     }
 
-    /// Tells whether the rank can go on. The last to come starts the write, which tells those that
-    /// wait for it when it ends.
+    /// Until no shard can go on. A shard exchanges mail when all its ranks wait, or else after a
+    /// stint, so that the others get something to do.
+    Standing run_to_rest(Progress* progress) {
+        const std::int64_t stint = std::max<std::int64_t>(16 * own_.count(), 1 << 15);
+        const double share =
+            static_cast<double>(own_.count()) / static_cast<double>(scripts_->ranks);
+        for (std::int64_t steps = 0;;) {
+            for (const std::int64_t last = steps + stint; !held_ && any_ready() && steps < last;) {
+                stop_if_asked();
+                const Lane lane = next_lane();
+                steps += lane < scripts_->ranks ? take_turn<false>(lane) : take_turn<true>(lane);
+            }
+            if (progress != nullptr) {
+                const double fraction = static_cast<double>(steps) / (share * scripts_->ops);
+                progress->fraction.store(std::min(fraction, 0.99), std::memory_order_relaxed);
+            }
+            const Standing at_rest = running_ > 0 || unmatched_ > 0 ? stuck : done;
+            const bool is_busy = std::exchange(has_mailed_, false) || any_ready();
+            const auto all = static_cast<Standing>(post_.exchange(is_busy ? busy : at_rest));
+            if (all != busy) return all;
+            read_mail(stint);
+        }
+    }
+
+    template <class Record>
+    void mail(int shard, Letter letter, const Record& record) {
+        Bag& bag = post_.to(shard);
+        bag.push_back(static_cast<std::int64_t>(letter));
+        put(bag, record);
+        has_mailed_ = true;
+    }
+
+    /// A shard that is behind with more than a `stint` of messages holds their senders back, as
+    /// long as it can go on without them.
+    void read_mail(std::int64_t stint) {
+        const bool is_behind = unmatched_ > stint && any_ready();
+        held_ = false;
+        for (int shard = 0; shard < post_.shards(); ++shard) {
+            const Bag& bag = post_.from(shard);
+            const std::int64_t before = unmatched_;
+            for (std::size_t place = 0; place < bag.size();) read_letter(bag, place);
+            if (is_behind && unmatched_ > before) senders_held_.insert(shard);
+        }
+        if (!is_behind) return senders_held_.clear();
+        held_ = false;
+        for (const int shard : senders_held_) mail(shard, Letter::hold, Hold{});
+    }
+
+    void read_letter(const Bag& bag, std::size_t& place) {
+        switch (static_cast<Letter>(bag[place++])) {
+            case Letter::message:
+                return deliver(take<Message>(bag, place));
+            case Letter::receipt:
+                return complete(take<Receipt>(bag, place));
+            case Letter::handed_in:
+                return count_in(take<HandedIn>(bag, place));
+            case Letter::written:
+                return end_output(take<Written>(bag, place));
+            case Letter::hold:
+                take<Hold>(bag, place);
+                held_ = true;
+        }
+    }
+
+    void deliver(const Message& message) {
+        const auto& [receiver, envelope, arrival, size, line, label, request, traffic] = message;
+        const bool near = setting_.network.near(envelope.source, receiver);
+        deliver(
+            receiver, own_state(receiver), envelope,
+            {arrival, size, envelope.source, request, line, &cost_of(size, near, traffic), label});
+    }
+
+    void deliver(Lane lane, State& receiver, Envelope envelope, const Mail& mail) {
+        ++unmatched_;
+        receiver.script.deliver(envelope, mail, *this);
+        if (receiver.script.wakes()) make_ready(lane);
+    }
+
+    void complete(Receipt receipt) {
+        const Lane lane = receipt.sender;
+        if (lane < scripts_->ranks && !own_.contains(lane))
+            return mail(post_.cut().owner(lane), Letter::receipt, receipt);
+        ScriptRank& sender = state(lane).script;
+        sender.complete(receipt.request, receipt.time);
+        if (sender.wakes()) make_ready(lane);
+    }
+
+    /// Tells whether the rank can go on. If not, it is made ready when the output has ended.
     bool join_output(Writer writer) {
-        if (state(writer.rank).outputs > outputs_) {
+        if (own_state(writer.rank).outputs > outputs_) {
             early_.push_back(writer);
             return false;
         }
-        hand_in(writer.rank);
-        if (writers_ < scripts_.ranks) return writer.asynchronous;
-        writers_ = 0;
-        ++outputs_;
-        writing_.write(setting_, writer.size, scripts_.ranks, writer.asynchronous);
-        for (Rank rank = 0; !writer.asynchronous && rank < scripts_.ranks; ++rank) {
-            state(rank).cpu = writing_.ends;
-            make_ready(rank);
-        }
-        for (const Writer& early : std::exchange(early_, {})) {
-            hand_in(early.rank);
-            if (early.asynchronous) make_ready(early.rank);
-        }
+        hand_in(writer);
         return writer.asynchronous;
     }
 
-    void hand_in(Rank rank) {
-        State& self = state(rank);
+    void hand_in(Writer writer) {
+        State& self = own_state(writer.rank);
         ++self.outputs;
-        ++writers_;
         writing_.ready = std::max(writing_.ready, self.cpu);
         self.cpu = std::max(self.cpu, writing_.ends);
+        if (++writers_ < own_.count()) return;
+        writers_ = 0;
+        const HandedIn all{writing_.ready, writer.size, writer.asynchronous};
+        post_.shards() == 1 ? count_in(all) : mail(0, Letter::handed_in, all);
     }
 
-    /// Tells the sender, if it waits.
-    void complete(const Mail& mail, Picoseconds time) {
-        if (mail.request < 0) return;
-        ScriptRank& sender = state(mail.sender).script;
-        sender.complete(mail.request, time);
-        if (sender.wakes()) make_ready(mail.sender);
+    /// On the first shard, which starts the write when the last has come.
+    void count_in(HandedIn shard) {
+        writing_.ready = std::max(writing_.ready, shard.ready);
+        if (++shards_in_ < post_.shards()) return;
+        shards_in_ = 0;
+        writing_.write(setting_, shard.size, scripts_->ranks, shard.asynchronous);
+        const Written written{writing_.ends, shard.asynchronous};
+        for (int other = 1; other < post_.shards(); ++other) mail(other, Letter::written, written);
+        end_output(written);
     }
 
-    void require_all_done() {
-        std::string waiting;
-        std::string unmatched;
-        Rank stuck = 0;
-        for (Lane lane = 0; lane < scripts_.ranks + std::ssize(strands_); ++lane) {
-            ScriptRank& self = state(lane).script;
-            if (lane < scripts_.ranks && self.sleeps_in() != nullptr && ++stuck <= 4) {
-                waiting += scripts_.place(lane, self.sleeps_in()->line) + " waits for ever " +
-                           self.waits_for() + ".\n";
-            }
-            if (const auto message = self.oldest_unmatched(); message && unmatched.empty()) {
-                unmatched = scripts_.place(rank_of(message->sender), message->line) +
-                            " sends a message that rank " + std::to_string(rank_of(lane)) +
-                            " never receives.\n";
-            }
+    void end_output(Written written) {
+        ++outputs_;
+        writing_.ends = written.ends;
+        for (Rank rank = own_.begin; !written.asynchronous && rank < own_.end; ++rank) {
+            own_state(rank).cpu = written.ends;
+            make_ready(rank);
         }
-        if (stuck > 4) waiting += "So do " + std::to_string(stuck - 4) + " more ranks.\n";
-        require(waiting.empty() && unmatched.empty(),
-                waiting + unmatched + (stuck > 0 ? "The run deadlocks. " : "") + scripts_.remedy);
+        for (const Writer& early : std::exchange(early_, {})) {
+            hand_in(early);
+            if (early.asynchronous) make_ready(early.rank);
+        }
     }
 
-    const Scripts& scripts_;
+    ScriptFaults faults() {
+        ScriptFaults found;
+        // Of several, the first sender's is named, since the cut decides which is the oldest.
+        const auto note_unmatched = [&](Lane lane) {
+            const std::vector<Mail> left = state(lane).script.unmatched();
+            const auto first = std::ranges::min_element(left, {}, &Mail::sender);
+            if (first != left.end())
+                found.never_receives(rank_of(lane), rank_of(first->sender), first->line);
+        };
+        for (Rank rank = own_.begin; rank < own_.end; ++rank) {
+            ScriptRank& self = own_state(rank).script;
+            if (const Op* wait = self.sleeps_in()) found.waits(rank, wait->line, self.waits_for());
+            note_unmatched(rank);
+        }
+        for (Lane i = 0; i < std::ssize(strands_); ++i) note_unmatched(scripts_->ranks + i);
+        return found;
+    }
+
+    const Scripts* scripts_ = nullptr;
+    bool ordered_ = false;
     const Setting& setting_;
+    Post& post_;
+    Ranks own_;
     std::vector<State> ranks_;
     std::deque<Strand> strands_;
     std::map<Strand::Name, Lane> lanes_;
@@ -335,27 +485,53 @@ class ScriptEngine {
     Costs costs_;
     const Costs::value_type* last_near_ = nullptr;
     const Costs::value_type* last_far_ = nullptr;
-    Jitter jitter_;
+    Jitter& jitter_;
     std::deque<Lane> in_turn_;
     std::priority_queue<std::pair<Picoseconds, Lane>, std::vector<std::pair<Picoseconds, Lane>>,
                         std::greater<>>
         by_time_;
+    Rank running_ = 0;            ///< The ranks whose scripts have not ended.
+    std::int64_t unmatched_ = 0;  ///< The messages that have come, and have no receive yet.
+    bool has_mailed_ = false;     ///< Since the last exchange.
+    bool held_ = false;
+    std::set<int> senders_held_;
     Rank writers_ = 0;
-    std::int64_t outputs_ = 0;   ///< Those that all ranks have come to.
+    int shards_in_ = 0;
+    std::int64_t outputs_ = 0;   ///< Those whose ends are known.
     std::vector<Writer> early_;  ///< They have come to the next before all have to the last.
     Writing writing_;
-    std::int64_t sent_ = 0;
-    double ops_ = 0;
-    Outcome outcome_;
+    std::vector<Picoseconds> iteration_ends_;
 };
 
-}  // namespace
+ScriptShard::ScriptShard(const Shard& shard, Jitter& jitter)
+    : engine_(std::make_unique<Engine>(shard, jitter)) {}
+
+ScriptShard::~ScriptShard() = default;
+
+void ScriptShard::run(const Scripts& scripts, Clocks clocks) {
+    engine_->run(scripts, clocks, nullptr);
+}
 
 Job job_of(const Scripts& scripts) {
-    return {
-        .ranks = scripts.ranks, .whole = "its ranks run scripts", .run = [&](const Shard& shard) {
-            return ScriptEngine(scripts, shard).run(shard.progress);
-        }};
+    const auto run = [&scripts](const Shard& shard) {
+        const auto& [setting, post, ranks, cores, progress] = shard;
+        for (Rank rank = ranks.begin; rank < ranks.end; ++rank) {
+            stop_if_asked();
+            cores.start(rank);
+        }
+        Jitter jitter(setting.network, ranks.begin, ranks.count(), setting.model->spec().seed);
+        Outcome outcome;
+        outcome.finish_times.resize(static_cast<std::size_t>(ranks.count()));
+        std::vector<Picoseconds> send_port = outcome.finish_times;
+        std::vector<Picoseconds> receive_port = outcome.finish_times;
+        outcome.iteration_ends = ScriptShard::Engine(shard, jitter)
+                                     .run(scripts, {outcome.finish_times, send_port, receive_port},
+                                          post.here() == 0 ? &progress : nullptr);
+        for (Rank rank = ranks.begin; const Picoseconds end : outcome.finish_times)
+            outcome.stolen.push_back(cores.stolen(rank++, end));
+        return outcome;
+    };
+    return {.ranks = scripts.ranks, .least = 128, .whole = scripts.why_ordered, .run = run};
 }
 
 }  // namespace detour

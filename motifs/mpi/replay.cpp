@@ -119,10 +119,18 @@ class Replay {
     Crowd crowd_;
 };
 
-bool needs_order(const TracedCall& call) {
-    return call.kind >= TracedCall::first_collective
-               ? call.mode == 1
-               : call.kind == TracedCall::irecv && call.peer == any;
+std::string why_ordered(std::span<const TracedCall> calls) {
+    for (const TracedCall& call : calls) {
+        if (call.kind == TracedCall::irecv && call.peer == any) {
+            return "its trace has a receive from any source, and which message that takes depends "
+                   "on the times of all ranks";
+        }
+        if (call.kind >= TracedCall::first_collective && call.mode == 1) {
+            return "its trace has a non-blocking collective, whose messages share each rank's port "
+                   "with the others in the order of time";
+        }
+    }
+    return {};
 }
 
 }  // namespace
@@ -133,7 +141,6 @@ Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
                 std::to_string(ranks) + ". Export the study again for this machine.");
     const double ops = 2 * static_cast<double>(trace.calls.size()) * static_cast<double>(ranks) /
                        static_cast<double>(trace.roles());
-    const bool ordered = std::ranges::any_of(trace.calls, needs_order);
     const bool is_grown = ranks > trace.roles();
     const auto shared = std::make_shared<const Replay>(std::move(trace), options);
     Scripts scripts{
@@ -142,7 +149,7 @@ Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
         .place = [shared](Rank rank,
                           std::int64_t line) { return shared->trace().place(rank, line); },
         .ops = ops,
-        .ordered = ordered,
+        .why_ordered = why_ordered(shared->trace().calls),
         .large_sends = large::Rule::until_posted};
     if (is_grown) {
         scripts.remedy = "If the trace replays on its own ranks, give grid=\"copies\". If not: " +

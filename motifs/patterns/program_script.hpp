@@ -24,4 +24,8 @@ class ProgramScripts {
 
 Scripts scripts_of(const Program& program, std::uint64_t seed);
 
+/// One iteration of a wavefront, which must outlive them. `phase` is its `phase_key`.
+Scripts wavefront_scripts(const Wavefront& wave, Rank ranks, RandomKey phase,
+                          std::int64_t iteration);
+
 }  // namespace detour

@@ -97,13 +97,14 @@ struct Scripts {
     /// Names a rank's line for a message.
     std::function<std::string(Rank, std::int64_t)> place;
     double ops = 1;  ///< About how many there are in all, for the progress.
-    /// Whether ranks must act in the order of time: if a receive takes any source, or a script in
-    /// the background shares its rank's port.
-    bool ordered = false;
+    /// Why the ranks must act in the order of time, as a clause. Empty if they need not.
+    std::string why_ordered{};
     large::Rule large_sends = large::Rule::until_received;
     /// For a deadlock, or a message that nobody receives.
     std::string remedy =
         "Check that all files are from one run. If the program relies on buffering, raise S.";
+
+    [[nodiscard]] bool ordered() const { return !why_ordered.empty(); }
 };
 
 }  // namespace detour

@@ -68,7 +68,7 @@ Scripts in_series(const std::vector<Scripts>& parts) {
     series.ops = 0;
     for (const Scripts& part : parts) {
         series.ops += part.ops;
-        series.ordered = series.ordered || part.ordered;
+        if (!series.ordered()) series.why_ordered = part.why_ordered;
     }
     return series;
 }

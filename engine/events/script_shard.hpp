@@ -1,0 +1,48 @@
+// Runs scripts in the middle of another engine's run, on that engine's clocks.
+//
+// Each shard keeps one `ScriptShard` for the whole run. For a wavefront, all shards then call
+//
+//     script_shard.run(wavefront_scripts(wavefront, ranks, key, iteration), clocks);
+//
+// together, where `key` is `phase_key(compute_key(seed), the phase's index)`.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "engine/shards/job.hpp"
+#include "motifs/patterns/script.hpp"
+#include "network/jitter.hpp"
+
+namespace detour {
+
+/// From when each of a shard's ranks, and each of its ports, is free. None may be left out, and the
+/// first element is that of the shard's first rank.
+struct Clocks {
+    std::span<Picoseconds> cpu;
+    std::span<Picoseconds> send_port;
+    std::span<Picoseconds> receive_port;
+};
+
+class ScriptShard {
+  public:
+    /// The shard's cores must be started before `run`. What it names, and `jitter`, must outlive
+    /// this.
+    ScriptShard(const Shard& shard, Jitter& jitter);
+    ScriptShard(const ScriptShard&) = delete;
+    ScriptShard& operator=(const ScriptShard&) = delete;
+    ~ScriptShard();
+
+    /// Moves the clocks on to the scripts' ends. It exchanges mail until all shards have come to
+    /// theirs, so the bags to send must be empty before, as they are afterwards. It leaves the
+    /// progress alone, and keeps its queues for the next call.
+    void run(const Scripts& scripts, Clocks clocks);
+
+  private:
+    class Engine;
+    friend Job job_of(const Scripts& scripts);
+
+    std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace detour

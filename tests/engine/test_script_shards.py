@@ -1,0 +1,86 @@
+"""Scripts give the same on any number of shards."""
+
+import pytest
+from hypothesis import given, strategies as st
+from support.programs import NOISE, halo, pencils, traced, wavefront
+from support.studies import USUAL, study
+
+import detour as dt
+from detour import _native, storage
+from detour._engines import embedded
+
+
+def outcome(experiment, shards):
+    """All that the engine tells, or its error."""
+    ranks = experiment.machine.ranks
+    setting, file_system = embedded._setting(experiment, experiment._node_model(), [0, ranks - 1])
+    setting.keep(lags := _native.Lags(0, ranks))
+    lowering = experiment.machine._lowering()
+    if isinstance(experiment.app, dt.Loop):
+        scripts = experiment.app._program(ranks, lowering).scripts(0)
+    else:
+        scripts = experiment.app._scripts(ranks, 0, lowering)
+    try:
+        found = setting.run_scripts(scripts, -shards, lambda _: None)
+    except dt.DetourError as error:
+        return str(error)
+    grants = file_system.finish()["grants"].tolist() if file_system else None
+    return [each.tolist() for each in (*found[:4], lags.rows())], grants
+
+
+def same_on_any_shards(experiment):
+    whole = outcome(experiment, 1)
+    assert outcome(experiment, 2) == whole
+    assert outcome(experiment, 3) == whole
+    return whole
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        halo((2, 2, 2)),
+        halo((4, 2), style="even first", face=10**5),
+        wavefront((2, 2)),
+        pencils(2, 2),
+    ],
+)
+def test_traces(tmp_path, program):
+    app = traced(tmp_path / "a", *program)
+    assert not isinstance(same_on_any_shards(study(64, app=app, network=USUAL, noise=NOISE)), str)
+
+
+PHASES = [
+    dt.Compute(dt.Exponential("1ms")),
+    dt.Wavefront(compute=dt.Exponential("10us"), size=100_000, blocks=2),
+    dt.Halo(8, 1),
+    dt.Reduce(100_000),
+    dt.Output("1MB"),
+    dt.Output("1GB", asynchronous=True),
+]
+
+
+@given(st.lists(st.sampled_from(PHASES), min_size=1, max_size=4))
+def test_programs_with_outputs(phases):
+    system = storage.FileSystem(storage.Platform(100, "1GB/s", "5GB/s"))
+    app = dt.Loop([*phases, dt.Output("1MB", every=2, asynchronous=True)], 3)
+    experiment = study(6, app=app, network=USUAL, noise=NOISE, storage=system)
+    assert not isinstance(same_on_any_shards(experiment), str)
+
+
+def test_a_sender_that_never_waits_is_held_back_but_not_for_ever(tmp_path):
+    def program(rank):
+        for _ in range(40_000):
+            rank.send(1, 8) if rank.rank == 0 else rank.recv(0, 8)
+
+    same_on_any_shards(study(2, app=traced(tmp_path / "a", 2, program), network=USUAL))
+
+
+def test_all_shards_waiters_and_the_first_stray_message_are_named(tmp_path):
+    def program(rank):
+        rank.send(5, tag=1)
+        if rank.rank > 0:
+            rank.recv(0, tag=2)
+
+    said = same_on_any_shards(study(8, app=traced(tmp_path / "a", 8, program), network=USUAL))
+    assert "rank 4 waits for ever to receive.\nSo do 3 more ranks." in said
+    assert "rank 0 sends a message that rank 5 never receives" in said
