@@ -12,18 +12,32 @@ namespace {
 /// After the pools of the accelerator and the main thread. Under dynamic mapping it is the last.
 constexpr std::size_t first_core_pool = 2;
 
+/// Prefetches the first of the items. GCC drops the call of a function that only prefetches, so it
+/// must be inlined.
+template <class Item>
+[[gnu::always_inline]] inline void fetch(std::span<const Item> items) {
+    constexpr std::size_t line = 64;
+    constexpr std::size_t most = 8 * line;
+    const auto bytes = std::as_bytes(items);
+    if (bytes.empty()) return;
+    for (std::size_t at = 0; at < std::min(bytes.size(), most); at += line)
+        __builtin_prefetch(&bytes[at]);
+    __builtin_prefetch(&bytes.back());
+}
+
 }  // namespace
 
 // A lane has its core's number, and the accelerator the one after the last core's.
 TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores,
                          TaskEngine& engine, bool recorded)
-    : program_(&program),
+    : notes_(recorded && program.threads.communication > 0),
+      recorded_(recorded),
+      notice_(program.notice(node)),
+      program_(&program),
       tasks_(&program.tasks_of(node)),
-      node_(node),
+      site_(program.site(node)),
       cores_(&cores),
       engine_(&engine),
-      recorded_(recorded),
-      notes_(recorded && program.threads.communication > 0),
       total_(program.steps * std::ssize(*tasks_)),
       slots_(std::bit_ceil(static_cast<std::size_t>(std::min(program.window, total_)))),
       pools_(static_cast<std::size_t>(program.balanced ? 1 : program.threads.application) +
@@ -37,10 +51,10 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
     for (std::int32_t lane = 0; lane <= threads.cores(); ++lane) {
         if (lane < threads.cores()) cores.start(rank_of(lane));
         if (lane < threads.application || lane >= threads.cores() - threads.main) {
-            pools_[pool_of(lane)].idle.emplace(0, lane);
+            pools_[pool_of(lane)].idle.push({0, lane});
         }
     }
-    events_.emplace(0, 0, Event::start);
+    events_.push({0, 0, Event::start});
 }
 
 std::size_t TaskRuntime::pool_of(std::int32_t lane) const {
@@ -51,31 +65,61 @@ std::size_t TaskRuntime::pool_of(std::int32_t lane) const {
 
 void TaskRuntime::advance() {
     now_ = next_event_;
-    for (; !arrivals_.empty() && std::get<0>(arrivals_.top()) == now_; arrivals_.pop()) {
-        receive(std::get<1>(arrivals_.top()), std::get<2>(arrivals_.top()));
+    while (!arrivals_.empty() && std::get<0>(arrivals_.top()) == now_) {
+        const auto [time, task, size] = arrivals_.pop();
+        receive(task, size);
     }
-    const auto due = [this] { return !events_.empty() && events_.top().time() == now_; };
+    const auto first = [this] {
+        return std::min(first_of(events_).time(), first_of(sending_).time());
+    };
     do {
         stop_if_asked();
         // Cores choose only once all that ends at this moment has ended.
-        while (due()) {
-            const Event event = events_.top();
-            events_.pop();
-            handle(event);
-        }
+        while (first() == now_)
+            handle((first_of(sending_) < first_of(events_) ? sending_ : events_).pop());
         call_back();
         start_tasks();
-    } while (due());
-    next_event_ = std::min(events_.empty() ? never : events_.top().time(),
-                           arrivals_.empty() ? never : std::get<0>(arrivals_.top()));
+    } while (first() == now_);
+    next_event_ = std::min(first(), arrivals_.empty() ? never : std::get<0>(arrivals_.top()));
     if (!away_.empty() && !pools_[first_core_pool].ready.empty()) {
-        next_event_ = std::min(next_event_, std::get<0>(away_.top()));
+        next_event_ = std::min(next_event_, away_.top().back);
     }
 }
 
+void TaskRuntime::prefetch(std::size_t stage) const {
+    if (stage == 0) return fetch(std::span(this, 1));
+    if (stage == 1) {
+        fetch(arrivals_.items());
+        fetch(sending_.items());
+        fetch(events_.items());
+        fetch(std::span(pools_).subspan(first_core_pool));
+        fetch(std::span(tally_.work));
+        fetch(std::span(cores_->free_until(rank_of(0)), tally_.work.size() - 1));
+        __builtin_prefetch(stirred_.data());
+        __builtin_prefetch(utility_free_.data());
+        return;
+    }
+    if (slots_.empty()) return;
+    const Event event = std::min(first_of(sending_), first_of(events_));
+    const Pool& pool = pools_[pool_of(first_of(sending_).lane())];
+    fetch(pool.ready.items());
+    __builtin_prefetch(pool.idle.items().data());
+    __builtin_prefetch(&slots_[place(event.task())]);
+    for (const Arrival& arrival :
+         arrivals_.items().first(std::min<std::size_t>(arrivals_.items().size(), 4)))
+        __builtin_prefetch(&slots_[place(std::get<1>(arrival))]);
+    if (sending_.empty()) return;
+    const TaskId task = sending_.top().task();
+    __builtin_prefetch(&slots_[place(task)]);
+    const std::int64_t count = std::ssize(*tasks_);
+    const std::int64_t index = task % count;
+    for (const TaskEdge& edge : (*tasks_)[static_cast<std::size_t>(index)].outputs)
+        __builtin_prefetch(&slots_[place(task - index + (edge.steps * count) + edge.task)]);
+}
+
 void TaskRuntime::call_back() {
-    for (; !away_.empty() && std::get<0>(away_.top()) <= now_; away_.pop()) {
-        pools_[first_core_pool].idle.emplace(std::get<1>(away_.top()), std::get<2>(away_.top()));
+    while (!away_.empty() && away_.top().back <= now_) {
+        pools_[first_core_pool].idle.push(away_.pop().idle);
         stirred_.push_back(first_core_pool);
     }
 }
@@ -84,16 +128,14 @@ void TaskRuntime::start_tasks() {
     for (const std::size_t index : stirred_) {
         const bool shared = program_->balanced && index == first_core_pool;
         for (Pool& pool = pools_[index]; !pool.ready.empty() && !pool.idle.empty();) {
-            const auto [since, lane] = pool.idle.top();
-            pool.idle.pop();
+            const auto [since, lane] = pool.idle.pop();
             // A thread needs its core to take a task, so meanwhile another can.
             const Picoseconds back = shared ? cores_->earliest_start(rank_of(lane), now_) : now_;
             if (back > now_) {
-                away_.emplace(back, since, lane);
+                away_.push({back, {since, lane}});
                 continue;
             }
-            run(pool.ready.top(), lane);
-            pool.ready.pop();
+            run(pool.ready.pop(), lane);
         }
     }
     stirred_.clear();
@@ -109,7 +151,7 @@ void TaskRuntime::handle(Event event) {
             break;
         case Event::end:
             stirred_.push_back(pool_of(event.lane()));
-            pools_[stirred_.back()].idle.emplace(now_, event.lane());
+            pools_[stirred_.back()].idle.push({now_, event.lane()});
             [[fallthrough]];
         case Event::fence:
             end(event.task());
@@ -125,7 +167,7 @@ std::int32_t TaskRuntime::lacking(const TaskSpec& task) const {
         } else {
             const bool wraps =
                 program_->routes[static_cast<std::size_t>(edge.route)].kind != Route::mesh;
-            count += wraps || program_->peer(node_, edge.route, -1) != nobody ? 1 : 0;
+            count += wraps || program_->peer(site_, edge.route, -1) != nobody ? 1 : 0;
         }
     }
     return count;
@@ -167,12 +209,12 @@ void TaskRuntime::take_input(TaskId task, Picoseconds time) {
 
 void TaskRuntime::make_ready(TaskId task) {
     if (const Picoseconds time = slots_[place(task)].ready; time > now_) {
-        events_.emplace(time, task, Event::ready);
+        events_.push({time, task, Event::ready});
         return;
     }
     const TaskSpec& ready = spec(task);
     if (ready.kind == TaskSpec::fence) {
-        events_.emplace(now_, task, Event::fence);
+        events_.push({now_, task, Event::fence});
         return;
     }
     const std::int32_t past_cores = program_->threads.cores();
@@ -201,8 +243,9 @@ Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activi
     const Threads& threads = program_->threads;
     const std::int32_t core = threads.application + threads.utility;
     const bool sends = activity == Activity::send;
+    const Arrival arrival{now_, letter.task, letter.size};
     const std::int64_t other =
-        sends ? letter.node : senders_.extract({now_, letter.task, letter.size}).mapped();
+        sends ? letter.node : senders_.extract(senders_.lower_bound({arrival, 0})).mapped();
     const auto work =
         noting(*cores_, rank_of(core), {(other * threads.cores()) + core, letter.size, letter.task},
                std::bind_front(&TaskRuntime::communicate, this));
@@ -212,8 +255,8 @@ Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activi
 }
 
 [[gnu::noinline]] void TaskRuntime::note_sender(std::int64_t from, Picoseconds time,
-                                                const Letter& letter) {
-    senders_.emplace(Arrival{time, letter.task, letter.size}, from);
+                                                const Letter& letter, Wide order) {
+    senders_.emplace(std::pair(Arrival{time, letter.task, letter.size}, order), from);
 }
 
 void TaskRuntime::run(TaskId task, std::int32_t lane) {
@@ -224,7 +267,7 @@ void TaskRuntime::run(TaskId task, std::int32_t lane) {
     if (!started.duration.fixed()) {
         key = RandomKey(cores_->model().spec().seed, Purpose::compute)
                   .child(started.draws)
-                  .child(node_);
+                  .child(site_.node);
     }
     const Picoseconds work = started.duration.draw(key, step);
     Picoseconds start = now_;
@@ -237,7 +280,7 @@ void TaskRuntime::run(TaskId task, std::int32_t lane) {
         end = work_on(lane, now_, cores_->model().stretch(work));
     }
     tally_.tasks += started.kind == TaskSpec::main ? 0 : 1;
-    events_.emplace(end, task, Event::end, lane);
+    (started.sends ? sending_ : events_).push({end, task, Event::end, lane});
     if (!recorded_) return;
     constexpr std::size_t most_rows = 10'000'000;
     tally_.timeline.insert(tally_.timeline.end(), {lane, step, started.number, start, end});
@@ -272,20 +315,20 @@ void TaskRuntime::end(TaskId task) {
 }
 
 void TaskRuntime::send(const TaskEdge& edge, std::int64_t step) {
-    const std::int64_t peer = program_->peer(node_, edge.route, 1);
+    const std::int64_t peer = program_->peer(site_, edge.route, 1);
     if (peer == nobody || step >= program_->steps) return;
     const TaskId task = (step * std::ssize(program_->tasks_of(peer))) + edge.task;
-    if (peer == node_) return take_input(task, now_);
+    if (peer == site_.node) return take_input(task, now_);
     Endpoint sender{communication_free_, send_port_};
     const Picoseconds leaves = notes_
                                    ? handle_noted(Activity::send, {peer, task, edge.size})
                                    : sender.send(now_, engine_->cost(edge.size),
                                                  std::bind_front(&TaskRuntime::communicate, this));
-    engine_->send(node_, leaves, {peer, task, edge.size});
+    engine_->send(site_.node, leaves, {peer, task, edge.size});
 }
 
 void TaskRuntime::receive(TaskId task, Bytes size) {
-    if (notes_) return take_input(task, handle_noted(Activity::receive, {node_, task, size}));
+    if (notes_) return take_input(task, handle_noted(Activity::receive, {site_.node, task, size}));
     Endpoint receiver{communication_free_, receive_port_};
     take_input(task, receiver.receive(now_, engine_->cost(size),
                                       std::bind_front(&TaskRuntime::communicate, this)));

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <queue>
 #include <span>
 #include <tuple>
 #include <unordered_map>
@@ -11,6 +9,7 @@
 #include "motifs/tasks/task_graph.hpp"
 #include "network/endpoint.hpp"
 #include "node/cores.hpp"
+#include "ranks/task_heap.hpp"
 #include "ranks/task_tally.hpp"
 
 namespace detour {
@@ -43,7 +42,7 @@ class TaskEngine {
 
 /// The task runtime of one node. A task enters the window in program order, is analysed, waits for
 /// its inputs, and then runs to its end on one core. Of the ready tasks the earliest goes first.
-class TaskRuntime {
+class alignas(64) TaskRuntime {
   public:
     /// `cores` holds this node's, which it starts.
     TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores, TaskEngine& engine,
@@ -52,14 +51,31 @@ class TaskRuntime {
     /// `never` if it is done, or waits for a letter that has not been announced.
     [[nodiscard]] Picoseconds next_event() const { return next_event_; }
 
+    /// Unless a letter comes, it starts no send before this. Until then it can be left behind.
+    [[nodiscard]] Picoseconds next_send() const {
+        const Picoseconds ends = std::min(first_of(sending_).time(), later(next_event_, notice_));
+        return std::max({ends, communication_free_, send_port_});
+    }
+
     /// Plays all that happens at `next_event()`.
     void advance();
 
-    /// A letter from a node arrives at `time`, which is not before the last `advance`.
-    void deliver(std::int64_t from, Picoseconds time, const Letter& letter) {
-        if (notes_) note_sender(from, time, letter);
-        arrivals_.emplace(time, letter.task, letter.size);
+    /// A letter from a node arrives at `time`, which is not before the last `advance`. Letters that
+    /// differ only in their senders are taken by their `order`, and then as they are delivered.
+    void deliver(std::int64_t from, Picoseconds time, const Letter& letter, Wide order = 0) {
+        if (notes_) note_sender(from, time, letter, order);
+        arrivals_.push({time, letter.task, letter.size});
         next_event_ = std::min(next_event_, time);
+    }
+
+    /// Fetches into the cache what the next events need. Each stage finds its addresses in what the
+    /// one before has fetched.
+    static constexpr std::size_t prefetch_stages = 3;
+    void prefetch(std::size_t stage) const;
+
+    /// The same for `deliver`, after `__builtin_prefetch` of the runtime itself.
+    [[gnu::always_inline]] void prefetch_arrivals() const {
+        __builtin_prefetch(arrivals_.items().data());
     }
 
     [[nodiscard]] bool done() const { return oldest_ == total_; }
@@ -69,6 +85,7 @@ class TaskRuntime {
     [[nodiscard]] const TaskTally& tally() const { return tally_; }
 
     [[nodiscard]] TaskId oldest() const { return oldest_; }
+    [[nodiscard]] TaskId next() const { return next_; }
     [[nodiscard]] bool in_window(TaskId task) const { return task < next_; }
     [[nodiscard]] bool ended(TaskId task) const {
         return task < oldest_ || (task < next_ && slots_[place(task)].needs < 0);
@@ -89,7 +106,7 @@ class TaskRuntime {
         [[nodiscard]] std::int32_t lane() const {
             return static_cast<std::int32_t>(bits_ & ((1 << kind_shift) - 1));
         }
-        bool operator>(const Event& other) const { return bits_ > other.bits_; }
+        bool operator<(const Event& other) const { return bits_ < other.bits_; }
 
       private:
         static constexpr int kind_shift = 17;
@@ -108,18 +125,34 @@ class TaskRuntime {
         std::int32_t index = 0;  ///< In its step.
     };
 
-    template <class Item>
-    using Heap = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
+    /// Since when a lane is idle.
+    struct Idle {
+        Picoseconds since;
+        std::int32_t lane;
+
+        bool operator<(const Idle& other) const {
+            return ((Wide{since} << 64) | lane) < ((Wide{other.since} << 64) | other.lane);
+        }
+    };
 
     /// Ready tasks, and the lanes that take them, longest idle first. A lane is an application
     /// core, the main thread or the accelerator.
     struct Pool {
         Heap<TaskId> ready;
-        Heap<std::pair<Picoseconds, std::int32_t>> idle;
+        Heap<Idle> idle;
     };
 
-    /// When to ask again about a core that has a detour, since when it is idle, and its lane.
-    using Away = std::tuple<Picoseconds, Picoseconds, std::int32_t>;
+    /// When to ask again about an idle core that has a detour.
+    struct Away {
+        Picoseconds back;
+        Idle idle;
+
+        bool operator<(const Away& other) const { return back < other.back; }
+    };
+
+    static Event first_of(const Heap<Event>& events) {
+        return events.empty() ? Event(never, 0, Event::start) : events.top();
+    }
 
     [[nodiscard]] std::size_t place(TaskId task) const {
         return static_cast<std::size_t>(task) & (slots_.size() - 1);
@@ -129,7 +162,7 @@ class TaskRuntime {
     }
     [[nodiscard]] std::size_t pool_of(std::int32_t lane) const;
     [[nodiscard]] Rank rank_of(std::int32_t core) const {
-        return (node_ * program_->threads.cores()) + core;
+        return (site_.node * program_->threads.cores()) + core;
     }
 
     void handle(Event event);
@@ -150,18 +183,20 @@ class TaskRuntime {
 
     /// Sends or receives a letter with a note in the timeline, apart from the usual, faster way.
     Picoseconds handle_noted(Activity activity, const Letter& letter);
-    void note_sender(std::int64_t from, Picoseconds time, const Letter& letter);
+    void note_sender(std::int64_t from, Picoseconds time, const Letter& letter, Wide order);
 
     Picoseconds next_event_ = 0;
     Heap<Arrival> arrivals_;
-    Heap<Event> events_;
+    bool notes_;  ///< Whether its letters go into a timeline: that of its communication core.
+    bool recorded_;
+    Heap<Event> sending_;  ///< The ends of the tasks that send.
+    Heap<Event> events_;   ///< All others.
+    Picoseconds notice_;
     const TaskProgram* program_;
     const std::vector<TaskSpec>* tasks_;
-    std::int64_t node_;
+    Site site_;
     Cores* cores_;
     TaskEngine* engine_;
-    bool recorded_;
-    bool notes_;  ///< Whether its letters go into a timeline: that of its communication core.
     TaskId total_;
     TaskId oldest_ = 0;  ///< The first that has not ended.
     TaskId next_ = 0;    ///< The first outside the window.
@@ -179,10 +214,7 @@ class TaskRuntime {
     Picoseconds receive_port_ = 0;
     std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
     TaskTally tally_;
-    std::multimap<Arrival, std::int64_t> senders_;  ///< Only if it notes them.
+    std::multimap<std::pair<Arrival, Wide>, std::int64_t> senders_;  ///< Only if it notes them.
 };
-
-/// Why the runtimes of all nodes, with nothing left to happen, are not all done.
-std::string explain_stall(const TaskProgram& program, std::span<const TaskRuntime> nodes);
 
 }  // namespace detour

@@ -1,7 +1,7 @@
+#include "ranks/task_stall.hpp"
+
 #include <algorithm>
 #include <map>
-
-#include "ranks/task_runtime.hpp"
 
 namespace detour {
 namespace {
@@ -11,13 +11,13 @@ using Waiter = std::pair<std::int64_t, TaskId>;
 
 class Stall {
   public:
-    Stall(const TaskProgram& program, std::span<const TaskRuntime> nodes)
+    Stall(const TaskProgram& program, std::span<const Standstill> nodes)
         : program_(program), nodes_(nodes) {}
 
     /// Follows what each task waits for, until that leads back to one of them.
     [[nodiscard]] std::vector<Waiter> circle() const {
-        const auto first = std::ranges::find(nodes_, false, &TaskRuntime::done);
-        std::vector<Waiter> path{{first - nodes_.begin(), first->oldest()}};
+        const auto first = std::ranges::find(nodes_, false, &Standstill::done);
+        std::vector<Waiter> path{{first - nodes_.begin(), first->oldest}};
         std::map<Waiter, std::ptrdiff_t> seen;
         while (seen.try_emplace(path.back(), std::ssize(path) - 1).second) {
             path.push_back(awaited_by(path.back()));
@@ -26,10 +26,10 @@ class Stall {
     }
 
     [[nodiscard]] bool outside(const Waiter& waiter) const {
-        return !runtime(waiter.first).in_window(waiter.second);
+        return waiter.second >= at(waiter.first).next();
     }
 
-    [[nodiscard]] const TaskRuntime& runtime(std::int64_t node) const {
+    [[nodiscard]] const Standstill& at(std::int64_t node) const {
         return nodes_[static_cast<std::size_t>(node)];
     }
 
@@ -51,30 +51,31 @@ class Stall {
         const auto [node, task] = waiter;
         const std::int64_t step = task / std::ssize(program_.tasks_of(node));
         for (const TaskEdge& edge : spec(waiter).inputs) {
-            const std::int64_t peer =
-                edge.route == TaskEdge::local ? node : program_.peer(node, edge.route, -1);
+            const std::int64_t peer = edge.route == TaskEdge::local
+                                          ? node
+                                          : program_.peer(program_.site(node), edge.route, -1);
             if (peer == nobody || edge.steps > step) continue;
             const TaskId input =
                 ((step - edge.steps) * std::ssize(program_.tasks_of(peer))) + edge.task;
-            if (!runtime(peer).ended(input)) return {peer, input};
+            if (!at(peer).has_ended(input)) return {peer, input};
         }
-        return {node, runtime(node).oldest()};
+        return {node, at(node).oldest};
     }
 
     const TaskProgram& program_;
-    std::span<const TaskRuntime> nodes_;
+    std::span<const Standstill> nodes_;
 };
 
 }  // namespace
 
-std::string explain_stall(const TaskProgram& program, std::span<const TaskRuntime> nodes) {
+std::string explain_stall(const TaskProgram& program, std::span<const Standstill> nodes) {
     constexpr std::size_t most_named = 8;
     const Stall stall(program, nodes);
     const std::vector<Waiter> circle = stall.circle();
     // A task whose inputs have all ended can only be waiting for the window.
     for (std::size_t i = 0; i + 1 < circle.size(); ++i) {
         const auto [node, task] = circle[i];
-        const Waiter oldest{node, stall.runtime(node).oldest()};
+        const Waiter oldest{node, stall.at(node).oldest};
         if (!stall.outside(circle[i]) || circle[i + 1] != oldest) continue;
         return "app.window: " + stall.name(oldest) + " waits for " + stall.name(circle[i]) +
                ", which cannot enter the window of " + std::to_string(program.window) +

@@ -62,7 +62,7 @@ nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program, int 
                         const nb::callable& report) {
     std::vector<TaskTally> tallies;
     const nb::tuple outcome = outcome_of(report, [&](Progress& progress) {
-        Outcome whole = run_job(job_of(program), setting, workers, progress);
+        Outcome whole = run_job(job_of(program, setting.network), setting, workers, progress);
         tallies = std::move(whole.tallies);
         return whole;
     });

@@ -14,7 +14,7 @@ Job job_of(const Scripts& scripts);
 /// Simulates a GOAL graph event by event, on one thread.
 Outcome run_goal(const Goal& goal, const Setting& setting, Progress& progress);
 
-/// Runs the nodes' runtimes in the order of time.
-Job job_of(const TaskProgram& program);
+/// Runs each node's runtime as far as no letter that is still to be sent can reach it.
+Job job_of(const TaskProgram& program, const Network& network);
 
 }  // namespace detour

@@ -2,98 +2,204 @@
 
 #include <algorithm>
 
+#include "engine/events/task_failures.hpp"
 #include "engine/events/tournament.hpp"
 #include "network/jitter.hpp"
-#include "ranks/task_runtime.hpp"
 
 namespace detour {
 namespace {
 
-class EmbeddedTasks : public TaskEngine {
+/// The least time from the start of one of the program's sends to the arrival of its letter.
+Picoseconds lookahead_of(const TaskProgram& program, const Network& network) {
+    Picoseconds least = never;
+    if (program.nodes == 1) return least;
+    CostCache costs(network);
+    for (const std::vector<TaskSpec>& tasks : program.tasks) {
+        for (const TaskSpec& task : tasks) {
+            for (const TaskEdge& edge : task.outputs) {
+                if (edge.route == TaskEdge::local) continue;
+                const MessageCost& cost = costs.of(edge.size, false, {});
+                least = std::min(least, later(cost.overhead, cost.latency));
+            }
+        }
+    }
+    return least;
+}
+
+/// A letter on its way.
+struct Mail {
+    Letter letter;
+    std::int64_t from;
+    Picoseconds sent;  ///< When its task ended.
+    Picoseconds arrival;
+};
+
+/// The nodes of one shard.
+class TaskShard final : public TaskEngine {
   public:
-    EmbeddedTasks(const TaskProgram& program, const Setting& setting, Cores& cores)
+    TaskShard(const TaskProgram& program, const Shard& shard, Picoseconds lookahead)
         : program_(program),
-          network_(setting.network),
-          cores_(cores),
-          jitter_(setting.network, 0, program.nodes, setting.model->spec().seed),
-          due_(static_cast<std::size_t>(program.nodes)) {
-        std::vector<bool> recorded(static_cast<std::size_t>(program.nodes));
-        for (const Rank rank : setting.recorded) {
-            recorded[static_cast<std::size_t>(rank / program.threads.cores())] = true;
-        }
-        nodes_.reserve(recorded.size());
-        for (std::size_t node = 0; node < recorded.size(); ++node) {
+          shard_(shard),
+          lookahead_(lookahead),
+          first_(shard.ranks.begin / program.threads.cores()),
+          count_(shard.ranks.end / program.threads.cores() - first_),
+          costs_(shard.setting.network),
+          jitter_(shard.setting.network, first_, count_, shard.setting.model->spec().seed),
+          due_(static_cast<std::size_t>(count_)),
+          step_ends_(static_cast<std::size_t>(program.steps)) {
+        const Rank cores = program.threads.cores();
+        nodes_.reserve(static_cast<std::size_t>(count_));
+        for (std::int64_t node = first_; node < first_ + count_; ++node) {
             stop_if_asked();
-            nodes_.emplace_back(program, node, cores_, *this, recorded[node]);
-            due_.lower(node, 0);
+            bool recorded = false;
+            shard.cores.for_each_recorded(node * cores, (node + 1) * cores,
+                                          [&](Rank /*rank*/) { recorded = true; });
+            due_.lower(nodes_.size(), 0);
+            nodes_.emplace_back(program, node, shard.cores, *this, recorded);
+            if (!nodes_.back().done()) steps_in_all_ += static_cast<double>(program.steps);
         }
-        outcome_.iteration_ends.resize(static_cast<std::size_t>(program.steps));
     }
 
-    Outcome run(Progress& progress) {
-        progress_ = &progress;
-        // No letter arrives sooner than this after the event that causes it.
-        const Picoseconds lookahead = network_.lookahead();
-        while (due_.time() < never) {
-            const std::size_t node = due_.winner();
-            due_.set(node, never);
-            __builtin_prefetch(&nodes_[due_.winner()]);
-            TaskRuntime& runtime = nodes_[node];
-            do {
-                runtime.advance();
-            } while (runtime.next_event() < later(due_.time(), lookahead));
-            due_.lower(node, runtime.next_event());
+    Outcome run() {
+        if (lookahead_ == 0) {
+            take_turns();
+        } else if (!run_in_rounds()) {
+            return {};
         }
-        if (!std::ranges::all_of(nodes_, &TaskRuntime::done)) {
-            throw Error(explain_stall(program_, nodes_));
-        }
-        for (const TaskRuntime& runtime : nodes_) {
+        if (!all_done(program_, nodes_, shard_.post)) return {};
+        Outcome outcome;
+        outcome.iteration_ends = std::move(step_ends_);
+        for (Rank rank = shard_.ranks.begin; const TaskRuntime& runtime : nodes_) {
             for (std::int32_t core = 0; core < program_.threads.cores(); ++core) {
-                const Rank rank = std::ssize(outcome_.stolen);
-                outcome_.finish_times.push_back(runtime.finish_time());
-                outcome_.stolen.push_back(cores_.stolen(rank, runtime.finish_time()));
+                outcome.finish_times.push_back(runtime.finish_time());
+                outcome.stolen.push_back(shard_.cores.stolen(rank++, runtime.finish_time()));
             }
-            outcome_.tallies.push_back(runtime.tally());
+            outcome.tallies.push_back(runtime.tally());
         }
-        return std::move(outcome_);
+        return outcome;
     }
 
     [[nodiscard]] MessageCost cost(Bytes size) const override { return costs_.of(size, false, {}); }
 
     void send(std::int64_t from, Picoseconds time, const Letter& letter) override {
-        const auto node = static_cast<std::size_t>(letter.node);
-        nodes_[node].deliver(
-            from, within_limit(later(later(time, cost(letter.size).latency), jitter_.next(from))),
-            letter);
-        due_.lower(node, nodes_[node].next_event());
+        const Picoseconds arrival =
+            within_limit(later(later(time, cost(letter.size).latency), jitter_.next(from)));
+        if (lookahead_ == 0) {
+            nodes_[place(letter.node)].deliver(from, arrival, letter);
+            return due_.lower(place(letter.node), arrival);
+        }
+        Post& post = shard_.post;
+        put(post.to(post.cut().owner(letter.node * program_.threads.cores())),
+            Mail{letter, from, now_, arrival});
+        mail_due_ = std::min(mail_due_, later(arrival, program_.notice(letter.node)));
     }
 
     void end_step(std::int64_t step, Picoseconds time) override {
-        Picoseconds& end = outcome_.iteration_ends[static_cast<std::size_t>(step)];
+        Picoseconds& end = step_ends_[static_cast<std::size_t>(step)];
         end = std::max(end, time);
-        progress_->fraction.store(static_cast<double>(step) / static_cast<double>(program_.steps),
-                                  std::memory_order_relaxed);
+        if (shard_.post.here() != 0) return;
+        shard_.progress.fraction.store(static_cast<double>(steps_ended_++) / steps_in_all_,
+                                       std::memory_order_relaxed);
     }
 
   private:
+    [[nodiscard]] std::size_t place(std::int64_t node) const {
+        return static_cast<std::size_t>(node - first_);
+    }
+
+    /// Where a letter can arrive in the moment in which it is sent, the order of the nodes matters:
+    /// they go by the times of their events, and then by their numbers.
+    void take_turns() {
+        while (due_.time() < never) {
+            const std::size_t node = due_.winner();
+            nodes_[node].advance();
+            due_.set(node, nodes_[node].next_event());
+        }
+    }
+
+    /// In each round the shards agree on the earliest moment at which any node can start a send,
+    /// and so have all letters that arrive within the lookahead from then. Only the nodes that may
+    /// send in that time run. The others fall behind, and later play many events while they are in
+    /// the cache. Returns false if another shard has failed.
+    bool run_in_rounds() {
+        Post& post = shard_.post;
+        for (Picoseconds start = 0; start != never;) {
+            mail_due_ = never;
+            try {
+                run_until(later(start, lookahead_));
+            } catch (const Error&) {
+                if (is_first_to_fail(post)) throw;
+                return false;
+            }
+            start = post.exchange(std::min(due_.time(), mail_due_));
+            if (tells_of_failure(start)) return false;
+            for (int shard = 0; shard < post.shards(); ++shard) deliver(post.from(shard));
+        }
+        return true;
+    }
+
+    void run_until(Picoseconds horizon) {
+        const std::span<const std::size_t> due = due_.before(horizon);
+        const bool prefetches = count_ > nodes_in_cache;
+        for (std::size_t i = 0; i < due.size(); ++i) {
+            for (std::size_t stage = 0; prefetches && stage < TaskRuntime::prefetch_stages;
+                 ++stage) {
+                const std::size_t ahead = i + TaskRuntime::prefetch_stages - stage;
+                if (ahead < due.size()) nodes_[due[ahead]].prefetch(stage);
+            }
+            TaskRuntime& runtime = nodes_[due[i]];
+            while ((now_ = runtime.next_event()) < horizon) runtime.advance();
+            due_.set(due[i], runtime.next_send());
+        }
+    }
+
+    void deliver(const Bag& bag) {
+        for (std::size_t at = 0; at < bag.size();) {
+            const auto mail = take<Mail>(bag, at);
+            __builtin_prefetch(&nodes_[place(mail.letter.node)]);
+        }
+        for (std::size_t at = 0; at < bag.size();) {
+            const auto mail = take<Mail>(bag, at);
+            nodes_[place(mail.letter.node)].prefetch_arrivals();
+        }
+        for (std::size_t at = 0; at < bag.size();) {
+            const auto [letter, from, sent, arrival] = take<Mail>(bag, at);
+            TaskRuntime& runtime = nodes_[place(letter.node)];
+            runtime.deliver(from, arrival, letter, (Wide{sent} << 64) | from);
+            due_.lower(place(letter.node), later(arrival, program_.notice(letter.node)));
+        }
+    }
+
+    static constexpr std::int64_t nodes_in_cache = 64;
+
     const TaskProgram& program_;
-    const Network& network_;
-    mutable CostCache costs_{network_};
-    Cores& cores_;
+    const Shard& shard_;
+    Picoseconds lookahead_;
+    std::int64_t first_;
+    std::int64_t count_;
+    mutable CostCache costs_;
     Jitter jitter_;
     std::vector<TaskRuntime> nodes_;
-    Tournament due_;
-    Progress* progress_ = nullptr;
-    Outcome outcome_;
+    Tournament due_;                ///< When each node must run next.
+    Picoseconds mail_due_ = never;  ///< The same for the receivers of this round's letters.
+    Picoseconds now_ = 0;           ///< Of the node that runs.
+    std::vector<Picoseconds> step_ends_;
+    std::int64_t steps_ended_ = 0;
+    double steps_in_all_ = 0;
 };
 
 }  // namespace
 
-Job job_of(const TaskProgram& program) {
+Job job_of(const TaskProgram& program, const Network& network) {
+    constexpr std::int64_t least_nodes = 512;
+    const Picoseconds lookahead = lookahead_of(program, network);
     return {.ranks = program.nodes * program.threads.cores(),
-            .whole = "its nodes take turns in the order of time",
-            .run = [&](const Shard& shard) {
-                return EmbeddedTasks(program, shard.setting, shard.cores).run(shard.progress);
+            .least = least_nodes * program.threads.cores(),
+            .whole = lookahead > 0 ? ""
+                                   : "its messages can arrive in the moment in which they are "
+                                     "sent, with L and o both 0",
+            .run = [&program, lookahead](const Shard& shard) {
+                return TaskShard(program, shard, lookahead).run();
             }};
 }
 

@@ -1,40 +1,90 @@
 #pragma once
 
-#include <bit>
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "core/time.hpp"
 
 namespace detour {
 
-/// The earliest of a fixed number of times, any of which can change. Ties go to the lower number.
+/// The earliest of a fixed number of times, any of which can change. All are `never` at first.
 class Tournament {
   public:
-    explicit Tournament(std::size_t count)
-        : leaves_(std::bit_ceil(count)), entries_(2 * leaves_, Wide{never} << 64) {}
+    explicit Tournament(std::size_t count) {
+        do {
+            count = (count + width - 1) / width;
+            rounds_.emplace_back(std::max<std::size_t>(count, 1));
+        } while (count > 1);
+    }
 
-    [[nodiscard]] Picoseconds time() const { return static_cast<Picoseconds>(entries_[1] >> 64); }
-    [[nodiscard]] std::size_t winner() const { return static_cast<std::size_t>(entries_[1]); }
+    [[nodiscard]] Picoseconds time() const { return earliest_; }
+
+    /// The lowest number that has that time.
+    [[nodiscard]] std::size_t winner() const {
+        std::size_t number = 0;
+        for (auto round = rounds_.rbegin(); round != rounds_.rend(); ++round) {
+            const auto& times = (*round)[number].times;
+            number = (width * number) +
+                     static_cast<std::size_t>(std::ranges::find(times, earliest_) - times.begin());
+        }
+        return number;
+    }
+
+    /// The numbers whose times lie before `limit`, in rising order. They last until the next call.
+    std::span<const std::size_t> before(Picoseconds limit) {
+        found_[0] = 0;
+        std::size_t count = 1;
+        for (auto round = rounds_.rbegin(); round != rounds_.rend(); ++round) {
+            std::swap(found_, heats_);
+            if (found_.size() < width * count) found_.resize(width * count);
+            for (const std::size_t heat : std::span(heats_).first(std::exchange(count, 0))) {
+                for (std::size_t lane = 0; lane < width; ++lane) {
+                    found_[count] = (width * heat) + lane;
+                    count += static_cast<std::size_t>((*round)[heat].times[lane] < limit);
+                }
+            }
+        }
+        return std::span(found_).first(count);
+    }
 
     void set(std::size_t number, Picoseconds time) {
-        Wide best = (Wide{time} << 64) | number;
-        for (std::size_t at = leaves_ + number; at > 0; at /= 2) {
-            entries_[at] = best;
-            best = std::min(best, entries_[at ^ 1U]);
+        for (std::vector<Heat>& round : rounds_) {
+            auto& times = round[number / width].times;
+            times[number % width] = time;
+            for (const Picoseconds other : times) time = std::min(time, other);
+            number /= width;
         }
+        earliest_ = time;
     }
 
     /// The same if that is earlier than its present time, and else nothing.
     void lower(std::size_t number, Picoseconds time) {
-        const Wide entry = (Wide{time} << 64) | number;
-        for (std::size_t at = leaves_ + number; at > 0 && entry < entries_[at]; at /= 2) {
-            entries_[at] = entry;
+        for (std::vector<Heat>& round : rounds_) {
+            Picoseconds& held = round[number / width].times[number % width];
+            if (held <= time) return;
+            held = time;
+            number /= width;
         }
+        earliest_ = std::min(earliest_, time);
     }
 
   private:
-    std::size_t leaves_;
-    std::vector<Wide> entries_;  ///< Each holds a time above a number.
+    static constexpr std::size_t width = 8;
+
+    /// One line of the cache. The next round has its earliest time.
+    struct alignas(64) Heat {
+        Heat() { times.fill(never); }
+
+        std::array<Picoseconds, width> times;
+    };
+
+    std::vector<std::vector<Heat>> rounds_;
+    Picoseconds earliest_ = never;
+    std::vector<std::size_t> found_{0};
+    std::vector<std::size_t> heats_;
 };
 
 }  // namespace detour

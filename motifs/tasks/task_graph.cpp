@@ -27,6 +27,17 @@ Kind one_of(Arguments& arguments, const std::string& key,
     return static_cast<Kind>(found - names.begin());
 }
 
+Picoseconds notice_of(const std::vector<TaskSpec>& tasks) {
+    // Letters would pile up at a node that sends nothing, if it could be left behind for good.
+    if (std::ranges::none_of(tasks, &TaskSpec::sends)) return 0;
+    Picoseconds least = hour;  // Any time of a run has room for so much more.
+    for (const TaskSpec& task : tasks) {
+        const bool known = task.kind != TaskSpec::fence && task.duration.fixed();
+        if (task.sends) least = std::min(least, known ? task.duration.draw({}, 0) : 0);
+    }
+    return least;
+}
+
 class Parser {
   public:
     explicit Parser(std::int64_t nodes) { program_.nodes = nodes; }
@@ -50,6 +61,7 @@ class Parser {
         require(!places_.empty(), "there are no tasks. Give at least one.");
         require(Wide{program_.steps} * std::ssize(places_) < never / 4,
                 "there are too many tasks in all. Give fewer steps.");
+        for (const auto& tasks : program_.tasks) program_.notices.push_back(notice_of(tasks));
         return std::move(program_);
     }
 
@@ -132,7 +144,9 @@ class Parser {
                       .steps = small(line, "steps", 0),
                       .size = line.integer("size", 0)};
         require(edge.size >= 0, "edge: its size is negative. Give 0 or more bytes.");
-        program_.tasks[from.node][static_cast<std::size_t>(from.index)].outputs.push_back(edge);
+        TaskSpec& source = program_.tasks[from.node][static_cast<std::size_t>(from.index)];
+        source.outputs.push_back(edge);
+        source.sends |= edge.route != TaskEdge::local;
         edge.task = from.index;
         program_.tasks[to.node][static_cast<std::size_t>(to.index)].inputs.push_back(edge);
     }
@@ -144,14 +158,14 @@ class Parser {
 
 }  // namespace
 
-std::int64_t TaskProgram::peer(std::int64_t node, std::int32_t route, int way) const {
+std::int64_t TaskProgram::peer(const Site& site, std::int32_t route, int way) const {
     const auto& [kind, offset] = routes[static_cast<std::size_t>(route)];
-    if (kind == Route::ring) return lap(node + (way * offset[0]), nodes).phase;
+    if (kind == Route::ring) return lap(site.node + (way * offset[0]), nodes).phase;
     std::int64_t found = 0;
-    for (std::int64_t axis = 0, stride = 1; axis < 3; ++axis) {
-        const Rank side = shape.at(static_cast<std::size_t>(axis));
-        const Rank place =
-            (node / stride % side) + (way * offset.at(static_cast<std::size_t>(axis)));
+    std::int64_t stride = 1;
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+        const Rank side = shape[axis];
+        const Rank place = site.place[axis] + (way * offset[axis]);
         const bool inside = place >= 0 && place < side;
         if (!inside && kind == Route::mesh) return nobody;
         found += stride * (inside ? place : lap(place, side).phase);

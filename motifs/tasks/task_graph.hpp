@@ -35,6 +35,7 @@ struct TaskSpec {
 
     Duration duration;
     Kind kind = application;
+    bool sends = false;       ///< Whether an output has a route.
     std::int32_t core = 0;    ///< Under static mapping.
     std::int32_t number = 0;  ///< Its line among all tasks.
     std::int32_t draws = 0;   ///< Keys its random times.
@@ -54,6 +55,12 @@ struct Threads {
     }
 };
 
+/// A node, and where it lies on the grid of nodes.
+struct Site {
+    std::int64_t node = 0;
+    Shape place{};
+};
+
 /// One step's tasks in program order, which every node repeats, and the runtime that runs them.
 struct TaskProgram {
     std::int64_t nodes = 1;
@@ -65,6 +72,7 @@ struct TaskProgram {
     Picoseconds analysis = 0;  ///< Of each task, on a utility core.
     Picoseconds launch = 0;    ///< Of each task of the accelerator, on the communication core.
     std::vector<std::vector<TaskSpec>> tasks;  ///< For each node, or one list for all.
+    std::vector<Picoseconds> notices;          ///< For each of those lists.
     std::vector<Route> routes;
     std::vector<std::string> names;  ///< By number, for messages. May be empty.
 
@@ -72,8 +80,17 @@ struct TaskProgram {
         return tasks[tasks.size() == 1 ? 0 : static_cast<std::size_t>(node)];
     }
 
+    /// No task of the node that sends takes less, so no event there leads to a send any sooner.
+    [[nodiscard]] Picoseconds notice(std::int64_t node) const {
+        return notices[tasks.size() == 1 ? 0 : static_cast<std::size_t>(node)];
+    }
+
+    [[nodiscard]] Site site(std::int64_t node) const {
+        return {node, {node % shape[0], node / shape[0] % shape[1], node / shape[0] / shape[1]}};
+    }
+
     /// The node along a route (+1) or against it (-1), or `nobody` past a mesh's edge.
-    [[nodiscard]] std::int64_t peer(std::int64_t node, std::int32_t route, int way) const;
+    [[nodiscard]] std::int64_t peer(const Site& site, std::int32_t route, int way) const;
 
     /// The memory that a run takes.
     [[nodiscard]] double bytes() const;
