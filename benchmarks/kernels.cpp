@@ -62,9 +62,10 @@ void dissemination(benchmark::State& state, const NodeSpec& spec) {
         parse_program(state.range(0), 10, {"compute time=1ms", "allreduce size=8"}, {});
     Network network;
     network.between = {{.L = 2'500'000, .o = 1'500'000, .g = us, .G = 100}};
+    const Setting setting{network, &model, {}};
     Progress progress;
     while (state.KeepRunning()) {
-        benchmark::DoNotOptimize(run_in_lockstep(program, {network, &model, {}}, 1, progress));
+        benchmark::DoNotOptimize(run_on_threads(job_of(program, setting), setting, 1, progress));
     }
     const std::int64_t rounds = std::get<Communication>(program.phases[1]).pattern.rounds;
     state.SetItemsProcessed(state.iterations() * program.iterations * program.ranks * rounds);

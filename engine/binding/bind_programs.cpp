@@ -3,6 +3,7 @@
 #include "engine/binding/binding.hpp"
 #include "engine/events/engines.hpp"
 #include "engine/lockstep/lockstep.hpp"
+#include "engine/task_tables.hpp"
 #include "motifs/mpi/replay.hpp"
 #include "motifs/patterns/program_script.hpp"
 #include "motifs/series/series.hpp"
@@ -66,20 +67,10 @@ nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program, int 
         tallies = std::move(whole.tallies);
         return whole;
     });
-    std::int64_t count = 0;
-    std::vector<std::int64_t> work;
-    std::vector<std::int64_t> rows;
-    for (std::int64_t node = 0; const TaskTally& tally : tallies) {
-        count += tally.tasks;
-        work.insert(work.end(), tally.work.begin(), tally.work.end());
-        for (auto row = tally.timeline.begin(); row != tally.timeline.end(); row += 5) {
-            rows.push_back(node);
-            rows.insert(rows.end(), row, row + 5);
-        }
-        ++node;
-    }
-    return nb::make_tuple(outcome, count, to_array(std::move(work), tallies.front().work.size()),
-                          to_array(std::move(rows), 6));
+    TaskTables tables = tables_of(tallies);
+    return nb::make_tuple(outcome, tables.count,
+                          to_array(std::move(tables.work), tallies.front().work.size()),
+                          to_array(std::move(tables.timeline), 6));
 }
 
 /// `read` is that of a Python file. Any thread may call it.
@@ -176,15 +167,16 @@ void bind_programs(nb::module_& module) {
         .def(
             "keep", [](Setting& setting, Lags* lags) { setting.lags = lags; },
             nb::keep_alive<1, 2>())
+        .def("why_whole", [](const Setting& /*setting*/,
+                             const Scripts& scripts) { return job_of(scripts).whole; })
+        .def("why_whole", [](const Setting& /*setting*/,
+                             const TaskProgram& program) { return job_of(program).whole; })
         .def("bytes_for", &lockstep_bytes)
         .def("run_program",
              [](const Setting& setting, const Program& program, int workers,
                 const nb::callable& report) {
                  return outcome_of(report, [&](Progress& progress) {
-                     if (fits_lockstep(program))
-                         return run_in_lockstep(program, setting, workers, progress);
-                     const Scripts scripts = scripts_of(program, setting.model->spec().seed);
-                     return run_job(job_of(scripts), setting, workers, progress);
+                     return run_job(job_of(program, setting), setting, workers, progress);
                  });
              })
         .def("run_scripts",

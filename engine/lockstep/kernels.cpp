@@ -122,10 +122,15 @@ DETOUR_VECTORISED void mark_near(const Rank* peers, const Rank* seats, Rank firs
     }
 }
 
-DETOUR_VECTORISED void gather(const Picoseconds* times, const Rank* peers, std::size_t count,
-                              Picoseconds* found) noexcept {
+DETOUR_VECTORISED void gather(const Picoseconds* times, Rank first, Rank known, const Rank* peers,
+                              std::size_t count, Picoseconds* found) noexcept {
 #pragma omp simd
-    for (std::size_t i = 0; i < count; ++i) found[i] = peers[i] < 0 ? 0 : times[peers[i]];
+    for (std::size_t i = 0; i < count; ++i) {
+        const Rank place = peers[i] - first;
+        found[i] = static_cast<std::uint64_t>(place) < static_cast<std::uint64_t>(known)
+                       ? times[place]
+                       : 0;
+    }
 }
 
 DETOUR_VECTORISED Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept {

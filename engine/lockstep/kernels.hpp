@@ -48,8 +48,8 @@ std::size_t occupy(const Lanes& lanes, std::uint16_t* hit) noexcept;
 void mark_near(const Rank* peers, const Rank* seats, Rank first, Rank per_node, std::size_t count,
                Mask* is_near) noexcept;
 
-/// Each peer's time, or 0 where there is no peer.
-void gather(const Picoseconds* times, const Rank* peers, std::size_t count,
+/// Each peer's time, or 0 where it is not among the `known` ranks from `first` on that have one.
+void gather(const Picoseconds* times, Rank first, Rank known, const Rank* peers, std::size_t count,
             Picoseconds* found) noexcept;
 
 Picoseconds latest(const Picoseconds* clock, std::size_t count) noexcept;

@@ -26,33 +26,33 @@ void for_each_lane(const Lanes& step, const Visit& visit) {
 
 }  // namespace
 
-MachineState::MachineState(Rank ranks, const PricedRounds& needs, const Setting& setting)
-    : clock(static_cast<std::size_t>(ranks)),
-      cores(*setting.model, 0, ranks, setting.recorded),
-      per_node_(setting.network.ranks_per_node),
+MachineState::MachineState(const Shard& shard, const PricedRounds& needs)
+    : ranks_(shard.ranks),
+      cores_(shard.cores),
+      per_node_(shard.setting.network.ranks_per_node),
       seats_(static_cast<std::size_t>(per_node_) + most_lanes),
-      jitter_(setting.network, 0, ranks, setting.model->spec().seed),
-      send_port_(needs.send_port ? clock.size() : 0),
-      receive_port_(needs.receive_port ? clock.size() : 0),
-      posted_(needs.posts ? clock.size() : 0),
-      messages_(2 * needs.exchanges * clock.size()) {
+      jitter_(shard.setting.network, ranks_.begin, ranks_.count(), cores_.model().spec().seed),
+      clocks_(length(ranks_)),
+      send_port_(needs.send_port ? clocks_.size() : 0),
+      receive_port_(needs.receive_port ? clocks_.size() : 0),
+      posted_(needs.posts ? clocks_.size() : 0),
+      stamps_(2 * needs.exchanges * clocks_.size()) {
     for (Rank rank = 0; Rank& seat : seats_) seat = rank++ % per_node_;
-    cores.keep(setting.lags);
 }
 
-Picoseconds* MachineState::messages(std::size_t exchange, int side) {
-    return &messages_[((2 * exchange) + static_cast<std::size_t>(side)) * clock.size()];
+Stamps MachineState::stamps(int side) {
+    return {.first = stamps_.data() + (side == 0 ? 0 : stamps_.size() / 2), .senders = ranks_};
 }
 
 Lanes MachineState::lanes(Ranks ranks) {
     return {.count = length(ranks),
-            .clock = clock.data() + ranks.begin,
-            .free_until = cores.free_until(ranks.begin)};
+            .clock = clock(ranks.begin),
+            .free_until = cores_.free_until(ranks.begin)};
 }
 
 Lanes MachineState::lanes(Ranks ranks, std::vector<Picoseconds>& port) {
     Lanes step = lanes(ranks);
-    step.port = port.empty() ? nullptr : port.data() + ranks.begin;
+    step.port = port.empty() ? nullptr : &port[index(ranks.begin)];
     return step;
 }
 
@@ -75,7 +75,7 @@ void MachineState::correct(Ranks ranks, const Lanes& lanes, std::span<const std:
     const Picoseconds after = lanes.queued ? 0 : lengths.after;
     for (std::size_t i = 0; i < hit.size(); ++i)
         times[i] = lanes.clock[hit[i]] - after - lengths.work;
-    cores.thread(thread).finish_all(ranks.begin, hit, times, lengths.work, activity);
+    cores_.thread(thread).finish_all(ranks.begin, hit, times, lengths.work, activity);
     for (std::size_t i = 0; i < hit.size(); ++i) {
         lanes.clock[hit[i]] = times[i] + after;
         if (lanes.stamps == nullptr) continue;
@@ -88,7 +88,7 @@ void MachineState::correct(Ranks ranks, const Lanes& lanes, std::span<const std:
 
 void MachineState::note_messages(Ranks ranks, const PricedExchange& exchange, const Lanes& step,
                                  Activity activity) {
-    cores.for_each_recorded(ranks.begin, ranks.end, [&](Rank rank) {
+    cores_.for_each_recorded(ranks.begin, ranks.end, [&](Rank rank) {
         const Rank peer =
             activity == Activity::send ? exchange.target(rank) : exchange.source(rank);
         if (peer == nobody) return;
@@ -96,8 +96,8 @@ void MachineState::note_messages(Ranks ranks, const PricedExchange& exchange, co
         const Lengths& lengths =
             step.is_near != nullptr && step.is_near[lane] != 0 ? step.near : step.usual;
         // Messages are received in the order in which they were sent, so one label serves all.
-        cores.note(rank, activity, step.clock[lane] - (step.queued ? 0 : lengths.after),
-                   lengths.work, {.peer = peer, .size = exchange.size, .label = 0});
+        cores_.note(rank, activity, step.clock[lane] - (step.queued ? 0 : lengths.after),
+                    lengths.work, {.peer = peer, .size = exchange.size, .label = 0});
     });
 }
 
@@ -106,10 +106,10 @@ void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
     first.usual.work = work;
     // The kernel does not check its sums.
     within_limit(later(latest(first.clock, first.count), work));
-    const std::int64_t threads = cores.model().layout().threads;
+    const std::int64_t threads = cores_.model().layout().threads;
     std::array<Picoseconds, most_lanes> starts;
     std::array<Picoseconds, most_lanes> ends;
-    Lags* lags = cores.lags();
+    Lags* lags = cores_.lags();
     if (threads > 1 || lags != nullptr) std::copy_n(first.clock, first.count, starts.begin());
     take_step(ranks, first, Activity::compute);
     for (std::int64_t thread = 1; thread < threads; ++thread) {
@@ -117,7 +117,7 @@ void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
         take_step(ranks,
                   {.count = first.count,
                    .clock = ends.data(),
-                   .free_until = cores.thread(thread).free_until(ranks.begin),
+                   .free_until = cores_.thread(thread).free_until(ranks.begin),
                    .usual = {.work = work}},
                   Activity::compute, thread);
         wait_for(ends.data(), first.clock, first.count);
@@ -128,7 +128,7 @@ void MachineState::fork_and_join(Ranks ranks, Picoseconds work) {
 
 void MachineState::compute(Ranks ranks, const Duration& duration, const Parallel& how,
                            RandomKey key, std::int64_t iteration, Share share) {
-    const NodeModel& model = cores.model();
+    const NodeModel& model = cores_.model();
     const std::int64_t threads = model.layout().threads;
     const std::optional<Speed> speed = model.memory().even_speed(how.memory);
     if (duration.fixed() && speed && (!how.dynamic || threads == 1)) {
@@ -141,8 +141,8 @@ void MachineState::compute(Ranks ranks, const Duration& duration, const Parallel
         return;
     }
     for (Rank rank = ranks.begin; rank < ranks.end; ++rank) {
-        Picoseconds& now = clock[static_cast<std::size_t>(rank)];
-        now = detour::compute(cores, rank, now,
+        Picoseconds& now = *clock(rank);
+        now = detour::compute(cores_, rank, now,
                               model.stretch(share.of(duration.draw(key.child(rank), iteration))),
                               how);
     }
@@ -175,16 +175,16 @@ bool MachineState::find_peers(Ranks ranks, const PricedExchange& exchange, bool 
     return true;
 }
 
-void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender) {
+void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* stamps) {
     Lanes step = lanes(ranks, send_port_);
     Peers targets;
     if (!find_peers(ranks, exchange, true, false, step, targets)) return;
     step.queued = exchange.usual.queued;
     step.usual = sending(exchange.usual);
     step.near = sending(exchange.near);
-    step.stamps = by_sender + ranks.begin;
+    step.stamps = stamps;
     take_step(ranks, step, Activity::send);
-    if (cores.records()) note_messages(ranks, exchange, step, Activity::send);
+    if (cores_.records()) note_messages(ranks, exchange, step, Activity::send);
     if (jitter_.present() && !exchange.all_near) {
         for_each_lane(step, [&](std::size_t lane) {
             if (step.is_near == nullptr || step.is_near[lane] == 0)
@@ -199,73 +199,112 @@ void MachineState::send_to(Ranks ranks, const PricedExchange& exchange, Picoseco
     take_step(ranks, step, Activity::send);
 }
 
-void MachineState::post(Ranks ranks, const PricedRound& round, int /*side*/) {
-    for (const PricedExchange& exchange : round) {
+void MachineState::post(Ranks ranks, const Flight& flight) {
+    for (const PricedExchange& exchange : flight.round) {
         const Ranks receivers = ranks.within(exchange.receivers);
         if (!exchange.is_large || receivers.count() == 0) continue;
-        std::copy_n(clock.begin() + receivers.begin, receivers.count(),
-                    posted_.begin() + receivers.begin);
+        std::copy_n(clock(receivers.begin), receivers.count(), &posted_[index(receivers.begin)]);
     }
 }
 
-void MachineState::send(Ranks ranks, const PricedRound& round, int side) {
-    for (std::size_t i = 0; i < round.size(); ++i) {
-        const Ranks senders = ranks.within(round[i].senders);
-        if (senders.count() > 0) send_to(senders, round[i], messages(i, side));
+void MachineState::send(Ranks ranks, const Flight& flight) {
+    for (std::size_t i = 0; i < flight.round.size(); ++i) {
+        const Ranks senders = ranks.within(flight.round[i].senders);
+        if (senders.count() > 0)
+            send_to(senders, flight.round[i], flight.stamps.of(i, senders.begin));
     }
 }
 
-void MachineState::receive_from(Ranks ranks, const PricedExchange& exchange,
-                                Picoseconds* by_sender) {
-    // The messages of a rotation lie side by side, and can be read in their place.
-    const Rank first_source = exchange.rotation ? exchange.source(ranks.begin) : nobody;
-    const bool in_place = first_source != nobody && !exchange.is_large &&
-                          first_source + ranks.count() <= exchange.senders.end;
+const Picoseconds* MachineState::arrivals_in_place(Ranks ranks, const Flight& flight,
+                                                   std::size_t number) const {
+    const PricedExchange& exchange = flight.round[number];
+    if (exchange.is_large) return nullptr;
+    const Picoseconds* found = nullptr;
+    if (flight.border != nullptr) {
+        flight.border->for_each_arrival(number, ranks, [&](Rank /*first*/, auto stamps) {
+            if (stamps.size() == length(ranks)) found = stamps.data();
+        });
+    }
+    if (found != nullptr || !exchange.rotation) return found;
+    const Rank first = exchange.source(ranks.begin);
+    const Ranks senders = ranks_.within(exchange.senders);
+    const bool here = senders.contains(first) && first + ranks.count() <= senders.end;
+    return here ? flight.stamps.of(number, first) : nullptr;
+}
+
+void MachineState::match(Ranks ranks, const Flight& flight, std::size_t number, const Lanes& step,
+                         const Peers& sources, Picoseconds* arrivals) {
+    const PricedExchange& exchange = flight.round[number];
+    const std::size_t first = index(ranks.begin);
+    const Ranks mine = ranks_;
+    Picoseconds* own_stamps = flight.stamps.of(number, mine.begin);
+    std::array<Picoseconds, most_lanes> of_others;
+    for_each_lane(step, [&](std::size_t lane) {
+        const MessageCost& cost =
+            step.is_near != nullptr && step.is_near[lane] != 0 ? exchange.near : exchange.usual;
+        if (cost.queued)
+            arrivals[lane] = large::arrives(arrivals[lane], posted_[first + lane], cost);
+        Picoseconds port = step.port != nullptr ? step.port[lane] : 0;
+        const Rank source = sources.ranks[lane];
+        (mine.contains(source) ? own_stamps[source - mine.begin] : of_others[lane]) =
+            large::until_received(arrivals[lane], {step.clock[lane], port}, cost);
+    });
+    if (flight.border == nullptr) return;
+    flight.border->for_each_arrival(number, ranks, [&](Rank receiver, auto stamps) {
+        std::copy_n(of_others.begin() + (receiver - ranks.begin), stamps.size(), stamps.begin());
+    });
+}
+
+void MachineState::receive_from(Ranks ranks, const Flight& flight, std::size_t number) {
+    const PricedExchange& exchange = flight.round[number];
     Lanes step = lanes(ranks, receive_port_);
+    step.arrivals = arrivals_in_place(ranks, flight, number);
     Peers sources;
-    if (!find_peers(ranks, exchange, false, !in_place, step, sources)) return;
+    if (!find_peers(ranks, exchange, false, step.arrivals == nullptr, step, sources)) return;
     step.queued = exchange.usual.queued;
     step.usual = receiving(exchange.usual);
     step.near = receiving(exchange.near);
     std::array<Picoseconds, most_lanes> arrivals;
-    step.arrivals = in_place ? by_sender + first_source : arrivals.data();
-    for (const std::size_t lane : step.only) arrivals[lane] = by_sender[sources.ranks[lane]];
-    if (!in_place && step.only.empty())
-        gather(by_sender, sources.ranks.data(), step.count, arrivals.data());
-    if (exchange.is_large) {
-        for_each_lane(step, [&](std::size_t lane) {
-            const MessageCost& cost =
-                step.is_near != nullptr && step.is_near[lane] != 0 ? exchange.near : exchange.usual;
-            const auto rank = static_cast<std::size_t>(ranks.begin) + lane;
-            if (cost.queued) arrivals[lane] = large::arrives(arrivals[lane], posted_[rank], cost);
-            Picoseconds port = step.port != nullptr ? step.port[lane] : 0;
-            by_sender[sources.ranks[lane]] =
-                large::until_received(arrivals[lane], {step.clock[lane], port}, cost);
-        });
+    if (step.arrivals == nullptr) {
+        step.arrivals = arrivals.data();
+        const Ranks mine = ranks_;
+        const Picoseconds* own = flight.stamps.of(number, mine.begin);
+        for (const std::size_t lane : step.only) {
+            const Rank source = sources.ranks[lane];
+            if (mine.contains(source)) arrivals[lane] = own[source - mine.begin];
+        }
+        if (step.only.empty())
+            gather(own, mine.begin, mine.count(), sources.ranks.data(), step.count,
+                   arrivals.data());
+        if (flight.border != nullptr) {
+            flight.border->for_each_arrival(number, ranks, [&](Rank receiver, auto stamps) {
+                std::ranges::copy(stamps, arrivals.begin() + (receiver - ranks.begin));
+            });
+        }
     }
+    if (exchange.is_large) match(ranks, flight, number, step, sources, arrivals.data());
     take_step(ranks, step, Activity::receive);
-    if (cores.records()) note_messages(ranks, exchange, step, Activity::receive);
+    if (cores_.records()) note_messages(ranks, exchange, step, Activity::receive);
 }
 
-void MachineState::receive(Ranks ranks, const PricedRound& round, int side) {
-    for (std::size_t i = 0; i < round.size(); ++i) {
-        const Ranks receivers = ranks.within(round[i].receivers);
-        if (receivers.count() > 0) receive_from(receivers, round[i], messages(i, side));
+void MachineState::receive(Ranks ranks, const Flight& flight) {
+    for (std::size_t i = 0; i < flight.round.size(); ++i) {
+        const Ranks receivers = ranks.within(flight.round[i].receivers);
+        if (receivers.count() > 0) receive_from(receivers, flight, i);
     }
 }
 
-void MachineState::complete(Ranks ranks, const PricedRound& round, int side) {
-    for (std::size_t i = 0; i < round.size(); ++i) {
-        const Ranks senders = ranks.within(round[i].senders);
-        if (!round[i].is_large || senders.count() == 0) continue;
-        const Picoseconds* matched = messages(i, side);
-        if (round[i].all_take_part) {
-            wait_for(matched + senders.begin, clock.data() + senders.begin, length(senders));
+void MachineState::complete(Ranks ranks, const Flight& flight) {
+    for (std::size_t i = 0; i < flight.round.size(); ++i) {
+        const PricedExchange& exchange = flight.round[i];
+        const Ranks senders = ranks.within(exchange.senders);
+        if (!exchange.is_large || senders.count() == 0) continue;
+        if (exchange.all_take_part) {
+            wait_for(flight.stamps.of(i, senders.begin), clock(senders.begin), length(senders));
             continue;
         }
-        round[i].for_each_send(senders, [&](Link link) {
-            Picoseconds& now = clock[static_cast<std::size_t>(link.rank)];
-            now = std::max(now, matched[link.rank]);
+        exchange.for_each_send(senders, [&](Link link) {
+            *clock(link.rank) = std::max(*clock(link.rank), *flight.stamps.of(i, link.rank));
         });
     }
 }

@@ -3,35 +3,44 @@
 #include <array>
 #include <vector>
 
+#include "engine/lockstep/border.hpp"
 #include "engine/lockstep/kernels.hpp"
-#include "engine/lockstep/priced_rounds.hpp"
-#include "engine/outcome.hpp"
+#include "engine/shards/job.hpp"
 #include "network/jitter.hpp"
 #include "network/large_messages.hpp"
 #include "node/computation.hpp"
 
 namespace detour {
 
-/// All ranks' clocks, ports and messages under way, and `Endpoint`'s rules, applied by vector
+/// A round on its way.
+struct Flight {
+    const PricedRound& round;
+    Stamps stamps;  ///< When each message arrives, and for a large one later when it was matched.
+    const Border* border = nullptr;  ///< Has the messages from other shards, if there are any.
+};
+
+/// A shard's clocks, ports and messages under way, and `Endpoint`'s rules, applied by vector
 /// instructions to at most `most_lanes` consecutive ranks at a time.
-///
-/// Rounds alternate between two sides of the message buffers, so that one thread may send the
-/// next round's messages while another still reads the last round's.
 class MachineState {
   public:
-    MachineState(Rank ranks, const PricedRounds& needs, const Setting& setting);
+    MachineState(const Shard& shard, const PricedRounds& needs);
+
+    /// Rounds alternate between two sides, so that one piece of the ranks may send the next round's
+    /// messages before another has read the last round's.
+    Stamps stamps(int side);
 
     void compute(Ranks ranks, const Duration& duration, const Parallel& how, RandomKey key,
                  std::int64_t iteration, Share share);
-    void post(Ranks ranks, const PricedRound& round, int side);
-    void send(Ranks ranks, const PricedRound& round, int side);
-    void receive(Ranks ranks, const PricedRound& round, int side);
+    void post(Ranks ranks, const Flight& flight);
+    void send(Ranks ranks, const Flight& flight);
+    void receive(Ranks ranks, const Flight& flight);
 
     /// Waits until the round's large messages are matched. All must have been received.
-    void complete(Ranks ranks, const PricedRound& round, int side);
+    void complete(Ranks ranks, const Flight& flight);
 
-    std::vector<Picoseconds> clock;
-    Cores cores;
+    /// The later ranks' follow it.
+    Picoseconds* clock(Rank rank) { return &clocks_[index(rank)]; }
+    std::vector<Picoseconds> take_clocks() { return std::move(clocks_); }
 
   private:
     /// Room for what a step needs to know of its lanes.
@@ -60,18 +69,31 @@ class MachineState {
 
     /// Every thread of these ranks does this work, and then waits for its rank's others.
     void fork_and_join(Ranks ranks, Picoseconds work);
-    void send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender);
-    void receive_from(Ranks ranks, const PricedExchange& exchange, Picoseconds* by_sender);
-    Picoseconds* messages(std::size_t exchange, int side);
+    void send_to(Ranks ranks, const PricedExchange& exchange, Picoseconds* stamps);
+    void receive_from(Ranks ranks, const Flight& flight, std::size_t number);
 
+    /// The stamps of an exchange's messages to these ranks, if they lie side by side already.
+    [[nodiscard]] const Picoseconds* arrivals_in_place(Ranks ranks, const Flight& flight,
+                                                       std::size_t number) const;
+
+    /// Holds large messages back until they can come in, and stamps them with when they do.
+    void match(Ranks ranks, const Flight& flight, std::size_t number, const Lanes& step,
+               const Peers& sources, Picoseconds* arrivals);
+
+    [[nodiscard]] std::size_t index(Rank rank) const {
+        return static_cast<std::size_t>(rank - ranks_.begin);
+    }
+
+    Ranks ranks_;
+    Cores& cores_;
     Rank per_node_;
     std::vector<Rank> seats_;  ///< The places in their nodes of the first ranks.
     Jitter jitter_;
+    std::vector<Picoseconds> clocks_;
     std::vector<Picoseconds> send_port_;
     std::vector<Picoseconds> receive_port_;
     std::vector<Picoseconds> posted_;  ///< When each rank began its round, if that matters.
-    /// By sender: when its message arrives, and for a large one later when it was matched.
-    std::vector<Picoseconds> messages_;
+    std::vector<Picoseconds> stamps_;
 };
 
 }  // namespace detour

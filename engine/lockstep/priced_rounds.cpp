@@ -65,7 +65,7 @@ PricedRounds::PricedRounds(const Program& program, const Network& network)
 }
 
 std::shared_ptr<const PricedRound> PricedRounds::of(std::size_t phase, std::int64_t k) const {
-    if (k < std::ssize(kept_[phase])) return kept_[phase][static_cast<std::size_t>(k)];
+    if (keeps(phase, k)) return kept_[phase][static_cast<std::size_t>(k)];
     Round plain = std::get<Communication>(program_->phases[phase]).pattern.round(k);
     auto round = std::make_shared<PricedRound>();
     round->reserve(plain.size());

@@ -34,6 +34,11 @@ class PricedRounds {
 
     [[nodiscard]] std::shared_ptr<const PricedRound> of(std::size_t phase, std::int64_t k) const;
 
+    /// Whether `of` gives the same object each time.
+    [[nodiscard]] bool keeps(std::size_t phase, std::int64_t k) const {
+        return k < std::ssize(kept_[phase]);
+    }
+
     std::size_t exchanges = 0;  ///< The most in any round.
     std::int64_t rounds = 0;    ///< In one iteration.
     bool send_port = false;     ///< Whether a port can ever be the last thing to come free.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <deque>
+#include <numeric>
 
 #include "core/team.hpp"
 
@@ -71,7 +72,10 @@ Outcome joined(std::vector<Outcome> parts, Rank ranks) {
 }  // namespace
 
 Cut cut_of(const Job& job, const NodeModel& model, int shards) {
-    return {job.ranks, model.layout().ranks, job.whole.empty() ? shards : 1};
+    if (!job.whole.empty()) shards = 1;
+    const Rank node = model.layout().ranks;
+    const Rank pieces = std::lcm(node, job.piece);
+    return {job.ranks, job.ranks / shards >= 16 * pieces ? pieces : node, shards};
 }
 
 Outcome run_on_threads(const Job& job, const Setting& setting, int workers, Progress& progress) {
@@ -90,6 +94,7 @@ Outcome run_on_threads(const Job& job, const Setting& setting, Cut cut, Progress
         const auto place = static_cast<std::size_t>(shard);
         parts[place] = job.run({setting, posts[place], cut.of(shard), cores, progress});
     });
+    posts.clear();
     Outcome outcome = joined(std::move(parts), job.ranks);
     outcome.take_records(cores);
     return outcome;

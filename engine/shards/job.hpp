@@ -24,6 +24,7 @@ struct Shard {
 struct Job {
     Rank ranks = 1;
     Rank least = 1;     ///< With fewer ranks than this, a thread costs more than it gains.
+    Rank piece = 1;     ///< Large shards are made of whole pieces of so many ranks.
     std::string whole;  ///< Why it must stay on one shard, if it must.
     /// Simulates a shard, and returns its ranks' times. What the cores hold is added afterwards.
     std::function<Outcome(const Shard&)> run;
