@@ -41,14 +41,14 @@ file(CONFIGURE OUTPUT sst-version.txt CONTENT "${sst_version}\n")
 
 file(GLOB_RECURSE element_sources CONFIGURE_DEPENDS *.cpp)
 add_library(detour MODULE ${element_sources})
-target_link_libraries(detour PRIVATE detour_ranks)
+target_link_libraries(detour PRIVATE detour_engine)
 target_include_directories(detour PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # pip installs the JSON library's headers among the packages of the build's Python.
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import nlohmann_json as n; print(*n.__path__)"
                 OUTPUT_VARIABLE json_package OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 target_include_directories(detour SYSTEM PRIVATE ${json_package}/include)
 # SST's headers take most of the time to compile, so the sources share two passes over them.
-set_target_properties(detour PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+set_target_properties(detour PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 
 separate_arguments(sst_flags UNIX_COMMAND "${sst_flags} ${mpi_flags} -I${hermes_include}")
 foreach(flag IN LISTS sst_flags)
@@ -60,7 +60,8 @@ foreach(flag IN LISTS sst_flags)
 endforeach()
 
 install(TARGETS detour LIBRARY DESTINATION detour/_sst)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sst-version.txt python/run_plan.py DESTINATION detour/_sst)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sst-version.txt python/run_plan.py python/merlin_plan.py
+              python/shard_plan.py DESTINATION detour/_sst)
 # For SST libraries that supply a scheduler or a source of their own.
 foreach(header sst-components/api.hpp schedulers/scheduler.hpp noise-models/source.hpp
                core/error.hpp core/random.hpp core/time.hpp)

@@ -38,7 +38,7 @@ class Node : public SST::Hermes::OS {
          ""})
     SST_ELI_DOCUMENT_PORTS({"nic", "To a detour.shared_nic, if an enclave communicates.", {}})
     SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS({"os", "The firefly.hades.", "SST::Hermes::OS"},
-                                        DETOUR_STATION_SLOTS)
+                                        DETOUR_NODE_SLOTS)
     SST_ELI_DOCUMENT_STATISTICS(DETOUR_STATION_STATISTICS)
 
     Node(SST::ComponentId_t id, SST::Params& params);

@@ -5,9 +5,29 @@
 
 namespace detour::sst {
 
-void write_whole(const std::string& path, const std::string& text) {
-    std::ofstream out(path + ".unfinished");
+Record rows_of(std::span<const Span> spans) {
+    Record rows = Record::array();
+    for (const auto& [rank, activity, start, end, work, parcel] : spans)
+        rows.push_back({rank, activity, start, end, work, parcel.peer, parcel.size, parcel.label});
+    return rows;
+}
+
+Record row_of(const EnclaveFigures& figures) {
+    Record row{figures.ran, figures.observed};
+    for (const Tally& t : {figures.latency, figures.delay, figures.backlog})
+        row.push_back({t.sum, t.weight, t.max});
+    return row;
+}
+
+void write_whole(const std::string& path, std::string_view text,
+                 std::initializer_list<std::span<const std::int64_t>> numbers) {
+    std::ofstream out(path + ".unfinished", std::ios::binary);
     out << text;
+    for (const std::span<const std::int64_t> some : numbers) {
+        // NOLINTNEXTLINE(*-reinterpret-cast)
+        out.write(reinterpret_cast<const char*>(some.data()),
+                  static_cast<std::streamsize>(some.size_bytes()));
+    }
     out.close();
     require(out.good(), path + ": it cannot be written. Check the folder and its free space.");
     std::filesystem::rename(path + ".unfinished", path);

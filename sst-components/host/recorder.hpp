@@ -4,17 +4,24 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "core/time.hpp"
+#include "node/activity.hpp"
+#include "node/enclave_figures.hpp"
 
 namespace detour::sst {
 
 using Record = nlohmann::json;
 
-/// Gives the file its name only once it is whole.
-void write_whole(const std::string& path, const std::string& text);
+Record rows_of(std::span<const Span> spans);
+inline Record row_of(const Lags::Lag& lag) { return Record::array({lag.busy, lag.longest}); }
+Record row_of(const EnclaveFigures& figures);
+
+/// Gives the file its name only once it is whole. The numbers follow the text as bytes.
+void write_whole(const std::string& path, std::string_view text,
+                 std::initializer_list<std::span<const std::int64_t>> numbers = {});
 
 /// When the last rank passed each repetition of something, and how many passed it.
 class Series {

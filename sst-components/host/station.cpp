@@ -9,38 +9,10 @@ constexpr Picoseconds usual_overhead = 1'000'000;
 
 }  // namespace
 
-template <class API>
-std::vector<API*> Station::load_all(const std::string& slot) {
-    std::vector<API*> parts;
-    const std::unique_ptr<SST::SubComponentSlotInfo> info(getSubComponentSlotInfo(slot));
-    for (int i = 0; info && i <= info->getMaxPopulatedSlotNumber(); ++i) {
-        if (info->isPopulated(i))
-            parts.push_back(info->create<API>(i, SST::ComponentInfo::SHARE_NONE));
-    }
-    return parts;
-}
-
-const Blueprint& Station::load_blueprint(SST::Params& params) {
-    const Parts parts{.scheduler = loadUserSubComponent<SchedulerAPI>("scheduler"),
-                      .noise = load_all<SourceAPI>("noise"),
-                      .enclaves = load_all<EnclaveAPI>("enclaves")};
-    enclaves_ = parts.enclaves;
-    Texts layout;
-    for (const Parameter& parameter : layout_parameters()) {
-        if (params.contains(parameter.name))
-            layout[parameter.name] = required(params, parameter.name);
-    }
-    const Library library{.name = params.find<std::string>("library", Library().name),
-                          .node_aware = params.find<bool>("node_aware", Library().node_aware)};
-    return Blueprint::share(parts, library, params.find<std::uint64_t>("seed", 0),
-                            integer_in(params, "nodes"), layout, integer_in(params, "node", 0));
-}
-
 Station::Station(SST::ComponentId_t id, SST::Params& params)
-    : ComponentExtension(id),
+    : Slots(id, params),
       job_(integer_in(params, "job", 0)),
       overhead_(optional_time(params, "overhead").value_or(usual_overhead)),
-      blueprint_(load_blueprint(params)),
       recorder_(
           Recorder::join(params.find<std::string>("output", ""),
                          std::to_string(getRank().rank) + "-" + std::to_string(getRank().thread))),
@@ -84,20 +56,6 @@ void Station::add_finish_time() { finish_time_->addData(static_cast<std::uint64_
 
 void Station::add_stolen_time(Picoseconds stolen) {
     stolen_time_->addData(static_cast<std::uint64_t>(stolen));
-}
-
-Record Station::rows_of(std::span<const Span> spans) {
-    Record rows = Record::array();
-    for (const auto& [rank, activity, start, end, work, parcel] : spans)
-        rows.push_back({rank, activity, start, end, work, parcel.peer, parcel.size, parcel.label});
-    return rows;
-}
-
-Record Station::row_of(const EnclaveFigures& figures) {
-    Record row{figures.ran, figures.observed};
-    for (const Tally& t : {figures.latency, figures.delay, figures.backlog})
-        row.push_back({t.sum, t.weight, t.max});
-    return row;
 }
 
 void Station::leave(const std::vector<Record>& records) {

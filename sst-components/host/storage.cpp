@@ -3,30 +3,10 @@
 #include <sst/core/component.h>
 #include <sst/core/link.h>
 
-#include <filesystem>
-#include <limits>
-
-#include "sst-components/host/recorder.hpp"
+#include "sst-components/host/file_system.hpp"
 #include "sst-components/host/write_request.hpp"
-#include "storage/file_system.hpp"
 
 namespace detour::sst {
-namespace {
-
-constexpr std::size_t most_grants = 1 << 20;
-
-IoPlatform platform_in(const SST::Params& params) {
-    const double bandwidth = real_in(params, "bandwidth");
-    const auto capacity = real_in(params, "buffer_capacity", 0);
-    const double unlimited = std::numeric_limits<double>::infinity();
-    return {.node_bandwidth = real_in(params, "node_bandwidth"),
-            .bandwidth = bandwidth,
-            .buffer_capacity = capacity,
-            .intake = capacity > 0 ? real_in(params, "buffer_bandwidth", unlimited) : bandwidth,
-            .interference = real_in(params, "interference", 0)};
-}
-
-}  // namespace
 
 class StorageComponent : public SST::Component {
   public:
@@ -54,17 +34,16 @@ class StorageComponent : public SST::Component {
           folder_(params.find<std::string>("output", "")),
           system_(guarded(getName(),
                           [&] {
-                              return FileSystem(
-                                  platform_in(params), connect(required(params, "jobs")),
-                                  IoPolicy(params.find<std::string>("policy", "max-sys-eff")),
-                                  folder_.empty() ? 0 : most_grants);
+                              return file_system_in(params, connect(required(params, "jobs")),
+                                                    !folder_.empty());
                           })),
           alarm_(configureSelfLink(
               "alarm", "1ps",
               new SST::Event::Handler<StorageComponent, &StorageComponent::woken>(this))) {}
 
     void finish() override {
-        if (!folder_.empty()) guarded(getName(), [this] { write(system_.finish()); });
+        if (!folder_.empty())
+            guarded(getName(), [this] { write_report(system_.finish(), folder_); });
     }
 
   private:
@@ -86,11 +65,7 @@ class StorageComponent : public SST::Component {
         for (const std::string& line : split(lines, ';')) {
             Arguments arguments(line);
             const std::int64_t ranks = arguments.integer("ranks", 0);
-            jobs.push_back({.nodes = arguments.integer("nodes", 0),
-                            .compute = arguments.reals("compute"),
-                            .volume = arguments.reals("volume"),
-                            .instances = arguments.integer("instances", 0),
-                            .release = arguments.real("release", 0)});
+            jobs.push_back(io_job_in(arguments));
             arguments.require_all_read();
             require((ranks > 0) != (jobs.back().instances > 0),
                     "jobs: each needs either ranks or instances. Give one of them.");
@@ -143,17 +118,6 @@ class StorageComponent : public SST::Component {
                 for (SST::Link* rank : client.ranks) rank->send(new Message);
             }
         }
-    }
-
-    void write(const IoReport& report) const {
-        std::filesystem::create_directories(folder_);
-        const Record record{{"jobs", report.jobs},
-                            {"grants", report.grants},
-                            {"buffer", report.buffer},
-                            {"overlapping", report.overlapping},
-                            {"recorded_until", report.recorded_until},
-                            {"drained", report.drained}};
-        write_whole(folder_ + "/storage.json", record.dump() + '\n');
     }
 
     std::string folder_;

@@ -7,23 +7,11 @@
 #include <numeric>
 
 #include "ranks/task_runtime.hpp"
+#include "sst-components/host/application.hpp"
 #include "sst-components/network/message.hpp"
 
 namespace detour::sst {
 namespace {
-
-const TaskProgram& shared_program(const SST::Params& params) {
-    const bool in_file = params.contains("tasks_file");
-    require(in_file != params.contains("tasks"), "it needs either tasks or tasks_file. Give one.");
-    const std::string given = required(params, in_file ? "tasks_file" : "tasks");
-    const std::int64_t nodes = integer_in(params, "nodes");
-    return once_for(std::to_string(nodes) + (in_file ? " file " : " text ") + given, [&] {
-        const std::string text = in_file ? contents_of(given) : given;
-        require(text.find('\0') == std::string::npos,
-                given + ": it is not UTF-8 text. Save it so.");
-        return parse_task_program(without_mark(text), nodes);
-    });
-}
 
 std::int64_t node_in(const SST::Params& params, const TaskProgram& program) {
     const std::int64_t node = integer_in(params, "node");
@@ -59,7 +47,7 @@ class TaskStation : public Station, public TaskEngine {
   public:
     TaskStation(SST::ComponentId_t id, SST::Params& params)
         : Station(id, params),
-          program_(&shared_program(params)),
+          program_(&tasks_in(params)),
           node_(node_in(params, *program_)),
           count_(blueprint().model->layout().ranks),
           first_(node_ * count_),
@@ -216,7 +204,7 @@ class TaskNode : public SST::Component {
          ""},
         {"tasks_file", "Instead of tasks: a file with that text, as detour export writes it.", ""})
     SST_ELI_DOCUMENT_PORTS({"nic", "To the port core0 of a detour.nic with ranks_per_node=1.", {}})
-    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(DETOUR_STATION_SLOTS)
+    SST_ELI_DOCUMENT_SUBCOMPONENT_SLOTS(DETOUR_NODE_SLOTS)
     SST_ELI_DOCUMENT_STATISTICS(DETOUR_STATION_STATISTICS)
 
     TaskNode(SST::ComponentId_t id, SST::Params& params)

@@ -1,0 +1,70 @@
+#include "sst-components/shards/relayed_post.hpp"
+
+#include <utility>
+
+namespace detour::sst {
+
+RelayedPost::RelayedPost(Cut cut, int here, std::function<void(Post&, Progress&)> engine)
+    : Post(cut, here),
+      outgoing_(static_cast<std::size_t>(shards())),
+      incoming_(outgoing_.size()),
+      thread_([this, engine = std::move(engine)] {
+          watched_by = &progress_;
+          try {
+              wait_for_turn();
+              engine(*this, progress_);
+          } catch (...) {
+              failure_ = std::current_exception();
+          }
+          hand_over(Turn::ended);
+      }) {}
+
+// After a signal, SST ends the simulation while the engine still waits.
+RelayedPost::~RelayedPost() {
+    progress_.stop = true;
+    hand_over(Turn::engine);
+}
+
+void RelayedPost::hand_over(Turn turn) {
+    {
+        const std::scoped_lock lock(mutex_);
+        turn_ = turn;
+    }
+    changed_.notify_one();
+}
+
+void RelayedPost::wait_for_turn() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return turn_ == Turn::engine; });
+    stop_if_asked();
+}
+
+std::int64_t RelayedPost::exchange(std::int64_t bid) {
+    bid_ = bid;
+    std::swap(from(here()), to(here()));
+    to(here()).clear();
+    if (shards() == 1) return bid;
+    hand_over(Turn::sst);
+    wait_for_turn();
+    return bid_;
+}
+
+bool RelayedPost::resume(const std::function<void(double)>& watch) {
+    hand_over(Turn::engine);
+    std::unique_lock lock(mutex_);
+    do {
+        if (const auto now = std::chrono::steady_clock::now(); now >= next_look_) {
+            next_look_ = now + std::chrono::milliseconds(200);
+            watch(progress_.fraction);
+        }
+    } while (!changed_.wait_until(lock, next_look_, [this] { return turn_ != Turn::engine; }));
+    if (failure_) std::rethrow_exception(failure_);
+    return turn_ == Turn::sst;
+}
+
+void RelayedPost::deliver(int shard, Bag bag, std::int64_t bid) {
+    from(shard) = std::move(bag);
+    bid_ = std::min(bid_, bid);
+}
+
+}  // namespace detour::sst
