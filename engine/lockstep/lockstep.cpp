@@ -5,7 +5,6 @@
 #include <memory>
 #include <utility>
 
-#include "engine/events/engines.hpp"
 #include "engine/lockstep/machine_state.hpp"
 #include "motifs/patterns/program_script.hpp"
 
@@ -41,16 +40,8 @@ class Worker {
     Outcome run() {
         for_each_rank([this](Rank rank) { shard_.cores.start(rank); });
         for (std::int64_t iteration = 0; iteration < program_.iterations; ++iteration) {
-            for (std::size_t phase = 0; phase < program_.phases.size(); ++phase) {
-                if (const auto* work = std::get_if<Compute>(&program_.phases[phase])) {
-                    compute(work->duration, work->how, work->draws.value_or(phase), iteration,
-                            work->share, work->only);
-                } else if (const auto* output = std::get_if<Output>(&program_.phases[phase])) {
-                    if (output->due(iteration)) write(*output);
-                } else {
-                    communicate(std::get<Communication>(program_.phases[phase]), phase, iteration);
-                }
-            }
+            for (std::size_t phase = 0; phase < program_.phases.size(); ++phase)
+                take_phase(phase, iteration);
             end_iteration(iteration);
         }
         wait_for_write();
@@ -104,9 +95,29 @@ class Worker {
         shard_.progress.fraction.store(rounds_done_ / all, std::memory_order_relaxed);
     }
 
+    void take_phase(std::size_t index, std::int64_t iteration) {
+        const Phase& phase = program_.phases[index];
+        if (const auto* work = std::get_if<Compute>(&phase)) {
+            compute(work->duration, work->how, work->draws.value_or(index), iteration, work->share,
+                    work->only);
+        } else if (const auto* output = std::get_if<Output>(&phase)) {
+            if (output->due(iteration)) write(*output);
+        } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
+            // It keeps few ranks busy in any one round.
+            apply();
+            state_.run(wavefront_scripts(*wave, program_.ranks, key_of(index), iteration));
+        } else {
+            communicate(std::get<Communication>(phase), index, iteration);
+        }
+    }
+
+    [[nodiscard]] RandomKey key_of(std::size_t phase) const {
+        return phase_key(compute_key(shard_.cores.model().spec().seed), phase);
+    }
+
     void compute(const Duration& duration, const Parallel& how, std::size_t phase,
                  std::int64_t iteration, Share share, Ranks who) {
-        const RandomKey key = phase_key(compute_key(shard_.cores.model().spec().seed), phase);
+        const RandomKey key = key_of(phase);
         put_off(who.within(ranks_),
                 [this, &duration, &how, key, iteration, share, who](Ranks ranks) {
                     if (const Ranks some = ranks.within(who); some.count() > 0)
@@ -205,22 +216,10 @@ class Worker {
     double rounds_done_ = 0;
 };
 
-bool fits_lockstep(const Program& program) {
-    return std::ranges::none_of(program.phases, [](const Phase& phase) {
-        return std::holds_alternative<Wavefront>(phase);
-    });
-}
-
 }  // namespace
 
 Job job_of(const Program& program, const Setting& setting) {
     const NodeModel& model = *setting.model;
-    if (!fits_lockstep(program)) {
-        const auto scripts = std::make_shared<Scripts>(scripts_of(program, model.spec().seed));
-        Job job = job_of(*scripts);
-        job.run = [scripts, run = job.run](const Shard& shard) { return run(shard); };
-        return job;
-    }
     const auto rounds = std::make_shared<const PricedRounds>(program, setting.network);
     const Rank least = model.any_stepped() ? 64 : least_ranks_per_worker;
     return {.ranks = program.ranks,
@@ -248,7 +247,7 @@ double lockstep_bytes(const Setting& setting, const Program& program) {
     const std::size_t stepped = 512 + (320 * model.spec().enclaves.size());
     const auto threads = static_cast<std::size_t>(model.layout().threads);
     const std::size_t per_rank =
-        (fits_lockstep(program) ? (arrays + 1) * sizeof(Picoseconds) : 2048) +
+        ((arrays + 1) * sizeof(Picoseconds)) + (needs.scripts ? 1024 : 0) +
         ((threads - 1) * sizeof(Picoseconds)) + (model.any_stepped() ? threads * stepped : 0) +
         (model.memory().contested() ? stepped * model.spec().enclaves.size() : 0);
     return (static_cast<double>(per_rank) * static_cast<double>(program.ranks)) +

@@ -36,7 +36,8 @@ MachineState::MachineState(const Shard& shard, const PricedRounds& needs)
       send_port_(needs.send_port ? clocks_.size() : 0),
       receive_port_(needs.receive_port ? clocks_.size() : 0),
       posted_(needs.posts ? clocks_.size() : 0),
-      stamps_(2 * needs.exchanges * clocks_.size()) {
+      stamps_(2 * needs.exchanges * clocks_.size()),
+      scripts_(needs.scripts ? std::make_unique<ScriptShard>(shard, jitter_) : nullptr) {
     for (Rank rank = 0; Rank& seat : seats_) seat = rank++ % per_node_;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "engine/events/script_shard.hpp"
 #include "engine/lockstep/border.hpp"
 #include "engine/lockstep/kernels.hpp"
 #include "engine/shards/job.hpp"
@@ -37,6 +38,11 @@ class MachineState {
 
     /// Waits until the round's large messages are matched. All must have been received.
     void complete(Ranks ranks, const Flight& flight);
+
+    /// A phase that has no rounds, on all the shard's ranks.
+    void run(const Scripts& scripts) {
+        scripts_->run(scripts, {clocks_, send_port_, receive_port_});
+    }
 
     /// The later ranks' follow it.
     Picoseconds* clock(Rank rank) { return &clocks_[index(rank)]; }
@@ -94,6 +100,7 @@ class MachineState {
     std::vector<Picoseconds> receive_port_;
     std::vector<Picoseconds> posted_;  ///< When each rank began its round, if that matters.
     std::vector<Picoseconds> stamps_;
+    std::unique_ptr<ScriptShard> scripts_;
 };
 
 }  // namespace detour

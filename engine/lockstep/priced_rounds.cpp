@@ -46,6 +46,8 @@ PricedRounds::PricedRounds(const Program& program, const Network& network)
         return sending + receiving + (2 * Wide{cost.gap}) + cost.latency + jitter;
     };
     for (std::size_t phase = 0; phase < kept_.size(); ++phase) {
+        if (std::holds_alternative<Wavefront>(program.phases[phase]))
+            scripts = send_port = receive_port = true;
         const auto* found = std::get_if<Communication>(&program.phases[phase]);
         for (std::int64_t k = 0; found != nullptr && k < found->pattern.rounds; ++k, ++rounds) {
             const std::shared_ptr<const PricedRound> round = of(phase, k);

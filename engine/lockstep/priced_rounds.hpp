@@ -43,7 +43,8 @@ class PricedRounds {
     std::int64_t rounds = 0;    ///< In one iteration.
     bool send_port = false;     ///< Whether a port can ever be the last thing to come free.
     bool receive_port = false;
-    bool posts = false;  ///< Whether any message waits for its receive to be posted.
+    bool scripts = false;  ///< Whether a phase has no rounds, and runs as scripts.
+    bool posts = false;    ///< Whether any message waits for its receive to be posted.
 
   private:
     const Program* program_;

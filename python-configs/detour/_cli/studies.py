@@ -67,7 +67,7 @@ def run(
     workers: Workers = None,
     baseline: Baseline = True,
     launcher: Annotated[
-        str | None, option("For SST: starts its MPI processes, such as 'mpirun -n 8'.")
+        str | None, option("Starts SST's MPI processes to share the run: 'mpirun -n 8'.")
     ] = None,
     timeline: Annotated[int, option("Record so many of the slowest ranks, or their nodes.")] = 0,
     as_json: AsJson = False,

@@ -1,6 +1,7 @@
 """Runs an experiment on the embedded engine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from detour._base.progress import Report
 from detour._base.resources import require_memory, require_within_time_limit
 from detour._base.units import picoseconds
 from detour._model.apps import Motif
+from detour._model.ember.app import Ember
 from detour._model.experiment import Experiment
-from detour._model.mpi_trace import MPITrace
 from detour._model.networks import LogGOPS
-from detour._model.series import Series, is_schedule
+from detour._model.series import is_schedule
 from detour._model.tasks.app import Tasks
-from detour._model.training_trace import TrainingTrace
 from detour._results.culprits import beyond_usual, block_of
 from detour._results.replay import Figures, enclave_results, replay_enclaves
 from detour._results.result import Measured, Timeline, Times
@@ -29,14 +29,23 @@ _GOAL_CPU_BYTES = 16
 _LAG_BYTES = 80
 
 
-def _setting(
-    experiment: Experiment, model: _native.NodeModel, recorded: Sequence[int]
-) -> tuple[_native.Setting, _native.FileSystem | None]:
+# The finish times, the stolen times, the iterations' ends, the timeline's rows, the figures of a
+# scheduler that listens, and what tasks did.
+Outcome = tuple[Times, Times, Times, Times, Figures, TaskResult | None]
+
+
+def native_network(experiment: Experiment) -> _native.Network:
     machine = experiment.machine
     if experiment.app._holds_its_transfers:
         # With any overhead at all, a rank in a detour holds its messages up.
         machine = machine.replace(network=LogGOPS(0, "1ps", 0, 0))
-    setting = _native.Setting(machine._native_network(), model, recorded)
+    return machine._native_network()
+
+
+def _setting(
+    experiment: Experiment, model: _native.NodeModel, recorded: Sequence[int]
+) -> tuple[_native.Setting, _native.FileSystem | None]:
+    setting = _native.Setting(native_network(experiment), model, recorded)
     if (storage := experiment.storage) is None:
         return setting, None
     file_system = storage._native_file_system(experiment.machine.nodes)
@@ -81,7 +90,7 @@ def _run(
     model: _native.NodeModel,
     workers: int,
     report: Report,
-) -> tuple[Times, Times, Times, Times, Figures, TaskResult | None]:
+) -> Outcome:
     app, ranks = experiment.app, experiment.machine.ranks
     threads, lowering = experiment.machine.threads_per_rank, experiment.machine._lowering()
     # The result's arrays, and the baseline's beside them.
@@ -98,18 +107,51 @@ def _run(
         goal = app._read(ranks, workers)
         require_memory(_GOAL_CPU_BYTES * goal.cpus * ranks, _SMALLER)
         return *setting.run_goal(goal, report), None
-    if isinstance(app, MPITrace | Series | TrainingTrace):
-        require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
-        scripts = app._scripts(ranks, experiment.seed, lowering)
-        return *setting.run_scripts(scripts, workers, report), None
     if isinstance(app, Tasks):
         machine = experiment.machine
         graph = app._program(machine.nodes, machine.ranks_per_node)
         require_memory(held + graph.bytes, "Use fewer nodes, or a smaller window.")
         outcome, count, work, rows = setting.run_tasks(graph, workers, report)
         return *outcome, task_result(experiment, count, work, rows, outcome[0])
-    raise DetourError(
-        f"app: {type(app).__name__} runs on SST alone. Give the machine a Merlin network."
+    require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
+    scripts = app._scripts(ranks, experiment.seed, lowering)
+    return *setting.run_scripts(scripts, workers, report), None
+
+
+def require_no_need_of_merlin(experiment: Experiment) -> None:
+    for enclave in experiment.enclaves:
+        if not enclave._source:
+            raise DetourError(
+                f"enclaves: {enclave.name!r} communicates, which only SST simulates. Give the "
+                "machine a Merlin network, or give the enclave a source such as Periodic."
+            )
+    if isinstance(experiment.app, Ember):
+        raise DetourError("app: Ember runs on SST alone. Give the machine a Merlin network.")
+
+
+def measured_from(
+    experiment: Experiment,
+    model: _native.NodeModel,
+    outcome: Outcome,
+    recorded: Sequence[int],
+    grants: Mapping[str, Any] | None,
+    lags: Times | None,
+) -> Measured:
+    finish, stolen, ends, spans, figures, tasks = outcome
+    enclaves = enclave_results(experiment, model, experiment.machine.nodes, figures)
+    enclaves |= replay_enclaves(experiment, model, int(finish.max()))
+    storage = None
+    if experiment.storage is not None and grants is not None:
+        storage = StorageResult._beside_application(experiment.storage, grants)
+    return Measured(
+        finish,
+        stolen,
+        np.diff(ends, prepend=0),
+        enclaves,
+        timeline=Timeline._of(recorded, spans) if recorded else None,
+        storage=storage,
+        tasks=tasks,
+        lags=None if lags is None else beyond_usual(lags, block_of(experiment)),
     )
 
 
@@ -121,38 +163,16 @@ def simulate(
     recorded: Sequence[int] = (),
     keeps_lags: bool = False,
 ) -> Measured:
-    for enclave in experiment.enclaves:
-        if not enclave._source:
-            raise DetourError(
-                f"enclaves: {enclave.name!r} communicates, which only SST simulates. Give the "
-                "machine a Merlin network, or give the enclave a source such as Periodic."
-            )
+    require_no_need_of_merlin(experiment)
     setting, file_system = _setting(experiment, model, recorded)
     ranks, lags = experiment.machine.ranks, None
     try:
         if keeps_lags:
             require_memory(_LAG_BYTES * ranks, _SMALLER)
             setting.keep(lags := _native.Lags(0, ranks))
-        finish, stolen, ends, spans, figures, tasks = _run(
-            experiment, setting, model, workers, report
-        )
+        outcome = _run(experiment, setting, model, workers, report)
     except MemoryError:
         raise DetourError(f"machine.nodes: the run ran out of memory. {_SMALLER}") from None
-    enclaves = enclave_results(experiment, model, experiment.machine.nodes, figures)
-    enclaves |= replay_enclaves(experiment, model, int(finish.max()))
-    timeline = Timeline._of(recorded, spans) if recorded else None
-    storage = None
-    if experiment.storage is not None and file_system is not None:
-        storage = StorageResult._beside_application(experiment.storage, file_system.finish())
-    intervals = np.diff(ends, prepend=0)
-    excess = None if lags is None else beyond_usual(lags.rows(), block_of(experiment))
-    return Measured(
-        finish,
-        stolen,
-        intervals,
-        enclaves,
-        timeline=timeline,
-        storage=storage,
-        tasks=tasks,
-        lags=excess,
-    )
+    grants = None if file_system is None else file_system.finish()
+    rows = None if lags is None else lags.rows()
+    return measured_from(experiment, model, outcome, recorded, grants, rows)

@@ -15,8 +15,9 @@ from detour._base.errors import DetourError, argument
 from detour._base.fields import absolute_path
 from detour._base.hdf5 import creating, opening, put_text
 from detour._base.outputs import checked_output, filling
-from detour._engines.run import checked_workers, completed, require_experiment, warn
-from detour._engines.sst import installation, launch, plan, records
+from detour._engines import embedded
+from detour._engines.run import checked_workers, completed, layout_for, require_experiment, warn
+from detour._engines.sst import installation, launch, plan, records, shards
 from detour._model.experiment import Experiment
 from detour._results import run_file
 from detour._results.inputs import checksums_of, holders_of, holding_inputs
@@ -26,6 +27,7 @@ from detour._version import FIRST_RELEASE, __version__
 
 _STUDY = "experiment.h5"
 _NODES_PER_TASK = 1024
+_RANKS_PER_SHARD = 65_536
 _SERIAL = "launcher=()  # Ember's motif does not run in several processes.\n"
 
 
@@ -35,6 +37,8 @@ class _Script(string.Template):
 
 def _call(name: str, study: Experiment) -> str:
     """The script's line for one simulation, with what a finished one leaves behind."""
+    if study.machine.network._is_embedded:
+        return f"simulate {name} 0 {shards.FINISHED}"
     files = "" if study.storage is None else " storage.json"
     return f"simulate {name} {len(records.expected_ranks(study))}{files}"
 
@@ -51,19 +55,26 @@ def export(
     """Writes all that SST needs to run an experiment into a new folder, with a Slurm script.
 
     Args:
-        tasks: The MPI processes that the script asks for. Left out, one for 1,024 nodes.
+        tasks: The MPI processes that the script asks for. Left out, one for 1,024 nodes on Merlin,
+            and one for 65,536 ranks on LogGOPS or a Fabric.
         threads: The threads in each of them.
         launcher: The command in the script that starts them.
         baseline: Whether the script also runs the baseline.
     """
     require_experiment(experiment)
     experiment = holding_inputs(experiment)
-    layout = plan.layout_of(experiment)
-    installation.require_library()
+    layout = layout_for(experiment)
+    if layout is None:
+        installation.require_library(installation.FOR_SHARDS)
+        embedded.require_no_need_of_merlin(experiment)
+        usual = experiment.machine.ranks / _RANKS_PER_SHARD
+        memory = embedded.estimated_bytes(experiment)
+    else:
+        installation.require_library()
+        usual = plan.all_nodes(experiment) / _NODES_PER_TASK
+        memory = plan.estimated_bytes(experiment)
     target = absolute_path(folder)
-    tasks = checked_workers(
-        tasks or math.ceil(plan.all_nodes(experiment) / _NODES_PER_TASK), "tasks"
-    )
+    tasks = checked_workers(tasks or math.ceil(usual), "tasks")
     threads = checked_workers(threads, "threads")
     if not experiment.app._runs_in_parallel():
         tasks = threads = 1
@@ -71,7 +82,7 @@ def export(
     script = _Script(Path(__file__).with_name("job.sh").read_text()).substitute(
         tasks=tasks,
         threads=threads,
-        megabytes=math.ceil((2 * plan.estimated_bytes(experiment) / tasks + 1e9) / threads / 1e6),
+        megabytes=math.ceil((2 * memory / tasks + 1e9) / threads / 1e6),
         launcher=shlex.join(launch.launcher_words(launcher)),
         version=installation.library_version(),
         serial="" if experiment.app._runs_in_parallel() else _SERIAL,
@@ -80,7 +91,10 @@ def export(
     )
     with filling(target):
         for name, study in parts.items():
-            plan.write_plan(study, study._node_model(), layout, target, name)
+            if layout is None:
+                shards.write_plan(study, study._node_model(), target, name)
+            else:
+                plan.write_plan(study, study._node_model(), layout, target, name)
         with creating(target / _STUDY, "export") as file:
             run_file.write_experiment(file, experiment)
             file.attrs.update(version=__version__, sst_version=installation.library_version())
@@ -88,7 +102,7 @@ def export(
             remarks = experiment.app._warnings(experiment.machine)
             put_text(file, "warnings", json.dumps(remarks))
             write_inputs(file, [checksums_of(experiment)], holders_of(experiment))
-        for source in (installation.SCRIPT, installation.LIBRARY):
+        for source in (installation.SCRIPT, *installation.BUILDERS, installation.LIBRARY):
             shutil.copy(source, target)
         (target / "job.sh").write_text(script)
         (target / "job.sh").chmod(0o755)
@@ -98,8 +112,10 @@ def _collect_part(
     study: Experiment, folder: Path, name: str, remarks: Sequence[str] = ()
 ) -> Measured:
     model = study._node_model()
+    shards.raise_its_error(folder / name)
+    read = shards.collect if study.machine.network._is_embedded else records.collect
     try:
-        found = records.collect(study, model, folder / name)
+        found = read(study, model, folder / name)
     except DetourError as error:
         log = folder / f"{name}.log"
         argument(str(log), launch.require_no_signal, log)

@@ -70,12 +70,14 @@ def warn(messages: Sequence[str]) -> None:
         warnings.warn(message, DetourWarning, stacklevel=3)
 
 
-def versions_for(experiment: Experiment) -> dict[str, str]:
-    if experiment.machine.network._is_embedded:
+def versions_for(experiment: Experiment, launched: bool = False) -> dict[str, str]:
+    is_embedded = experiment.machine.network._is_embedded
+    if is_embedded and not launched:
         return {"detour": __version__}
     from detour._engines.sst import installation
 
-    return {"detour": __version__, "sst": installation.find().version}
+    need = installation.FOR_SHARDS if is_embedded else installation.FOR_MERLIN
+    return {"detour": __version__, "sst": installation.find(need).version}
 
 
 def layout_for(experiment: Experiment) -> Layout | None:
@@ -123,9 +125,13 @@ def measure(
     recorded: Sequence[int] = (),
     lags: bool = False,
 ) -> Measured:
-    """One simulation. SST keeps the ranks' lags whether or not they are asked for."""
+    """One simulation. On Merlin the ranks' lags are kept whether or not they are asked for."""
     model = study._node_model()
-    if (network := study.machine.network)._is_embedded:
+    if (network := study.machine.network)._is_embedded and launcher is not None:
+        from detour._engines.sst import launch
+
+        found = launch.simulate_shards(study, model, threads, launcher, report, recorded, lags)
+    elif network._is_embedded:
         # Threads wait for each other by spinning, so more than there are cores only hurt.
         found = embedded.simulate(
             study, model, min(threads, max(usable_cores(), 2)), report, recorded, lags
@@ -163,8 +169,8 @@ def run(
         workers: The most threads to use; left out, all cores. The result does not depend on it.
         baseline: Whether to simulate the same run with the cores to itself, for the slowdown.
         progress: Whether a long run shows a bar. Left out, it does on a terminal.
-        launcher: For Merlin: a command that starts SST's MPI processes, such as "mpirun -n 8" or
-            "srun". `workers` is then the threads in each, and 1 if left out.
+        launcher: A command that starts SST's MPI processes, such as "mpirun -n 8" or "srun", which
+            then share the run on any network. `workers` is the threads in each, and 1 if left out.
         timeline: The ranks whose every piece of work to keep: all, these, or so many of those that
             hold the others up most, which takes one more simulation to find them. `Tasks` keeps
             whole nodes: as many as hold that count, or those of these ranks.
@@ -177,10 +183,8 @@ def run(
         from detour._results.run_file import RESULT
 
         path = checked_output(out, RESULT, [experiment], force=force)
-    versions = versions_for(experiment)
+    versions = versions_for(experiment, launcher is not None)
     layout = layout_for(experiment)
-    if layout is None and launcher is not None:
-        raise DetourError("launcher: the embedded engine uses threads alone. Leave it out.")
 
     def simulate(
         study: Experiment, label: str, recorded: Sequence[int] = (), lags: bool = False

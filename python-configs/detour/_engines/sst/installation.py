@@ -15,6 +15,7 @@ from detour._base.errors import DetourError
 FOLDER = Path(_native.__file__).parent / "_sst"
 LIBRARY = FOLDER / "libdetour.so"
 SCRIPT = FOLDER / "run_plan.py"
+BUILDERS = (FOLDER / "merlin_plan.py", FOLDER / "shard_plan.py")
 GUIDE = "https://sst-simulator.org/SSTPages/SSTMainDocumentation/"
 _REBUILD = "install detour again from source, with pip's --no-cache-dir and --force-reinstall"
 _OLDEST = 16
@@ -29,6 +30,21 @@ _OF_A_LAUNCH = re.compile(
 class Installation:
     executable: Path
     version: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Need:
+    """Why a run needs SST, and how it could do without."""
+
+    field: str
+    user: str
+    without: str
+
+
+FOR_MERLIN = Need("machine.network", "Merlin", "A LogGOPS network needs no SST.")
+FOR_SHARDS = Need(
+    "launcher", "a run in several processes", "On one machine's threads, the study needs no SST."
+)
 
 
 def lone_environment() -> dict[str, str]:
@@ -101,7 +117,7 @@ def library_version() -> str | None:
     return (FOLDER / "sst-version.txt").read_text().strip() if LIBRARY.exists() else None
 
 
-def require_library() -> None:
+def require_library(need: Need = FOR_MERLIN) -> None:
     if library_version() is not None:
         return
     note = FOLDER / "sst-missing.txt"
@@ -112,24 +128,24 @@ def require_library() -> None:
     except DetourError as error:
         remedy = f"Here {error} Then"
     raise DetourError(
-        "machine.network: Merlin needs detour's SST element library, and this detour was built "
-        f"without it{cause}. {remedy} {_REBUILD}. A LogGOPS network needs no SST."
+        f"{need.field}: {need.user} needs detour's SST element library, and this detour was built "
+        f"without it{cause}. {remedy} {_REBUILD}. {need.without}"
     )
 
 
-def find() -> Installation:
+def find(need: Need = FOR_MERLIN) -> Installation:
     """A working SST and element library, or an error that says what is missing."""
-    require_library()
+    require_library(need)
     try:
         sst = find_sst()
     except DetourError as error:
         raise DetourError(
-            f"machine.network: Merlin needs SST, and {error} A LogGOPS network needs no SST."
+            f"{need.field}: {need.user} needs SST, and {error} {need.without}"
         ) from None
     built_for = library_version()
     if built_for and built_for.split(".")[:2] != sst.version.split(".")[:2]:
         raise DetourError(
-            f"machine.network: detour was built for SST {built_for}, but {sst.executable} is "
+            f"{need.field}: detour was built for SST {built_for}, but {sst.executable} is "
             f"{sst.version}. Put that SST first on the PATH, or {_REBUILD}."
         )
     return sst

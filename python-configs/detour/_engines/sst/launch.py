@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from detour import _native
@@ -16,7 +16,7 @@ from detour._base.errors import DetourError
 from detour._base.files import _cannot_write
 from detour._base.progress import Report
 from detour._base.resources import require_memory
-from detour._engines.sst import installation, plan, records
+from detour._engines.sst import installation, plan, records, shards
 from detour._model.apps import App
 from detour._model.experiment import Experiment
 from detour._model.topologies import Layout
@@ -24,6 +24,7 @@ from detour._results.result import Measured
 
 # With fewer routers than this for each, threads spend longer waiting than working.
 _LEAST_ROUTERS_PER_THREAD = 4
+_PROGRESS_OF_SHARDS = 1000
 
 # Kills SST once its standard input closes, which happens however the caller ends. A launcher gets
 # a moment to take its processes down with it.
@@ -99,7 +100,9 @@ def require_no_signal(log: Path) -> None:
         )
 
 
-def _wait(command: list[str], launched: bool, folder: Path, app: App, report: Report) -> int:
+def _wait(
+    command: list[str], launched: bool, folder: Path, app: App, total: int | None, report: Report
+) -> int:
     with (folder / "sst.log").open("wb") as log:
         process = subprocess.Popen(
             command,
@@ -122,7 +125,7 @@ def _wait(command: list[str], launched: bool, folder: Path, app: App, report: Re
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(0.05)
             _require_one_simulation(folder / "run")
-            report(_fraction(folder / "run/progress", app._iterations()))
+            report(_fraction(folder / "run/progress", total))
     finally:
         if process.poll() is None:
             _stop(process, launched)
@@ -161,6 +164,63 @@ def _failure(status: int, log: Path, app: App, launched: bool) -> str:
     return f"SST {how}. It said:\n{own_words(log)}\n{remedy}"
 
 
+def _prefix(launcher: str | Sequence[str] | None) -> list[str]:
+    prefix = launcher_words(launcher)
+    if prefix and shutil.which(prefix[0]) is None:
+        raise DetourError(f"launcher: {prefix[0]!r} is not on the PATH. Check its name.")
+    return prefix
+
+
+class _Run:
+    """One start of SST, in a folder of its own."""
+
+    def __init__(self, sst: installation.Installation, prefix: list[str], app: App) -> None:
+        self._sst, self._prefix, self._app = sst, prefix, app
+        # Processes on other hosts cannot see this host's temporary folder.
+        place = Path.cwd() if prefix else Path(tempfile.gettempdir())
+        try:
+            self._folder = Path(tempfile.mkdtemp(prefix="detour-sst-", dir=place))
+        except OSError as error:
+            raise _cannot_write(place, error) from None
+        self._log, self.records = self._folder / "sst.log", self._folder / "run"
+        self._status, self._kept = 0, False
+
+    def simulate(
+        self, write_plan: Callable[[Path], Path], threads: int, total: int | None, report: Report
+    ) -> None:
+        """`total` is what the progress in its folder counts up to."""
+        try:
+            path = write_plan(self._folder)
+        except OSError as error:
+            raise _cannot_write(self._folder.parent, error) from None
+        command = [*_for_threads(self._prefix, threads), str(self._sst.executable)]
+        command += [f"--num-threads={threads}", f"--add-lib-path={installation.FOLDER}"]
+        command += [str(installation.SCRIPT), "--", str(path), "once"]
+        self._status = _wait(command, bool(self._prefix), self._folder, self._app, total, report)
+        _require_one_simulation(self.records)
+
+    def require_success(self) -> None:
+        require_no_signal(self._log)
+        if self._status != 0:
+            # Ember can crash while SST tears down a stalled run, and then that is the news.
+            records.require_no_stall(self.records)
+            raise DetourError(_failure(self._status, self._log, self._app, bool(self._prefix)))
+
+    @contextlib.contextmanager
+    def keeping_log(self, unless: type[DetourError] | tuple[()] = ()) -> Iterator[None]:
+        """For errors that the log may explain."""
+        try:
+            yield
+        except DetourError as error:
+            if isinstance(error, unless):
+                raise
+            self._kept = True
+            raise DetourError(f"{error}\nSST's log is kept in {self._log}") from None
+
+    def close(self) -> None:
+        shutil.rmtree(self.records if self._kept else self._folder, ignore_errors=True)
+
+
 def simulate(
     experiment: Experiment,
     model: _native.NodeModel,
@@ -172,46 +232,48 @@ def simulate(
     *,
     is_last: bool,
 ) -> Measured:
-    """Unless it `is_last`, a run that stalls raises a `StallError` and leaves no log."""
-    sst = installation.find()
-    prefix = launcher_words(launcher)
-    if prefix and shutil.which(prefix[0]) is None:
-        raise DetourError(f"launcher: {prefix[0]!r} is not on the PATH. Check its name.")
+    """On Merlin. Unless it `is_last`, a run that stalls raises a `StallError` and leaves no log."""
+    sst, prefix, app = installation.find(), _prefix(launcher), experiment.app
     if not prefix:
         require_memory(
             plan.estimated_bytes(experiment),
             "Spread it over a cluster with a launcher, or calibrate a LogGOPS network.",
         )
     threads = max(min(threads, layout.routers // _LEAST_ROUTERS_PER_THREAD), 1)
-    app = experiment.app
     if not app._runs_in_parallel():
         threads, prefix = 1, []
-    # Processes on other hosts cannot see this host's temporary folder.
-    folder = Path(tempfile.mkdtemp(prefix="detour-sst-", dir=Path.cwd() if prefix else None))
-    log = folder / "sst.log"
-    keep = False
-    try:
-        try:
-            path = plan.write_plan(experiment, model, layout, folder, "run", recorded)
-        except OSError as error:
-            raise _cannot_write(folder.parent, error) from None
-        command = [*_for_threads(prefix, threads), str(sst.executable), f"--num-threads={threads}"]
-        command += [f"--add-lib-path={installation.FOLDER}", str(installation.SCRIPT)]
-        command += ["--", str(path), "once"]
-        status = _wait(command, bool(prefix), folder, app, report)
-        _require_one_simulation(folder / "run")
-        try:
-            require_no_signal(log)
-            if status != 0:
-                # Ember can crash while SST tears down a stalled run, and then that is the news.
-                records.require_no_stall(folder / "run")
-                raise DetourError(_failure(status, log, app, bool(prefix)))
-            return records.collect(experiment, model, folder / "run")
-        except DetourError as error:
-            if isinstance(error, records.StallError) and not is_last:
-                raise
-            keep = True
-            raise DetourError(f"{error}\nSST's log is kept in {log}") from None
-    finally:
-        if not keep:
-            shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.closing(_Run(sst, prefix, app)) as run:
+        run.simulate(
+            lambda folder: plan.write_plan(experiment, model, layout, folder, "run", recorded),
+            threads,
+            app._iterations(),
+            report,
+        )
+        with run.keeping_log(unless=() if is_last else records.StallError):
+            run.require_success()
+            return records.collect(experiment, model, run.records)
+
+
+def simulate_shards(
+    experiment: Experiment,
+    model: _native.NodeModel,
+    threads: int,
+    launcher: str | Sequence[str],
+    report: Report,
+    recorded: Sequence[int],
+    lags: bool,
+) -> Measured:
+    """On LogGOPS or a Fabric, with a shard for each thread of each process."""
+    sst, prefix = installation.find(installation.FOR_SHARDS), _prefix(launcher)
+    shards.require_room_for_result(experiment)
+    with contextlib.closing(_Run(sst, prefix, experiment.app)) as run:
+        run.simulate(
+            lambda folder: shards.write_plan(experiment, model, folder, "run", recorded, lags),
+            threads,
+            _PROGRESS_OF_SHARDS,
+            report,
+        )
+        shards.raise_its_error(run.records)
+        with run.keeping_log():
+            run.require_success()
+            return shards.collect(experiment, model, run.records, recorded)

@@ -174,7 +174,7 @@ def _tasks(experiment: Experiment, records: dict[int, Record], finish: Times) ->
     )
 
 
-def _grants(path: Path) -> Record:
+def read_json(path: Path) -> Record:
     try:
         report: Record = json.loads(path.read_text())
     except (OSError, ValueError):
@@ -275,7 +275,7 @@ def collect(experiment: Experiment, model: _native.NodeModel, folder: Path) -> M
     storage = None
     if experiment.storage is not None:
         storage = StorageResult._beside_application(
-            experiment.storage, _grants(folder / "storage.json")
+            experiment.storage, read_json(folder / "storage.json")
         )
     by_job = found if isinstance(app, Ember) and app.jobs else {}
     return Measured(
