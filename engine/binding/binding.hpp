@@ -32,6 +32,7 @@ void bind_networks(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_text(nb::module_& module);
+void bind_trace_readers(nb::module_& module);
 
 using FigureRow = std::tuple<double, double, std::vector<std::tuple<double, double, Picoseconds>>>;
 std::vector<FigureRow> rows_of(const std::vector<EnclaveFigures>& enclaves);

@@ -53,6 +53,7 @@ NB_MODULE(_native, module) {
     module.attr("TIME_LIMIT") = detour::time_limit;
     module.def("vector_instructions", &detour::vector_instructions);
     detour::binding::bind_text(module);
+    detour::binding::bind_trace_readers(module);
     detour::binding::bind_sources(module);
     detour::binding::bind_node_model(module);
     detour::binding::bind_storage(module);

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import io
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,7 +52,7 @@ def _content(path: Path, limit: int) -> bytes:
                 raise too_large
     except OSError as error:
         raise cannot_read(path, error) from None
-    return data.getvalue()
+    return data.getvalue().removeprefix(codecs.BOM_UTF8)
 
 
 def _encoding(data: bytes) -> str | None:
@@ -70,9 +71,7 @@ def is_plain(opening: bytes) -> bool:
     return _encoding(opening) in _NARROW
 
 
-def decoded(path: Path, limit: int) -> str:
-    """The text of a file that may be packed, and in UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    data = _content(path, limit).removeprefix(codecs.BOM_UTF8)
+def _text(path: Path, data: bytes) -> str:
     if data.startswith(b"\x89HDF"):
         raise DetourError(
             f"{path}: it is HDF5, not a text file. For a result's study and inputs, use: detour "
@@ -84,9 +83,22 @@ def decoded(path: Path, limit: int) -> str:
     return text
 
 
+def decoded(path: Path, limit: int) -> str:
+    """The text of a file that may be packed, and in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    return _text(path, _content(path, limit))
+
+
 def read_text(path: Path, limit: int = 2**24) -> str:
     """The same with Unix line ends."""
     return decoded(path, limit).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_utf8(path: Path, limit: int) -> bytes:
+    """The same for a reader in C++, with only ASCII's blanks. A plain file is never copied."""
+    data = _content(path, limit)
+    if not data.isascii() or b"\0" in data:
+        data = re.sub(r"[^\S\0-\x7f]", " ", _text(path, data)).encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _beside(path: Path) -> Path:

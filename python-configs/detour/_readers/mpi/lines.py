@@ -1,41 +1,43 @@
-"""The lines of one rank's text file."""
+"""The text of one rank's file, and its way through a reader."""
 
-import contextlib
 import re
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
-from detour._base.files import read_text
-from detour._readers.mpi.builder import Mistake, RankBuilder
+from detour._base.files import read_utf8
+from detour._native import Mistake, ReaderState, TextReader
+from detour._readers.mpi.builder import RankBuilder
 
-LIMIT = 2**30  # bytes of text in one rank's file, after unpacking
+_LIMIT = 2**30  # bytes of text in one rank's file, after unpacking
 # The first line of either format. Whatever stands before it is a title.
-OPENING = re.compile(r"^[^\S\n]*(detour-trace\s|MPI_\w+:[-\d])", re.MULTILINE | re.IGNORECASE)
+_OPENING = re.compile(
+    rb"^[^\S\n]*((?:detour-trace\s|MPI_[\w\x80-\xff]+:[-\d]).*)", re.MULTILINE | re.IGNORECASE
+)
 
 
-def lines(rank: RankBuilder, notes: re.Pattern[str] | None = None) -> Iterator[str]:
-    """Yields all but titles, blank lines and comments, and keeps the rank's line number current.
+class RankText(NamedTuple):
+    content: bytes
+    titles: int  # the number of lines before the opening
+    opening: bytes  # empty if the file is no trace
 
-    Comments that match `notes` are yielded too.
+
+def text_of(file: Path) -> RankText:
+    content = read_utf8(file, _LIMIT)
+    if found := _OPENING.search(content):
+        return RankText(content, content.count(b"\n", 0, found.start()), found[1])
+    return RankText(content, 0, b"")
+
+
+def pauses_of(reader: TextReader, rank: RankBuilder, form: str) -> Iterator[ReaderState]:
+    """Reads all lines, and yields where other ranks are to be read first.
+
+    An error gets the rank's current line. One that cannot be parsed should have this form.
     """
-    text = read_text(rank.file, LIMIT)
-    titles = text.count("\n", 0, found.start()) if (found := OPENING.search(text)) else 0
-    for number, raw in enumerate(text.split("\n")[titles:], start=titles + 1):
-        line = raw.strip()
-        if line and line[0] != "#":
-            rank.line = number
-            if not rank.finished:
-                yield line
-            elif not line.lower().startswith("mpi_finalized"):
-                raise Mistake("a call follows MPI_Finalize. Keep one run in each file.")
-        elif notes and not rank.finished and notes.match(line):
-            yield line
-
-
-@contextlib.contextmanager
-def blaming_line(rank: RankBuilder, form: str) -> Iterator[None]:
-    """Gives an error the rank's current line. One that cannot be parsed should have this form."""
     try:
-        yield
+        while (state := reader.advance()) != ReaderState.DONE:
+            if state != ReaderState.READING:
+                yield state
     except Mistake as mistake:
         raise rank.error(mistake) from None
     except (ValueError, LookupError):

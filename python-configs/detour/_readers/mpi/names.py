@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from detour._readers.mpi.table import Kind, Mode
 
@@ -60,3 +61,32 @@ def send_mode(name: str) -> Mode:
 
 def is_poll(name: str) -> bool:
     return name in _POLLS
+
+
+class CallName(NamedTuple):
+    """All that the readers of text need to know. They ask once for each name."""
+
+    text: str
+    is_init: bool
+    is_local: bool
+    is_poll: bool
+    mode: Mode
+    collective: Kind  # that it runs, starts or defines, or else COMPUTE
+    is_rooted: bool
+    is_varying: bool
+    layout: str = ""  # of a collective's fields in liballprof
+
+
+def described(name: str) -> CallName:
+    key = collective_name(name.removesuffix("_init")) or ""
+    kind = COLLECTIVES.get(key, Kind.COMPUTE)
+    return CallName(
+        text=name,
+        is_init=name in INIT,
+        is_local=is_local(name),
+        is_poll=is_poll(name),
+        mode=send_mode(name),
+        collective=kind,
+        is_rooted=kind in ROOTED,
+        is_varying=key in VARYING,
+    )

@@ -7,8 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from detour._base.errors import DetourError
+from detour._native import Mistake
 from detour._readers.mpi import names
-from detour._readers.mpi.builder import Mistake, RankBuilder
+from detour._readers.mpi.builder import RankBuilder
 
 FINALIZE = "MPI_Finalize"
 FAILURES = (Mistake, LookupError, ValueError, AttributeError)
@@ -147,7 +148,7 @@ class _Process:
         if self.finished:
             return None
         if self.clock.origin is None or call.name in names.INIT:
-            self.rank.trace.counts[call.name] += 1
+            self.rank.trace.count(call.name)
             if call.name in names.INIT:
                 self.clock = _Clock(self.clock.resolution, origin=ticks)
             elif not names.is_local(call.name):

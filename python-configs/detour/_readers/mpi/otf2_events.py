@@ -1,13 +1,15 @@
 """Turns the MPI calls of an OTF2 archive into the rows of the table."""
 
+import functools
 import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from detour._base.errors import DetourError
+from detour._native import Communicator, Mistake
 from detour._readers.mpi import names, otf2_eztrace
-from detour._readers.mpi.builder import Communicator, Mistake, RankBuilder, TraceBuilder
+from detour._readers.mpi.builder import RankBuilder, builders_for, calls_of
 from detour._readers.mpi.otf2_calls import (
     FAILURES,
     FINALIZE,
@@ -61,7 +63,8 @@ class _Reader:
     def call(self, call: Call) -> None:
         self.name, self.after_pause, self.rank.line = call.name, call.after_pause, call.number
         if call.name == FINALIZE:
-            self.trace.unmodelled.update(self.undescribed.values())
+            for name in self.undescribed.values():
+                self.trace.count_unmodelled(name)
             self.rank.finalize(call.start)
             return
         self.rank.enter(call.name, call.start, call.end, call.thread)
@@ -80,7 +83,7 @@ class _Reader:
         # EZTrace records nothing about this one, whatever its peers.
         harmless &= not (self.eztrace and call.name.startswith("MPI_Sendrecv"))
         if False in outcomes or not (harmless or True in outcomes):
-            self.trace.unmodelled[call.name] += 1
+            self.trace.count_unmodelled(call.name)
 
     def communicator(self, comm: Any) -> Communicator | None:
         if comm not in self.communicators:
@@ -88,10 +91,10 @@ class _Reader:
             if type(comm).__name__ == "Comm":  # as opposed to an intercommunicator
                 alone = is_named(comm.group.group_type, "COMM_SELF")
                 members = [self.rank.rank] if alone else [self.ranks[m] for m in comm.group.members]
-                if comm.name == "MPI_COMM_WORLD" and tuple(members) == self.trace.world.members:
+                if comm.name == "MPI_COMM_WORLD" and members == self.trace.world.members():
                     found = self.trace.world
                 else:
-                    found = self.trace.communicator(members, comm)
+                    found = self.trace.communicator(members, str(comm._ref))
             self.communicators[comm] = found
         return self.communicators[comm]
 
@@ -192,8 +195,8 @@ def _note_grids(archive: Any, readers: list[_Reader]) -> None:
         sides = [axis.size for axis in grid.dimensions]
         periodic = [is_named(axis.cart_periodicity, "TRUE") for axis in grid.dimensions]
         on = reader.communicator(comm)
-        if on and math.prod(sides) == len(on.members):
-            reader.trace.cartesian(on, sides, periodic)
+        if on and math.prod(sides) == on.size:
+            reader.trace.cartesian(on, sides, list(map(int, periodic)))
 
 
 def files_of(anchor: Path) -> list[Path]:
@@ -210,27 +213,28 @@ def read_events(archive: Any, anchor: Path) -> Calls:
             raise DetourError(
                 f"{file}: the file of rank {number} is missing. Copy the whole archive."
             )
-    trace = TraceBuilder(files, unit="event")
+    builders = builders_for(files, unit="event")
     ranks = {location: number for number, location in enumerate(locations)}
     eztrace = is_eztrace(archive)
-    readers = [_Reader(rank, ranks, eztrace) for rank in trace.ranks]
-    for rank in trace.ranks:
+    readers = [_Reader(rank, ranks, eztrace) for rank in builders]
+    for rank in builders:
         rank.line = 0
-    calls: Iterable[Call] = calls_in(archive, locations, trace.ranks)
+    calls: Iterable[Call] = calls_in(archive, locations, builders)
     if eztrace:
 
-        def members(comm: Any, rank: int) -> tuple[int, ...]:
+        @functools.cache
+        def members(comm: Any, rank: int) -> list[int]:
             found = readers[rank].communicator(comm)
-            return found.members if found else ()
+            return found.members() if found else []
 
         calls = otf2_eztrace.completed(calls, members)
     for call in calls:
         try:
             readers[call.rank].call(call)
         except FAILURES as failure:
-            raise blamed(trace.ranks[call.rank], failure) from None
-    for rank in trace.ranks:
+            raise blamed(builders[call.rank], failure) from None
+    for rank in builders:
         rank.require_finished()
     _note_grids(archive, readers)
     settle_sizes([share for reader in readers for share in reader.shares], eztrace=eztrace)
-    return trace.calls(files_of(anchor))
+    return calls_of(builders, files_of(anchor))

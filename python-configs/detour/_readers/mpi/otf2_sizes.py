@@ -7,8 +7,9 @@ includes the rank itself, unless the call has MPI_IN_PLACE, which is not recorde
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from detour._native import Communicator
 from detour._readers.mpi import names
-from detour._readers.mpi.builder import Communicator, RankBuilder
+from detour._readers.mpi.builder import RankBuilder
 
 _WORD = 4
 
@@ -26,7 +27,7 @@ class Share(NamedTuple):
 
     @property
     def is_root(self) -> bool:
-        return self.on.members[self.root] == self.rank.rank
+        return self.on.member(self.root) == self.rank.rank
 
 
 def _mean(total: int, count: int) -> int:
@@ -45,7 +46,7 @@ def _rooted(key: str, shares: list[Share]) -> int:
 
 def _scan(shares: list[Share], members: int) -> int:
     """The first rank receives a block only from itself."""
-    first = next((share for share in shares if share.rank.rank == share.on.members[0]), shares[0])
+    first = next((share for share in shares if share.rank.rank == share.on.member(0)), shares[0])
     return first.received or first.sent // max(members - 1, 1)
 
 
@@ -71,7 +72,7 @@ def _among_all(key: str, shares: list[Share], members: int) -> list[int]:
 
 def _fitting(key: str, shares: list[Share], eztrace: bool) -> list[int]:
     """The one or two sizes that the members' records allow."""
-    members = len(shares[0].on.members)
+    members = shares[0].on.size
     if names.COLLECTIVES[key] in names.ROOTED:
         return [_rooted(key, shares)]
     if eztrace:
@@ -95,4 +96,4 @@ def settle_sizes(shares: list[Share], *, eztrace: bool) -> None:
         for share in parts:
             share.rank.resize(share.row, sizes[0] if key in names.VARYING else likely)
             if sizes[0] != sizes[-1]:
-                share.rank.doubts.append((share.row, sizes[0], sizes[-1]))
+                share.rank.doubt(share.row, sizes[0], sizes[-1])

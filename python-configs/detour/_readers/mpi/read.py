@@ -6,10 +6,10 @@ from pathlib import Path
 
 from detour._base.checksums import Checksums, changed_while_read, checksum, noting_checksums
 from detour._base.errors import DetourError
-from detour._base.files import cannot_read, read_text
+from detour._base.files import cannot_read
 from detour._base.progress import progress_bar
 from detour._readers.mpi.liballprof import read_liballprof
-from detour._readers.mpi.lines import LIMIT, OPENING
+from detour._readers.mpi.lines import text_of
 from detour._readers.mpi.otf2_archive import count_otf2_ranks, read_otf2
 from detour._readers.mpi.otf2_events import files_of
 from detour._readers.mpi.recorded import MARK, read_recorded
@@ -29,14 +29,9 @@ def _families(folder: Path) -> dict[tuple[str, str], list[tuple[int, Path]]]:
     return families
 
 
-def _opening(file: Path) -> str:
-    found = OPENING.search(read_text(file, LIMIT))
-    return found[1] if found else ""
-
-
 def _is_trace(file: Path) -> bool:
     try:
-        return bool(_opening(file))
+        return bool(text_of(file).opening)
     except DetourError:
         return False
 
@@ -108,7 +103,7 @@ def read_calls(path: Path) -> Calls:
     found = _locate(path)
     with progress_bar("Reading the MPI trace") as report:
         if isinstance(found, list):
-            recorded = _opening(found[0]).startswith(MARK)
+            recorded = text_of(found[0]).opening.startswith(MARK)
             return (read_recorded if recorded else read_liballprof)(found, report)
         return read_otf2(found)
 
