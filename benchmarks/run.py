@@ -18,6 +18,7 @@ import real_networks
 import real_nodes
 import real_program
 import task_runtime
+import trace_text
 import tracer
 import traces
 import training
@@ -37,6 +38,7 @@ for benchmark in (
     *real_networks.BENCHMARKS,
     *real_nodes.BENCHMARKS,
     *real_program.BENCHMARKS,
+    *trace_text.BENCHMARKS,
     *tracer.BENCHMARKS,
     *growth.BENCHMARKS,
     *on_sst.BENCHMARKS,
