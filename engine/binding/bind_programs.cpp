@@ -169,8 +169,10 @@ void bind_programs(nb::module_& module) {
             nb::keep_alive<1, 2>())
         .def("why_whole", [](const Setting& /*setting*/,
                              const Scripts& scripts) { return job_of(scripts).whole; })
-        .def("why_whole", [](const Setting& /*setting*/,
-                             const TaskProgram& program) { return job_of(program).whole; })
+        .def("why_whole",
+             [](const Setting& setting, const TaskProgram& program) {
+                 return job_of(program, setting.network).whole;
+             })
         .def("bytes_for", &lockstep_bytes)
         .def("run_program",
              [](const Setting& setting, const Program& program, int workers,
