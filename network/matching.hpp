@@ -39,26 +39,31 @@ struct Envelope {
 template <class Item, bool of_receives>
 class MatchQueue {
   public:
-    void push(Envelope envelope, Item item) {
-        if (!index_ && few_.size() < longest_searched) {
+    // The long queue's code is kept out of line. Inlined, it makes the short queue's pass their
+    // arguments through memory.
+
+    void push(Envelope envelope, const Item& item) {
+        if (!index_ && few_.size() < std::min(few_.capacity(), longest_searched)) [[likely]] {
             few_.push_back({envelope, item});
-            return;
+        } else {
+            push_slowly(envelope, item);
         }
-        if (!index_) index_ = std::make_unique<Index>();
-        for (const Entry& entry : few_) add(entry);
-        few_.clear();
-        add({envelope, item});
     }
 
     std::optional<Item> take(Envelope other) {
-        if (index_) return take_indexed(other);
-        const auto found = std::ranges::find_if(few_, [&](const Entry& entry) {
-            return of_receives ? entry.envelope.takes(other) : other.takes(entry.envelope);
-        });
-        if (found == few_.end()) return std::nullopt;
-        const Item item = found->item;
-        few_.erase(found);
-        return item;
+        if (index_) [[unlikely]] {
+            const std::int64_t age = oldest_fitting(other);
+            if (age == never) return std::nullopt;
+            return take_indexed(age);
+        }
+        for (auto entry = few_.begin(); entry != few_.end(); ++entry) {
+            if (!(of_receives ? entry->envelope.takes(other) : other.takes(entry->envelope)))
+                continue;
+            const Item item = entry->item;
+            few_.erase(entry);
+            return item;
+        }
+        return std::nullopt;
     }
 
     /// To prefetch.
@@ -112,14 +117,26 @@ class MatchQueue {
             index_->ages.insert({key, age});
     }
 
-    std::optional<Item> take_indexed(Envelope other) {
+    [[gnu::noinline]] void push_slowly(Envelope envelope, Item item) {
+        if (!index_ && few_.size() < longest_searched) return few_.push_back({envelope, item});
+        if (!index_) index_ = std::make_unique<Index>();
+        for (const Entry& entry : few_) add(entry);
+        few_.clear();
+        add({envelope, item});
+    }
+
+    /// Its age, or `never`.
+    [[nodiscard, gnu::noinline]] std::int64_t oldest_fitting(Envelope other) const {
         std::int64_t oldest = never;
         for (const Envelope& key : keys<!of_receives>(other)) {
             const auto first = index_->ages.lower_bound({key, 0});
             if (first != index_->ages.end() && first->first == key)
                 oldest = std::min(oldest, first->second);
         }
-        if (oldest == never) return std::nullopt;
+        return oldest;
+    }
+
+    [[gnu::noinline]] Item take_indexed(std::int64_t oldest) {
         const Entry entry = index_->entries.extract(oldest).mapped();
         for (const Envelope& key : keys<of_receives>(entry.envelope))
             index_->ages.erase({key, oldest});

@@ -40,9 +40,7 @@ class ScriptRank {
             case Op::compute:
                 return engine.compute(op->amount, *op->how);
             case Op::send: {
-                const bool waits = op->mode == Op::Mode::standard
-                                       ? engine.is_large(op->amount)
-                                       : op->mode == Op::Mode::synchronous;
+                const bool waits = waits_for_receiver(op->mode, engine.is_large(op->amount));
                 if (op->request >= 0) request(op->request) = {.ready = !waits};
                 return engine.send(*op, waits ? op->request : -1);
             }
@@ -111,9 +109,12 @@ class ScriptRank {
 
     Request& request(std::int32_t number) {
         const auto index = static_cast<std::size_t>(number);
-        if (index >= requests_.size()) requests_.resize(index + 1);
+        if (index >= requests_.size()) [[unlikely]]
+            add_requests(index + 1);
         return requests_[index];
     }
+
+    [[gnu::noinline]] void add_requests(std::size_t count) { requests_.resize(count); }
 
     template <class Engine>
     void match(std::int32_t number, const Mail& mail, Engine& engine) {

@@ -103,7 +103,13 @@ void bind_inputs(nb::module_& module) {
             return lowering.knows_nodes ? interruptibly(parse) : parse();
         });
 
-    nb::class_<Scripts>(module, "Scripts").def("write_goal", &write_goal_file<Scripts>);
+    nb::class_<Scripts>(module, "Scripts")
+        .def("write_goal", &write_goal_file<Scripts>)
+        // The same, but never compiled: the tests' reference.
+        .def("call_by_call", [](Scripts scripts) {
+            scripts.traces.clear();
+            return scripts;
+        });
     module.def(
         "replay", [](const Numbers& packed, std::vector<std::string> files, Rank ranks,
                      bool point_to_point, bool collectives,

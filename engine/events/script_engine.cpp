@@ -1,10 +1,9 @@
-#include "engine/events/engines.hpp"
-
 #include <deque>
 #include <map>
 #include <queue>
-#include <set>
 
+#include "engine/events/courier.hpp"
+#include "engine/events/prices.hpp"
 #include "engine/events/script_faults.hpp"
 #include "engine/events/script_shard.hpp"
 #include "node/computation.hpp"
@@ -19,12 +18,15 @@ class ScriptShard::Engine {
           own_(shard.ranks),
           ranks_(static_cast<std::size_t>(own_.count())),
           cores_(shard.cores),
-          jitter_(jitter) {}
+          prices_(setting_.network),
+          jitter_(jitter),
+          courier_(post_, std::max<std::int64_t>(16 * own_.count(), 1 << 15)) {}
 
     /// Returns when its slowest rank ends each iteration.
     std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks, Progress* progress) {
         scripts_ = &scripts;
         ordered_ = scripts.ordered();
+        progress_ = progress;
         running_ = own_.count();
         for (std::size_t i = 0; State& self : ranks_) {
             stop_if_asked();
@@ -36,7 +38,7 @@ class ScriptShard::Engine {
             self.iterations = 0;
             make_ready(rank);
         }
-        if (run_to_rest(progress) == stuck) faults().report(scripts, post_);
+        if (!courier_.run(*this)) faults().report(scripts, post_);
         for (std::size_t i = 0; const State& self : ranks_) {
             clocks.cpu[i] = std::max(self.cpu, writing_.ends);
             clocks.send_port[i] = self.send_port;
@@ -45,14 +47,44 @@ class ScriptShard::Engine {
         return std::exchange(iteration_ends_, {});
     }
 
+    // What the courier asks for.
+
+    void work(std::int64_t steps) {
+        for (const std::int64_t last = steps_ + steps; steps_ < last && any_ready();) {
+            stop_if_asked();
+            const Lane lane = next_lane();
+            steps_ += lane < scripts_->ranks ? take_turn<false>(lane) : take_turn<true>(lane);
+        }
+        if (progress_ == nullptr) return;
+        const double in_all = scripts_->ops * static_cast<double>(own_.count()) /
+                              static_cast<double>(scripts_->ranks);
+        progress_->fraction.store(std::min(static_cast<double>(steps_) / in_all, 0.99),
+                                  std::memory_order_relaxed);
+    }
+
+    [[nodiscard]] bool any_ready() const { return !in_turn_.empty() || !by_time_.empty(); }
+    [[nodiscard]] std::int64_t backlog() const { return unmatched_; }
+    [[nodiscard]] bool is_done() const { return running_ == 0 && unmatched_ == 0; }
+
+    void read(Courier::Letter letter, const Bag& bag, std::size_t& place) {
+        if (letter == Letter::message) return deliver(take<Message>(bag, place));
+        if (letter == Letter::receipt) return complete(take<Receipt>(bag, place));
+        if (letter == Letter::handed_in) return count_in(take<HandedIn>(bag, place));
+        end_output(take<Written>(bag, place));
+    }
+
+    /// For `ScriptRank::deliver`. It may be any lane's turn.
+    void matched(Mail& mail, Picoseconds posted) {
+        const MessageCost& cost = *mail.cost;
+        --unmatched_;
+        if (mail.request >= 0 && scripts_->large_sends == large::Rule::until_posted)
+            complete({mail.sender, mail.request, large::until_posted(mail.arrival, posted, cost)});
+        if (setting_.network.is_large(mail.size))
+            mail.arrival = large::arrives(mail.arrival, posted, cost);
+    }
+
   private:
-    using Costs = std::map<std::tuple<Bytes, bool, Traffic>, MessageCost>;
-
-    /// A shard's bid in an exchange.
-    enum Standing : std::uint8_t { busy, stuck, done };
-
-    /// The first word of each record in a bag.
-    enum class Letter : std::uint8_t { message, receipt, handed_in, written, hold };
+    using Letter = Courier::Letter;
 
     struct Message {
         Rank receiver;
@@ -83,9 +115,6 @@ class ScriptShard::Engine {
         Picoseconds ends;
         bool asynchronous;
     };
-
-    /// Asks a shard to rest until the next exchange, because its messages pile up.
-    struct Hold {};
 
     /// A script and its clock. The ranks' own lanes have their numbers, and those of scripts in
     /// the background follow.
@@ -171,7 +200,7 @@ class ScriptShard::Engine {
 
         bool send(const Op& op, std::int32_t request) {
             const bool near = all.setting_.network.near(rank, op.peer);
-            const MessageCost& cost = all.cost_of(op.amount, near, op.traffic);
+            const MessageCost& cost = all.prices_.of(op.amount, near, op.traffic).cost;
             State& own = in_background ? all.own_state(rank) : self;
             const std::int64_t label = own.sent++;
             Endpoint sender{self.cpu, own.send_port};
@@ -182,9 +211,9 @@ class ScriptShard::Engine {
                 within_limit(later(leaves, cost.latency)) + (near ? 0 : all.jitter_.next(rank));
             const Envelope envelope{op.context, static_cast<std::int32_t>(rank), op.tag};
             if (!all.own_.contains(op.peer)) {
-                all.mail(all.post_.cut().owner(op.peer), Letter::message,
-                         Message{op.peer, envelope, arrival, op.amount, op.line, label, request,
-                                 op.traffic});
+                all.courier_.mail_to(op.peer, Letter::message,
+                                     Message{op.peer, envelope, arrival, op.amount, op.line, label,
+                                             request, op.traffic});
                 return true;
             }
             const Lane to = in_background ? all.lane_of({op.peer, op.context, op.tag}) : op.peer;
@@ -225,18 +254,6 @@ class ScriptShard::Engine {
         }
     };
 
-  public:
-    /// For `ScriptRank::deliver`. It may be any lane's turn.
-    void matched(Mail& mail, Picoseconds posted) {
-        const MessageCost& cost = *mail.cost;
-        --unmatched_;
-        if (mail.request >= 0 && scripts_->large_sends == large::Rule::until_posted)
-            complete({mail.sender, mail.request, large::until_posted(mail.arrival, posted, cost)});
-        if (setting_.network.is_large(mail.size))
-            mail.arrival = large::arrives(mail.arrival, posted, cost);
-    }
-
-  private:
     State& state(Lane lane) {
         if (lane < scripts_->ranks) [[likely]]
             return own_state(lane);
@@ -276,18 +293,6 @@ class ScriptShard::Engine {
         spare_lanes_.push_back(lane);
     }
 
-    /// Messages under way point to it. Most are like the one before.
-    const MessageCost& cost_of(Bytes size, bool near, const Traffic& traffic) {
-        const Costs::value_type*& last = near ? last_near_ : last_far_;
-        if (last == nullptr || std::get<Bytes>(last->first) != size ||
-            std::get<Traffic>(last->first) != traffic) {
-            const auto [entry, is_new] = costs_.try_emplace({size, near, traffic});
-            if (is_new) entry->second = setting_.network.cost(size, near, traffic);
-            last = &*entry;
-        }
-        return last->second;
-    }
-
     void make_ready(Lane lane) {
         if (ordered_) {
             by_time_.emplace(state(lane).cpu, lane);
@@ -306,12 +311,10 @@ class ScriptShard::Engine {
         return lane;
     }
 
-    [[nodiscard]] bool any_ready() const { return !in_turn_.empty() || !by_time_.empty(); }
-
     /// Unless lanes must act in the order of time, a turn ends only to keep one from piling up
     /// messages. Returns the number of its steps.
     template <bool in_background>
-    int take_turn(Lane lane) {
+    [[gnu::flatten]] int take_turn(Lane lane) {
         Turn<in_background> turn{*this, lane, rank_of(lane), state(lane)};
         int steps = 0;
         for (; steps < 128 && (!ordered_ || by_time_.empty() || turn.now() <= by_time_.top().first);
@@ -322,79 +325,16 @@ class ScriptShard::Engine {
         return steps;
     }
 
-    /// Until no shard can go on. A shard exchanges mail when all its ranks wait, or else after a
-    /// stint, so that the others get something to do.
-    Standing run_to_rest(Progress* progress) {
-        const std::int64_t stint = std::max<std::int64_t>(16 * own_.count(), 1 << 15);
-        const double share =
-            static_cast<double>(own_.count()) / static_cast<double>(scripts_->ranks);
-        for (std::int64_t steps = 0;;) {
-            for (const std::int64_t last = steps + stint; !held_ && any_ready() && steps < last;) {
-                stop_if_asked();
-                const Lane lane = next_lane();
-                steps += lane < scripts_->ranks ? take_turn<false>(lane) : take_turn<true>(lane);
-            }
-            if (progress != nullptr) {
-                const double fraction = static_cast<double>(steps) / (share * scripts_->ops);
-                progress->fraction.store(std::min(fraction, 0.99), std::memory_order_relaxed);
-            }
-            const Standing at_rest = running_ > 0 || unmatched_ > 0 ? stuck : done;
-            const bool is_busy = std::exchange(has_mailed_, false) || any_ready();
-            const auto all = static_cast<Standing>(post_.exchange(is_busy ? busy : at_rest));
-            if (all != busy) return all;
-            read_mail(stint);
-        }
-    }
-
-    template <class Record>
-    void mail(int shard, Letter letter, const Record& record) {
-        Bag& bag = post_.to(shard);
-        bag.push_back(static_cast<std::int64_t>(letter));
-        put(bag, record);
-        has_mailed_ = true;
-    }
-
-    /// A shard that is behind with more than a `stint` of messages holds their senders back, as
-    /// long as it can go on without them.
-    void read_mail(std::int64_t stint) {
-        const bool is_behind = unmatched_ > stint && any_ready();
-        held_ = false;
-        for (int shard = 0; shard < post_.shards(); ++shard) {
-            const Bag& bag = post_.from(shard);
-            const std::int64_t before = unmatched_;
-            for (std::size_t place = 0; place < bag.size();) read_letter(bag, place);
-            if (is_behind && unmatched_ > before) senders_held_.insert(shard);
-        }
-        if (!is_behind) return senders_held_.clear();
-        held_ = false;
-        for (const int shard : senders_held_) mail(shard, Letter::hold, Hold{});
-    }
-
-    void read_letter(const Bag& bag, std::size_t& place) {
-        switch (static_cast<Letter>(bag[place++])) {
-            case Letter::message:
-                return deliver(take<Message>(bag, place));
-            case Letter::receipt:
-                return complete(take<Receipt>(bag, place));
-            case Letter::handed_in:
-                return count_in(take<HandedIn>(bag, place));
-            case Letter::written:
-                return end_output(take<Written>(bag, place));
-            case Letter::hold:
-                take<Hold>(bag, place);
-                held_ = true;
-        }
-    }
-
     void deliver(const Message& message) {
         const auto& [receiver, envelope, arrival, size, line, label, request, traffic] = message;
         const bool near = setting_.network.near(envelope.source, receiver);
-        deliver(
-            receiver, own_state(receiver), envelope,
-            {arrival, size, envelope.source, request, line, &cost_of(size, near, traffic), label});
+        deliver(receiver, own_state(receiver), envelope,
+                {arrival, size, envelope.source, request, line,
+                 &prices_.of(size, near, traffic).cost, label});
     }
 
-    void deliver(Lane lane, State& receiver, Envelope envelope, const Mail& mail) {
+    [[gnu::always_inline]] void deliver(Lane lane, State& receiver, Envelope envelope,
+                                        const Mail& mail) {
         ++unmatched_;
         receiver.script.deliver(envelope, mail, *this);
         if (receiver.script.wakes()) make_ready(lane);
@@ -403,7 +343,7 @@ class ScriptShard::Engine {
     void complete(Receipt receipt) {
         const Lane lane = receipt.sender;
         if (lane < scripts_->ranks && !own_.contains(lane))
-            return mail(post_.cut().owner(lane), Letter::receipt, receipt);
+            return courier_.mail_to(lane, Letter::receipt, receipt);
         ScriptRank& sender = state(lane).script;
         sender.complete(receipt.request, receipt.time);
         if (sender.wakes()) make_ready(lane);
@@ -427,7 +367,7 @@ class ScriptShard::Engine {
         if (++writers_ < own_.count()) return;
         writers_ = 0;
         const HandedIn all{writing_.ready, writer.size, writer.asynchronous};
-        post_.shards() == 1 ? count_in(all) : mail(0, Letter::handed_in, all);
+        post_.shards() == 1 ? count_in(all) : courier_.mail(0, Letter::handed_in, all);
     }
 
     /// On the first shard, which starts the write when the last has come.
@@ -437,7 +377,8 @@ class ScriptShard::Engine {
         shards_in_ = 0;
         writing_.write(setting_, shard.size, scripts_->ranks, shard.asynchronous);
         const Written written{writing_.ends, shard.asynchronous};
-        for (int other = 1; other < post_.shards(); ++other) mail(other, Letter::written, written);
+        for (int other = 1; other < post_.shards(); ++other)
+            courier_.mail(other, Letter::written, written);
         end_output(written);
     }
 
@@ -482,19 +423,17 @@ class ScriptShard::Engine {
     std::map<Strand::Name, Lane> lanes_;
     std::vector<Lane> spare_lanes_;
     Cores& cores_;
-    Costs costs_;
-    const Costs::value_type* last_near_ = nullptr;
-    const Costs::value_type* last_far_ = nullptr;
+    Prices prices_;
     Jitter& jitter_;
+    Courier courier_;
+    Progress* progress_ = nullptr;
+    std::int64_t steps_ = 0;
     std::deque<Lane> in_turn_;
     std::priority_queue<std::pair<Picoseconds, Lane>, std::vector<std::pair<Picoseconds, Lane>>,
                         std::greater<>>
         by_time_;
     Rank running_ = 0;            ///< The ranks whose scripts have not ended.
     std::int64_t unmatched_ = 0;  ///< The messages that have come, and have no receive yet.
-    bool has_mailed_ = false;     ///< Since the last exchange.
-    bool held_ = false;
-    std::set<int> senders_held_;
     Rank writers_ = 0;
     int shards_in_ = 0;
     std::int64_t outputs_ = 0;   ///< Those whose ends are known.
@@ -508,30 +447,9 @@ ScriptShard::ScriptShard(const Shard& shard, Jitter& jitter)
 
 ScriptShard::~ScriptShard() = default;
 
-void ScriptShard::run(const Scripts& scripts, Clocks clocks) {
-    engine_->run(scripts, clocks, nullptr);
-}
-
-Job job_of(const Scripts& scripts) {
-    const auto run = [&scripts](const Shard& shard) {
-        const auto& [setting, post, ranks, cores, progress] = shard;
-        for (Rank rank = ranks.begin; rank < ranks.end; ++rank) {
-            stop_if_asked();
-            cores.start(rank);
-        }
-        Jitter jitter(setting.network, ranks.begin, ranks.count(), setting.model->spec().seed);
-        Outcome outcome;
-        outcome.finish_times.resize(static_cast<std::size_t>(ranks.count()));
-        std::vector<Picoseconds> send_port = outcome.finish_times;
-        std::vector<Picoseconds> receive_port = outcome.finish_times;
-        outcome.iteration_ends = ScriptShard::Engine(shard, jitter)
-                                     .run(scripts, {outcome.finish_times, send_port, receive_port},
-                                          post.here() == 0 ? &progress : nullptr);
-        for (Rank rank = ranks.begin; const Picoseconds end : outcome.finish_times)
-            outcome.stolen.push_back(cores.stolen(rank++, end));
-        return outcome;
-    };
-    return {.ranks = scripts.ranks, .least = 128, .whole = scripts.why_ordered, .run = run};
+std::vector<Picoseconds> ScriptShard::run(const Scripts& scripts, Clocks clocks,
+                                          Progress* report_to) {
+    return engine_->run(scripts, clocks, report_to);
 }
 
 }  // namespace detour

@@ -33,14 +33,14 @@ class ScriptShard {
     ScriptShard& operator=(const ScriptShard&) = delete;
     ~ScriptShard();
 
-    /// Moves the clocks on to the scripts' ends. It exchanges mail until all shards have come to
-    /// theirs, so the bags to send must be empty before, as they are afterwards. It leaves the
-    /// progress alone, and keeps its queues for the next call.
-    void run(const Scripts& scripts, Clocks clocks);
+    /// Moves the clocks on to the scripts' ends, and returns when the shard's slowest rank ends
+    /// each iteration. It exchanges mail until all shards have come to their ends, so the bags to
+    /// send must be empty before, as they are afterwards. Its queues are kept for the next call.
+    std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks,
+                                 Progress* report_to = nullptr);
 
   private:
     class Engine;
-    friend Job job_of(const Scripts& scripts);
 
     std::unique_ptr<Engine> engine_;
 };

@@ -8,10 +8,7 @@ namespace detour {
 
 void TracedCollectives::Part::fill(std::vector<Op>& ops, std::int64_t k, const Op& like) const {
     ops.clear();
-    const auto rank_of = [this](Rank place) {
-        return team.members[static_cast<std::size_t>(rooting.rank_at(place))];
-    };
-    lowered->rounds.ops_of(rooting.place_of(team.own), k, rank_of, like, ops);
+    lowered->rounds.ops_of(place(), k, [this](Rank peer) { return rank_at(peer); }, like, ops);
 }
 
 TracedCollectives::TracedCollectives(const MpiTrace& trace, const ReplayOptions& options)

@@ -24,6 +24,12 @@ class TracedCollectives {
 
         [[nodiscard]] std::int64_t rounds() const { return lowered->rounds.count(); }
 
+        /// The rank's own in the rounds, where the root's is 0.
+        [[nodiscard]] Rank place() const { return rooting.place_of(team.own); }
+        [[nodiscard]] Rank rank_at(Rank place) const {
+            return team.members[static_cast<std::size_t>(rooting.rank_at(place))];
+        }
+
         /// Makes `ops` those of round `k`. They copy `like`, and use odd requests.
         void fill(std::vector<Op>& ops, std::int64_t k, const Op& like) const;
     };

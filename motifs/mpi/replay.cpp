@@ -34,22 +34,17 @@ Script in_background(TracedCollectives::Part part, Op like) {
     }
 }
 
-class Replay {
+class ReplayScripts : public Replay {
   public:
-    Replay(MpiTrace trace, ReplayOptions options)
-        : trace_(std::move(trace)), options_(std::move(options)), collectives_(trace_, options_) {
-        if (options_.lowering.knows_nodes)
-            crowd_ = crowd_of_messages(trace_, options_.lowering.ranks_per_node);
-    }
-
-    [[nodiscard]] const MpiTrace& trace() const { return trace_; }
+    ReplayScripts(MpiTrace grown, ReplayOptions given)
+        : Replay(std::move(grown), std::move(given)), collectives_(trace(), options()) {}
 
     /// The program's requests become the even ones, which leaves the odd ones to collectives.
     [[nodiscard]] Script script(Rank rank) const {
         std::map<std::int64_t, std::int64_t> turns;  // In the background, by family.
         std::map<std::int32_t, bool> spanning;       // By the request of an open collective.
         std::vector<Op> ops;
-        for (const TracedCall& call : trace_.calls_of(trace_.seating.role_of(rank))) {
+        for (const TracedCall& call : trace().calls_of(trace().seating.role_of(rank))) {
             if (call.compute_before > 0)
                 co_yield {.kind = Op::compute, .amount = call.compute_before, .line = call.line};
             const auto request = static_cast<std::int32_t>(call.request < 0 ? 1 : 2 * call.request);
@@ -60,15 +55,15 @@ class Replay {
                 if (!open) continue;
                 spans = open.mapped();
             } else if (call.kind < TracedCall::first_collective) {
-                if (call.kind == TracedCall::compute || !options_.point_to_point) continue;
-                const Rank peer = call.peer == any ? any : trace_.seating.peer(rank, call.peer);
+                if (call.kind == TracedCall::compute || !options().point_to_point) continue;
+                const Rank peer = call.peer == any ? any : trace().seating.peer(rank, call.peer);
                 if (call.peer == any || peer != nobody) co_yield message(call, peer);
                 continue;
             } else {
-                const Seating::Team team = trace_.seating.team(rank, call.communicator);
-                if (!options_.collectives || team.members.empty()) continue;
+                const Seating::Team team = trace().seating.team(rank, call.communicator);
+                if (!options().collectives || team.members.empty()) continue;
                 const TracedCollectives::Part part = collectives_.part_in(team, call);
-                spans = part.rooting.ranks == trace_.seating.ranks();
+                spans = part.rooting.ranks == trace().seating.ranks();
                 Op like{.context = context_of(call) + 1, .line = call.line};
                 if (call.mode == 0) {
                     for (std::int64_t k = 0; k < part.rounds(); ++k) {
@@ -110,13 +105,10 @@ class Replay {
                 .context = context_of(call),
                 .request = static_cast<std::int32_t>(call.request < 0 ? -1 : 2 * call.request),
                 .line = call.line,
-                .traffic = {crowd_}};
+                .traffic = {crowd()}};
     }
 
-    MpiTrace trace_;
-    ReplayOptions options_;
     TracedCollectives collectives_;
-    Crowd crowd_;
 };
 
 std::string why_ordered(std::span<const TracedCall> calls) {
@@ -135,6 +127,12 @@ std::string why_ordered(std::span<const TracedCall> calls) {
 
 }  // namespace
 
+Replay::Replay(MpiTrace trace, ReplayOptions options)
+    : trace_(std::move(trace)), options_(std::move(options)) {
+    if (options_.lowering.knows_nodes)
+        crowd_ = crowd_of_messages(trace_, options_.lowering.ranks_per_node);
+}
+
 Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
     require(trace.seating.ranks() == ranks,
             "the packed trace is for " + std::to_string(trace.seating.ranks()) + " ranks, not " +
@@ -142,7 +140,7 @@ Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
     const double ops = 2 * static_cast<double>(trace.calls.size()) * static_cast<double>(ranks) /
                        static_cast<double>(trace.roles());
     const bool is_grown = ranks > trace.roles();
-    const auto shared = std::make_shared<const Replay>(std::move(trace), options);
+    const auto shared = std::make_shared<const ReplayScripts>(std::move(trace), options);
     Scripts scripts{
         .ranks = ranks,
         .of = [shared](Rank rank) { return shared->script(rank); },
@@ -150,7 +148,8 @@ Scripts replay(MpiTrace trace, Rank ranks, const ReplayOptions& options) {
                           std::int64_t line) { return shared->trace().place(rank, line); },
         .ops = ops,
         .why_ordered = why_ordered(shared->trace().calls),
-        .large_sends = large::Rule::until_posted};
+        .large_sends = large::Rule::until_posted,
+        .traces = {shared}};
     if (is_grown) {
         scripts.remedy = "If the trace replays on its own ranks, give grid=\"copies\". If not: " +
                          scripts.remedy;

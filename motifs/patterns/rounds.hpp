@@ -18,17 +18,24 @@ class Rounds {
 
     [[nodiscard]] std::int64_t count() const { return pattern_.rounds; }
 
+    /// One that is not kept is made in `room`.
+    [[nodiscard]] const Round& round(std::int64_t k, Round& room) const {
+        if (!kept_.empty()) return kept_[static_cast<std::size_t>(k)];
+        room = pattern_.round(k);
+        return room;
+    }
+
     /// Adds what `member` does in round `k` to `ops`, and returns where its waits begin. The ops
     /// copy `like`, and use odd requests, which leaves the even ones to the caller.
     template <class RankOf>
     std::size_t ops_of(Rank member, std::int64_t k, RankOf rank_of, Op like,
                        std::vector<Op>& ops) const {
-        const Round made = kept_.empty() ? pattern_.round(k) : Round();
+        Round room;
+        const Round& exchanges = round(k, room);
         const std::size_t first = ops.size();
         like.request = 1;
         for (const Op::Kind kind : {Op::receive, Op::send}) {
-            for (const Exchange& exchange :
-                 kept_.empty() ? made : kept_[static_cast<std::size_t>(k)]) {
+            for (const Exchange& exchange : exchanges) {
                 const Rank peer =
                     kind == Op::send ? exchange.target(member) : exchange.source(member);
                 if (peer == nobody) continue;

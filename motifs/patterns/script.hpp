@@ -2,8 +2,10 @@
 
 #include <coroutine>
 #include <functional>
+#include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "network/large_messages.hpp"
 #include "network/matching.hpp"
@@ -11,6 +13,7 @@
 
 namespace detour {
 
+class Replay;
 class Script;
 
 /// One step of one rank.
@@ -46,6 +49,11 @@ struct Op {
     /// op's context and tag, as do those of the scripts that it talks to and no others.
     Script* script = nullptr;
 };
+
+/// Whether a send is complete only once its receiver has come to it.
+inline bool waits_for_receiver(Op::Mode mode, bool is_large) {
+    return mode == Op::Mode::standard ? is_large : mode == Op::Mode::synchronous;
+}
 
 /// Scripts in the background have the negative contexts.
 inline bool is_background(std::int32_t context) { return context < 0; }
@@ -103,6 +111,8 @@ struct Scripts {
     /// For a deadlock, or a message that nobody receives.
     std::string remedy =
         "Check that all files are from one run. If the program relies on buffering, raise S.";
+    /// If the scripts do nothing but replay these in turn, an engine may read them instead.
+    std::vector<std::shared_ptr<const Replay>> traces{};
 
     [[nodiscard]] bool ordered() const { return !why_ordered.empty(); }
 };

@@ -66,10 +66,14 @@ Scripts in_series(const std::vector<Scripts>& parts) {
         return part.place(rank, line & ((std::int64_t{1} << line_bits) - 1));
     };
     series.ops = 0;
+    series.traces.clear();
     for (const Scripts& part : parts) {
         series.ops += part.ops;
+        series.traces.insert(series.traces.end(), part.traces.begin(), part.traces.end());
         if (!series.ordered()) series.why_ordered = part.why_ordered;
     }
+    if (std::ranges::any_of(parts, [](const Scripts& part) { return part.traces.empty(); }))
+        series.traces.clear();
     return series;
 }
 

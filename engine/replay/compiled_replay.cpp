@@ -1,0 +1,258 @@
+#include "engine/replay/compiled_replay.hpp"
+
+#include "engine/replay/collective_calls.hpp"
+#include "engine/replay/mailboxes.hpp"
+#include "engine/replay/wiring.hpp"
+#include "node/computation.hpp"
+
+namespace detour {
+namespace {
+
+/// A trace, made ready for one shard.
+struct Compiled {
+    Roles roles;
+    Wiring wiring;
+};
+
+std::optional<Compiled> compile(const Replay& replay, const Shard& shard) {
+    const Network& network = shard.setting.network;
+    std::optional<Roles> roles = Roles::of(replay, network, *shard.setting.model);
+    if (!roles) return std::nullopt;
+    std::optional<Wiring> wiring = Wiring::of(*roles, replay.trace().seating, network, shard.ranks);
+    if (!wiring) return std::nullopt;
+    return Compiled{std::move(*roles), std::move(*wiring)};
+}
+
+/// Plays traces on one shard's ranks. No rank's time in a trace depends on a later trace, so each
+/// can be played to its end before the next.
+class Troupe {
+  public:
+    Troupe(const Shard& shard, double steps)
+        : stage_(shard),
+          seats_(stage_.count()),
+          mailboxes_(0),
+          progress_(shard.post.here() == 0 ? &shard.progress : nullptr),
+          steps_in_all_(steps) {
+        for (Rank rank = stage_.own.begin; Seat& seat : seats_) seat.player.rank = rank++;
+    }
+
+    /// Tells whether all ranks of all shards came to the end.
+    bool play(const Replay& replay, const Compiled& compiled) {
+        roles_ = &compiled.roles;
+        wiring_ = &compiled.wiring;
+        mailboxes_ = Mailboxes(seats_.size());
+        slots_.resize(seats_.size() * roles_->slots);
+        collectives_.reset();
+        if (roles_->sorts_of_collectives > 0) collectives_.emplace(replay, *roles_, stage_);
+        for (std::size_t place = 0; Seat& seat : seats_) {
+            const std::int64_t role = replay.trace().seating.role_of(seat.player.rank);
+            seat.next = roles_->roles[static_cast<std::size_t>(role)].steps.data();
+            seat.wires = wiring_->wires(place);
+            stage_.ready.add(place++);
+        }
+        playing_ = stage_.own.count();
+        return stage_.courier.run(*this);
+    }
+
+    Outcome outcome() && {
+        for (const Seat& seat : seats_) outcome_.finish_times.push_back(seat.player.cpu);
+        return std::move(outcome_);
+    }
+
+    // What the courier asks for.
+
+    void work(std::int64_t steps) {
+        for (const std::int64_t last = steps_ + steps; steps_ < last && any_ready();) {
+            stage_.ready.sweep([this](std::size_t place) {
+                stop_if_asked();
+                take_turn(place);
+            });
+        }
+        if (progress_ == nullptr) return;
+        progress_->fraction.store(std::min(static_cast<double>(steps_) / steps_in_all_, 0.99),
+                                  std::memory_order_relaxed);
+    }
+
+    [[nodiscard]] bool any_ready() const { return stage_.ready.any(); }
+    [[nodiscard]] std::int64_t backlog() const {
+        return mailboxes_.aside() + (collectives_ ? collectives_->unmatched() : 0);
+    }
+    [[nodiscard]] bool is_done() const { return playing_ == 0 && backlog() == 0; }
+
+    void read(Courier::Letter letter, const Bag& bag, std::size_t& place) {
+        if (letter != Courier::Letter::time) return collectives_->read(letter, bag, place);
+        const auto [rank, ticket, time] = take<Notice>(bag, place);
+        tell(rank, ticket, time);
+    }
+
+  private:
+    using Wire = Wiring::Wire;
+
+    /// A turn ends after so many steps, to keep a rank that never waits from piling up messages.
+    static constexpr std::ptrdiff_t longest_turn = 64;
+
+    struct alignas(64) Seat {
+        Player player;
+        const RoleStep* next = nullptr;  ///< Null at the end.
+        const Wire* wires = nullptr;
+        std::size_t iterations = 0;
+    };
+
+    /// A time for a mailbox on another shard.
+    struct Notice {
+        std::int32_t rank;
+        Ticket ticket;
+        Picoseconds time;
+    };
+
+    [[gnu::noinline]] void take_turn(std::size_t place) {
+        Seat& seat = seats_[place];
+        if (seat.next == nullptr) return;
+        Picoseconds* slots = &slots_[place * roles_->slots];
+        const RoleStep* step = seat.next;
+        std::ptrdiff_t left = longest_turn;
+        for (; left > 0 && take_step(*step, seat, place, slots); --left) ++step;
+        if (left == 0) stage_.ready.add(place);
+        steps_ += longest_turn - left;
+        seat.next = step;
+        if (step->kind != RoleStep::end) return;
+        seat.next = nullptr;
+        --playing_;
+    }
+
+    /// Tells whether the rank has passed it.
+    [[gnu::always_inline]] bool take_step(const RoleStep& step, Seat& seat, std::size_t place,
+                                          Picoseconds* slots) {
+        Player& player = seat.player;
+        switch (step.kind) {
+            case RoleStep::compute:
+                player.cpu = std::max(player.cpu,
+                                      compute(stage_.cores, player.rank, player.cpu, step.amount));
+                return true;
+            case RoleStep::post:
+                slots[step.slot] = player.cpu;
+                post(step, seat.wires[step.way], player);
+                return true;
+            case RoleStep::send:
+                slots[step.slot] = send(step, seat.wires[step.way], player);
+                return true;
+            case RoleStep::receive:
+                return receive(step, seat.wires[step.way], player, place, slots[step.slot]);
+            case RoleStep::complete:
+                return complete(step, seat.wires[step.way], player, place, slots[step.slot]);
+            case RoleStep::collective:
+                return call_collective(step, seat);
+            case RoleStep::end:
+                break;
+        }
+        return false;
+    }
+
+    [[gnu::always_inline]] void post(const RoleStep& step, Wire wire, const Player& player) {
+        if (wire.has_peer())
+            tell(player.rank + wire.distance, wiring_->match(wire, step.turn).ticket, player.cpu);
+    }
+
+    /// Returns when the message arrives.
+    [[gnu::always_inline]] Picoseconds send(const RoleStep& step, Wire wire, Player& player) {
+        if (!wire.has_peer()) return 0;
+        const Rank peer = player.rank + wire.distance;
+        const auto [ticket, price] = wiring_->match(wire, step.turn);
+        const Picoseconds arrival = stage_.send(player, *price, peer, ticket);
+        tell(peer, ticket, arrival);
+        return arrival;
+    }
+
+    [[gnu::always_inline]] bool receive(const RoleStep& step, Wire wire, Player& player,
+                                        std::size_t place, const Picoseconds& posted) {
+        if (!wire.has_peer()) return true;
+        Picoseconds arrival = mailboxes_.take(place, step.ticket);
+        if (arrival == Mailboxes::none) return false;
+        const Price& price = *wiring_->match(wire, step.turn).price;
+        if (price.is_large) arrival = large::arrives(arrival, posted, price.cost);
+        stage_.receive(player, arrival, price, player.rank + wire.distance, step.ticket);
+        return true;
+    }
+
+    [[gnu::always_inline]] bool complete(const RoleStep& step, Wire wire, Player& player,
+                                         std::size_t place, Picoseconds arrival) {
+        if (!wire.has_peer()) return true;
+        const Picoseconds posted = mailboxes_.take(place, step.ticket);
+        if (posted == Mailboxes::none) return false;
+        const Price& price = *wiring_->match(wire, step.turn).price;
+        player.cpu = std::max(player.cpu, large::until_posted(arrival, posted, price.cost));
+        return true;
+    }
+
+    [[gnu::always_inline]] void tell(Rank rank, Ticket ticket, Picoseconds time) {
+        if (ticket == no_ticket) return;
+        const std::size_t place = stage_.place_of(rank);
+        if (place >= stage_.count()) return mail({static_cast<std::int32_t>(rank), ticket, time});
+        if (mailboxes_.put(place, ticket, time)) stage_.ready.add(place);
+    }
+
+    [[gnu::noinline]] void mail(Notice notice) {
+        stage_.courier.mail_to(notice.rank, Courier::Letter::time, notice);
+    }
+
+    bool call_collective(const RoleStep& step, Seat& seat) {
+        const Itinerary* through = collectives_->call(seat.player, step);
+        if (through == nullptr) return false;
+        if (through->has_team)
+            stage_.cores.hear(seat.player.rank, AppEvent::leaves_collective, seat.player.cpu);
+        if (through->spans_machine) {
+            std::vector<Picoseconds>& ends = outcome_.iteration_ends;
+            if (seat.iterations == ends.size()) ends.push_back(0);
+            ends[seat.iterations] = std::max(ends[seat.iterations], seat.player.cpu);
+            ++seat.iterations;
+        }
+        return true;
+    }
+
+    Stage stage_;
+    std::vector<Seat> seats_;
+    Mailboxes mailboxes_;
+    std::vector<Picoseconds> slots_;  ///< Rank after rank.
+    std::optional<CollectiveCalls> collectives_;
+    const Roles* roles_ = nullptr;
+    const Wiring* wiring_ = nullptr;
+    Rank playing_ = 0;
+    Progress* progress_;
+    double steps_in_all_;
+    std::int64_t steps_ = 0;
+    Outcome outcome_;
+};
+
+}  // namespace
+
+bool repays_compiling(const Scripts& scripts) {
+    return !scripts.ordered() && !scripts.traces.empty() &&
+           std::ranges::all_of(scripts.traces, [&](const std::shared_ptr<const Replay>& replay) {
+               return scripts.ranks >= 2 * replay->trace().roles();
+           });
+}
+
+CompiledRun replay_compiled(const Scripts& scripts, const Shard& shard) {
+    std::map<const Replay*, std::optional<Compiled>> compiled;
+    bool is_whole = true;
+    double steps = 1;
+    for (const std::shared_ptr<const Replay>& replay : scripts.traces) {
+        const auto [entry, is_new] = compiled.try_emplace(replay.get());
+        if (is_new) entry->second = compile(*replay, shard);
+        is_whole = entry->second.has_value();
+        if (!is_whole) break;
+        const std::vector<Role>& roles = entry->second->roles.roles;
+        for (Rank rank = shard.ranks.begin; rank < shard.ranks.end; ++rank) {
+            const auto role = static_cast<std::size_t>(replay->trace().seating.role_of(rank));
+            steps += static_cast<double>(roles[role].steps.size());
+        }
+    }
+    if (shard.post.exchange(is_whole ? 1 : 0) == 0) return {.ending = CompiledRun::refused};
+    Troupe troupe(shard, steps);
+    for (const std::shared_ptr<const Replay>& replay : scripts.traces) {
+        if (!troupe.play(*replay, *compiled[replay.get()])) return {.ending = CompiledRun::stuck};
+    }
+    return {.outcome = std::move(troupe).outcome()};
+}
+
+}  // namespace detour
