@@ -44,7 +44,9 @@ class MatchQueue {
 
     void push(Envelope envelope, const Item& item) {
         if (!index_ && few_.size() < std::min(few_.capacity(), longest_searched)) [[likely]] {
-            few_.push_back({envelope, item});
+            Entry& entry = few_.emplace_back();
+            entry.envelope = envelope;
+            entry.item = item;
         } else {
             push_slowly(envelope, item);
         }

@@ -41,30 +41,33 @@ class ScriptRank {
                 return engine.compute(op->amount, *op->how);
             case Op::send: {
                 const bool waits = waits_for_receiver(op->mode, engine.is_large(op->amount));
-                if (op->request >= 0) request(op->request) = {.ready = !waits};
+                if (op->request >= 0) request(op->request).set(Awaited::send, !waits, 0);
                 return engine.send(*op, waits ? op->request : -1);
             }
             case Op::receive:
-                request(op->request) = {.receives = true, .ready = false, .time = engine.now()};
+                request(op->request).set(Awaited::receive, false, engine.now());
                 if (const auto mail = matcher_.post(
                         {op->context, static_cast<std::int32_t>(op->peer), op->tag}, op->request))
                     match(op->request, *mail, engine);
                 return engine.go_on();
             case Op::wait: {
-                if (!request(op->request).ready) {
+                Request& awaited = request(op->request);
+                if (!awaited.ready) {
                     blocked_ = op;
                     asleep_ = true;
                     return engine.sleep();
                 }
-                const Request done = std::exchange(request(op->request), {});
-                return done.receives ? engine.receive(done.mail) : engine.wait_until(done.time);
+                const Picoseconds time = std::exchange(awaited.time, 0);
+                return std::exchange(awaited.what, Awaited::send) == Awaited::receive
+                           ? engine.receive(awaited.mail)
+                           : engine.wait_until(time);
             }
             case Op::leave_collective:
                 return engine.leave_collective();
             case Op::output:
                 return engine.output(op->amount, op->asynchronous);
             case Op::background:
-                request(op->request) = {.in_background = true, .ready = false};
+                request(op->request).set(Awaited::collective, false, 0);
                 return engine.start(*op);
             case Op::end_iteration:
                 break;
@@ -79,7 +82,9 @@ class ScriptRank {
     }
 
     /// One of its sends that wait, or of its scripts in the background, is complete at `time`.
-    void complete(std::int32_t number, Picoseconds time) { request(number) = {.time = time}; }
+    void complete(std::int32_t number, Picoseconds time) {
+        request(number).set(Awaited::send, true, time);
+    }
 
     /// True once for each sleep, when the request that it waits for has become ready.
     bool wakes() {
@@ -90,21 +95,23 @@ class ScriptRank {
 
     /// The wait that it sleeps in, or null.
     [[nodiscard]] const Op* sleeps_in() const { return asleep_ ? blocked_ : nullptr; }
-    [[nodiscard]] Awaited waits_for() {
-        const Request& awaited = request(blocked_->request);
-        if (awaited.in_background) return Awaited::collective;
-        return awaited.receives ? Awaited::receive : Awaited::send;
-    }
+    [[nodiscard]] Awaited waits_for() { return request(blocked_->request).what; }
     /// From the oldest on.
     [[nodiscard]] std::vector<Mail> unmatched() const { return matcher_.unexpected.all(); }
 
   private:
     struct Request {
-        bool receives = false;
-        bool in_background = false;
+        Awaited what = Awaited::send;
         bool ready = true;
         Picoseconds time = 0;  ///< When a receive was posted, or a send complete.
         Mail mail{};
+
+        /// Leaves the mail alone, since clearing that takes as long as the rest of a step.
+        void set(Awaited its_what, bool is_ready, Picoseconds its_time) {
+            what = its_what;
+            ready = is_ready;
+            time = its_time;
+        }
     };
 
     Request& request(std::int32_t number) {
