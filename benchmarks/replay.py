@@ -66,3 +66,23 @@ def written(folder: Path, program: Callable[[int, int], Calls], steps: int) -> d
             lines.append(f"MPI_{name} {now} {now} {actions}".strip())
         (folder / f"rank-{rank}.txt").write_text("\n".join(lines) + "\n")
     return dt.MPITrace(folder)
+
+
+def grown_replay(folder: Path) -> None:
+    """Traces of 8 ranks on 4,096, under the noise trace and with their baselines."""
+    machine, noise = dt.Machine(_RANKS, network=NETWORK), [dt.Trace(noise_file(folder))]
+
+    def seconds(app: dt.MPITrace | dt.Loop, workers: int) -> float:
+        study = dt.Experiment(machine, app, noise=noise)
+        return best_time(dt.run, study, workers=workers, progress=False)
+
+    loop = seconds(dt.Loop([dt.Compute("1ms"), dt.Halo(4096, 3)], 200), 1)
+    print(f"the halo as a Loop: {loop:.3f} s")
+    for program, steps in ((_halo, 200), (_dynamics, 60), (_solver, 50)):
+        name = program.__name__.strip("_")
+        app = written(folder / name, program, steps)
+        one, two = seconds(app, 1), seconds(app, 2)
+        print(f"{name}: {one:.3f} s on one core, and {one / two:.2f} times as fast on two")
+
+
+BENCHMARKS = [grown_replay]

@@ -132,8 +132,9 @@ class MPITrace(ReadOnce):
         """Grown to a machine, in the form that both engines take."""
         from detour._model.growth.packing import packed
 
-        rows, plan = self._calls.sized(self.in_place), self._plan(ranks, ranks_per_node)
-        return packed(plan, self._calls, rows, ranks, ranks_per_node)
+        self._calls.require_communication()
+        plan = self._plan(ranks, ranks_per_node)
+        return packed(plan, self._calls, self.in_place, ranks, ranks_per_node)
 
     def _scripts(self, ranks: int, seed: int, lowering: _native.Lowering) -> _native.Scripts:
         files = list(map(str, self._calls.files))

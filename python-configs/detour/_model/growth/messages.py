@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from detour._model.growth.arrays import Flags, Numbers, groups_of, largest_in
+from detour._model.growth.arrays import Flags, Numbers, groups_of, largest_in, sorting
 from detour._readers.mpi.table import ANY, Calls, Column, Kind
 
 
@@ -55,7 +55,7 @@ def paired(calls: Calls) -> Messages | None:
     # Where a receive takes any tag, messages are taken in their order.
     by_order = largest_in(channel, (tag[both] == ANY).astype(np.int64)) > 0
     sent, taken = np.split(groups_of(channel, np.where(by_order, ANY, tag[both])), 2)
-    sent_order, taken_order = np.argsort(sent, kind="stable"), np.argsort(taken, kind="stable")
+    sent_order, taken_order = sorting(sent), sorting(taken)
     if not np.array_equal(sent[sent_order], taken[taken_order]):
         return None
     partner = np.empty_like(sends)

@@ -1,5 +1,7 @@
 """Packs a grown trace into the lists of numbers that both engines take."""
 
+import weakref
+
 import numpy as np
 
 from detour._model.growth.arrays import Numbers, groups_of, largest_in, turns_in
@@ -49,8 +51,7 @@ def _routed(plan: Plan, calls: Calls, rows: Numbers, ranks: int, per_node: int) 
     return stretched(calls, rows, plan.grid, plan.regular, plan.sweeps, sides)
 
 
-def packed(plan: Plan, calls: Calls, rows: Numbers, ranks: int, per_node: int) -> Numbers:
-    """The lists that `MpiTrace::unpack` takes. `rows` are the calls' own, with final sizes."""
+def _packed(plan: Plan, calls: Calls, rows: Numbers, ranks: int, per_node: int) -> Numbers:
     routed, seats = _routed(plan, calls, rows, ranks, per_node), plan.seats_on(ranks, per_node)
     for family in plan.families:
         if family.leads:
@@ -63,3 +64,16 @@ def packed(plan: Plan, calls: Calls, rows: Numbers, ranks: int, per_node: int) -
     lists += [numbers for each in teams for numbers in (each.starts, each.members)]
     flat = [np.asarray(each, dtype=np.int64).ravel() for each in lists]
     return np.concatenate([part for each in flat for part in ([len(each)], each)])
+
+
+_LATEST: weakref.WeakKeyDictionary[Plan, tuple[object, Numbers]] = weakref.WeakKeyDictionary()
+
+
+def packed(plan: Plan, calls: Calls, in_place: bool | None, ranks: int, per_node: int) -> Numbers:
+    """The lists that `MpiTrace::unpack` takes. A plan's latest are kept, for the baseline."""
+    key, latest = (in_place, ranks, per_node), _LATEST.get(plan)
+    if latest is None or latest[0] != key:
+        table = _packed(plan, calls, calls.sized(in_place), ranks, per_node)
+        table.flags.writeable = False
+        latest = _LATEST[plan] = key, table
+    return latest[1]

@@ -27,7 +27,7 @@ _OUTCOMES = weakref.WeakKeyDictionary()
 
 def _finishes(plan: Plan, calls: Calls, sides: Sides, eager: int) -> bool:
     def scripts(ranks: int, _: int, lowering: _native.Lowering) -> _native.Scripts:
-        table = packed(dataclasses.replace(plan, shape=sides), calls, calls.rows, ranks, 1)
+        table = packed(dataclasses.replace(plan, shape=sides), calls, None, ranks, 1)
         return _native.replay(table, [], ranks, True, True, {}, lowering)
 
     known = _OUTCOMES.setdefault(plan, {})

@@ -30,4 +30,6 @@ class Routed:
         aimed = is_message & (rows[:, Column.PEER] != ANY)
         table = np.column_stack([roles[aimed], self.steps[aimed]])
         rows[aimed, Column.PEER] = numbers = groups_of(*table.T)
-        return rows, table[np.unique(numbers, return_index=True)[1]]
+        examples = np.empty(numbers.max(initial=-1) + 1, np.int64)
+        examples[numbers] = np.arange(len(numbers))
+        return rows, table[examples]

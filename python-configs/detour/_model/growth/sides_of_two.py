@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detour._model.growth.arrays import Flags, Numbers, groups_of, turns_in
+from detour._model.growth.arrays import Flags, Numbers, groups_of, sorting, turns_in
 from detour._model.growth.grid import EITHER_WAY
 from detour._model.growth.messages import Messages
 from detour._model.growth.routes import Routed
@@ -16,8 +16,11 @@ _RARE = 0.2  # of the messages in one direction
 
 def _signs(choice: Numbers, among: Flags) -> Numbers:
     """For each row, its `choice`-th way to give the flagged axes a sign. Others get 1."""
-    bits = (choice[:, None] >> np.maximum(np.cumsum(among, axis=1) - 1, 0)) & 1
-    return np.where(among, 1 - 2 * bits, 1)
+    signs, rest = np.ones(among.shape, np.int64), choice
+    for axis, flagged in enumerate(among.T):
+        signs[:, axis] -= 2 * (rest & flagged)
+        rest = rest >> flagged
+    return signs
 
 
 def _lone(regular: Messages, way: Numbers, turn: Numbers, kind: Numbers) -> Flags:
@@ -61,7 +64,7 @@ def directed(
 def _waits(rows: Numbers, owners: Numbers) -> Numbers:
     """For each row that starts a request, the row that waits for it. Others get their own."""
     named = np.flatnonzero(rows[:, Column.REQUEST] >= 0)
-    named = named[np.lexsort((rows[named, Column.REQUEST], owners[named]))]
+    named = named[sorting(groups_of(owners[named], rows[named, Column.REQUEST]))]
     # A wait follows the start that last used its request.
     waiting = np.flatnonzero(rows[named, Column.KIND] == Kind.WAIT)
     found = np.arange(len(rows))
@@ -75,6 +78,8 @@ def mirrored(routed: Routed, axes: Flags) -> tuple[Routed, Numbers]:
     Also returns where each row's first repetition stands.
     """
     rows = routed.rows
+    if not axes.any():
+        return routed, np.arange(len(rows))
     copies = 1 << axes.sum(axis=1)
     np.maximum.at(copies, _waits(rows, routed.owners), copies.copy())
 
