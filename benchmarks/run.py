@@ -17,6 +17,7 @@ import real_kernel
 import real_networks
 import real_nodes
 import real_program
+import replay
 import task_runtime
 import trace_text
 import tracer
@@ -41,6 +42,7 @@ for benchmark in (
     *trace_text.BENCHMARKS,
     *tracer.BENCHMARKS,
     *growth.BENCHMARKS,
+    *replay.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):
     if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
