@@ -16,14 +16,24 @@ def _study(folder: Path, graph: tasks.Stencil | tasks.S3D, nodes: int, steps: in
 
 
 def task_rate(folder: Path) -> None:
-    """Tasks a second on one core, for nodes of 16 application cores under noise."""
-    for graph, steps in ((tasks.Stencil("10ms", pieces=8), 40), (tasks.S3D("1s", pieces=2), 4)):
+    """Tasks a second on one core and on two, for nodes of 16 application cores under noise."""
+    stencil = tasks.Stencil("10ms", pieces=8)
+    drawn = stencil.replace(compute=dt.Exponential("10ms"))
+    graphs = {
+        "Stencil": (stencil, 40),
+        "S3D": (tasks.S3D("1s", pieces=2), 4),
+        "Random times": (drawn, 10),
+    }
+    for name, (graph, steps) in graphs.items():
         for nodes in (64, 4096):
             study = _study(folder, graph, nodes, steps * (8 if nodes == 64 else 1))
             found = dt.run(study, baseline=False).tasks
             assert found is not None
-            rate = found.count / best_time(dt.run, study, baseline=False)
-            print(f"{type(graph).__name__} on {nodes:,} nodes: {rate / 1e6:.1f} million")
+            one, two = (
+                found.count / best_time(dt.run, study, baseline=False, workers=workers) / 1e6
+                for workers in (1, 2)
+            )
+            print(f"{name} on {nodes:,} nodes: {one:.1f} million, and {two:.1f} on two cores")
 
 
 def task_memory(folder: Path) -> None:

@@ -1,21 +1,38 @@
 #pragma once
 
-#include <span>
+#include <algorithm>
+#include <cstddef>
 #include <vector>
 
 namespace detour {
 
+inline constexpr std::size_t cache_line = 64;
+
+/// GCC drops the call of a function that only prefetches, so all those must be inlined.
+[[gnu::always_inline]] inline void prefetch_between(const void* begin, const void* end) {
+    const auto* last = static_cast<const std::byte*>(end);
+    for (const auto* at = static_cast<const std::byte*>(begin); at < last; at += cache_line)
+        __builtin_prefetch(at);
+}
+
 /// A priority queue that gives the least item first. Unlike the standard library's, it chooses
-/// between children without a branch, and shows where its items lie so that they can be prefetched.
+/// between children without a branch, and can be prefetched.
 template <class Item>
 class Heap {
   public:
     [[nodiscard]] bool empty() const { return items_.empty(); }
     [[nodiscard]] const Item& top() const { return items_.front(); }
-    [[nodiscard]] std::span<const Item> items() const { return items_; }
+    [[nodiscard]] std::size_t size() const { return items_.size(); }
+
+    /// So many lines of the cache from the top, and the end, where an item comes or goes.
+    [[gnu::always_inline]] void prefetch(std::size_t lines) const {
+        const Item* top = items_.data();
+        prefetch_between(top, top + std::min(size(), lines * cache_line / sizeof(Item)));
+        __builtin_prefetch(top + size());
+    }
 
     void push(Item item) {
-        items_.push_back(item);
+        items_.emplace_back();
         rise(items_.size() - 1, item);
     }
 

@@ -2,42 +2,27 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/progress.hpp"
 #include "node/computation.hpp"
 
 namespace detour {
-namespace {
-
-/// After the pools of the accelerator and the main thread. Under dynamic mapping it is the last.
-constexpr std::size_t first_core_pool = 2;
-
-/// Prefetches the first of the items. GCC drops the call of a function that only prefetches, so it
-/// must be inlined.
-template <class Item>
-[[gnu::always_inline]] inline void fetch(std::span<const Item> items) {
-    constexpr std::size_t line = 64;
-    constexpr std::size_t most = 8 * line;
-    const auto bytes = std::as_bytes(items);
-    if (bytes.empty()) return;
-    for (std::size_t at = 0; at < std::min(bytes.size(), most); at += line)
-        __builtin_prefetch(&bytes[at]);
-    __builtin_prefetch(&bytes.back());
-}
-
-}  // namespace
 
 // A lane has its core's number, and the accelerator the one after the last core's.
 TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores,
                          TaskEngine& engine, bool recorded)
-    : notes_(recorded && program.threads.communication > 0),
+    : restraint_(program.restraint(node)),
+      // Launches, and what a scheduler hears, tie the communication core to the others.
+      courier_leads_(restraint_.notice > 0 && program.launch == 0 &&
+                     !cores.model().spec().scheduler->listens()),
       recorded_(recorded),
-      notice_(program.notice(node)),
+      courier_(program, node, cores, engine, recorded),
       program_(&program),
       tasks_(&program.tasks_of(node)),
-      site_(program.site(node)),
       cores_(&cores),
       engine_(&engine),
+      first_rank_(node * program.threads.cores()),
       total_(program.steps * std::ssize(*tasks_)),
       slots_(std::bit_ceil(static_cast<std::size_t>(std::min(program.window, total_)))),
       pools_(static_cast<std::size_t>(program.balanced ? 1 : program.threads.application) +
@@ -54,80 +39,61 @@ TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& c
             pools_[pool_of(lane)].idle.push({0, lane});
         }
     }
-    events_.push({0, 0, Event::start});
+    events_.push({0, 0, TaskEvent::start});
 }
 
-std::size_t TaskRuntime::pool_of(std::int32_t lane) const {
-    const Threads& threads = program_->threads;
-    if (lane >= threads.application) return lane == threads.cores() ? 0 : 1;
-    return first_core_pool + static_cast<std::size_t>(program_->balanced ? 0 : lane);
+TaskTally TaskRuntime::tally() const {
+    TaskTally all = tally_;
+    const auto core = static_cast<std::size_t>(program_->threads.communication_core());
+    all.work[core] += courier_.work_done();
+    return all;
 }
 
 void TaskRuntime::advance() {
     now_ = next_event_;
-    while (!arrivals_.empty() && std::get<0>(arrivals_.top()) == now_) {
-        const auto [time, task, size] = arrivals_.pop();
-        receive(task, size);
+    while (courier_.next_arrival() == now_) {
+        const TaskEvent input = courier_.receive();
+        take_input(input.task(), input.time());
     }
     const auto first = [this] {
-        return std::min(first_of(events_).time(), first_of(sending_).time());
+        return std::min(first_of(events_).time(), first_of(watched_).time());
     };
     do {
         stop_if_asked();
         // Cores choose only once all that ends at this moment has ended.
-        while (first() == now_)
-            handle((first_of(sending_) < first_of(events_) ? sending_ : events_).pop());
+        while (first() == now_) {
+            const bool watched = first_of(watched_) < first_of(events_);
+            const TaskEvent event = (watched ? watched_ : events_).pop();
+            if (watched) courier_.send(event);
+            handle(event);
+        }
         call_back();
         start_tasks();
     } while (first() == now_);
-    next_event_ = std::min(first(), arrivals_.empty() ? never : std::get<0>(arrivals_.top()));
+    next_event_ = std::min(first(), courier_.next_arrival());
     if (!away_.empty() && !pools_[first_core_pool].ready.empty()) {
         next_event_ = std::min(next_event_, away_.top().back);
     }
 }
 
-void TaskRuntime::prefetch(std::size_t stage) const {
-    if (stage == 0) return fetch(std::span(this, 1));
-    if (stage == 1) {
-        fetch(arrivals_.items());
-        fetch(sending_.items());
-        fetch(events_.items());
-        fetch(std::span(pools_).subspan(first_core_pool));
-        fetch(std::span(tally_.work));
-        fetch(std::span(cores_->free_until(rank_of(0)), tally_.work.size() - 1));
-        __builtin_prefetch(stirred_.data());
-        __builtin_prefetch(utility_free_.data());
-        return;
-    }
-    if (slots_.empty()) return;
-    const Event event = std::min(first_of(sending_), first_of(events_));
-    const Pool& pool = pools_[pool_of(first_of(sending_).lane())];
-    fetch(pool.ready.items());
-    __builtin_prefetch(pool.idle.items().data());
-    __builtin_prefetch(&slots_[place(event.task())]);
-    for (const Arrival& arrival :
-         arrivals_.items().first(std::min<std::size_t>(arrivals_.items().size(), 4)))
-        __builtin_prefetch(&slots_[place(std::get<1>(arrival))]);
-    if (sending_.empty()) return;
-    const TaskId task = sending_.top().task();
-    __builtin_prefetch(&slots_[place(task)]);
-    const std::int64_t count = std::ssize(*tasks_);
-    const std::int64_t index = task % count;
-    for (const TaskEdge& edge : (*tasks_)[static_cast<std::size_t>(index)].outputs)
-        __builtin_prefetch(&slots_[place(task - index + (edge.steps * count) + edge.task)]);
+void TaskRuntime::stir(Pool& pool) {
+    if (!std::exchange(pool.stirred, true))
+        pool.next_stirred = std::exchange(first_stirred_, &pool);
 }
 
 void TaskRuntime::call_back() {
     while (!away_.empty() && away_.top().back <= now_) {
         pools_[first_core_pool].idle.push(away_.pop().idle);
-        stirred_.push_back(first_core_pool);
+        stir(pools_[first_core_pool]);
     }
 }
 
 void TaskRuntime::start_tasks() {
-    for (const std::size_t index : stirred_) {
-        const bool shared = program_->balanced && index == first_core_pool;
-        for (Pool& pool = pools_[index]; !pool.ready.empty() && !pool.idle.empty();) {
+    for (; first_stirred_ != nullptr; first_stirred_ = first_stirred_->next_stirred) {
+        Pool& pool = *first_stirred_;
+        pool.stirred = false;
+        const bool shared = program_->balanced && &pool == &pools_[first_core_pool];
+        while (!pool.ready.empty() && !pool.idle.empty()) {
             const auto [since, lane] = pool.idle.pop();
             // A thread needs its core to take a task, so meanwhile another can.
             const Picoseconds back = shared ? cores_->earliest_start(rank_of(lane), now_) : now_;
@@ -138,27 +104,27 @@ void TaskRuntime::start_tasks() {
             run(pool.ready.pop(), lane);
         }
     }
-    stirred_.clear();
 }
 
-void TaskRuntime::handle(Event event) {
+void TaskRuntime::handle(TaskEvent event) {
     switch (event.kind()) {
-        case Event::start:
+        case TaskEvent::start:
             fill_window();
             break;
-        case Event::ready:
+        case TaskEvent::ready:
             make_ready(event.task());
             break;
-        case Event::end:
-            stirred_.push_back(pool_of(event.lane()));
-            pools_[stirred_.back()].idle.push({now_, event.lane()});
+        case TaskEvent::end:
+            pools_[pool_of(event.lane())].idle.push({now_, event.lane()});
+            stir(pools_[pool_of(event.lane())]);
             [[fallthrough]];
-        case Event::fence:
+        case TaskEvent::fence:
             end(event.task());
     }
 }
 
 std::int32_t TaskRuntime::lacking(const TaskSpec& task) const {
+    if (next_ - newest_ended_ > task.reach) return static_cast<std::int32_t>(task.inputs.size());
     std::int32_t count = 0;
     for (const TaskEdge& edge : task.inputs) {
         if (edge.steps > next_step_) continue;
@@ -167,7 +133,7 @@ std::int32_t TaskRuntime::lacking(const TaskSpec& task) const {
         } else {
             const bool wraps =
                 program_->routes[static_cast<std::size_t>(edge.route)].kind != Route::mesh;
-            count += wraps || program_->peer(site_, edge.route, -1) != nobody ? 1 : 0;
+            count += wraps || program_->peer(courier_.site(), edge.route, -1) != nobody ? 1 : 0;
         }
     }
     return count;
@@ -209,78 +175,49 @@ void TaskRuntime::take_input(TaskId task, Picoseconds time) {
 
 void TaskRuntime::make_ready(TaskId task) {
     if (const Picoseconds time = slots_[place(task)].ready; time > now_) {
-        events_.push({time, task, Event::ready});
+        events_.push({time, task, TaskEvent::ready});
         return;
     }
     const TaskSpec& ready = spec(task);
     if (ready.kind == TaskSpec::fence) {
-        events_.push({now_, task, Event::fence});
+        expect_end(ready, {now_, task, TaskEvent::fence});
         return;
     }
     const std::int32_t past_cores = program_->threads.cores();
     const std::array lanes{ready.core, past_cores, past_cores - 1};
     const std::size_t index = pool_of(lanes.at(ready.kind));
     pools_[index].ready.push(task);
-    if (!pools_[index].idle.empty()) stirred_.push_back(index);
+    if (!pools_[index].idle.empty()) stir(pools_[index]);
 }
 
-Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picoseconds work,
-                                 Activity activity) {
+Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picoseconds work) {
     Picoseconds& total = tally_.work[static_cast<std::size_t>(core)];
     total = later(total, work);
-    if (activity != Activity::compute || cores_->lags() == nullptr)
-        return cores_->finish(rank_of(core), start, work, activity);
     return compute(*cores_, rank_of(core), start, work);
 }
 
-Picoseconds TaskRuntime::communicate(Picoseconds start, Picoseconds work, Activity activity) {
-    const Threads& threads = program_->threads;
-    if (threads.communication == 0) return within_limit(later(start, work));
-    return work_on(threads.application + threads.utility, start, work, activity);
-}
-
-[[gnu::noinline]] Picoseconds TaskRuntime::handle_noted(Activity activity, const Letter& letter) {
-    const Threads& threads = program_->threads;
-    const std::int32_t core = threads.application + threads.utility;
-    const bool sends = activity == Activity::send;
-    const Arrival arrival{now_, letter.task, letter.size};
-    const std::int64_t other =
-        sends ? letter.node : senders_.extract(senders_.lower_bound({arrival, 0})).mapped();
-    const auto work =
-        noting(*cores_, rank_of(core), {(other * threads.cores()) + core, letter.size, letter.task},
-               std::bind_front(&TaskRuntime::communicate, this));
-    const MessageCost cost = engine_->cost(letter.size);
-    return sends ? Endpoint{communication_free_, send_port_}.send(now_, cost, work)
-                 : Endpoint{communication_free_, receive_port_}.receive(now_, cost, work);
-}
-
-[[gnu::noinline]] void TaskRuntime::note_sender(std::int64_t from, Picoseconds time,
-                                                const Letter& letter, Wide order) {
-    senders_.emplace(std::pair(Arrival{time, letter.task, letter.size}, order), from);
-}
-
 void TaskRuntime::run(TaskId task, std::int32_t lane) {
-    const TaskSpec& started = spec(task);
-    const bool needs_step = recorded_ || !started.duration.fixed();
-    const std::int64_t step = needs_step ? task / std::ssize(*tasks_) : 0;
+    // A division costs less than the task's slot, which may have left the cache.
+    const auto [step, index] = lap(task, std::ssize(*tasks_));
+    const TaskSpec& started = (*tasks_)[static_cast<std::size_t>(index)];
     RandomKey key;
     if (!started.duration.fixed()) {
         key = RandomKey(cores_->model().spec().seed, Purpose::compute)
                   .child(started.draws)
-                  .child(site_.node);
+                  .child(courier_.site().node);
     }
     const Picoseconds work = started.duration.draw(key, step);
     Picoseconds start = now_;
     Picoseconds end = 0;
     if (started.kind == TaskSpec::accelerator) {
-        if (program_->launch > 0) start = communicate(now_, program_->launch, Activity::compute);
+        if (program_->launch > 0) start = courier_.launch(now_);
         end = within_limit(later(start, work));
         tally_.work.back() += work;
     } else {
         end = work_on(lane, now_, cores_->model().stretch(work));
     }
     tally_.tasks += started.kind == TaskSpec::main ? 0 : 1;
-    (started.sends ? sending_ : events_).push({end, task, Event::end, lane});
+    expect_end(started, {end, task, TaskEvent::end, lane});
     if (!recorded_) return;
     constexpr std::size_t most_rows = 10'000'000;
     tally_.timeline.insert(tally_.timeline.end(), {lane, step, started.number, start, end});
@@ -289,18 +226,20 @@ void TaskRuntime::run(TaskId task, std::int32_t lane) {
     }
 }
 
+void TaskRuntime::expect_end(const TaskSpec& task, TaskEvent event) {
+    const bool counts_as_running = restraint_.notice == 0 && task.kind != TaskSpec::fence;
+    (task.sends() || counts_as_running ? watched_ : events_).push(event);
+}
+
 void TaskRuntime::end(TaskId task) {
     Slot& slot = slots_[place(task)];
     slot.needs = -1;
+    newest_ended_ = std::max(newest_ended_, task);
     const std::int64_t count = std::ssize(*tasks_);
     const TaskId first_of_step = task - slot.index;
     for (const TaskEdge& edge : spec(task).outputs) {
-        if (edge.route != TaskEdge::local) {
-            send(edge, (first_of_step / count) + edge.steps);
-        } else if (const TaskId next = first_of_step + (edge.steps * count) + edge.task;
-                   in_window(next)) {
-            take_input(next, now_);
-        }
+        const TaskId next = first_of_step + (edge.steps * count) + edge.task;
+        if (in_window(next)) take_input(next, now_);
     }
     if (task != oldest_) return;
     while (oldest_ < next_ && slots_[place(oldest_)].needs < 0) ++oldest_;
@@ -312,26 +251,6 @@ void TaskRuntime::end(TaskId task) {
         }
     }
     fill_window();
-}
-
-void TaskRuntime::send(const TaskEdge& edge, std::int64_t step) {
-    const std::int64_t peer = program_->peer(site_, edge.route, 1);
-    if (peer == nobody || step >= program_->steps) return;
-    const TaskId task = (step * std::ssize(program_->tasks_of(peer))) + edge.task;
-    if (peer == site_.node) return take_input(task, now_);
-    Endpoint sender{communication_free_, send_port_};
-    const Picoseconds leaves = notes_
-                                   ? handle_noted(Activity::send, {peer, task, edge.size})
-                                   : sender.send(now_, engine_->cost(edge.size),
-                                                 std::bind_front(&TaskRuntime::communicate, this));
-    engine_->send(site_.node, leaves, {peer, task, edge.size});
-}
-
-void TaskRuntime::receive(TaskId task, Bytes size) {
-    if (notes_) return take_input(task, handle_noted(Activity::receive, {site_.node, task, size}));
-    Endpoint receiver{communication_free_, receive_port_};
-    take_input(task, receiver.receive(now_, engine_->cost(size),
-                                      std::bind_front(&TaskRuntime::communicate, this)));
 }
 
 }  // namespace detour

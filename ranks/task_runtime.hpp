@@ -1,48 +1,16 @@
 #pragma once
 
-#include <map>
-#include <span>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
-#include "motifs/tasks/task_graph.hpp"
-#include "network/endpoint.hpp"
-#include "node/cores.hpp"
-#include "ranks/task_heap.hpp"
+#include "ranks/task_courier.hpp"
 #include "ranks/task_tally.hpp"
 
 namespace detour {
 
-/// A task's place in its node's program order, counted through all steps.
-using TaskId = std::int64_t;
-constexpr TaskId most_tasks_a_node = TaskId{1} << 43;
-
-/// One input of a task on another node.
-struct Letter {
-    std::int64_t node = 0;
-    TaskId task = 0;
-    Bytes size = 0;
-};
-
-/// What an engine does for the runtimes of its nodes.
-class TaskEngine {
-  public:
-    virtual ~TaskEngine() = default;
-
-    /// Its latency is the engine's own business.
-    [[nodiscard]] virtual MessageCost cost(Bytes size) const = 0;
-
-    /// The first byte leaves the node `from` at `time`, which may lie ahead.
-    virtual void send(std::int64_t from, Picoseconds time, const Letter& letter) = 0;
-
-    /// All the node's tasks up to that step's last have ended.
-    virtual void end_step(std::int64_t step, Picoseconds time) = 0;
-};
-
 /// The task runtime of one node. A task enters the window in program order, is analysed, waits for
 /// its inputs, and then runs to its end on one core. Of the ready tasks the earliest goes first.
-class alignas(64) TaskRuntime {
+class alignas(cache_line) TaskRuntime {
   public:
     /// `cores` holds this node's, which it starts.
     TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores, TaskEngine& engine,
@@ -51,74 +19,57 @@ class alignas(64) TaskRuntime {
     /// `never` if it is done, or waits for a letter that has not been announced.
     [[nodiscard]] Picoseconds next_event() const { return next_event_; }
 
-    /// Unless a letter comes, it starts no send before this. Until then it can be left behind.
-    [[nodiscard]] Picoseconds next_send() const {
-        const Picoseconds ends = std::min(first_of(sending_).time(), later(next_event_, notice_));
-        return std::max({ends, communication_free_, send_port_});
-    }
-
     /// Plays all that happens at `next_event()`.
     void advance();
 
     /// A letter from a node arrives at `time`, which is not before the last `advance`. Letters that
     /// differ only in their senders are taken by their `order`, and then as they are delivered.
     void deliver(std::int64_t from, Picoseconds time, const Letter& letter, Wide order = 0) {
-        if (notes_) note_sender(from, time, letter, order);
-        arrivals_.push({time, letter.task, letter.size});
+        courier_.deliver(from, time, letter, order);
         next_event_ = std::min(next_event_, time);
     }
 
-    /// Fetches into the cache what the next events need. Each stage finds its addresses in what the
-    /// one before has fetched.
-    static constexpr std::size_t prefetch_stages = 3;
-    void prefetch(std::size_t stage) const;
+    /// In place of `advance`, once it has all letters that arrive before `horizon`: sends for all
+    /// tasks that end before then. It plays no more than that takes.
+    void send_until(Picoseconds horizon);
 
-    /// The same for `deliver`, after `__builtin_prefetch` of the runtime itself.
-    [[gnu::always_inline]] void prefetch_arrivals() const {
-        __builtin_prefetch(arrivals_.items().data());
+    /// Unless a letter comes, it starts no send before this. `never` only if `next_event()` is.
+    [[nodiscard]] Picoseconds next_send() const {
+        const Picoseconds first = std::max(first_of(watched_).time(), courier_.sends_from());
+        return std::min(first, send_after(next_event_));
+    }
+
+    /// To when a letter that arrives at `time` brings `next_send()` forward, if at all.
+    [[nodiscard]] Picoseconds send_after(Picoseconds time) const {
+        if (std::ssize(watched_) == restraint_.full) return never;
+        return std::max(later(time, restraint_.notice), courier_.sends_from());
+    }
+
+    /// Fetches into the cache what `send_until` needs. Each stage finds its addresses in what the
+    /// one before has fetched.
+    static constexpr std::size_t prefetch_stages = 4;
+    void prefetch(std::size_t stage, Picoseconds horizon) const;
+
+    /// The same for `deliver`, in two stages.
+    [[gnu::always_inline]] void prefetch_delivery(std::size_t stage) const {
+        if (stage > 0) return courier_.prefetch_arrivals();
+        __builtin_prefetch(this);
+        __builtin_prefetch(&courier_);
     }
 
     [[nodiscard]] bool done() const { return oldest_ == total_; }
 
     /// When its last task and its last send ended.
-    [[nodiscard]] Picoseconds finish_time() const { return std::max(now_, communication_free_); }
-    [[nodiscard]] const TaskTally& tally() const { return tally_; }
+    [[nodiscard]] Picoseconds finish_time() const { return std::max(now_, courier_.free_from()); }
+    [[nodiscard]] TaskTally tally() const;
 
     [[nodiscard]] TaskId oldest() const { return oldest_; }
     [[nodiscard]] TaskId next() const { return next_; }
-    [[nodiscard]] bool in_window(TaskId task) const { return task < next_; }
     [[nodiscard]] bool ended(TaskId task) const {
-        return task < oldest_ || (task < next_ && slots_[place(task)].needs < 0);
+        return task < oldest_ || (task <= newest_ended_ && slots_[place(task)].needs < 0);
     }
 
   private:
-    /// One number, so that events compare in one step: by time, then by task.
-    class Event {
-      public:
-        enum Kind : std::uint8_t { start, ready, end, fence };
-
-        Event(Picoseconds time, TaskId task, Kind kind, std::int32_t lane = 0)
-            : bits_((Wide{time} << 64) | (task << task_shift) | (kind << kind_shift) | lane) {}
-
-        [[nodiscard]] Picoseconds time() const { return static_cast<Picoseconds>(bits_ >> 64); }
-        [[nodiscard]] TaskId task() const { return static_cast<TaskId>(bits_) >> task_shift; }
-        [[nodiscard]] Kind kind() const { return static_cast<Kind>((bits_ >> kind_shift) & 3); }
-        [[nodiscard]] std::int32_t lane() const {
-            return static_cast<std::int32_t>(bits_ & ((1 << kind_shift) - 1));
-        }
-        bool operator<(const Event& other) const { return bits_ < other.bits_; }
-
-      private:
-        static constexpr int kind_shift = 17;
-        static constexpr int task_shift = 19;
-        static_assert(most_tasks_a_node <= never >> task_shift);
-
-        Wide bits_;
-    };
-
-    /// The time, the task and the size.
-    using Arrival = std::tuple<Picoseconds, TaskId, Bytes>;
-
     struct Slot {
         Picoseconds ready = 0;   ///< When its analysis and the inputs so far are done.
         std::int32_t needs = 0;  ///< The inputs that it lacks, or -1 once it has ended.
@@ -131,15 +82,17 @@ class alignas(64) TaskRuntime {
         std::int32_t lane;
 
         bool operator<(const Idle& other) const {
-            return ((Wide{since} << 64) | lane) < ((Wide{other.since} << 64) | other.lane);
+            return sort_key(since, lane) < sort_key(other.since, other.lane);
         }
     };
 
     /// Ready tasks, and the lanes that take them, longest idle first. A lane is an application
     /// core, the main thread or the accelerator.
-    struct Pool {
+    struct alignas(cache_line) Pool {
         Heap<TaskId> ready;
         Heap<Idle> idle;
+        bool stirred = false;  ///< Whether it may be able to start a task.
+        Pool* next_stirred = nullptr;
     };
 
     /// When to ask again about an idle core that has a detour.
@@ -150,23 +103,38 @@ class alignas(64) TaskRuntime {
         bool operator<(const Away& other) const { return back < other.back; }
     };
 
-    static Event first_of(const Heap<Event>& events) {
-        return events.empty() ? Event(never, 0, Event::start) : events.top();
+    /// After the pools of the accelerator and the main thread. Under dynamic mapping it is the
+    /// last.
+    static constexpr std::size_t first_core_pool = 2;
+
+    static TaskEvent first_of(const Heap<TaskEvent>& events) {
+        return events.empty() ? TaskEvent(never, 0, TaskEvent::start) : events.top();
     }
 
+    [[nodiscard]] bool in_window(TaskId task) const { return task < next_; }
     [[nodiscard]] std::size_t place(TaskId task) const {
         return static_cast<std::size_t>(task) & (slots_.size() - 1);
     }
     [[nodiscard]] const TaskSpec& spec(TaskId task) const {
         return (*tasks_)[static_cast<std::size_t>(slots_[place(task)].index)];
     }
-    [[nodiscard]] std::size_t pool_of(std::int32_t lane) const;
-    [[nodiscard]] Rank rank_of(std::int32_t core) const {
-        return (site_.node * program_->threads.cores()) + core;
+    [[nodiscard]] std::size_t pool_of(std::int32_t lane) const {
+        const Threads& threads = program_->threads;
+        if (lane >= threads.application) return lane == threads.cores() ? 0 : 1;
+        return first_core_pool + static_cast<std::size_t>(program_->balanced ? 0 : lane);
     }
+    [[nodiscard]] Rank rank_of(std::int32_t core) const { return first_rank_ + core; }
 
-    void handle(Event event);
+    /// The tasks that send before this are all running already.
+    [[nodiscard]] Picoseconds foreseen() const { return later(next_event_, restraint_.notice); }
+
+    void run_courier(Picoseconds until);
+    void catch_up(Picoseconds until);
+    [[gnu::always_inline]] inline void prefetch_cores(std::size_t stage) const;
+
+    void handle(TaskEvent event);
     void start_tasks();
+    void stir(Pool& pool);
     void call_back();
     void fill_window();
     [[nodiscard]] std::int32_t lacking(const TaskSpec& task) const;
@@ -174,47 +142,40 @@ class alignas(64) TaskRuntime {
     void take_input(TaskId task, Picoseconds time);
     void make_ready(TaskId task);
     void run(TaskId task, std::int32_t lane);
+    void expect_end(const TaskSpec& task, TaskEvent event);
     void end(TaskId task);
-    void send(const TaskEdge& edge, std::int64_t step);
-    void receive(TaskId task, Bytes size);
-    Picoseconds work_on(std::int32_t core, Picoseconds start, Picoseconds work,
-                        Activity activity = Activity::compute);
-    Picoseconds communicate(Picoseconds start, Picoseconds work, Activity activity);
+    Picoseconds work_on(std::int32_t core, Picoseconds start, Picoseconds work);
 
-    /// Sends or receives a letter with a note in the timeline, apart from the usual, faster way.
-    Picoseconds handle_noted(Activity activity, const Letter& letter);
-    void note_sender(std::int64_t from, Picoseconds time, const Letter& letter, Wide order);
-
+    // What letters need comes first, and what is seldom needed last.
     Picoseconds next_event_ = 0;
-    Heap<Arrival> arrivals_;
-    bool notes_;  ///< Whether its letters go into a timeline: that of its communication core.
+    Restraint restraint_;
+    /// The ends that the courier has yet to see: of the tasks that send, or without notice of all.
+    Heap<TaskEvent> watched_;
+    bool courier_leads_;  ///< Whether it may work ahead of the cores.
     bool recorded_;
-    Heap<Event> sending_;  ///< The ends of the tasks that send.
-    Heap<Event> events_;   ///< All others.
-    Picoseconds notice_;
+    std::int32_t next_index_ = 0;
+    Picoseconds now_ = 0;
+    TaskCourier courier_;
+    std::vector<TaskEvent> handed_;  ///< The inputs and the ends that it has dealt with ahead.
+    Heap<TaskEvent> events_;         ///< All that are not watched.
     const TaskProgram* program_;
     const std::vector<TaskSpec>* tasks_;
-    Site site_;
     Cores* cores_;
     TaskEngine* engine_;
+    Rank first_rank_;
     TaskId total_;
     TaskId oldest_ = 0;  ///< The first that has not ended.
-    TaskId next_ = 0;    ///< The first outside the window.
-    std::int32_t next_index_ = 0;
+    TaskId newest_ended_ = -1;
+    TaskId next_ = 0;  ///< The first outside the window.
     std::int64_t next_step_ = 0;
     std::int64_t steps_ended_ = 0;
-    Picoseconds now_ = 0;
     std::vector<Slot> slots_;
     std::vector<Pool> pools_;
+    Pool* first_stirred_ = nullptr;
     Heap<Away> away_;  ///< Under dynamic mapping, the idle cores that cannot take a task.
-    std::vector<std::size_t> stirred_;  ///< The pools that may be able to start a task.
     std::vector<Picoseconds> utility_free_;
-    Picoseconds communication_free_ = 0;
-    Picoseconds send_port_ = 0;
-    Picoseconds receive_port_ = 0;
+    TaskTally tally_;                         ///< Without the courier's work.
     std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
-    TaskTally tally_;
-    std::multimap<std::pair<Arrival, Wide>, std::int64_t> senders_;  ///< Only if it notes them.
 };
 
 }  // namespace detour

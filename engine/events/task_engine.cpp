@@ -16,8 +16,7 @@ Picoseconds lookahead_of(const TaskProgram& program, const Network& network) {
     CostCache costs(network);
     for (const std::vector<TaskSpec>& tasks : program.tasks) {
         for (const TaskSpec& task : tasks) {
-            for (const TaskEdge& edge : task.outputs) {
-                if (edge.route == TaskEdge::local) continue;
+            for (const TaskEdge& edge : task.letters) {
                 const MessageCost& cost = costs.of(edge.size, false, {});
                 least = std::min(least, later(cost.overhead, cost.latency));
             }
@@ -30,7 +29,6 @@ Picoseconds lookahead_of(const TaskProgram& program, const Network& network) {
 struct Mail {
     Letter letter;
     std::int64_t from;
-    Picoseconds sent;  ///< When its task ended.
     Picoseconds arrival;
 };
 
@@ -88,10 +86,13 @@ class TaskShard final : public TaskEngine {
             nodes_[place(letter.node)].deliver(from, arrival, letter);
             return due_.lower(place(letter.node), arrival);
         }
+        mail_due_ = std::min(mail_due_, later(arrival, program_.restraint(letter.node).notice));
+        // In a bag, a letter can wait for its receiver to be fetched.
+        if (fits_cache() && place(letter.node) < nodes_.size())
+            return deliver(letter, from, arrival);
         Post& post = shard_.post;
         put(post.to(post.cut().owner(letter.node * program_.threads.cores())),
-            Mail{letter, from, now_, arrival});
-        mail_due_ = std::min(mail_due_, later(arrival, program_.notice(letter.node)));
+            Mail{letter, from, arrival});
     }
 
     void end_step(std::int64_t step, Picoseconds time) override {
@@ -107,11 +108,17 @@ class TaskShard final : public TaskEngine {
         return static_cast<std::size_t>(node - first_);
     }
 
+    [[nodiscard]] bool fits_cache() const { return count_ <= 64; }
+
     /// Where a letter can arrive in the moment in which it is sent, the order of the nodes matters:
     /// they go by the times of their events, and then by their numbers.
     void take_turns() {
         while (due_.time() < never) {
             const std::size_t node = due_.winner();
+            if (!fits_cache()) {
+                for (std::size_t stage = 0; stage < TaskRuntime::prefetch_stages; ++stage)
+                    nodes_[node].prefetch(stage, never);
+            }
             nodes_[node].advance();
             due_.set(node, nodes_[node].next_event());
         }
@@ -140,37 +147,34 @@ class TaskShard final : public TaskEngine {
 
     void run_until(Picoseconds horizon) {
         const std::span<const std::size_t> due = due_.before(horizon);
-        const bool prefetches = count_ > nodes_in_cache;
         for (std::size_t i = 0; i < due.size(); ++i) {
-            for (std::size_t stage = 0; prefetches && stage < TaskRuntime::prefetch_stages;
+            for (std::size_t stage = 0; !fits_cache() && stage < TaskRuntime::prefetch_stages;
                  ++stage) {
                 const std::size_t ahead = i + TaskRuntime::prefetch_stages - stage;
-                if (ahead < due.size()) nodes_[due[ahead]].prefetch(stage);
+                if (ahead < due.size()) nodes_[due[ahead]].prefetch(stage, horizon);
             }
             TaskRuntime& runtime = nodes_[due[i]];
-            while ((now_ = runtime.next_event()) < horizon) runtime.advance();
+            runtime.send_until(horizon);
             due_.set(due[i], runtime.next_send());
         }
     }
 
     void deliver(const Bag& bag) {
-        for (std::size_t at = 0; at < bag.size();) {
-            const auto mail = take<Mail>(bag, at);
-            __builtin_prefetch(&nodes_[place(mail.letter.node)]);
+        for (std::size_t stage = 0; !fits_cache() && stage < 2; ++stage) {
+            for (std::size_t at = 0; at < bag.size();)
+                nodes_[place(take<Mail>(bag, at).letter.node)].prefetch_delivery(stage);
         }
         for (std::size_t at = 0; at < bag.size();) {
-            const auto mail = take<Mail>(bag, at);
-            nodes_[place(mail.letter.node)].prefetch_arrivals();
-        }
-        for (std::size_t at = 0; at < bag.size();) {
-            const auto [letter, from, sent, arrival] = take<Mail>(bag, at);
-            TaskRuntime& runtime = nodes_[place(letter.node)];
-            runtime.deliver(from, arrival, letter, (Wide{sent} << 64) | from);
-            due_.lower(place(letter.node), later(arrival, program_.notice(letter.node)));
+            const auto [letter, from, arrival] = take<Mail>(bag, at);
+            deliver(letter, from, arrival);
         }
     }
 
-    static constexpr std::int64_t nodes_in_cache = 64;
+    void deliver(const Letter& letter, std::int64_t from, Picoseconds arrival) {
+        TaskRuntime& runtime = nodes_[place(letter.node)];
+        runtime.deliver(from, arrival, letter, sort_key(letter.written, from));
+        due_.lower(place(letter.node), runtime.send_after(arrival));
+    }
 
     const TaskProgram& program_;
     const Shard& shard_;
@@ -182,7 +186,6 @@ class TaskShard final : public TaskEngine {
     std::vector<TaskRuntime> nodes_;
     Tournament due_;                ///< When each node must run next.
     Picoseconds mail_due_ = never;  ///< The same for the receivers of this round's letters.
-    Picoseconds now_ = 0;           ///< Of the node that runs.
     std::vector<Picoseconds> step_ends_;
     std::int64_t steps_ended_ = 0;
     double steps_in_all_ = 0;
@@ -191,10 +194,11 @@ class TaskShard final : public TaskEngine {
 }  // namespace
 
 Job job_of(const TaskProgram& program, const Network& network) {
-    constexpr std::int64_t least_nodes = 512;
+    // The shards meet in every round, and with less a round has too little work to pay for that.
+    const Rank least = std::max<Rank>(4096, Rank{64} * program.threads.cores());
     const Picoseconds lookahead = lookahead_of(program, network);
     return {.ranks = program.nodes * program.threads.cores(),
-            .least = least_nodes * program.threads.cores(),
+            .least = least,
             .whole = lookahead > 0 ? ""
                                    : "its messages can arrive in the moment in which they are "
                                      "sent, with L and o both 0",

@@ -54,7 +54,8 @@ class Tournament {
         for (std::vector<Heat>& round : rounds_) {
             auto& times = round[number / width].times;
             times[number % width] = time;
-            for (const Picoseconds other : times) time = std::min(time, other);
+            time = std::min(std::min(std::min(times[0], times[1]), std::min(times[2], times[3])),
+                            std::min(std::min(times[4], times[5]), std::min(times[6], times[7])));
             number /= width;
         }
         earliest_ = time;

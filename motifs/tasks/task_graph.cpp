@@ -27,15 +27,36 @@ Kind one_of(Arguments& arguments, const std::string& key,
     return static_cast<Kind>(found - names.begin());
 }
 
-Picoseconds notice_of(const std::vector<TaskSpec>& tasks) {
-    // Letters would pile up at a node that sends nothing, if it could be left behind for good.
-    if (std::ranges::none_of(tasks, &TaskSpec::sends)) return 0;
-    Picoseconds least = hour;  // Any time of a run has room for so much more.
+Restraint restraint_of(const std::vector<TaskSpec>& tasks, const Threads& threads) {
+    // Letters would pile up at a node that sends nothing, if it could be left behind for good. And
+    // any time of a run has room for an hour more.
+    Picoseconds notice = std::ranges::any_of(tasks, &TaskSpec::sends) ? hour : 0;
     for (const TaskSpec& task : tasks) {
-        const bool known = task.kind != TaskSpec::fence && task.duration.fixed();
-        if (task.sends) least = std::min(least, known ? task.duration.draw({}, 0) : 0);
+        if (!task.sends()) continue;
+        if (task.kind == TaskSpec::fence) return {};
+        notice = std::min(notice, task.duration.fixed() ? task.duration.draw({}, 0) : 0);
     }
-    return least;
+    const auto lanes = [&](TaskSpec::Kind kind, std::int32_t count) {
+        return std::ranges::find(tasks, kind, &TaskSpec::kind) == tasks.end() ? 0 : count;
+    };
+    const std::int32_t full = lanes(TaskSpec::application, threads.application) +
+                              lanes(TaskSpec::accelerator, 1) + lanes(TaskSpec::main, 1);
+    return full == 0 ? Restraint() : Restraint{notice, full};
+}
+
+void find_reaches(std::vector<TaskSpec>& tasks, const std::vector<Route>& routes) {
+    for (std::int64_t index = 0; TaskSpec& task : tasks) {
+        for (const TaskEdge& edge : task.inputs) {
+            const bool local = edge.route == TaskEdge::local;
+            // An input from past a mesh's edge is there from the start.
+            const bool may_be_void =
+                !local && routes[static_cast<std::size_t>(edge.route)].kind == Route::mesh;
+            const std::int64_t back =
+                (edge.steps * std::ssize(tasks)) + (local ? index - edge.task : 0);
+            task.reach = std::max(task.reach, may_be_void ? never : back);
+        }
+        ++index;
+    }
 }
 
 class Parser {
@@ -61,7 +82,10 @@ class Parser {
         require(!places_.empty(), "there are no tasks. Give at least one.");
         require(Wide{program_.steps} * std::ssize(places_) < never / 4,
                 "there are too many tasks in all. Give fewer steps.");
-        for (const auto& tasks : program_.tasks) program_.notices.push_back(notice_of(tasks));
+        for (std::vector<TaskSpec>& tasks : program_.tasks) {
+            find_reaches(tasks, program_.routes);
+            program_.restraints.push_back(restraint_of(tasks, program_.threads));
+        }
         return std::move(program_);
     }
 
@@ -108,7 +132,8 @@ class Parser {
                          .number = number,
                          .draws = small(line, "draws", number),
                          .inputs = {},
-                         .outputs = {}});
+                         .outputs = {},
+                         .letters = {}});
         require(tasks.back().kind != TaskSpec::main || program_.threads.main == 1,
                 "a task is the main thread's, but there is none. Give the runtime main=1.");
     }
@@ -127,7 +152,8 @@ class Parser {
             route = {Route::ring,
                      {static_cast<Rank>(to.node) - static_cast<Rank>(from.node), 0, 0}};
         }
-        if (route.offset == Shape{}) return TaskEdge::local;
+        // A route that leads one node back to itself does so for all.
+        if (program_.peer(Site(), route, 1) == 0) return TaskEdge::local;
         const auto [entry, is_new] = numbers_.try_emplace(
             {route.kind, route.offset}, static_cast<std::int32_t>(program_.routes.size()));
         if (is_new) program_.routes.push_back(route);
@@ -145,8 +171,7 @@ class Parser {
                       .size = line.integer("size", 0)};
         require(edge.size >= 0, "edge: its size is negative. Give 0 or more bytes.");
         TaskSpec& source = program_.tasks[from.node][static_cast<std::size_t>(from.index)];
-        source.outputs.push_back(edge);
-        source.sends |= edge.route != TaskEdge::local;
+        (edge.route == TaskEdge::local ? source.outputs : source.letters).push_back(edge);
         edge.task = from.index;
         program_.tasks[to.node][static_cast<std::size_t>(to.index)].inputs.push_back(edge);
     }
@@ -157,22 +182,6 @@ class Parser {
 };
 
 }  // namespace
-
-std::int64_t TaskProgram::peer(const Site& site, std::int32_t route, int way) const {
-    const auto& [kind, offset] = routes[static_cast<std::size_t>(route)];
-    if (kind == Route::ring) return lap(site.node + (way * offset[0]), nodes).phase;
-    std::int64_t found = 0;
-    std::int64_t stride = 1;
-    for (std::size_t axis = 0; axis < 3; ++axis) {
-        const Rank side = shape[axis];
-        const Rank place = site.place[axis] + (way * offset[axis]);
-        const bool inside = place >= 0 && place < side;
-        if (!inside && kind == Route::mesh) return nobody;
-        found += stride * (inside ? place : lap(place, side).phase);
-        stride *= side;
-    }
-    return found;
-}
 
 double TaskProgram::bytes() const {
     constexpr double bytes_a_slot = 48;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,12 +36,16 @@ struct TaskSpec {
 
     Duration duration;
     Kind kind = application;
-    bool sends = false;       ///< Whether an output has a route.
     std::int32_t core = 0;    ///< Under static mapping.
     std::int32_t number = 0;  ///< Its line among all tasks.
     std::int32_t draws = 0;   ///< Keys its random times.
+    /// A task that lies this far past all that have ended, and past the start, lacks every input.
+    std::int64_t reach = 0;
     std::vector<TaskEdge> inputs;
-    std::vector<TaskEdge> outputs;
+    std::vector<TaskEdge> outputs;  ///< To tasks on its own node.
+    std::vector<TaskEdge> letters;  ///< To other nodes.
+
+    [[nodiscard]] bool sends() const { return !letters.empty(); }
 };
 
 /// A node's threads. Each has a core, in this order.
@@ -50,9 +55,19 @@ struct Threads {
     std::int32_t communication = 0;
     std::int32_t main = 0;
 
+    [[nodiscard]] std::int32_t communication_core() const { return application + utility; }
     [[nodiscard]] std::int32_t cores() const {
         return application + utility + communication + main;
     }
+};
+
+/// What keeps a node from sending at once.
+struct Restraint {
+    /// No task that sends takes less, so no event leads to a send any sooner.
+    Picoseconds notice = 0;
+    /// With so many tasks running, nothing is sent before one of them ends. Empty if no number does
+    /// that.
+    std::optional<std::int32_t> full;
 };
 
 /// A node, and where it lies on the grid of nodes.
@@ -72,7 +87,7 @@ struct TaskProgram {
     Picoseconds analysis = 0;  ///< Of each task, on a utility core.
     Picoseconds launch = 0;    ///< Of each task of the accelerator, on the communication core.
     std::vector<std::vector<TaskSpec>> tasks;  ///< For each node, or one list for all.
-    std::vector<Picoseconds> notices;          ///< For each of those lists.
+    std::vector<Restraint> restraints;         ///< For each of those lists.
     std::vector<Route> routes;
     std::vector<std::string> names;  ///< By number, for messages. May be empty.
 
@@ -80,9 +95,8 @@ struct TaskProgram {
         return tasks[tasks.size() == 1 ? 0 : static_cast<std::size_t>(node)];
     }
 
-    /// No task of the node that sends takes less, so no event there leads to a send any sooner.
-    [[nodiscard]] Picoseconds notice(std::int64_t node) const {
-        return notices[tasks.size() == 1 ? 0 : static_cast<std::size_t>(node)];
+    [[nodiscard]] const Restraint& restraint(std::int64_t node) const {
+        return restraints[tasks.size() == 1 ? 0 : static_cast<std::size_t>(node)];
     }
 
     [[nodiscard]] Site site(std::int64_t node) const {
@@ -90,7 +104,24 @@ struct TaskProgram {
     }
 
     /// The node along a route (+1) or against it (-1), or `nobody` past a mesh's edge.
-    [[nodiscard]] std::int64_t peer(const Site& site, std::int32_t route, int way) const;
+    [[nodiscard]] std::int64_t peer(const Site& site, const Route& route, int way) const {
+        const auto& [kind, offset] = route;
+        if (kind == Route::ring) return lap(site.node + (way * offset[0]), nodes).phase;
+        std::int64_t found = 0;
+        std::int64_t stride = 1;
+        for (std::size_t axis = 0; axis < 3; ++axis) {
+            const Rank side = shape[axis];
+            const Rank place = site.place[axis] + (way * offset[axis]);
+            const bool inside = place >= 0 && place < side;
+            if (!inside && kind == Route::mesh) return nobody;
+            found += stride * (inside ? place : lap(place, side).phase);
+            stride *= side;
+        }
+        return found;
+    }
+    [[nodiscard]] std::int64_t peer(const Site& site, std::int32_t route, int way) const {
+        return peer(site, routes[static_cast<std::size_t>(route)], way);
+    }
 
     /// The memory that a run takes.
     [[nodiscard]] double bytes() const;

@@ -8,7 +8,7 @@ from support.studies import FREE, USUAL
 from support.task_studies import on_shards, random_graph, random_study
 
 import detour as dt
-from detour.tasks import Graph, Input, Task
+from detour.tasks import Graph, Input, Stencil, Task
 
 SECOND = 10**12
 
@@ -72,6 +72,13 @@ def test_the_number_of_shards_changes_nothing(seed, tmp_path):
     study = random_study(random.Random(seed), dt.LatencyNoise(tmp_path / "latency"))
     recorded = range(study.machine.ranks if seed % 3 else 0)
     assert on_shards(study, 1, recorded) == on_shards(study, 2 + seed % 2, recorded)
+
+
+@pytest.mark.parametrize("compute", ["40us", dt.Exponential("40us")])
+def test_a_shard_too_large_for_the_cache_gives_the_same(compute):
+    study = study_of(Stencil(compute, pieces=2), 100, steps=3)
+    study = study.replace(noise=[dt.Periodic("50us", "7us")])
+    assert on_shards(study, 1, range(10)) == on_shards(study, 2, range(10))
 
 
 @pytest.mark.parametrize("shards", [1, 2, 3])
