@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from timing import NETWORK, best_time, noise_file
 
 import detour as dt
 
