@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
@@ -25,8 +26,8 @@ class Tournament {
     /// The lowest number that has that time.
     [[nodiscard]] std::size_t winner() const {
         std::size_t number = 0;
-        for (auto round = rounds_.rbegin(); round != rounds_.rend(); ++round) {
-            const auto& times = (*round)[number].times;
+        for (const std::vector<Heat>& round : std::views::reverse(rounds_)) {
+            const auto& times = round[number].times;
             number = (width * number) +
                      static_cast<std::size_t>(std::ranges::find(times, earliest_) - times.begin());
         }
@@ -37,13 +38,13 @@ class Tournament {
     std::span<const std::size_t> before(Picoseconds limit) {
         found_[0] = 0;
         std::size_t count = 1;
-        for (auto round = rounds_.rbegin(); round != rounds_.rend(); ++round) {
+        for (const std::vector<Heat>& round : std::views::reverse(rounds_)) {
             std::swap(found_, heats_);
             if (found_.size() < width * count) found_.resize(width * count);
             for (const std::size_t heat : std::span(heats_).first(std::exchange(count, 0))) {
                 for (std::size_t lane = 0; lane < width; ++lane) {
                     found_[count] = (width * heat) + lane;
-                    count += static_cast<std::size_t>((*round)[heat].times[lane] < limit);
+                    count += static_cast<std::size_t>(round[heat].times[lane] < limit);
                 }
             }
         }
