@@ -10,15 +10,18 @@ namespace detour {
 
 /// Takes one shard of ranks through its exchanges, until no rank on any shard can go on.
 ///
-/// A shard exchanges mail when all its ranks wait, or else after a stint of steps, so that the
-/// others get something to do. One that falls behind with its messages holds their senders back,
-/// for as long as it can go on without them.
+/// A shard exchanges mail when all its ranks wait, or else after a stint of a few steps for each
+/// rank. With longer stints, two shards fall into taking turns: each works while the other waits
+/// for its mail. One that falls behind with its messages holds their senders back, for as long as
+/// it can go on without them.
 class Courier {
   public:
     /// The first word of each record in a bag.
     enum class Letter : std::uint8_t { message, receipt, time, handed_in, written, hold };
 
-    Courier(Post& post, std::int64_t stint) : post_(&post), stint_(stint) {}
+    /// `least_stint` is a number of steps that take longer than an exchange.
+    Courier(Post& post, std::int64_t least_stint)
+        : post_(&post), stint_(std::max(least_stint, 3 * post.cut().share())) {}
 
     template <class Record>
     void mail(int shard, Letter letter, const Record& record) {
@@ -63,7 +66,7 @@ class Courier {
 
     template <class Engine>
     void read_mail(Engine& engine) {
-        const bool is_behind = engine.backlog() > stint_ && engine.any_ready();
+        const bool is_behind = engine.backlog() > 8 * stint_ && engine.any_ready();
         if (!is_behind) holds_.clear();
         is_held_ = false;
         for (int shard = 0; shard < post_->shards(); ++shard) {

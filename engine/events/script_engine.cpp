@@ -20,7 +20,7 @@ class ScriptShard::Engine {
           cores_(shard.cores),
           prices_(setting_.network),
           jitter_(jitter),
-          courier_(post_, std::max<std::int64_t>(16 * own_.count(), 1 << 15)) {}
+          courier_(post_, 4096) {}
 
     /// Returns when its slowest rank ends each iteration.
     std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks, Progress* progress) {

@@ -62,11 +62,13 @@ class Troupe {
     // What the courier asks for.
 
     void work(std::int64_t steps) {
-        for (const std::int64_t last = steps_ + steps; steps_ < last && any_ready();) {
-            stage_.ready.sweep([this](std::size_t place) {
-                stop_if_asked();
-                take_turn(place);
-            });
+        while (steps > 0) {
+            stop_if_asked();
+            const std::size_t place = stage_.ready.take();
+            if (place == ReadySet::none) break;
+            const std::int64_t passed = take_turn(place);
+            steps_ += passed;
+            steps -= passed + turn_as_steps;
         }
         if (progress_ == nullptr) return;
         progress_->fraction.store(std::min(static_cast<double>(steps_) / steps_in_all_, 0.99),
@@ -89,7 +91,9 @@ class Troupe {
     using Wire = Wiring::Wire;
 
     /// A turn ends after so many steps, to keep a rank that never waits from piling up messages.
-    static constexpr std::ptrdiff_t longest_turn = 64;
+    static constexpr std::int64_t longest_turn = 64;
+    /// What a turn costs beside its steps. In a collective most turns pass none.
+    static constexpr std::int64_t turn_as_steps = 3;
 
     struct alignas(64) Seat {
         Player player;
@@ -105,19 +109,18 @@ class Troupe {
         Picoseconds time;
     };
 
-    [[gnu::noinline]] void take_turn(std::size_t place) {
+    /// Returns the number of steps that the rank has passed.
+    [[gnu::noinline]] std::int64_t take_turn(std::size_t place) {
         Seat& seat = seats_[place];
-        if (seat.next == nullptr) return;
+        if (seat.next == nullptr) return 0;
         Picoseconds* slots = &slots_[place * roles_->slots];
         const RoleStep* step = seat.next;
-        std::ptrdiff_t left = longest_turn;
+        std::int64_t left = longest_turn;
         for (; left > 0 && take_step(*step, seat, place, slots); --left) ++step;
         if (left == 0) stage_.ready.add(place);
-        steps_ += longest_turn - left;
-        seat.next = step;
-        if (step->kind != RoleStep::end) return;
-        seat.next = nullptr;
-        --playing_;
+        seat.next = step->kind == RoleStep::end ? nullptr : step;
+        if (seat.next == nullptr) --playing_;
+        return longest_turn - left;
     }
 
     /// Tells whether the rank has passed it.

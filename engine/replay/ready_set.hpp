@@ -23,36 +23,48 @@ class ReadySet {
         return std::ranges::any_of(used_, [](Word word) { return word != 0; });
     }
 
-    /// Takes each place out and visits it. One that is added meanwhile may be left for the next
-    /// sweep.
-    template <class Visit>
-    void sweep(Visit visit) {
-        for (std::size_t group = 0; group < used_.size(); ++group) {
-            take_each(used_[group], [&](std::size_t word) {
-                const std::size_t first = ((group * bits) + word) * bits;
-                take_each(words_[first / bits], [&](std::size_t place) { visit(first + place); });
-            });
+    /// Takes out the first after the one before, or returns `none`.
+    std::size_t take() {
+        Word ahead = words_[last_ / bits] & above(last_);
+        std::size_t word = last_ / bits;
+        if (ahead == 0) {
+            word = used_word_after(word);
+            if (word == none) return none;
+            ahead = words_[word];
         }
+        last_ = (word * bits) + lowest(ahead);
+        words_[word] &= ~bit(last_);
+        if (words_[word] == 0) used_[word / bits] &= ~bit(word);
+        return last_;
     }
+
+    static constexpr std::size_t none = SIZE_MAX;
 
   private:
     using Word = std::uint64_t;
     static constexpr std::size_t bits = 64;
 
     static Word bit(std::size_t place) { return Word{1} << (place % bits); }
+    static Word above(std::size_t place) { return ~Word{1} << (place % bits); }
+    static std::size_t lowest(Word word) {
+        return static_cast<std::size_t>(std::countr_zero(word));
+    }
 
-    template <class Visit>
-    static void take_each(Word& word, Visit visit) {
-        for (Word ahead = ~Word{0}; (word & ahead) != 0;) {
-            const auto place = static_cast<std::size_t>(std::countr_zero(word & ahead));
-            word &= ~bit(place);
-            ahead = ~Word{1} << place;
-            visit(place);
+    /// After the last word comes the first.
+    [[nodiscard]] std::size_t used_word_after(std::size_t word) const {
+        std::size_t group = word / bits;
+        Word ahead = used_[group] & above(word);
+        for (std::size_t left = used_.size(); ahead == 0; --left) {
+            if (left == 0) return none;
+            if (++group == used_.size()) group = 0;
+            ahead = used_[group];
         }
+        return (group * bits) + lowest(ahead);
     }
 
     std::vector<Word> words_;
-    std::vector<Word> used_;  ///< Which words may have a bit set.
+    std::vector<Word> used_;  ///< Which words have a bit set.
+    std::size_t last_ = 0;
 };
 
 }  // namespace detour

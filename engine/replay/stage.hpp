@@ -25,7 +25,7 @@ struct Stage {
           cores(shard.cores),
           notes(cores.records()),
           jitter(network, own.begin, own.count(), cores.model().spec().seed),
-          courier(shard.post, std::max<std::int64_t>(64 * own.count(), 1 << 17)),
+          courier(shard.post, 8192),
           ready(count()) {}
 
     [[nodiscard]] std::size_t count() const { return static_cast<std::size_t>(own.count()); }

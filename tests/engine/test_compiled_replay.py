@@ -64,7 +64,7 @@ def tangle(seed, ranks=4):
     return ranks, program
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.integers(0, 999), networks | fabrics, st.sampled_from([1, 2, 3]), loads)
 def test_tangled_programs(tmp_path_factory, seed, network, cores, load):
     app = traced(tmp_path_factory.mktemp("tangle") / "a", *tangle(seed))

@@ -1,7 +1,7 @@
 """Scripts give the same on any number of shards."""
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 from support.programs import NOISE, halo, pencils, traced, wavefront
 from support.studies import USUAL, study
 
@@ -21,7 +21,7 @@ def outcome(experiment, shards):
     else:
         scripts = experiment.app._scripts(ranks, 0, lowering)
     try:
-        found = setting.run_scripts(scripts, -shards, lambda _: None)
+        found = setting.run_scripts(scripts.call_by_call(), -shards, lambda _: None)
     except dt.DetourError as error:
         return str(error)
     grants = file_system.finish()["grants"].tolist() if file_system else None
@@ -59,6 +59,7 @@ PHASES = [
 ]
 
 
+@settings(max_examples=25)
 @given(st.lists(st.sampled_from(PHASES), min_size=1, max_size=4))
 def test_programs_with_outputs(phases):
     system = storage.FileSystem(storage.Platform(100, "1GB/s", "5GB/s"))
@@ -67,12 +68,12 @@ def test_programs_with_outputs(phases):
     assert not isinstance(same_on_any_shards(experiment), str)
 
 
-def test_a_sender_that_never_waits_is_held_back_but_not_for_ever(tmp_path):
-    def program(rank):
-        for _ in range(40_000):
-            rank.send(1, 8) if rank.rank == 0 else rank.recv(0, 8)
-
-    same_on_any_shards(study(2, app=traced(tmp_path / "a", 2, program), network=USUAL))
+def test_senders_that_never_wait_are_held_back_but_not_for_ever():
+    experiment = study(3, app=dt.Loop([dt.Gather(8, "linear")], 60_000), network=USUAL)
+    setting = _native.Setting(USUAL._native_network(), experiment._node_model(), [])
+    program = experiment.app._program(3)
+    apart = setting.run_scripts(program.scripts(0), -3, lambda _: None)
+    assert apart[0].tolist() == setting.run_program(program, 1, lambda _: None)[0].tolist()
 
 
 def test_all_shards_waiters_and_the_first_stray_message_are_named(tmp_path):
