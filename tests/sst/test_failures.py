@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.command import wait_until
-from support.on_sst import merlin, mpirun
+from support.on_sst import merlin, mpirun, running_in
 
 import detour as dt
 
@@ -92,18 +92,6 @@ def test_an_unknown_motif_and_a_crash_give_ssts_own_words():
 )
 def test_what_cannot_run_is_named(experiment, message):
     assert message in failure(experiment)
-
-
-def running_in(folder):
-    found = []
-    for command in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            words = command.read_bytes()
-        except OSError:
-            continue
-        if b"run_plan.py" in words and bytes(folder) in words:
-            found.append(command)
-    return found
 
 
 @pytest.mark.parametrize(

@@ -80,3 +80,15 @@ def mpirun(processes):
     ).stdout
     options = "--allow-run-as-root --oversubscribe" if "Open MPI" in banner else ""
     return f"mpirun {options} -n {processes}"
+
+
+def running_in(folder):
+    found = []
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            words = command.read_bytes()
+        except OSError:
+            continue
+        if b"run_plan.py" in words and bytes(folder) in words:
+            found.append(command)
+    return found

@@ -59,6 +59,12 @@ def _descendants(parent: int) -> list[int]:
     return children + [deeper for child in children for deeper in _descendants(child)]
 
 
+def _kill(pids: Sequence[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+
+
 def _stop(process: subprocess.Popen[bytes], launched: bool) -> None:
     family = _descendants(process.pid)
     if launched:
@@ -66,9 +72,7 @@ def _stop(process: subprocess.Popen[bytes], launched: bool) -> None:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.4)
-    for pid in (-process.pid, *family):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, signal.SIGKILL)
+    _kill([-process.pid, *family])
     process.wait()
 
 
@@ -112,7 +116,7 @@ def _wait(
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-    warden = None
+    warden, family = None, list[int]()
     try:
         warden = subprocess.Popen(
             ["/bin/sh", "-c", _WARDEN, str(process.pid)],
@@ -124,11 +128,15 @@ def _wait(
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(0.05)
+            family = _descendants(process.pid) or family
             _require_one_simulation(folder / "run")
             report(_fraction(folder / "run/progress", total))
     finally:
         if process.poll() is None:
             _stop(process, launched)
+        elif process.returncode < 0:
+            # A launcher that is killed cannot take its processes with it.
+            _kill(family)
         if warden is not None:
             warden.kill()
             warden.communicate()
