@@ -28,7 +28,7 @@ def main(path: Path, once: bool) -> None:
     if once:
         claim(path.parent / plan["output"])
     sys.dont_write_bytecode = True
-    sys.path.insert(0, str(Path(sys.argv[0]).absolute().parent))
+    sys.path.insert(0, str(Path(__file__).absolute().parent))
     # Shards do without Merlin and Ember, which take time and memory to load.
     builder = importlib.import_module("merlin_plan" if "topology" in plan else "shard_plan")
     builder.build(plan, path.parent)

@@ -45,8 +45,8 @@ class ShardComponent : public SST::Component {
         {"output", "A folder for the records: one file for each shard.", nullptr},
         {"timeline", "The ranks whose every piece of work is recorded, such as [0, 9].", ""},
         {"lags", "Whether the records say how long each rank was kept busy.", "false"},
-        {"storage.",
-         "For the phase output: the parameters of a detour.file_system, and its latency.", ""},
+        {"storage",
+         "For the phase output: storage.latency, and those of a detour.file_system in that form.", ""},
         {"tasks_file", "Instead of phases: a task graph, as for detour.task_node.", ""},
         DETOUR_APPLICATION_PARAMETERS, DETOUR_NODE_PARAMETERS)
     SST_ELI_DOCUMENT_PORTS({"shard%d", "To the shard of that number. All have one latency.", {}})

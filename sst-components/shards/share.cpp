@@ -11,7 +11,7 @@ namespace {
 
 /// The threads of a process share the application, as they do the node model.
 Job job_in(const SST::Params& params, const Setting& setting, const Lowering& lowering) {
-    if (params.contains("tasks_file")) return job_of(tasks_in(params));
+    if (params.contains("tasks_file")) return job_of(tasks_in(params), setting.network);
     const Rank ranks = integer_in(params, "nodes") * setting.model->layout().ranks;
     const std::string study = required(params, "output");
     if (params.contains("phases"))

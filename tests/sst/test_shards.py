@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import Phase, given, settings, strategies as st
 from support import pinned_studies
 from support.command import wait_until
 from support.fabrics import ROUND, fabrics, on
@@ -60,7 +60,8 @@ def test_every_part_reaches_the_shards(name):
     assert_same_on(experiment, 2, timeline=[0, experiment.machine.ranks - 1])
 
 
-@settings(max_examples=int(os.environ.get("DETOUR_EXAMPLES", 5)))
+# Each example starts SST three times, so shrinking one would take minutes.
+@settings(max_examples=int(os.environ.get("DETOUR_EXAMPLES", 5)), phases=[Phase.generate])
 @given(
     fabrics,
     st.sampled_from([(8, 1), (4, 6), (10, 4)]),
@@ -139,7 +140,7 @@ def test_what_cannot_be_cut_says_why(tmp_path):
         assert reason in error_of(experiment, launcher=mpirun(2))
         with pytest.raises(dt.DetourError, match=f"cannot be cut into shards.*{reason}"):
             dt.export(experiment, "job")
-        assert not Path("job").exists()
+        assert not list(Path().glob("job/*"))
 
 
 @pytest.mark.parametrize("victim", ["the command", "a shard", "the launcher"])

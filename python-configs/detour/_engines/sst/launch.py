@@ -169,6 +169,12 @@ def _failure(status: int, log: Path, app: App, launched: bool) -> str:
         remedy = f"It never came to read its configuration. {_OTHER_LAUNCHERS}"
     if status == -signal.SIGKILL:
         remedy = "It may have run out of memory: simulate fewer nodes, or use a launcher."
+    # A launcher passes a process's signal on as a shell would.
+    if launched and status == 128 + signal.SIGKILL:
+        return (
+            "One of SST's processes was killed, so the run has no result. It may have run out of "
+            "memory: start the processes on more hosts."
+        )
     return f"SST {how}. It said:\n{own_words(log)}\n{remedy}"
 
 
