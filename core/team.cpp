@@ -1,5 +1,6 @@
 #include "core/team.hpp"
 
+#include <chrono>
 #include <exception>
 #include <mutex>
 #include <string>
@@ -10,6 +11,12 @@
 #include "core/error.hpp"
 
 namespace detour {
+namespace {
+
+constexpr int spins_before_yielding = 20'000;
+constexpr std::chrono::microseconds longest_yielding{500};
+
+}  // namespace
 
 void Team::run(const std::function<void(int worker)>& work) {
     std::mutex mutex;
@@ -43,18 +50,25 @@ void Team::meet() {
     const unsigned meeting = meetings_.load(std::memory_order_relaxed);
     if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 == workers_) {
         arrived_.store(0, std::memory_order_relaxed);
-        meetings_.store(meeting + 1, std::memory_order_release);
+        meetings_ = meeting + 1;
+        if (sleepers_ == 0) return;
+        const std::scoped_lock lock(mutex_);
+        met_.notify_all();
         return;
     }
-    constexpr int spins_before_yielding = 20'000;
-    for (int spins = 0; meetings_.load(std::memory_order_acquire) == meeting;) {
-        if (spins < spins_before_yielding) {
-            ++spins;
-        } else {
-            stop_if_asked();
-            std::this_thread::yield();
-        }
+    const auto is_over = [&] { return meetings_ != meeting; };
+    for (int spins = 0; spins < spins_before_yielding; ++spins) {
+        if (is_over()) return;
     }
+    const auto give_up = std::chrono::steady_clock::now() + longest_yielding;
+    do {
+        std::this_thread::yield();
+        if (is_over()) return;
+    } while (std::chrono::steady_clock::now() < give_up);
+    ++sleepers_;
+    std::unique_lock lock(mutex_);
+    while (!met_.wait_for(lock, std::chrono::milliseconds(10), is_over)) stop_if_asked();
+    --sleepers_;
 }
 
 }  // namespace detour

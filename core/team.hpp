@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
+#include <mutex>
 
 #include "core/progress.hpp"
 
@@ -14,8 +16,9 @@ class Team {
 
     void run(const std::function<void(int worker)>& work);
 
-    /// Returns when every worker has called it. It spins, because a round of messages can be
-    /// shorter than the time that the kernel takes to wake a thread.
+    /// Returns when every worker has called it. It spins at first, because a round of messages can
+    /// be shorter than the time that the kernel takes to wake a thread. Then it sleeps, so that on
+    /// a busy computer the worker that it waits for can have its core.
     void meet();
 
   private:
@@ -23,6 +26,9 @@ class Team {
     Progress* progress_;
     alignas(64) std::atomic<int> arrived_{0};
     alignas(64) std::atomic<unsigned> meetings_{0};
+    alignas(64) std::atomic<int> sleepers_{0};
+    std::mutex mutex_;
+    std::condition_variable met_;
 };
 
 }  // namespace detour

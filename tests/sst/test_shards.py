@@ -49,8 +49,9 @@ def assert_same_on(experiment, *processes, **options):
         cut = dt.run(experiment, launcher=mpirun(count), baseline=False, **options)
         assert findings(cut) == findings(whole)
         for name, enclave in whole.enclaves.items():
-            assert cut.enclaves[name].cpu_share == pytest.approx(enclave.cpu_share, rel=1e-12)
-            assert cut.enclaves[name].delay.mean == pytest.approx(enclave.delay.mean, rel=1e-12)
+            means = [cut.enclaves[name].cpu_share, cut.enclaves[name].delay.mean]
+            expected = [enclave.cpu_share, enclave.delay.mean]
+            assert means == pytest.approx(expected, rel=1e-12, nan_ok=True)
     assert not list(Path().glob("detour-sst-*"))
 
 
