@@ -14,13 +14,14 @@ struct Compiled {
     Wiring wiring;
 };
 
-std::optional<Compiled> compile(const Replay& replay, const Shard& shard) {
+/// Null for one that the scripts must run.
+std::unique_ptr<Compiled> compile(const Replay& replay, const Shard& shard) {
     const Network& network = shard.setting.network;
     std::optional<Roles> roles = Roles::of(replay, network, *shard.setting.model);
-    if (!roles) return std::nullopt;
+    if (!roles) return nullptr;
     std::optional<Wiring> wiring = Wiring::of(*roles, replay.trace().seating, network, shard.ranks);
-    if (!wiring) return std::nullopt;
-    return Compiled{std::move(*roles), std::move(*wiring)};
+    if (!wiring) return nullptr;
+    return std::make_unique<Compiled>(Compiled{std::move(*roles), std::move(*wiring)});
 }
 
 /// Plays traces on one shard's ranks. No rank's time in a trace depends on a later trace, so each
@@ -43,7 +44,8 @@ class Troupe {
         mailboxes_ = Mailboxes(seats_.size());
         slots_.resize(seats_.size() * roles_->slots);
         collectives_.reset();
-        if (roles_->sorts_of_collectives > 0) collectives_.emplace(replay, *roles_, stage_);
+        if (roles_->sorts_of_collectives > 0)
+            collectives_ = std::make_unique<CollectiveCalls>(replay, *roles_, stage_);
         for (std::size_t place = 0; Seat& seat : seats_) {
             const std::int64_t role = replay.trace().seating.role_of(seat.player.rank);
             seat.next = roles_->roles[static_cast<std::size_t>(role)].steps.data();
@@ -215,8 +217,8 @@ class Troupe {
     Stage stage_;
     std::vector<Seat> seats_;
     Mailboxes mailboxes_;
-    std::vector<Picoseconds> slots_;  ///< Rank after rank.
-    std::optional<CollectiveCalls> collectives_;
+    std::vector<Picoseconds> slots_;                ///< Rank after rank.
+    std::unique_ptr<CollectiveCalls> collectives_;  ///< If the trace has any.
     const Roles* roles_ = nullptr;
     const Wiring* wiring_ = nullptr;
     Rank playing_ = 0;
@@ -236,13 +238,13 @@ bool repays_compiling(const Scripts& scripts) {
 }
 
 CompiledRun replay_compiled(const Scripts& scripts, const Shard& shard) {
-    std::map<const Replay*, std::optional<Compiled>> compiled;
+    std::map<const Replay*, std::unique_ptr<Compiled>> compiled;
     bool is_whole = true;
     double steps = 1;
     for (const std::shared_ptr<const Replay>& replay : scripts.traces) {
         const auto [entry, is_new] = compiled.try_emplace(replay.get());
         if (is_new) entry->second = compile(*replay, shard);
-        is_whole = entry->second.has_value();
+        is_whole = entry->second != nullptr;
         if (!is_whole) break;
         const std::vector<Role>& roles = entry->second->roles.roles;
         for (Rank rank = shard.ranks.begin; rank < shard.ranks.end; ++rank) {

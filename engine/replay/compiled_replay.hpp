@@ -2,8 +2,6 @@
 // give. Each role is compiled once, and its messages are matched beforehand.
 #pragma once
 
-#include <optional>
-
 #include "engine/shards/job.hpp"
 #include "motifs/patterns/script.hpp"
 
