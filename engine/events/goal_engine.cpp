@@ -92,6 +92,7 @@ class GoalEngine {
     }
 
     void send(Operation self, const GoalOp& op) {
+        has_large_sends_ = has_large_sends_ || is_large(op.amount);
         const bool near = setting_.network.near(self.rank, op.peer);
         const MessageCost& cost = costs_.of(op.amount, near, traffic_);
         Endpoint sender = endpoint(self.rank, op, false);
@@ -102,11 +103,12 @@ class GoalEngine {
                 : sender.send(now_, cost, on_core(cores, self.rank));
         const Picoseconds arrival =
             within_limit(later(leaves, cost.latency)) + (near ? 0 : jitter_.next(self.rank));
-        queue_.push({arrival, order_++, self.op, self.rank, true, 0});
+        queue_.push({arrival, order_++, self.op, self.rank, op.peer, Event::arrival, 0});
     }
 
     bool ends_large_send(Operation sent) {
-        const GoalOp op = goal_[sent.rank][sent.op];
+        if (!has_large_sends_) return false;
+        const GoalOp op = ranks_.member(sent.rank).shared[sent.op].with(0);
         if (!is_large(op.amount)) return false;
         large::until_matched(now_, endpoint(sent.rank, op, false));
         return true;
@@ -136,58 +138,67 @@ class GoalEngine {
         return op.kind == GoalOp::send ? endpoint(rank, op, arrival).free_from(0) : cpu(rank, op);
     }
 
-    /// Each stage fetches what the next one needs to find its addresses. GCC drops the call of a
-    /// function that only prefetches, so it must be inlined.
+    /// Under noise the ranks come in no order, so nearly all that an event needs is outside the
+    /// cache. Each stage fetches what the next one needs to find its addresses. GCC drops the call
+    /// of a function that only prefetches, so it must be inlined.
     [[gnu::always_inline]] void prefetch() {
-        if (const Event* event = queue_.ahead(16)) __builtin_prefetch(&goal_[event->rank]);
-        if (const Event* event = queue_.ahead(12)) {
-            __builtin_prefetch(goal_[event->rank].values + event->op);
-            if (!event->arrival) __builtin_prefetch(&ranks_.needs({event->rank, event->op}));
+        if (const Event* event = queue_.ahead(24)) {
+            const Picoseconds* const times =
+                &free_[static_cast<std::size_t>(event->place) * stride_];
+            __builtin_prefetch(times);
+            __builtin_prefetch(times + stride_ - 1);
+            __builtin_prefetch(cores_.front().free_until(event->place));
+            __builtin_prefetch(&ranks_.member(event->place));
+            __builtin_prefetch(&ranks_.member(event->rank));
+            if (event->kind == Event::calc) __builtin_prefetch(&goal_[event->rank]);
+        }
+        if (const Event* event = queue_.ahead(16)) {
+            const GoalRanks::Member& own = ranks_.member(event->place);
+            __builtin_prefetch(own.steps +
+                               (event->kind == Event::arrival ? own.receive : event->op));
+            __builtin_prefetch(&ranks_.queues(queues_used_by(*event)));
+            if (event->kind == Event::calc)
+                __builtin_prefetch(goal_[event->rank].values + event->op);
         }
         if (const Event* event = queue_.ahead(8)) {
-            const std::int32_t rank = place_of(*event);
-            __builtin_prefetch(&ranks_.queues(rank));
-            __builtin_prefetch(&free_[static_cast<std::size_t>(rank) * stride_]);
-            __builtin_prefetch(cores_.front().free_until(rank));
-            __builtin_prefetch(&goal_[rank]);
-        }
-        if (const Event* event = queue_.ahead(4)) {
-            const std::int32_t rank = place_of(*event);
-            const auto& [posted, unexpected] = ranks_.queues(rank);
+            const auto& [posted, unexpected] = ranks_.queues(queues_used_by(*event));
             __builtin_prefetch(posted.front());
             __builtin_prefetch(unexpected.front());
-            // A guess: a receive mostly stands where its send does in the sender's block.
-            const std::uint32_t near = std::min(event->op + 1, goal_[rank].count);
-            __builtin_prefetch(goal_[rank].values + near);
-            __builtin_prefetch(&ranks_.needs({rank, near}));
         }
     }
 
-    [[nodiscard]] std::int32_t place_of(const Event& event) const {
-        return event.arrival ? goal_[event.rank].values[event.op] : event.rank;
+    /// A guess. If it uses none, it is rank 0's: to fetch those again costs less than a branch.
+    Rank queues_used_by(const Event& event) {
+        const GoalRanks::Member& own = ranks_.member(event.place);
+        const bool matches = (event.kind == Event::recv) | (event.kind == Event::arrival);
+        const bool misses_first = own.holds_receive == (event.kind == Event::recv);
+        return Rank{event.place} * (matches & ((own.queued > 0) | misses_first));
     }
 
-    void queue_freed() {
+    [[gnu::always_inline]] void queue_freed() {
         ranks_.take_freed([this](Operation each) {
-            queue_.push({free_at(each.rank, goal_[each.rank][each.op], false), order_++, each.op,
-                         each.rank, false, 0});
+            const GoalOp op = ranks_.member(each.rank).shared[each.op].with(0);
+            queue_.push({free_at(each.rank, op, false), order_++, each.op, each.rank, each.rank,
+                         static_cast<Event::Kind>(op.kind), 0});
         });
     }
 
-    void handle(Event event) {
-        const GoalOp op = goal_[event.rank][event.op];
+    void handle(const Event& event) {
+        const bool arrival = event.kind == Event::arrival;
+        const GoalOp op = arrival ? ranks_.member(event.rank).shared[event.op].with(event.place)
+                                  : ranks_[{event.rank, event.op}];
         if (op.kind == GoalOp::recv) return execute(event, op);
-        const Rank rank = place_of(event);
-        const Picoseconds free = free_at(rank, op, event.arrival);
+        const Rank rank = event.place;
+        const Picoseconds free = free_at(rank, op, arrival);
         if (free <= event.time && event.tries < in_line) return execute(event, op);
         if (event.tries == 0) {
-            queue_.push({free, event.order, event.op, event.rank, event.arrival, 1});
+            queue_.push(event.again(free, 1));
             return;
         }
-        const std::int64_t kind = event.arrival ? 1 : op.kind;
-        Line& line = lines_[(((((rank * 3) + kind) * goal_.cpus) + op.cpu) * goal_.nics) + op.nic];
+        Line& line =
+            lines_[(((((rank * 4) + event.kind) * goal_.cpus) + op.cpu) * goal_.nics) + op.nic];
         if (event.tries < in_line) {
-            line.waiting.push({0, event.order, event.op, event.rank, event.arrival, in_line});
+            line.waiting.push(event.again(0, in_line));
             if (line.waiting.top().order == line.queued) return;
         } else if (event.order != line.queued) {
             return;
@@ -198,13 +209,13 @@ class GoalEngine {
         line.queued = line.waiting.empty() ? -1 : line.waiting.top().order;
         if (line.waiting.empty()) return;
         Event first = line.waiting.top();
-        first.time = std::max(free_at(rank, op, event.arrival), event.time);
+        first.time = std::max(free_at(rank, op, arrival), event.time);
         queue_.push(first);
     }
 
-    void execute(const Event& event, const GoalOp& op) {
+    [[gnu::always_inline]] void execute(const Event& event, const GoalOp& op) {
         now_ = event.time;
-        if (!event.arrival) return ranks_.start({event.rank, event.op}, op, *this);
+        if (event.kind != Event::arrival) return ranks_.start({event.rank, event.op}, op, *this);
         Endpoint receiver = endpoint(op.peer, op, true);
         const MessageCost& cost =
             costs_.of(op.amount, setting_.network.near(event.rank, op.peer), traffic_);
@@ -220,6 +231,8 @@ class GoalEngine {
         GoalStall stall(goal_, setting_.network.S);
         for (Rank rank = 0; rank < goal_.ranks(); ++rank) {
             const auto& [posted, unexpected] = ranks_.queues(rank);
+            const GoalRanks::Member& own = ranks_.member(rank);
+            if (own.holds_receive) stall.add_unmatched(rank, own.receive);
             for (const std::uint32_t op : posted.all()) stall.add_unmatched(rank, op);
             for (const Operation sent : unexpected.all()) stall.add_unmatched(sent.rank, sent.op);
         }
@@ -237,6 +250,7 @@ class GoalEngine {
     std::unordered_map<std::int64_t, Line> lines_;
     std::int64_t order_ = 0;
     Picoseconds now_ = 0;
+    bool has_large_sends_ = false;  ///< Until then, a match need not look at its sender.
     CostCache costs_{setting_.network};
     Traffic traffic_{crowd_of(goal_, setting_.network)};
 };

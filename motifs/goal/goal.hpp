@@ -45,6 +45,11 @@ struct GoalBlock {
 
         bool operator==(const Shared&) const = default;
 
+        [[nodiscard]] GoalOp with(std::int32_t value) const {
+            const std::int64_t time = kind == GoalOp::calc ? std::int64_t{1000} * value : 0;
+            return {amount + time, tag, value, cpu, nic, kind};
+        }
+
         /// Takes what does not fit a calc's value, and returns that value.
         std::int32_t hold_time(std::int64_t nanoseconds) {
             const auto value = static_cast<std::int32_t>(nanoseconds % (std::int64_t{1} << 31));
@@ -60,11 +65,7 @@ struct GoalBlock {
     std::uint32_t line = 0;  ///< 0 for a rank without a block of text.
     std::size_t first = 0;   ///< The number of operations in all earlier ranks.
 
-    GoalOp operator[](std::uint32_t op) const {
-        const Shared& rest = shared[op];
-        const std::int64_t time = rest.kind == GoalOp::calc ? std::int64_t{1000} * values[op] : 0;
-        return {rest.amount + time, rest.tag, values[op], rest.cpu, rest.nic, rest.kind};
-    }
+    GoalOp operator[](std::uint32_t op) const { return shared[op].with(values[op]); }
 
     [[nodiscard]] std::span<const std::uint32_t> edges_from(std::uint32_t op) const {
         return {edges + (op == 0 ? 0 : shared[op - 1].edges_end), edges + shared[op].edges_end};

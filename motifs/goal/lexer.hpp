@@ -52,10 +52,21 @@ class GoalLexer {
     /// Makes so many letters at the end of the last word the next word.
     void give_back(std::size_t letters) { at_ -= letters; }
 
+    /// The whole lines that are at hand, from here on. They stay in place while `fills` is the
+    /// same.
+    [[nodiscard]] std::string_view ahead() const { return {at_, std::max(at_, lines_end_)}; }
+    [[nodiscard]] std::uint64_t fills() const { return fills_; }
+
+    /// Steps over some of `ahead`, to a place within a line.
+    void skip(std::size_t letters, std::uint32_t line_ends) {
+        at_ += letters;
+        count_lines(line_ends);
+    }
+
     /// Steps over the line's end.
     void next_line() {
         if (at_ != end_) at_ += *at_ == '\r' && at_[1] == '\n' ? 2 : 1;
-        if (++line_ == 0) fail("there are too many lines. Split the schedule.");
+        count_lines(1);
         if (at_ >= lines_end_) refill();
     }
 
@@ -81,6 +92,11 @@ class GoalLexer {
         return kinds[static_cast<unsigned char>(c)];
     }
 
+    void count_lines(std::uint32_t more) {
+        line_ += more;
+        if (line_ < more) fail("there are too many lines. Split the schedule.");
+    }
+
     void skip_comment() {
         const std::uint32_t opened = line_;
         for (at_ += 2; *at_ != '*' || at_[1] != '/';) {
@@ -101,6 +117,7 @@ class GoalLexer {
             return;
         }
         stop_if_asked();
+        ++fills_;
         const auto kept = static_cast<std::size_t>(end_ - at_);
         std::memmove(buffer_.data(), at_, kept);
         const std::size_t size = kept + source_(std::span(buffer_).subspan(kept, capacity - kept));
@@ -124,6 +141,7 @@ class GoalLexer {
     const char* end_ = at_;
     bool exhausted_ = false;
     std::uint32_t line_ = 1;
+    std::uint64_t fills_ = 0;
 };
 
 }  // namespace detour

@@ -1,6 +1,7 @@
 #include <future>
 
 #include "motifs/goal/dealer.hpp"
+#include "motifs/goal/echo.hpp"
 #include "motifs/goal/goal.hpp"
 #include "motifs/goal/labels.hpp"
 #include "motifs/goal/lexer.hpp"
@@ -55,6 +56,13 @@ class GoalReader {
         std::uint32_t later;
         std::uint32_t earlier;
         std::uint32_t flag;
+        std::uint32_t line;
+    };
+
+    /// Where the lexer stood after a block's {.
+    struct Opening {
+        std::string_view text;
+        std::uint64_t fills;
         std::uint32_t line;
     };
 
@@ -160,10 +168,34 @@ class GoalReader {
             for (word = in_.word(); word.empty() && !in_.at_end(); word = in_.word())
                 in_.next_line();
             if (word != "{") expected("{", word);
+            open_block();
         } else {
             expected("rank", word);
         }
         return in_.word();
+    }
+
+    void open_block() {
+        opening_ = {in_.ahead(), in_.fills(), in_.line()};
+        const std::size_t length = echo_.hear(opening_.text, ranks_);
+        if (length == 0 || opening_.line - first_line_ != echo_head_) return;
+        in_.skip(length, echo_.line_ends());
+        piece_.blocks.emplace_back(std::exchange(rank_, nobody), store_.keep_values(echo_.block()))
+            .second.line = first_line_;
+    }
+
+    /// Whether all of the open block so far is still in the lexer's memory.
+    [[nodiscard]] bool has_text() const { return in_.fills() == opening_.fills; }
+
+    /// The word of the newest operation's peer or time.
+    std::string_view value_word() {
+        const std::string_view word = number_word();
+        if (has_text() && !word.empty() && word.front() != '-') {
+            const auto begin = static_cast<std::uint32_t>(word.data() - opening_.text.data());
+            digits_.push_back({static_cast<std::uint32_t>(values_.size() - 1), begin,
+                               begin + static_cast<std::uint32_t>(word.size())});
+        }
+        return word;
     }
 
     static std::optional<GoalOp::Kind> kind_of(std::string_view word) {
@@ -179,7 +211,7 @@ class GoalReader {
         op.kind = kind;
         op.line = in_.line() - first_line_;
         const std::int64_t least = kind == GoalOp::recv ? any : 0;
-        std::string_view word = number_word();
+        std::string_view word = kind == GoalOp::calc ? value_word() : number_word();
         if (kind == GoalOp::calc) {
             value = op.hold_time(number(word, 0, time_limit / 1000, "nanoseconds"));
         } else {
@@ -190,7 +222,7 @@ class GoalReader {
             if (!with_unit && is(word, "b")) word = in_.word();
             const char* const way = kind == GoalOp::send ? "to" : "from";
             if (!is(word, way)) expected(way, word);
-            value = static_cast<std::int32_t>(number(number_word(), least, ranks_, "a rank"));
+            value = static_cast<std::int32_t>(number(value_word(), least, ranks_, "a rank"));
         }
         for (word = in_.word(); !word.empty() && word != "}"; word = in_.word()) {
             if (is(word, "tag") && kind != GoalOp::calc) {
@@ -241,6 +273,12 @@ class GoalReader {
                               static_cast<std::uint32_t>(values_.size()), first_line_};
         if (!forward) require_no_cycle(block);
         piece_.blocks.emplace_back(rank_, store_.keep(block));
+        if (has_text()) {
+            echo_.remember({opening_.text.data(), in_.ahead().data()}, in_.line() - opening_.line,
+                           digits_, piece_.blocks.back().second);
+            echo_head_ = opening_.line - first_line_;
+        }
+        digits_.clear();
         values_.clear();
         shared_.clear();
         dependencies_.clear();
@@ -269,10 +307,14 @@ class GoalReader {
     Piece piece_;
     GoalStore store_;
     std::vector<bool> seen_;
+    GoalEcho echo_;
+    std::uint32_t echo_head_ = 0;  ///< The line ends between its word "rank" and its {.
 
     // The open block.
     Rank rank_ = nobody;
     std::uint32_t first_line_ = 0;
+    Opening opening_{};
+    std::vector<GoalEcho::Digits> digits_;
     Labels labels_;
     std::vector<std::int32_t> values_;
     std::vector<GoalBlock::Shared> shared_;

@@ -21,10 +21,15 @@ class GoalStore {
             !std::equal(edges.begin(), edges.end(), known.edges)) {
             known = {.shared = copy(shared), .edges = copy(edges), .count = block.count};
         }
-        block.values = copy(std::span(block.values, block.count));
         block.shared = known.shared;
         block.edges = known.edges;
         if (graphs_.size() > most_graphs) graphs_.clear();
+        return keep_values(block);
+    }
+
+    /// For a block whose graph is in the store already.
+    GoalBlock keep_values(GoalBlock block) {
+        block.values = copy(std::span(block.values, block.count));
         return block;
     }
 

@@ -1,13 +1,16 @@
 """GOAL schedules: against LogGOPSim's stored times, against LogGOPSim itself, and bad ones."""
 
 import collections
+import gc
 import gzip
 import hashlib
 import json
+import os
 import random
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support.command import detour
@@ -15,6 +18,7 @@ from support.schedules import PING, binary, nanoseconds, random_schedule, writte
 from support.studies import USUAL, netgauge, study
 
 import detour as dt
+from detour._readers import readings
 
 
 def network_of(values):
@@ -348,3 +352,94 @@ def test_an_export_spares_the_studys_noise_trace(tmp_path):
     done = detour("goal", "s.toml", "n.out", cwd=tmp_path, status=2)
     assert "reads this file" in done.stderr
     assert (tmp_path / "n.out").read_text() == rows
+
+
+def test_blocks_that_repeat_the_last_ones_text_read_as_if_they_did_not(tmp_path):
+    """A comment that names the rank makes each block's text its own, and keeps the lines."""
+    draws, ranks = random.Random(5), 120
+    layouts = ["rank {r} {{#\n{ops}}}\n"] * 6 + [
+        "rank {r}\n{{#\r\n{ops}}} ",
+        "rank {r} {{#\n\n{ops}}}",
+    ]
+    blocks = []
+    for r in range(ranks):
+        time = draws.choice([7, 70_000, 7, 123, "0042", 2**31 - 1, 2**31 + 5, 10**10])
+        source = draws.choice([(r - 1) % ranks] * 4 + [-1])
+        ops = f"c: calc {time}cpu 1\ns: send {draws.choice([8] * 5 + [88])}b to {(r + 1) % ranks}\n"
+        ops += f"s requires c\nrecv 8b from {source} tag 0\n"
+        blocks.append(draws.choice(layouts).format(r=r, ops=ops))
+
+    def outcome(texts):
+        try:
+            return nanoseconds(written(tmp_path, f"num_ranks {ranks}\n" + "".join(texts)))
+        except dt.DetourError as error:
+            return str(error)
+
+    assert len(set(outcome(blocks))) > 5
+    for old, new in [("", "")] + [("to ", "to 99"), ("calc ", "calc x"), ("tag 0", "tag 1")] * 20:
+        changed, at = blocks.copy(), draws.randrange(ranks)
+        changed[at] = changed[at].replace(old, new)
+        assert outcome(changed) == outcome(b.replace("#", f"#{r}") for r, b in enumerate(changed))
+
+
+@pytest.mark.parametrize("count", [30, 31, 32, 33, 100])
+def test_an_operation_waits_for_the_last_of_many(tmp_path, count):
+    sends = "".join(
+        f"c{i}: calc 1000\ns{i}: send 1b to 1 tag {i}\ns{i} requires c{i}\n"
+        + (f"c{i} requires s{i - 1}\n" if i else "")
+        for i in range(count)
+    )
+    receives = "".join(f"r{i}: recv 1b from 0 tag {i}\nz requires r{i}\n" for i in range(count))
+    text = f"num_ranks 2\nrank 0 {{\n{sends}}}\nrank 1 {{\n{receives}z: calc 5000\n}}\n"
+    free = dt.LogGOPS(L=0, o=0, g=0, G=0)
+    assert nanoseconds(written(tmp_path, text), free) == [1000 * count, 1000 * count + 5000]
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """Each schedule that was parsed."""
+    found, read = [], readings.read_schedule
+
+    def noting(*arguments):
+        goal, known = read(*arguments)
+        found.append(goal)
+        return goal, known
+
+    monkeypatch.setattr(readings, "read_schedule", noting)
+    return found
+
+
+def calc_study(path, time, title=""):
+    path.write_text(f"{title}num_ranks 1\nrank 0 {{\ncalc {time}\n}}\n")
+    app, noise = dt.Goal(path), [dt.Periodic("1us", "100ns"), dt.Periodic("3us", "50ns")]
+    return dt.Experiment(dt.Machine(app.ranks, network=dt.LogGOPS(0, 0, 0, 0)), app, noise=noise)
+
+
+@pytest.mark.parametrize("title", ["", "// The first bytes do not tell the ranks.\n"])
+def test_a_run_its_baseline_and_explain_parse_once(tmp_path, parsed, title):
+    result = dt.run(calc_study(tmp_path / "a.goal", 90_000, title))
+    for _ in range(2):
+        assert dt.analysis.explain(result).baseline == result.baseline == 90e-6
+    assert len(parsed) == 1
+
+
+def test_a_schedule_that_has_changed_is_parsed_again(tmp_path):
+    study = calc_study(tmp_path / "a.goal", 90_000)
+    first, stamp = dt.run(study), study.app.path.stat()
+    calc_study(study.app.path, 70_000)
+    os.utime(study.app.path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert (first.baseline, dt.run(study).baseline) == (90e-6, 70e-6)
+    with pytest.raises(dt.DetourError, match="it has changed since"):
+        dt.analysis.explain(first)
+
+
+def test_only_the_last_schedule_is_kept_and_only_for_its_result(tmp_path, parsed):
+    def holders():
+        gc.collect()
+        unheld = [object()]
+        return [sys.getrefcount(parsed[i]) - sys.getrefcount(unheld[0]) for i in range(2)]
+
+    results = [dt.run(calc_study(tmp_path / name, 90_000)) for name in "ab"]
+    assert holders() == [0, 1]
+    results.clear()
+    assert holders() == [0, 0]

@@ -5,7 +5,6 @@ import contextlib
 import io
 import os
 import re
-import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -55,7 +54,13 @@ def _content(path: Path, limit: int) -> bytes:
     return data.getvalue().removeprefix(codecs.BOM_UTF8)
 
 
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
+
+
 def _encoding(data: bytes) -> str | None:
+    if _is_ascii(data):  # To load chardet and its models would take a tenth of a second.
+        return "ascii"
     import chardet
 
     return chardet.detect(
@@ -96,13 +101,13 @@ def read_text(path: Path, limit: int = 2**24) -> str:
 def read_utf8(path: Path, limit: int) -> bytes:
     """The same for a reader in C++, with only ASCII's blanks. A plain file is never copied."""
     data = _content(path, limit)
-    if not data.isascii() or b"\0" in data:
+    if not _is_ascii(data):
         data = re.sub(r"[^\S\0-\x7f]", " ", _text(path, data)).encode()
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
+    return path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.part")
 
 
 def _cannot_write(path: Path, error: OSError) -> DetourError:

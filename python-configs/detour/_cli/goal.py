@@ -1,6 +1,9 @@
 """The commands for GOAL schedules."""
 
+import importlib
 import os
+import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +13,7 @@ import detour as dt
 from detour._base.output_kinds import GOAL
 from detour._base.outputs import checked_output
 from detour._base.progress import working
+from detour._base.resources import usable_cores
 from detour._cli.options import Force, Study, Workers, option
 
 _MOST_HOSTS_LISTED = 16
@@ -26,6 +30,25 @@ def goal(
     experiment = dt.Experiment.from_file(study)
     checked_output(out, GOAL, [experiment], force=force)
     experiment.app.to_goal(out, experiment.machine, seed=experiment.seed, force=force)
+
+
+def _read_beside_imports(filename: Path, workers: int) -> dt.Goal:
+    """Loading numpy and the engine takes as long as reading a million messages."""
+    # numpy's idle threads would spin on the cores that read the schedule.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    app = dt.Goal(filename)
+    app = app._with(app._reading)
+    loading = threading.Thread(target=importlib.import_module, args=["detour._engines.run"])
+    usual = sys.getswitchinterval()
+    # The reader needs the interpreter for a moment after each megabyte.
+    sys.setswitchinterval(5e-5)
+    loading.start()
+    try:
+        app._read(workers=workers)
+    finally:
+        loading.join()
+        sys.setswitchinterval(usual)
+    return app
 
 
 @working("Running")
@@ -66,14 +89,11 @@ def loggopsim(
             raise dt.DetourError(f"-{flag}: {value} is out of range. Give 0 to 1e12 nanoseconds.")
     if network_type != "LogGP":
         raise dt.DetourError("--network-type: only LogGP is known. For congestion, use dt.Merlin.")
-    # numpy's idle threads would spin on the cores that read the schedule.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    app = dt.Goal(filename)
-    app = app._with(app._reading)
     network = dt.LogGOPS(L=f"{L}ns", o=f"{o}ns", g=f"{g}ns", G=f"{G}ns", O=f"{O}ns", S=S)
     noise = (
         [dt.Trace(noise_trace, unit="ns", skew=0 if noise_cosched else None)] if noise_trace else []
     )
+    app = _read_beside_imports(filename, workers or usable_cores())
     study = dt.Experiment(dt.Machine(app.ranks, network=network), app, noise=noise, seed=seed)
     result = dt.run(study, out, workers=workers, baseline=out is not None, force=force)
     times = (result._measured.finish_times + 500) // 1000

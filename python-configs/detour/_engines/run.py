@@ -16,7 +16,7 @@ from detour._engines import embedded
 from detour._model.experiment import Experiment
 from detour._model.topologies import Layout
 from detour._results.culprits import block_of, filled_up, worst
-from detour._results.inputs import checksums_of, holding_inputs
+from detour._results.inputs import checksums_of, holding_inputs, keep_inputs
 from detour._results.replay import idle_warnings, overload_warnings, starvation_warnings
 from detour._results.result import Measured, Result
 from detour._version import __version__
@@ -208,6 +208,7 @@ def run(
         quiet = held._alone()
         alone = _without_timeline(measured) if quiet == held else simulate(quiet, "Baseline")
     result = Result(experiment, measured, alone, versions, checksums_of(held))
+    keep_inputs(held, result)
     if path is not None:
         result.save(path, force=force)
     warn(result.warnings)

@@ -59,7 +59,8 @@ class ReadOnce(Recorded, family=True):
 class Goal(Recorded):
     """A schedule in LogGOPSim's GOAL language: its text, or the binary that txt2bin makes of it.
 
-    The file is read when it is run, once for a run and its baseline.
+    The file is read when it is run. A run, its baseline and `explain` parse it once, since the
+    schedule stays in memory until the result is gone or another schedule is parsed.
     """
 
     path: File
@@ -88,7 +89,12 @@ class Goal(Recorded):
     @functools.cached_property
     def ranks(self) -> int:
         """The number of ranks that the schedule is for."""
-        return stated_ranks(self._reading.source()) or self._read(workers=usable_cores()).ranks
+        reading = self._reading
+        if stated := stated_ranks(reading.source()):
+            return stated
+        ranks = reading.content(usable_cores()).ranks
+        reading.keep_for(self)
+        return ranks
 
     def _inputs(self) -> list[Path]:
         return [holder_of(self.path) or self.path]

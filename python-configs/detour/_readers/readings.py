@@ -128,6 +128,9 @@ class Reading(Generic[_Content]):
     def copy_into(self, folder: Path) -> None:
         """Makes sure that a process that gets this pickled no longer needs the user's files."""
 
+    def keep_for(self, owner: object) -> None:
+        """Spares later readings of the same files their work, for no longer than `owner` lives."""
+
     def rest(self) -> None:
         """Frees what is large, once nothing is waiting for it."""
 
@@ -145,14 +148,33 @@ class TraceReading(Reading["Calls"]):
         return read_with_checksums(self.source())
 
 
+# What was parsed last and its checksum, by its path and the id of what it is kept for.
+_parsed: dict[tuple[Path, int], tuple[_native.Goal, str]] = {}
+
+
 class ScheduleReading(Reading[_native.Goal]):
     """Schedules can be so large that a sweep holds only those that it is simulating."""
 
     _for_jobs: Path | None = None
 
     def _read(self, workers: int) -> tuple[_native.Goal, Checksums]:
-        goal, found = read_schedule(self.source(), str(self.path), workers)
+        goal, found = self._parsed_before() or self._parse(workers)
         return goal, {str(self.path): found}
+
+    def _parsed_before(self) -> tuple[_native.Goal, str] | None:
+        kept = next((each for key, each in _parsed.copy().items() if key[0] == self.path), None)
+        return kept if kept and are_unchanged({str(self.source()): kept[1]}) else None
+
+    def _parse(self, workers: int) -> tuple[_native.Goal, str]:
+        # Otherwise a list of results would hold all their schedules.
+        _parsed.clear()
+        return read_schedule(self.source(), str(self.path), workers)
+
+    def keep_for(self, owner: object) -> None:
+        if (goal := self._content) is not None:
+            (known,), key = self.checksums().values(), (self.path, id(owner))
+            _parsed[key] = goal, known
+            weakref.finalize(owner, _parsed.pop, key, None)
 
     def fix(self, when: str) -> None:
         if self.settled() is not None:

@@ -25,6 +25,12 @@ def checksums_of(held: Experiment) -> Checksums:
     return checksums_read(held.app)
 
 
+def keep_inputs(held: Experiment, result: Result) -> None:
+    """Keeps what that experiment has read at hand, for whatever runs the result's again."""
+    for part in recorded_parts(held.app):
+        part._reading.keep_for(result)
+
+
 def _holders(reading: Reading[Any]) -> tuple[Path, ...]:
     reading.settled()
     return reading.holders
