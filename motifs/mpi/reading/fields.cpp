@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
+
 namespace detour::reading {
 
 void damaged() { throw std::invalid_argument("the line is damaged"); }
@@ -22,6 +24,7 @@ bool is_digits(std::string_view text) { return !take_digits(text).empty() && tex
 
 Wide whole(std::string_view text) {
     constexpr Wide too_large = Wide{1'000'000'000'000'000} * 1'000'000'000'000'000;
+    if (const auto usual = as_number<std::int64_t>(text)) return *usual;
     text = stripped(text);
     const bool negative = text.starts_with('-');
     if (negative || text.starts_with('+')) text.remove_prefix(1);

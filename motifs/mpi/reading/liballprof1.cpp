@@ -47,7 +47,7 @@ class Reader1 : public LiballprofReader {
     /// A request is a pointer, or a 4-byte integer in MPICH and in Fortran.
     Wide new_request(std::string_view field) override {
         const Wide address = whole(field);
-        seen_.insert(address);
+        newly_seen_.push_back(address);
         if (communicators_.is_mpich() || (address & 7) == 4) stride_ = 4;
         return address;
     }
@@ -83,6 +83,8 @@ class Reader1 : public LiballprofReader {
         if (named_.empty()) {
             if (name_->is_poll) rank_.poll();
             // An address never seen before holds a copy of some request, and the wait is lost.
+            seen_.insert(newly_seen_.begin(), newly_seen_.end());
+            newly_seen_.clear();
             return count == 0 || seen_.contains(first);
         }
         const std::span<const Row> waits = rank_.wait(rows_);
@@ -117,6 +119,7 @@ class Reader1 : public LiballprofReader {
 
     std::map<Wide, Request> open_;
     std::set<Wide> seen_;
+    std::vector<Wide> newly_seen_;  ///< Most traces never ask what was seen.
     std::int64_t stride_ = 8;
     Fields datatype_;
     std::vector<std::map<Wide, Request>::iterator> named_;
