@@ -61,20 +61,20 @@ class GoalRanks {
 
     /// Hands over what was freed since the last call: by rank, and sends before recvs and calcs.
     template <class Take>
-    void take_freed(Take take) {
+    [[gnu::always_inline]] void take_freed(Take take) {
         const auto key = [this](Operation each) {
             return std::pair(each.rank, member(each.rank).shared[each.op].kind);
         };
         if (freed_.size() > 1 && !std::ranges::is_sorted(freed_, {}, key))
             std::ranges::stable_sort(freed_, {}, key);
-        for (const Operation each : freed_) take(each);
+        for (const Operation& each : freed_) take(each);
         freed_.clear();
     }
 
     /// Where the engine has `overlap`, what an operation frees by starting comes before what it
     /// frees by ending. Where operations run one by one, all is freed in the order of the file.
     template <class Engine>
-    void start(Operation self, const GoalOp& op, Engine& engine) {
+    [[gnu::always_inline]] void start(Operation self, const GoalOp& op, Engine& engine) {
         if constexpr (Engine::overlap) release(self, true, false);
         bool ended = true;
         if (op.kind == GoalOp::calc) {
@@ -98,7 +98,8 @@ class GoalRanks {
 
     /// The engine has paid for the arrival of that send's message.
     template <class Engine>
-    void arrive(std::int32_t rank, Operation sent, Envelope envelope, Engine& engine) {
+    [[gnu::always_inline]] void arrive(std::int32_t rank, Operation sent, Envelope envelope,
+                                       Engine& engine) {
         Member& own = member(rank);
         Operation receive{rank, own.receive};
         if (own.holds_receive && wanted_by(receive, (*this)[receive]).takes(envelope)) {

@@ -14,6 +14,8 @@ class GoalSteps {
     class Step {
       public:
         [[nodiscard]] bool is_free() const { return needs() == 0; }
+
+        /// Of a send or a receive. A calc's time does not fit.
         [[nodiscard]] std::int32_t peer() const { return word_ >> count_bits; }
 
       private:
@@ -28,10 +30,8 @@ class GoalSteps {
     /// Sets up the steps of a block, from that place on.
     Step* fill(std::size_t first, const GoalBlock& block) {
         Step* const steps = steps_.data() + first;
-        for (std::uint32_t op = 0; op < block.count; ++op) {
-            if (block.shared[op].kind != GoalOp::calc)
-                steps[op].word_ = block.values[op] << count_bits;
-        }
+        for (std::uint32_t op = 0; op < block.count; ++op)
+            steps[op].word_ = block.values[op] << count_bits;
         for (const std::uint32_t edge : block.all_edges()) {
             Step& step = steps[edge & ~GoalBlock::on_start];
             if (step.needs() < most_counted) {

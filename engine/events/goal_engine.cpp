@@ -176,21 +176,28 @@ class GoalEngine {
     }
 
     [[gnu::always_inline]] void queue_freed() {
-        ranks_.take_freed([this](Operation each) {
+        ranks_.take_freed([this](const Operation& each) {
             const GoalOp op = ranks_.member(each.rank).shared[each.op].with(0);
             queue_.push({free_at(each.rank, op, false), order_++, each.op, each.rank, each.rank,
                          static_cast<Event::Kind>(op.kind), 0});
         });
     }
 
-    void handle(const Event& event) {
+    [[gnu::always_inline]] void handle(const Event& event) {
         const bool arrival = event.kind == Event::arrival;
         const GoalOp op = arrival ? ranks_.member(event.rank).shared[event.op].with(event.place)
                                   : ranks_[{event.rank, event.op}];
-        if (op.kind == GoalOp::recv) return execute(event, op);
+        if (op.kind != GoalOp::recv) {
+            const Picoseconds free = free_at(event.place, op, arrival);
+            if (free > event.time || event.tries == in_line) return try_later(event, op, free);
+        }
+        execute(event, op);
+    }
+
+    /// For an event whose CPU or port is not `free` yet, or that stands for a line.
+    [[gnu::noinline]] void try_later(const Event& event, const GoalOp& op, Picoseconds free) {
         const Rank rank = event.place;
-        const Picoseconds free = free_at(rank, op, arrival);
-        if (free <= event.time && event.tries < in_line) return execute(event, op);
+        const bool arrival = event.kind == Event::arrival;
         if (event.tries == 0) {
             queue_.push(event.again(free, 1));
             return;

@@ -268,3 +268,19 @@ def test_mutated_files_give_calls_or_an_error(tmp_path_factory, recorded, edits)
         assert (calls.rows[calls.starts[1:] - 1, Column.KIND] == K.COMPUTE).all()
         assert (calls.rows[:, [Column.COMPUTE, Column.SIZE]] >= 0).all()
         assert (calls.rows[:, Column.PEER] < 4).all()
+
+
+def test_a_long_file_keeps_every_call_and_its_line(tmp_path):
+    """It is read in several goes, and its first request stays open through all of them."""
+    count, beyond_64_bits = 70_000, 2**70
+    script = [f"Irecv:9:1:1,4,4:0:5:W:{beyond_64_bits}"]
+    script += [f"Bcast:9:{n}:1,4,4:0:W" for n in range(count)]
+    rows = read_calls(liballprof(tmp_path, [*script, f"Wait:{beyond_64_bits}:0"])).rows
+    assert rows[:, Column.KIND].tolist() == [K.IRECV, *[K.BROADCAST] * count, K.WAIT, K.COMPUTE]
+    assert rows[1:-2, Column.SIZE].tolist() == list(range(0, 4 * count, 4))
+    assert rows[:, Column.LINE].tolist() == list(range(2, count + 5))
+    assert set(rows[1:, Column.COMPUTE].tolist()) == {9 * US}
+    with (tmp_path / "pmpi-trace-rank-0.txt").open("a") as file:
+        file.write("MPI_Barrier:1:0,0,1:2\n")
+    with pytest.raises(DetourError, match=f"line {count + 5}: a call follows MPI_Finalize"):
+        read_calls(tmp_path)
