@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "node/recording.hpp"
+#include "node/sibling.hpp"
 
 namespace detour {
 namespace {
@@ -48,32 +49,68 @@ CorePlan::CorePlan(const NodeSpec& spec, const Placement& placement, Guests gues
     : spec_(&spec),
       placement_(&placement),
       guests_(std::move(guests)),
+      precompute_(precompute),
       switch_cost_(spec.scheduler->partition() ? 0 : spec.layout.switch_cost),
       cycle_(scheduler_cycle(spec)) {
     for (const std::size_t index : enclaves()) names_.push_back(spec.enclaves[index].name);
     measure_loads();
-    choose_path(precompute);
+    choose_path();
+    lay_tracks();
 }
 
-void CorePlan::choose_path(bool precompute) {
+bool CorePlan::all_have_sources() const {
+    return std::ranges::all_of(
+        enclaves(), [this](std::size_t index) { return spec_->enclaves[index].work != nullptr; });
+}
+
+std::optional<Picoseconds> CorePlan::fills_waits() const {
+    if (!precompute_ || switch_cost_ > 0 || !all_have_sources()) return std::nullopt;
+    return spec_->scheduler->fills_waits();
+}
+
+void CorePlan::choose_path() {
     const Scheduler& scheduler = *spec_->scheduler;
     if (enclaves().empty() || scheduler.partition()) return;
     path_ = Path::stepped;
-    const auto has_source = [this](std::size_t index) {
-        return spec_->enclaves[index].work != nullptr;
-    };
-    if (!precompute || scheduler.listens() || !std::ranges::all_of(enclaves(), has_source)) return;
+    if (!precompute_ || scheduler.listens() || !all_have_sources()) return;
     if (scheduler.immediate() && switch_cost_ == 0) {
         path_ = Path::releases;
     } else if (is_alike_on_all_nodes()) {
         schedule_ = repeating_schedule();
         if (!schedule_ &&
             let_through_.pieces * static_cast<double>(past()) < most_precomputed_slices) {
-            schedule_ =
-                std::make_shared<Recording>(dispatcher(0, -past(), shift(0)), past(), let_through_);
+            schedule_ = std::make_shared<Recording>(
+                dispatcher(0, -past(), shift(0), Dispatcher::Detail::slices), past(), let_through_);
         }
         if (schedule_) path_ = Path::shared;
     }
+}
+
+void CorePlan::lay_tracks() {
+    const auto lay = [this](Track::Kind kind, std::size_t index, const SourcePtr& source) {
+        tracks_.push_back({kind, index, source.get(),
+                           kind == Track::Kind::sibling || kind == Track::Kind::schedule ||
+                               source->cycle() != nullptr,
+                           source->takes_bookmark() ? std::optional(bookmarks_++) : std::nullopt});
+    };
+    for (const std::size_t index : guests_.noise)
+        lay(Track::Kind::noise, index, spec_->noise[index].parts.pinned);
+    if (guests_.on_sibling.size() == 1) {
+        const std::size_t index = guests_.on_sibling.front();
+        if (const Cycle* cycle = spec_->noise[index].parts.movable->cycle()) {
+            auto sibling =
+                std::make_shared<Sibling>(spec_->layout.sibling.value_or(1), on_sibling_);
+            sibling->add({cycle, {}, 0});
+            sibling_ = std::move(sibling);
+            lay(Track::Kind::sibling, index, sibling_);
+        }
+    }
+    if (path_ == Path::shared) lay(Track::Kind::schedule, 0, schedule_);
+    for (const std::size_t index : enclaves()) {
+        if (path_ == Path::releases) lay(Track::Kind::enclave, index, spec_->enclaves[index].work);
+    }
+    if (tracks_.size() == 1 && !has_untracked_sibling())
+        sole_cycle_ = tracks_.front().source->cycle();
 }
 
 bool CorePlan::is_alike_on_all_nodes() const {
@@ -118,7 +155,7 @@ SourcePtr CorePlan::repeating_schedule() const {
         let_through_.pieces * static_cast<double>(period) > most_precomputed_slices) {
         return nullptr;
     }
-    Dispatcher played = dispatcher(0, 0, shift(0));
+    Dispatcher played = dispatcher(0, 0, shift(0), Dispatcher::Detail::slices);
     const auto backlogs = [&] {
         std::vector<Picoseconds> all(enclaves().size());
         for (std::size_t i = 0; i < all.size(); ++i) all[i] = played.backlog(i);
@@ -132,7 +169,16 @@ SourcePtr CorePlan::repeating_schedule() const {
     return std::make_shared<Cycle>(slices, period);
 }
 
-Dispatcher CorePlan::dispatcher(std::int64_t node, Picoseconds time, Picoseconds back) const {
+Dispatcher CorePlan::dispatcher_for_run(std::int64_t node, Picoseconds time) const {
+    using Detail = Dispatcher::Detail;
+    const Scheduler& scheduler = *spec_->scheduler;
+    if (!precompute_ || spec_->keeps_figures || scheduler.listens() || !all_have_sources())
+        return dispatcher(node, time);
+    return dispatcher(node, time, 0, scheduler.minds_pieces() ? Detail::slices : Detail::pooled);
+}
+
+Dispatcher CorePlan::dispatcher(std::int64_t node, Picoseconds time, Picoseconds back,
+                                Dispatcher::Detail detail) const {
     const Scheduler& scheduler = *spec_->scheduler;
     const Picoseconds origin = placement_->origin(node) - back;
     std::unique_ptr<Policy> policy = scheduler.start(names_, origin);
@@ -159,8 +205,9 @@ Dispatcher CorePlan::dispatcher(std::int64_t node, Picoseconds time, Picoseconds
     }
     Dispatcher dispatcher(std::move(policy), feeds, start,
                           scheduler.partition().value_or(Partition{.cores = 1, .of = 1}),
-                          switch_cost_);
-    dispatcher.skip_to(time, origin, cycle_);
+                          switch_cost_, detail);
+    dispatcher.repeats(origin, cycle_);
+    dispatcher.skip_to(time);
     return dispatcher;
 }
 

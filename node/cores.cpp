@@ -4,13 +4,26 @@
 
 namespace detour {
 
+double Cores::bytes_for(const NodeModel& model, Rank ranks) {
+    std::size_t dispatcher = 512;
+    for (const Enclave& enclave : model.spec().enclaves)
+        dispatcher += Dispatcher::bytes_of_queue(enclave.work.get());
+    const std::size_t core = sizeof(Picoseconds) + (model.any_stepped() ? dispatcher : 0) +
+                             Shortcuts::bytes_a_core(model, ranks);
+    const std::size_t neighbours =
+        model.memory().contested() ? dispatcher * model.spec().enclaves.size() : 0;
+    const auto threads = static_cast<std::size_t>(model.layout().threads);
+    return static_cast<double>((threads * core) + neighbours) * static_cast<double>(ranks);
+}
+
 Cores::Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded,
              std::int64_t thread)
     : model_(&model),
       first_(first),
       thread_(thread),
       free_until_(static_cast<std::size_t>(count)),
-      stepped_(model.any_stepped() ? free_until_.size() : 0) {
+      stepped_(model.any_stepped() ? free_until_.size() : 0),
+      shortcuts_(model, count) {
     for (const Rank rank : recorded) {
         free_until_.at(index(rank)) = -1;
         records_[rank];
@@ -20,6 +33,8 @@ Cores::Cores(const NodeModel& model, Rank first, Rank count, const std::vector<R
         others_.push_back(std::make_unique<Cores>(model, first, count, std::vector<Rank>(), other));
     if (model.memory().contested()) neighbours_.resize(free_until_.size());
 }
+
+Cores::~Cores() = default;
 
 Picoseconds& Cores::state_of(Rank rank) {
     const auto record = records_.find(rank);
@@ -85,12 +100,15 @@ void Cores::start(Rank rank) {
     for (const std::unique_ptr<Cores>& other : others_) other->start(rank);
     const CorePlan& plan = model_->plan(rank, thread_);
     if (plan.path() == CorePlan::Path::stepped) {
-        stepped_[index(rank)] = model_->stepped_core(rank, thread_);
+        stepped_[index(rank)] = model_->stepped_core(rank, thread_, marks_of(rank));
         state_of(rank) = stepped(rank)->free_until();
         return;
     }
+    if (Window* windows = shortcuts_.windows(index(rank));
+        windows != nullptr && plan.needs_windows())
+        Timelines::open(plan, rank, thread_, windows);
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room));
+    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
     state_of(rank) = std::min(timeline.advance(-plan.lookback(), 0).until, time_limit);
 }
 
@@ -109,12 +127,14 @@ Picoseconds Cores::finish_with_detours(Rank rank, Picoseconds start, Picoseconds
         free_until = std::min(gap.until, time_limit);
         return level + gap.taken;
     };
-    if (const Cycle* cycle = model_->sole_cycle(); cycle != nullptr && model_->at_full_speed()) {
-        const Stream stream{cycle, {}, model_->sole_shift(rank, thread_)};
+    const CorePlan& plan = model_->plan(rank, thread_);
+    if (plan.sole_cycle() != nullptr && plan.guests().permanent.empty()) {
+        const Stream stream{
+            plan.sole_cycle(), {}, plan.shift(plan.tracks().front(), rank, thread_)};
         return finish_on(Timeline({&stream, 1}));
     }
     NodeModel::Streams room;
-    return finish_on(Timeline(model_->streams(rank, thread_, room)));
+    return finish_on(Timeline(model_->streams(rank, thread_, room, marks_of(rank))));
 }
 
 Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
@@ -127,7 +147,7 @@ Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
     Picoseconds idle = time - model_->plan(rank, thread_).lookback();
     Picoseconds& free_until = core != nullptr ? idle : state_of(rank);
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room));
+    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
     const Gap gap = timeline.advance(free_until, time);
     if (time < gap.until) {
         free_until = std::min(gap.until, time_limit);
@@ -135,46 +155,6 @@ Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
     }
     const Picoseconds level = gap.level(time);
     return level + timeline.reach(gap, level + 1).taken;
-}
-
-void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
-                       std::span<Picoseconds> times, Picoseconds work, Activity activity) {
-    const Cycle* cycle = model_->sole_cycle();
-    if (cycle == nullptr || work == 0 || !records_.empty() || lags_ != nullptr) {
-        for (std::size_t i = 0; i < lanes.size(); ++i) {
-            times[i] = finish_slowly(first + lanes[i], times[i], work, activity);
-        }
-        return;
-    }
-    // The few ranks that are always slow go through the batch too, and are put right after it.
-    std::vector<std::tuple<std::size_t, Picoseconds, Picoseconds>> slow;
-    const CorePlan& plan = model_->plan(first, thread_);
-    for (std::size_t i = 0; !plan.guests().permanent.empty() && i < lanes.size(); ++i) {
-        const Rank rank = first + lanes[i];
-        if (!model_->permanent(plan, rank)) continue;
-        const Picoseconds end = finish_with_detours(rank, times[i], work);
-        slow.emplace_back(i, end, free_until_[index(rank)]);
-    }
-    finish_batch(*cycle, first, lanes, times, work);
-    for (const auto& [i, end, free_until] : slow) {
-        times[i] = end;
-        free_until_[index(first + lanes[i])] = free_until;
-    }
-}
-
-void Cores::finish_batch(const Cycle& cycle, Rank first, std::span<const std::uint16_t> lanes,
-                         std::span<Picoseconds> times, Picoseconds work) {
-    std::array<Picoseconds, Cycle::most_at_once> shifts;
-    for (std::size_t done = 0; done < lanes.size(); done += shifts.size()) {
-        const std::size_t count = std::min(shifts.size(), lanes.size() - done);
-        for (std::size_t i = 0; i < count; ++i)
-            shifts[i] = model_->sole_shift(first + lanes[done + i], thread_);
-        cycle.finish_all(times.subspan(done, count), std::span(shifts).first(count), work);
-        for (std::size_t i = 0; i < count; ++i) {
-            within_limit(times[done + i]);
-            free_until_[index(first + lanes[done + i])] = std::min(shifts[i], time_limit);
-        }
-    }
 }
 
 void Cores::begin(Rank rank, Picoseconds time) {
@@ -186,7 +166,7 @@ Served Cores::serve(Rank rank, Picoseconds from, Picoseconds to) {
     if (to <= free_until_[index(rank)]) return {.time = to - from, .back = to};
     Picoseconds& free_until = state_of(rank);
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room));
+    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
     const Gap first = timeline.advance(free_until, from);
     const Gap last = to <= first.until ? first : timeline.advance(first, to);
     free_until = std::min(last.until, time_limit);
@@ -223,7 +203,7 @@ Picoseconds Cores::stolen(Rank rank, Picoseconds end) {
     }
     if (SteppedCore* core = stepped(rank)) return core->stolen(end);
     NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room));
+    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
     const Picoseconds first = timeline.advance(-model_->plan(rank, thread_).lookback(), 0).level(0);
     return end - (timeline.advance(state_of(rank), end).level(end) - first);
 }

@@ -6,6 +6,7 @@
 
 #include "node/activity.hpp"
 #include "node/node_model.hpp"
+#include "node/shortcuts.hpp"
 
 namespace detour {
 
@@ -20,7 +21,7 @@ class Cores {
           std::int64_t thread = 0);
     Cores(const Cores&) = delete;
     Cores& operator=(const Cores&) = delete;
-    ~Cores() = default;
+    ~Cores();
 
     /// Those of the first thread hold the others'.
     Cores& thread(std::int64_t number) {
@@ -98,6 +99,9 @@ class Cores {
     /// By rank and time.
     std::vector<Span> take_timeline();
 
+    /// About the memory that so many ranks' cores take, on all their threads.
+    static double bytes_for(const NodeModel& model, Rank ranks);
+
     [[nodiscard]] const NodeModel& model() const { return *model_; }
 
   private:
@@ -109,8 +113,17 @@ class Cores {
 
     Picoseconds& state_of(Rank rank);
     void record(const Span& span);
-    void finish_batch(const Cycle& cycle, Rank first, std::span<const std::uint16_t> lanes,
+    std::span<Bookmark> marks_of(Rank rank) { return shortcuts_.marks(index(rank)); }
+
+    /// `finish_all` for cores of one plan, none of them recorded or always slow. It keeps no lags.
+    void finish_alike(const CorePlan& plan, Rank first, std::span<const std::uint16_t> lanes,
                       std::span<Picoseconds> times, Picoseconds work);
+    void finish_on_cycle(const CorePlan& plan, Rank first, std::span<const std::uint16_t> lanes,
+                         std::span<Picoseconds> times, Picoseconds work);
+    void finish_on_tracks(const CorePlan& plan, Rank first, std::span<const std::uint16_t> lanes,
+                          std::span<Picoseconds> times, Picoseconds work);
+    void finish_stepped(const CorePlan& plan, Rank first, std::span<const std::uint16_t> lanes,
+                        std::span<Picoseconds> times, Picoseconds work);
     Picoseconds finish_slowly(Rank rank, Picoseconds start, Picoseconds work, Activity activity);
     Picoseconds earliest_start_slowly(Rank rank, Picoseconds time);
     Picoseconds finish_with_detours(Rank rank, Picoseconds start, Picoseconds work);
@@ -124,6 +137,7 @@ class Cores {
     std::int64_t thread_;
     std::vector<Picoseconds> free_until_;
     std::vector<std::unique_ptr<SteppedCore>> stepped_;
+    Shortcuts shortcuts_;
     std::map<Rank, Record> records_;
     Lags* lags_ = nullptr;
     std::vector<std::unique_ptr<Cores>> others_;

@@ -3,57 +3,85 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/progress.hpp"
-
 namespace detour {
 namespace {
 
-/// The piece that `cursor` points at. Pieces released at one moment count as one.
-Detour take(const Stream& stream, Releases& cursor) {
-    const Releases after = stream.at(cursor.next + 1);
-    const Detour piece{.start = cursor.next, .duration = after.before - cursor.before};
-    cursor = after;
-    return piece;
-}
+/// A queue reads its pieces in order, so with these it starts anew once in 256.
+constexpr std::size_t forks = 8;
 
 }  // namespace
 
+Releases Dispatcher::Cursor::at(Stream stream, Picoseconds time) {
+    if (mark.empty() && stream.source->takes_bookmark()) mark = Bookmarks(1, forks);
+    stream.bookmark = mark.some(0, 1).data();
+    return stream.at(time);
+}
+
+Detour Dispatcher::Cursor::take(const Stream& stream, Picoseconds time) {
+    const Releases first = std::exchange(releases, at(stream, time + 1));
+    return {.start = first.next, .duration = releases.before - first.before};
+}
+
+std::size_t Dispatcher::bytes_of_queue(const Source* work) {
+    const bool marked = work != nullptr && work->takes_bookmark();
+    return sizeof(Queue) + sizeof(Demand) + sizeof(Pieces) +
+           (marked ? 2 * Bookmarks::bytes_of_one(forks) : 0);
+}
+
 Dispatcher::Dispatcher(std::unique_ptr<Policy> policy, const std::vector<Feed>& feeds,
-                       Picoseconds start, Partition pace, Picoseconds switch_cost)
-    : policy_(std::move(policy)),
+                       Picoseconds start, Partition pace, Picoseconds switch_cost, Detail detail)
+    : now_(start),
+      until_(start),
+      switch_cost_(switch_cost),
+      pace_(pace),
+      detail_(detail),
       queues_(feeds.size()),
       demands_(feeds.size()),
-      pace_(pace),
-      switch_cost_(switch_cost),
-      now_(start) {
+      policy_(std::move(policy)),
+      pieces_(feeds.size()) {
     for (std::size_t i = 0; i < feeds.size(); ++i) {
-        Queue& queue = queues_[i];
-        queue.feed = feeds[i];
-        const Source* source = queue.feed.stream.source;
-        if (source == nullptr) continue;
-        queue.arriving = queue.feed.stream.at(std::max(start, queue.feed.from));
-        queue.endless = source->endless();
+        const Feed& feed = pieces_[i].feed = feeds[i];
+        if (feed.stream.source == nullptr) continue;
+        Cursor& arriving = pieces_[i].arriving;
+        arriving.releases = arriving.at(feed.stream, std::max(start, feed.from));
+        next_release_ = std::min(next_release_, arriving.releases.next);
+        queues_[i].endless = feed.stream.source->endless();
         // Endless work counts as the newest, or it would starve the pieces of other enclaves.
-        if (queue.endless) demands_[i] = {.has_work = true, .released = never};
+        if (queues_[i].endless) demands_[i] = {.has_work = true, .released = never};
     }
 }
 
+void Dispatcher::refuse_decision() {
+    throw Error(
+        "scheduler: its policy picked an enclave without work, or decided for no time at "
+        "all. Correct its pick().");
+}
+
 void Dispatcher::begin_piece(std::size_t enclave, Detour piece) {
-    Queue& queue = queues_[enclave];
-    queue.duration = piece.duration;
-    queue.left = paced(piece.duration);
-    queue.started.reset();
+    pieces_[enclave].duration = piece.duration;
+    queues_[enclave].left = paced(piece.duration);
+    queues_[enclave].started = never;
     demands_[enclave] = {.has_work = true, .released = piece.start};
 }
 
+[[gnu::noinline]] void Dispatcher::admit_due() {
+    next_release_ = never;
+    for (std::size_t i = 0; i < pieces_.size(); ++i) {
+        const auto can_wait = [&] { return detail_ == Detail::pooled && demands_[i].has_work; };
+        const Releases& arriving = pieces_[i].arriving.releases;
+        if (arriving.next <= now_ && !can_wait()) admit(i);
+        if (!can_wait()) next_release_ = std::min(next_release_, arriving.next);
+    }
+}
+
 void Dispatcher::admit(std::size_t enclave) {
-    Queue& queue = queues_[enclave];
-    const Detour piece = take(queue.feed.stream, queue.arriving);
+    Pieces& pieces = pieces_[enclave];
+    const Detour piece = pieces.arriving.take(pieces.feed.stream, now_);
     if (demands_[enclave].has_work) {
-        queue.behind += piece.duration;
+        queues_[enclave].behind += piece.duration;
     } else if (piece.duration > 0) {
         begin_piece(enclave, piece);
-        queue.waiting = queue.arriving;
+        pieces.waiting.releases = pieces.arriving.releases;
     }
 }
 
@@ -61,131 +89,87 @@ void Dispatcher::release(std::size_t enclave, Picoseconds work) {
     if (work == 0) return;
     const Detour piece{.start = now_, .duration = work};
     if (demands_[enclave].has_work) {
-        queues_[enclave].released.push_back(piece);
+        pieces_[enclave].released.push_back(piece);
         queues_[enclave].behind += work;
     } else {
         begin_piece(enclave, piece);
     }
-    decision_.reset();
+    until_ = now_;
 }
 
-void Dispatcher::end_piece(std::size_t enclave) {
+[[gnu::noinline]] void Dispatcher::end_piece(std::size_t enclave) {
     Queue& queue = queues_[enclave];
-    queue.figures.delay.add(now_ - queue.started.value_or(now_) - queue.duration);
+    Pieces& pieces = pieces_[enclave];
+    if (keeps_figures()) queue.figures.delay.add(now_ - queue.started - pieces.duration);
     demands_[enclave].has_work = false;
+    next_release_ = std::min(next_release_, pieces.arriving.releases.next);
     if (queue.behind == 0) return;
     Detour piece{};
-    if (queue.released.empty()) {
-        while (piece.duration == 0) piece = take(queue.feed.stream, queue.waiting);
+    if (pieces.released.empty()) {
+        while (piece.duration == 0)
+            piece = pieces.waiting.take(pieces.feed.stream, pieces.waiting.releases.next);
     } else {
-        piece = queue.released.front();
-        queue.released.pop_front();
+        piece = pieces.released.front();
+        pieces.released.pop_front();
     }
     queue.behind -= piece.duration;
     begin_piece(enclave, piece);
 }
 
-void Dispatcher::hear(AppEvent event) {
-    policy_->hear(event, now_);
-    decision_.reset();
-}
-
-Decision Dispatcher::outlook() {
-    if (decision_) return *decision_;
-    Picoseconds next_release = never;
-    for (std::size_t i = 0; i < queues_.size(); ++i) {
-        if (queues_[i].arriving.next == now_) admit(i);
-        next_release = std::min(next_release, queues_[i].arriving.next);
-    }
-    Decision decision = policy_->pick(now_, demands_);
-    if (decision.until <= now_ || (decision.enclave && (*decision.enclave >= demands_.size() ||
-                                                        !demands_[*decision.enclave].has_work))) {
-        throw Error(
-            "scheduler: its policy picked an enclave without work, or decided for no time at "
-            "all. Correct its pick().");
-    }
-    decision.until = std::min(decision.until, next_release);
-    if (decision.enclave && !queues_[*decision.enclave].endless) {
-        decision.until = std::min(decision.until, later(now_, queues_[*decision.enclave].left));
-    }
-    decision_ = decision;
-    return decision;
-}
-
-void Dispatcher::observe(std::optional<std::size_t> running, Picoseconds duration) {
-    const auto span = static_cast<double>(duration);
-    const double rate = static_cast<double>(pace_.cores) / static_cast<double>(pace_.of);
-    for (std::size_t i = 0; i < queues_.size(); ++i) {
-        Queue& queue = queues_[i];
-        const double served = running == i ? span * rate : 0;
-        queue.figures.ran += served;
-        queue.figures.observed += span;
-        if (queue.endless) continue;
-        const Picoseconds work = queue.behind + scale(queue.left, pace_.cores, pace_.of);
-        queue.figures.backlog +=
-            {.sum = (static_cast<double>(work) - (served / 2)) * span, .weight = span, .max = work};
-    }
-}
-
 std::optional<Dispatcher::Slice> Dispatcher::next(Picoseconds limit) {
-    while (now_ < limit) {
-        if (++steps_ % 4096 == 0) stop_if_asked();
-        const Decision decision = outlook();
-        const std::optional<std::size_t> last = std::exchange(holder_, decision.enclave);
-        if (switch_cost_ > 0 && last && !holder_) return Slice{*last, now_, switch_cost_, false};
-        const Picoseconds start = now_;
-        now_ = std::min(decision.until, limit);
-        if (now_ == decision.until) decision_.reset();
-        observe(decision.enclave, now_ - start);
-        if (!decision.enclave) continue;
-
-        Slice slice{*decision.enclave, start, now_ - start, false};
-        policy_->ran(slice.enclave, slice.duration);
-        Queue& queue = queues_[slice.enclave];
-        if (queue.endless) return slice;
-        if (!queue.started) {
-            queue.started = start;
-            queue.figures.latency.add(start - demands_[slice.enclave].released);
-        }
-        queue.left -= slice.duration;
-        slice.ends_piece = queue.left == 0;
-        if (slice.ends_piece) end_piece(slice.enclave);
-        return slice;
-    }
-    return std::nullopt;
+    std::optional<Slice> found;
+    while (!found && now_ < limit) step(limit, [&](const Slice& slice) { found = slice; });
+    return found;
 }
 
-bool Dispatcher::skip_cycles(Picoseconds limit, Picoseconds cycle) {
-    std::int64_t cycles = (limit - now_) / cycle;
+std::optional<Picoseconds> Dispatcher::skip_cycles(Picoseconds limit) {
+    std::int64_t cycles = (std::min(next_release_, limit) - now_) / cycle_;
+    Picoseconds budgets = 0;
     for (std::size_t i = 0; i < queues_.size(); ++i) {
-        const Queue& queue = queues_[i];
-        cycles = std::min(cycles, (std::min(queue.arriving.next, limit) - now_) / cycle);
-        if (queue.endless || !demands_[i].has_work) continue;
-        cycles = queue.started ? std::min(cycles, (queue.left - 1) / queue.feed.budgets) : 0;
+        if (!demands_[i].has_work) continue;
+        const Picoseconds own = pieces_[i].feed.budgets;
+        budgets += own;
+        if (queues_[i].endless) continue;
+        // A piece's first moment on the core is one of its figures.
+        if (keeps_figures() && queues_[i].started == never) return std::nullopt;
+        cycles = std::min(cycles, (queues_[i].left - 1) / own);
     }
-    if (cycles == 0) return false;
+    if (cycles <= 0) return std::nullopt;
     for (std::size_t i = 0; i < queues_.size(); ++i) {
-        Queue& queue = queues_[i];
-        if (!queue.endless && demands_[i].has_work) queue.left -= cycles * queue.feed.budgets;
+        if (!queues_[i].endless && demands_[i].has_work)
+            queues_[i].left -= cycles * pieces_[i].feed.budgets;
     }
-    now_ += cycles * cycle;
-    holder_.reset();
-    decision_.reset();
-    return true;
+    until_ = now_ += cycles * cycle_;
+    holder_ = none;
+    return cycles * budgets;
 }
 
-void Dispatcher::skip_to(Picoseconds limit, Picoseconds origin, Picoseconds cycle) {
+void Dispatcher::skip_to(Picoseconds limit) {
     while (now_ < limit) {
         Picoseconds stop = limit;
-        if (cycle > 0) {
-            const Picoseconds phase = lap(now_ - origin, cycle).phase;
-            if (phase == 0 && skip_cycles(limit, cycle)) continue;
-            stop = std::min(limit, now_ + cycle - phase);
+        if (cycle_ > 0) {
+            const Picoseconds passed = phase();
+            if (passed == 0 && skip_cycles(limit)) continue;
+            stop = std::min(limit, now_ + cycle_ - passed);
         }
-        while (next(stop)) {
-        }
+        play(stop, [](const Slice& /*slice*/) {});
     }
     clear_figures();
+}
+
+[[gnu::flatten]] Picoseconds Dispatcher::let_through(Picoseconds limit) {
+    // Switches are not in the budgets.
+    const bool skips = cycle_ > 0 && switch_cost_ == 0;
+    Picoseconds sum = 0;
+    const auto add = [&](const Slice& slice) { sum += slice.duration; };
+    while (now_ < limit) {
+        step(limit, add);
+        // Where a budget has run out, the policy's next decision is due as a cycle starts.
+        if (skips && running_ == none && std::min(next_release_, limit) - now_ >= cycle_ &&
+            phase() == 0)
+            sum += skip_cycles(limit).value_or(0);
+    }
+    return sum;
 }
 
 void Dispatcher::clear_figures() {

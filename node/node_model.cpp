@@ -32,26 +32,6 @@ NodeModel::NodeModel(NodeSpec spec, bool precompute)
     if (used_.size() == 1) set_of_seat_.clear();
     gather(spare_spec_, placement_, false, spare_);
     memory_ = Memory(spec_, used_, spare_);
-    has_steady_loss_ = std::ranges::any_of(used_, [](const CoreSet& set) {
-        return !set.plan.guests().on_sibling.empty() || !set.plan.guests().permanent.empty();
-    });
-    if (precompute && used_.size() == 1) sole_cycle_ = find_sole_cycle();
-    const std::vector<std::size_t>& noise = used_.front().plan.guests().noise;
-    if (sole_cycle_ != nullptr && !noise.empty()) sole_noise_ = noise.front();
-}
-
-const Cycle* NodeModel::find_sole_cycle() const {
-    const CorePlan& core = used_.front().plan;
-    const CorePlan::Guests& guests = core.guests();
-    if (!guests.on_sibling.empty()) return nullptr;
-    if (core.path() == CorePlan::Path::noise_only) {
-        return guests.noise.size() == 1 ? spec_.noise[guests.noise.front()].parts.pinned->cycle()
-                                        : nullptr;
-    }
-    if (!guests.noise.empty()) return nullptr;
-    if (core.path() == CorePlan::Path::shared) return core.schedule(0).source->cycle();
-    const bool one = core.path() == CorePlan::Path::releases && guests.enclaves.size() == 1;
-    return one ? spec_.enclaves[guests.enclaves.front()].work->cycle() : nullptr;
 }
 
 bool NodeModel::overloaded(std::size_t enclave) const {
@@ -85,7 +65,7 @@ std::optional<std::size_t> NodeModel::permanent(const CorePlan& core, Rank rank)
 
 std::size_t NodeModel::add_steady_losses(const CorePlan& core, Rank rank, std::int64_t thread,
                                          Streams& room, std::size_t count) const {
-    if (!core.guests().on_sibling.empty()) {
+    if (core.has_untracked_sibling()) {
         Sibling& sibling = room.sibling.emplace(layout().sibling.value_or(1), core.on_sibling());
         for (const std::size_t source : core.guests().on_sibling)
             sibling.add(
@@ -117,9 +97,10 @@ void NodeModel::slowed_by(std::size_t source, Rank rank, std::span<Picoseconds> 
     for (Picoseconds& time : times) time = stream.at(time).before;
 }
 
-std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank, std::int64_t thread) const {
+std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank, std::int64_t thread,
+                                                     std::span<Bookmark> marks) const {
     const auto room = std::make_shared<Streams>();
-    const std::span<const Stream> found = streams(rank, thread, *room);
+    const std::span<const Stream> found = streams(rank, thread, *room, marks);
     std::vector<Stream> noise(found.begin(), found.end());
     // Those two sources live in the room, so the core must keep it.
     const SourcePtr kept =
@@ -131,8 +112,8 @@ std::unique_ptr<SteppedCore> NodeModel::stepped_core(Rank rank, std::int64_t thr
     const bool punctual = noise.empty() && layout().switch_cost == 0;
     const Picoseconds start = punctual || listens ? 0 : -core.lookback();
     return std::make_unique<SteppedCore>(std::move(noise), -core.lookback(),
-                                         core.dispatcher(rank / layout().ranks, start), listens,
-                                         kept);
+                                         core.dispatcher_for_run(rank / layout().ranks, start),
+                                         listens, kept, core.fills_waits());
 }
 
 std::vector<std::int64_t> NodeModel::slices(Rank rank, std::int64_t thread, Picoseconds begin,

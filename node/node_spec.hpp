@@ -45,6 +45,8 @@ struct NodeSpec {
     std::vector<Noise> noise;
     std::vector<Enclave> enclaves;
     SchedulerPtr scheduler = std::make_shared<FirstCome>();
+    /// Whether stepped cores keep their enclaves' figures even where a replay could give them.
+    bool keeps_figures = false;
 };
 
 /// The same with its lists of cores written out and its noise split. Refuses what cannot be.

@@ -1,6 +1,7 @@
 #include "node/recording.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace detour {
@@ -42,16 +43,35 @@ const Recording::Stretch* Recording::extend(const Stretch* last) const {
     return stretches_.back().get();
 }
 
-Releases Recording::at(RandomKey /*stream*/, Picoseconds time) const {
+const Recording::Stretch* Recording::stretch_at(Picoseconds time) const {
     const Stretch* stretch = first_;
-    if (time <= stretch->steps.back().time)
-        return {.before = 0, .next = stretch->steps.back().time};
     while (time > stretch->steps.back().time) {
         const Stretch* next = stretch->next.load(std::memory_order_acquire);
         stretch = next != nullptr ? next : extend(stretch);
     }
+    return stretch;
+}
+
+Releases Recording::at(RandomKey /*stream*/, Picoseconds time) const {
+    const Stretch* stretch = stretch_at(time);
+    if (stretch == first_) return {.before = 0, .next = first_->steps.back().time};
     const Step* step = stretch->index.find(stretch->steps, time);
     return {.before = step->amount, .next = step->time};
+}
+
+void Recording::at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const {
+    std::array<const Stretch*, most_at_once> stretches;
+    for (std::size_t i = 0; i < times.size(); ++i) {
+        stretches[i] = stretch_at(times[i]);
+        if (stretches[i] == first_) return Source::at_all(times, found);
+        stretches[i]->index.prefetch_bucket(times[i]);
+    }
+    for (std::size_t i = 0; i < times.size(); ++i)
+        stretches[i]->index.prefetch_step(stretches[i]->steps, times[i]);
+    for (std::size_t i = 0; i < times.size(); ++i) {
+        const Step* step = stretches[i]->index.find(stretches[i]->steps, times[i]);
+        found[i] = {.before = step->amount, .next = step->time, .last = step[-1].time};
+    }
 }
 
 }  // namespace detour

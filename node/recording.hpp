@@ -17,6 +17,7 @@ class Recording final : public Source {
     Recording(Dispatcher dispatcher, Picoseconds first_stretch, Load load);
 
     [[nodiscard]] Releases at(RandomKey stream, Picoseconds time) const override;
+    void at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const override;
     [[nodiscard]] Picoseconds period() const override { return first_stretch_; }
     [[nodiscard]] Load load() const override { return load_; }
 
@@ -28,6 +29,8 @@ class Recording final : public Source {
         std::atomic<const Stretch*> next{nullptr};
     };
 
+    /// The first that lasts until `time`.
+    const Stretch* stretch_at(Picoseconds time) const;
     const Stretch* extend(const Stretch* last) const;
 
     Picoseconds first_stretch_;

@@ -43,10 +43,13 @@ class Timeline {
         return *found;
     }
 
+    /// `advance` past the end of a gap whose `taken` is the sum of the streams' `before`, as it is
+    /// unless the only stream repeats.
+    [[nodiscard]] Gap search(Gap gap, Picoseconds time) const;
+
   private:
     [[nodiscard]] Gap released(Picoseconds time) const;
     [[nodiscard]] std::optional<Gap> reach_by(Gap gap, Picoseconds level, Picoseconds limit) const;
-    [[nodiscard]] Gap search(Gap gap, Picoseconds time) const;
 
     std::span<const Stream> streams_;
     const Cycle* only_;

@@ -44,6 +44,7 @@ class Cycle final : public Source {
     }
 
     [[nodiscard]] Releases at(RandomKey stream, Picoseconds time) const override;
+    void at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const override;
     [[nodiscard]] Picoseconds period() const override { return period_; }
     [[nodiscard]] Load load() const override { return load_; }
     [[nodiscard]] const Cycle* cycle() const override { return this; }
@@ -71,7 +72,9 @@ class Cycle final : public Source {
     void finish_all(std::span<Picoseconds> times, std::span<Picoseconds> shifts,
                     Picoseconds work) const;
 
-    static constexpr std::size_t most_at_once = 128;
+    /// Fetches what `gap_at` will read for these times, and `gap_reaching` for these levels, each
+    /// less its shift. They are overwritten.
+    void prefetch(std::span<Picoseconds> times, std::span<Picoseconds> levels) const;
 
   private:
     [[nodiscard]] Gap gap(Picoseconds shift, std::int64_t laps, Step end) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/random.hpp"
@@ -15,6 +16,13 @@ struct Releases {
     Picoseconds
         before;        ///< Work released strictly earlier, counted from a fixed, arbitrary origin.
     Picoseconds next;  ///< The first release at that moment or later.
+};
+
+/// The same, and a moment since which there has been no release: the last one's, or any later.
+struct Surroundings {
+    Picoseconds before;
+    Picoseconds next;
+    Picoseconds last;  ///< Earlier than the moment asked about.
 };
 
 /// An envelope of released work: in a stretch T there is at most `share * T + burst`, plus a
@@ -45,6 +53,7 @@ struct Load {
     }
 };
 
+struct Bookmark;
 class Cycle;
 class Source;
 using SourcePtr = std::shared_ptr<const Source>;
@@ -67,6 +76,24 @@ class Source {
 
     /// Costs no more than the logarithm of the number of releases between 0 and `time`.
     [[nodiscard]] virtual Releases at(RandomKey stream, Picoseconds time) const = 0;
+
+    /// `at` for up to `most_at_once` moments, of a source that has the same releases in all
+    /// streams.
+    virtual void at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const {
+        for (std::size_t i = 0; i < times.size(); ++i) {
+            const auto [before, next] = at({}, times[i]);
+            found[i] = {.before = before, .next = next, .last = times[i] - 1};
+        }
+    }
+
+    static constexpr std::size_t most_at_once = 128;
+
+    /// Whether it answers sooner with a bookmark, which must serve no other stream.
+    [[nodiscard]] virtual bool takes_bookmark() const { return false; }
+    [[nodiscard]] virtual Releases at_bookmark(RandomKey stream, Picoseconds time,
+                                               Bookmark& /*mark*/) const {
+        return at(stream, time);
+    }
 
     /// The span over which offsets are drawn: the period, the mean period or a trace's length.
     [[nodiscard]] virtual Picoseconds period() const = 0;
@@ -109,9 +136,11 @@ struct Stream {
     const Source* source;
     RandomKey key;
     Picoseconds shift;  ///< How much later than the source's own clock releases come.
+    Bookmark* bookmark = nullptr;
 
     [[nodiscard]] Releases at(Picoseconds time) const {
-        const Releases own = source->at(key, time - shift);
+        const Releases own = bookmark != nullptr ? source->at_bookmark(key, time - shift, *bookmark)
+                                                 : source->at(key, time - shift);
         if (own.next == never) return own;
         return {.before = own.before, .next = saturate(Wide{own.next} + shift)};
     }

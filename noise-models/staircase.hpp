@@ -49,6 +49,16 @@ class StepIndex {
         return low;
     }
 
+    /// The same without a branch, if that step is among the first four of its bucket, and otherwise
+    /// an earlier one.
+    [[nodiscard]] const Step* guess(const Step* steps, Picoseconds key) const {
+        const Step* low = &steps[first_[distance(key) >> shift_]];
+        low += low->*Key < key;
+        low += low->*Key < key;
+        low += low->*Key < key;
+        return low;
+    }
+
     /// The two loads that `find` will make, the first of which the second depends on.
     void prefetch_bucket(Picoseconds key) const {
         __builtin_prefetch(&first_[distance(key) >> shift_]);

@@ -33,7 +33,7 @@ SchedulerKind kinds::after_collective() {
             const std::int64_t every = given.whole("every");
             require(every >= 1,
                     "every is below 1. Give the collectives from one start to the next.");
-            return std::make_shared<Listening<AfterCollective>>(AfterCollective(every), false);
+            return std::make_shared<Listening<AfterCollective>>(AfterCollective(every));
         }};
 }
 

@@ -86,6 +86,7 @@ class Edf final : public Scheduler {
     }
 
     [[nodiscard]] Skew skew() const override { return skew_; }
+    [[nodiscard]] bool minds_pieces() const override { return tick_ > 0; }
 
     [[nodiscard]] std::optional<Reservation> reservation(
         const std::string& enclave) const override {

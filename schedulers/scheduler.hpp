@@ -111,6 +111,15 @@ class Scheduler {
     /// Whether enclaves may make way when the application wants its core.
     [[nodiscard]] virtual bool yields() const { return listens(); }
 
+    /// Set if the oldest work runs whenever the application waits, and never otherwise: the cost of
+    /// a handback from a slice, which is free if none is under way or late. A core may then leave
+    /// out the calls for a whole wait and the work after it, and for the ends of collectives.
+    [[nodiscard]] virtual std::optional<Picoseconds> fills_waits() const { return std::nullopt; }
+
+    /// Whether the policy tells an enclave's pieces apart. If not, it reads only `has_work`, and
+    /// lets the same slices through however often it is asked.
+    [[nodiscard]] virtual bool minds_pieces() const { return true; }
+
     /// For all enclaves or for none. With reservations, a node's releases share its origin.
     [[nodiscard]] virtual std::optional<Reservation> reservation(
         const std::string& /*enclave*/) const {

@@ -10,7 +10,8 @@ class WhileWaiting final : public Policy {
 
     Decision pick(Picoseconds now, std::span<const Demand> demands) override {
         picked_at_ = now;
-        return {waits_ ? oldest(demands) : std::nullopt};
+        if (const auto first = waits_ ? oldest(demands) : std::nullopt) return {.enclave = *first};
+        return {};
     }
 
     void ran(std::size_t /*enclave*/, Picoseconds duration) override {
@@ -40,7 +41,7 @@ SchedulerKind kinds::while_waiting() {
             .make = [](const auto& given) {
                 const Picoseconds handback = given.time("handback");
                 require(handback <= hour, "the handback is over an hour. Give a shorter one.");
-                return std::make_shared<Listening<WhileWaiting>>(WhileWaiting(handback), true);
+                return std::make_shared<Listening<WhileWaiting>>(WhileWaiting(handback), handback);
             }};
 }
 

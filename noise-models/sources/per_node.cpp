@@ -28,6 +28,9 @@ class PerNode final : public Source {
     [[nodiscard]] Releases at(RandomKey stream, Picoseconds time) const override {
         return sources_.front()->at(stream, time);
     }
+    [[nodiscard]] bool takes_bookmark() const override {
+        return std::ranges::any_of(sources_, &Source::takes_bookmark);
+    }
     [[nodiscard]] Picoseconds period() const override { return longest_; }
     [[nodiscard]] Load load() const override { return worst_; }
 

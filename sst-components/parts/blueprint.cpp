@@ -19,6 +19,7 @@ Group group_of(std::int64_t first_node, std::int64_t nodes, const Layout& layout
 
 Blueprint build(const Parts& parts, const Library& library, NodeSpec spec, std::int64_t nodes,
                 std::int64_t node) {
+    spec.keeps_figures = true;
     Blueprint blueprint;
     blueprint.library = library;
     blueprint.application = group_of(0, nodes, spec.layout, {});
