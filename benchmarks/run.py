@@ -11,6 +11,7 @@ import coverage_study
 import embedded
 import file_system
 import growth
+import loads
 import on_sst
 import prediction
 import real_kernel
@@ -28,6 +29,7 @@ for benchmark in (
     *beside_peer.BENCHMARKS,
     *beside_revision.BENCHMARKS,
     *embedded.BENCHMARKS,
+    *loads.BENCHMARKS,
     *prediction.BENCHMARKS,
     *coverage_study.BENCHMARKS,
     *file_system.BENCHMARKS,
