@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,16 +18,23 @@ FEWEST_PAIRS, SECONDS = 3, 15
 RING, TURNS = 1024, 300
 
 
-def _installed(folder: Path) -> Path:
-    """The Python of a new environment that has the revision."""
+def _installed() -> Path:
+    """The Python of an environment that has the revision. It is kept for the next time."""
+    asked = ["git", "-C", str(HERE), "rev-parse", "--short", REVISION]
+    commit = subprocess.run(asked, check=True, capture_output=True, text=True).stdout.strip()
+    folder = HERE.parent / "build/revisions" / commit
     source, python = folder / "source", folder / "venv/bin/python"
+    if python.with_name("detour").exists():
+        return python
+    shutil.rmtree(folder, ignore_errors=True)
     for command in (
         ["git", "clone", "--quiet", "--no-checkout", HERE.parent, source],
-        ["git", "-C", source, "checkout", "--quiet", REVISION],
+        ["git", "-C", source, "checkout", "--quiet", commit],
         [sys.executable, "-m", "venv", folder / "venv"],
         [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", source],
     ):
         subprocess.run([*map(str, command)], check=True)
+    shutil.rmtree(source)
     return python
 
 
@@ -66,7 +74,7 @@ def _answer(side: "subprocess.Popen[str]", name: str | None = None) -> Any:
 
 def beside_revision(folder: Path) -> None:
     """Each workload's time over that of the revision DETOUR_REVISION: the median of its pairs."""
-    earlier = _installed(folder)
+    earlier = _installed()
     _write_inputs(folder)
     with _started(sys.executable, folder) as now, _started(earlier, folder) as then:
         names, _ = _answer(now), _answer(then)

@@ -121,7 +121,7 @@ def write_plan(
         _dry_run(experiment.replace(app=app.replace(iterations=1)))
     elif not isinstance(app, Ember | Motif):
         _dry_run(experiment)
-    plan = study_plan(experiment, model, folder, name) | {
+    plan: Plan = study_plan(experiment, model, folder, name) | {
         "nodes": experiment.machine.nodes,
         "ranks_per_node": experiment.machine.ranks_per_node,
         "ember_jobs": [],
