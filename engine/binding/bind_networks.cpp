@@ -1,6 +1,6 @@
 #include "engine/binding/binding.hpp"
 #include "engine/quiet.hpp"
-#include "engine/shards/wiring.hpp"
+#include "engine/shards/interconnect.hpp"
 #include "motifs/patterns/collectives.hpp"
 
 namespace detour::binding {
@@ -56,8 +56,8 @@ void bind_networks(nb::module_& module) {
         .def(nb::init<>())
         .def(nb::init<Library, Rank, bool, bool>())
         .def_ro("ranks_per_node", &Lowering::ranks_per_node);
-    module.def("packed_wiring", [](const Network& network, const Lowering& lowering) {
-        return to_array(Wiring{network, lowering}.packed());
+    module.def("packed_interconnect", [](const Network& network, const Lowering& lowering) {
+        return to_array(Interconnect{network, lowering}.packed());
     });
     module.def("algorithms_of", &algorithms_of);
     module.def("choice_for", &choice_for);

@@ -8,7 +8,7 @@
 #include <fstream>
 
 #include "sst-components/shards/relayed_post.hpp"
-#include "sst-components/shards/share.hpp"
+#include "sst-components/shards/shard_work.hpp"
 
 namespace detour::sst {
 
@@ -46,7 +46,8 @@ class ShardComponent : public SST::Component {
         {"timeline", "The ranks whose every piece of work is recorded, such as [0, 9].", ""},
         {"lags", "Whether the records say how long each rank was kept busy.", "false"},
         {"storage",
-         "For the phase output: storage.latency, and those of a detour.file_system in that form.", ""},
+         "For the phase output: storage.latency, and those of a detour.file_system in that form.",
+         ""},
         {"tasks_file", "Instead of phases: a task graph, as for detour.task_node.", ""},
         DETOUR_APPLICATION_PARAMETERS, DETOUR_NODE_PARAMETERS)
     SST_ELI_DOCUMENT_PORTS({"shard%d", "To the shard of that number. All have one latency.", {}})
@@ -89,7 +90,7 @@ class ShardComponent : public SST::Component {
 
     void prepare(SST::Params& params) {
         using Handler = SST::Event::Handler<ShardComponent, &ShardComponent::arrived, int>;
-        share_.emplace(params, *loadComponentExtension<Slots>(params)->blueprint().model);
+        work_.emplace(params, *loadComponentExtension<Slots>(params)->blueprint().model);
         const auto shards = static_cast<int>(integer_in(params, "shards"));
         for (int shard = 0; shard < shards; ++shard) {
             const std::string port = "shard" + std::to_string(shard);
@@ -98,10 +99,10 @@ class ShardComponent : public SST::Component {
             require(shard == here_ || links_.back() != nullptr,
                     getName() + ": its port " + port + " is open. Link it to that shard.");
         }
-        const Cut cut = share_->cut(shards);
+        const Cut cut = work_->cut(shards);
         if (here_ >= cut.shards()) return;
         post_.emplace(cut, here_, [this](Post& post, Progress& progress) {
-            share_->run(post, progress, folder_);
+            work_->run(post, progress, folder_);
         });
         start_ = configureSelfLink("start", "1ps", new Handler(this, here_));
         registerAsPrimaryComponent();
@@ -147,7 +148,7 @@ class ShardComponent : public SST::Component {
     int awaited_ = 1;
     std::size_t exchanges_ = 0;
     std::size_t bytes_ = 0;
-    std::optional<Share> share_;
+    std::optional<ShardWork> work_;
     std::optional<RelayedPost> post_;
 };
 

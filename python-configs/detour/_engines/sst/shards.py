@@ -59,8 +59,10 @@ def write_plan(
         )
     plan = study_plan(study, model, folder, name)
     plan["files"]["network"] = f"{name}.network"
-    wiring = _native.packed_wiring(embedded.native_network(study), study.machine._lowering())
-    wiring.tofile(folder / plan["files"]["network"])
+    interconnect = _native.packed_interconnect(
+        embedded.native_network(study), study.machine._lowering()
+    )
+    interconnect.tofile(folder / plan["files"]["network"])
     plan["core"] |= {"nodes": study.machine.nodes, "timeline": list(recorded) or None, "lags": lags}
     if (storage := study.storage) is not None:
         given = storage._sst_parameters() | {"latency": in_ps(storage.latency)}

@@ -10,12 +10,12 @@
 namespace detour::sst {
 
 /// One shard's share of a study on the embedded engine, from its parameters to its record.
-class Share {
+class ShardWork {
   public:
-    Share(const SST::Params& params, const NodeModel& model);
-    Share(const Share&) = delete;
-    Share& operator=(const Share&) = delete;
-    ~Share() = default;
+    ShardWork(const SST::Params& params, const NodeModel& model);
+    ShardWork(const ShardWork&) = delete;
+    ShardWork& operator=(const ShardWork&) = delete;
+    ~ShardWork() = default;
 
     /// With fewer nodes than shards, the last shards have nothing to do.
     [[nodiscard]] Cut cut(int shards) const { return cut_of(job_, *setting_.model, shards); }

@@ -1,4 +1,4 @@
-#include "engine/shards/wiring.hpp"
+#include "engine/shards/interconnect.hpp"
 
 #include <ranges>
 
@@ -9,10 +9,10 @@ namespace {
 
 /// Names every field, so that a new one cannot be forgotten here.
 template <class Whole, class Visit>
-void for_each_field(Whole& wiring, const Visit& visit) {
+void for_each_field(Whole& interconnect, const Visit& visit) {
     auto& [between, within, extra_between, extra_within, nic_byte, nic_message, memory_byte,
-           reduction, S, per_node, extra_latencies] = wiring.network;
-    auto& [library, ranks_per_node, chooses, knows_nodes] = wiring.lowering;
+           reduction, S, per_node, extra_latencies] = interconnect.network;
+    auto& [library, ranks_per_node, chooses, knows_nodes] = interconnect.lowering;
     auto& [name, node_aware, short_allreduce] = library;
     [&](auto&... fields) { (visit(fields), ...); }(
         between, within, extra_between, extra_within, nic_byte, nic_message, memory_byte, reduction,
@@ -22,7 +22,7 @@ void for_each_field(Whole& wiring, const Visit& visit) {
 
 }  // namespace
 
-std::vector<std::int64_t> Wiring::packed() const {
+std::vector<std::int64_t> Interconnect::packed() const {
     Bag words;
     for_each_field(*this, [&]<class Field>(const Field& field) {
         if constexpr (std::ranges::range<Field>) {
@@ -35,15 +35,15 @@ std::vector<std::int64_t> Wiring::packed() const {
     return words;
 }
 
-Wiring Wiring::unpack(const std::vector<std::int64_t>& words) {
+Interconnect Interconnect::unpack(const std::vector<std::int64_t>& words) {
     std::size_t place = 0;
     const auto next = [&]<class Item>(Item& item) {
         require(place + words_of<Item> <= words.size(),
                 "the network's file is cut short. Export the study again.");
         item = take<Item>(words, place);
     };
-    Wiring wiring;
-    for_each_field(wiring, [&]<class Field>(Field& field) {
+    Interconnect interconnect;
+    for_each_field(interconnect, [&]<class Field>(Field& field) {
         if constexpr (std::ranges::range<Field>) {
             std::size_t count = 0;
             next(count);
@@ -53,7 +53,7 @@ Wiring Wiring::unpack(const std::vector<std::int64_t>& words) {
             next(field);
         }
     });
-    return wiring;
+    return interconnect;
 }
 
 }  // namespace detour

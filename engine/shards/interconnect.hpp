@@ -8,13 +8,13 @@
 namespace detour {
 
 /// What a shard in another process needs to know of the machine's network.
-struct Wiring {
+struct Interconnect {
     Network network;
     Lowering lowering;
 
     /// For a file that the same build reads.
     [[nodiscard]] std::vector<std::int64_t> packed() const;
-    static Wiring unpack(const std::vector<std::int64_t>& words);
+    static Interconnect unpack(const std::vector<std::int64_t>& words);
 };
 
 }  // namespace detour

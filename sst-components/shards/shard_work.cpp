@@ -1,8 +1,8 @@
-#include "sst-components/shards/share.hpp"
+#include "sst-components/shards/shard_work.hpp"
 
 #include "engine/events/engines.hpp"
 #include "engine/lockstep/lockstep.hpp"
-#include "engine/shards/wiring.hpp"
+#include "engine/shards/interconnect.hpp"
 #include "engine/task_tables.hpp"
 #include "sst-components/host/file_system.hpp"
 
@@ -47,10 +47,10 @@ void write_record(const std::string& path, const Outcome& outcome, const Lags* k
 
 }  // namespace
 
-Share::Share(const SST::Params& params, const NodeModel& model)
+ShardWork::ShardWork(const SST::Params& params, const NodeModel& model)
     : keeps_lags_(params.find<bool>("lags", false)) {
-    const Wiring wiring = Wiring::unpack(numbers_in(required(params, "network")));
-    setting_.network = wiring.network;
+    const Interconnect interconnect = Interconnect::unpack(numbers_in(required(params, "network")));
+    setting_.network = interconnect.network;
     setting_.model = &model;
     params.find_array("timeline", setting_.recorded);
     if (const SST::Params storage = params.get_scoped_params("storage"); !storage.empty()) {
@@ -64,10 +64,10 @@ Share::Share(const SST::Params& params, const NodeModel& model)
             &file_system_.emplace(file_system_in(storage, std::move(jobs), true));
         setting_.file_system_latency = parse_time(required(storage, "latency"));
     }
-    job_ = job_in(params, setting_, wiring.lowering);
+    job_ = job_in(params, setting_, interconnect.lowering);
 }
 
-void Share::run(Post& post, Progress& progress, const std::string& folder) {
+void ShardWork::run(Post& post, Progress& progress, const std::string& folder) {
     const Ranks ranks = post.cut().of(post.here());
     std::erase_if(setting_.recorded, [&](Rank rank) { return !ranks.contains(rank); });
     std::optional<Lags> lags;
