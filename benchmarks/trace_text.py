@@ -50,16 +50,16 @@ def _lammps(rank: int, ranks: int) -> Iterator[Call]:
 def _liballprof(call: Call, rank: int, ranks: int) -> str:
     world, status = f"0,{rank},{ranks}", 140737488340112
     message = f"47912345{call.doubles:06}:{call.doubles}:11,8,8:{call.peer}:0"
-    arguments = {
+    arguments: dict[str, list[object]] = {
         "Init": ["140737488343500:140737488344604"],
         "Irecv": [message, world, call.request],
         "Send": [message, world],
         "Wait": [call.request, status],
         "Sendrecv": [message, message, world, status],
         "Allreduce": ["140737488343296:140737488343304:1:11,8,8:3", world],
-    }.get(call.name, [])
+    }
     start, end = (f"{(_EPOCH + t) // 1000}.{t % 1000:03}000" for t in (call.start, call.end))
-    return ":".join(map(str, [f"MPI_{call.name}", start, *arguments, end]))
+    return ":".join(map(str, [f"MPI_{call.name}", start, *arguments.get(call.name, []), end]))
 
 
 def _liballprof2(call: Call, rank: int, ranks: int) -> str:
@@ -67,15 +67,15 @@ def _liballprof2(call: Call, rank: int, ranks: int) -> str:
         return f"MPI_Init:0.00:1:0x7ffc1000:0.00\n# Curren timestamp: {_EPOCH / 1000:.2f}"
     message = f"0x2b93{call.doubles:08x}:{call.doubles}:46:{call.peer}:0"
     status = f"0x7ffc2040:[{call.peer},0,0]"
-    arguments = {
+    arguments: dict[str, list[object]] = {
         "Irecv": [message, 0, call.request % 1000],
         "Send": [message, 0],
         "Wait": [0, status],
         "Sendrecv": [message, message, 0, status],
         "Allreduce": ["0x7ffc2010:0x7ffc2018:1:46:3:0"],
-    }.get(call.name, [])
+    }
     start, end = (f"{(_EPOCH + t) // 1000}.{t % 1000 // 10:02}" for t in (call.start, call.end))
-    return ":".join(map(str, [f"MPI_{call.name}", start, *arguments, end]))
+    return ":".join(map(str, [f"MPI_{call.name}", start, *arguments.get(call.name, []), end]))
 
 
 def _recorded(call: Call, rank: int, ranks: int) -> str:

@@ -50,7 +50,7 @@ class EventQueue {
         } else if (event.time == horizon_ && (near_.empty() || event > near_.back())) {
             near_.emplace_back() = event;
         } else {
-            late_.push(Event(event));
+            late_.push(event);
         }
     }
 

@@ -274,8 +274,8 @@ class GoalReader {
         if (!forward) require_no_cycle(block);
         piece_.blocks.emplace_back(rank_, store_.keep(block));
         if (has_text()) {
-            echo_.remember({opening_.text.data(), in_.ahead().data()}, in_.line() - opening_.line,
-                           digits_, piece_.blocks.back().second);
+            const std::string_view text(opening_.text.begin(), in_.ahead().begin());
+            echo_.remember(text, in_.line() - opening_.line, digits_, piece_.blocks.back().second);
             echo_head_ = opening_.line - first_line_;
         }
         digits_.clear();

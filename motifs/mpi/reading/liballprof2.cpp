@@ -148,8 +148,10 @@ class Reader2 : public LiballprofReader {
         if (!is("MPI_Cancel")) {
             persistent_.erase(handle);
             if (found != pending_.end()) pending_.erase(found);
-        } else if (found != pending_.end() && found->row && rank_.is_receive(*found->row)) {
-            rank_.drop(*found->row);
+        } else if (found != pending_.end()) {
+            const std::optional<Row> row = found->row;
+            if (!row || !rank_.is_receive(*row)) return;
+            rank_.drop(*row);
             found->row.reset();
         }
     }

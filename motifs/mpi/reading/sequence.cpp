@@ -161,8 +161,7 @@ void return_free_memory() {
 void add_in_sequence(RankBuilder& rank, Table& table) {
     constexpr std::int64_t rows_between_pauses = 1 << 15;
     Turns turns = kept_turns(rank.cells);
-    rank.cells.visits.clear();
-    std::deque<Cell>& cells = rank.cells.rows;
+    std::deque<Cell> cells = std::exchange(rank.cells, {}).rows;
     for (const Cell& cell : cells) {
         if (cell.kind == Kind::wait && cell.role == Role::kept)
             cells[cell.request].is_awaited = true;
