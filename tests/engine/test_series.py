@@ -241,7 +241,7 @@ def test_a_warning_names_its_part_once(tmp_path):
         ([dt.Goal("a"), dt.BSP("1ms", 1)], r"parts\[1\]: BSP cannot be a part.*to_goal"),
         ([dt.Series([dt.Goal("a")])], "cannot hold another"),
         (["setup", "solve"], r"parts\[0\]: 'setup' is only a name"),
-        ([{"path": "a"}], r"parts\[0\].kind: it is missing. Give one of: Goal, MPITrace\."),
+        ([{"path": "a"}], r"parts\[0\].kind: it is missing. Give one of: MPITrace, Goal\."),
         (dt.Goal("a"), "is no list"),
     ],
 )
