@@ -60,7 +60,7 @@ def _solver(rank: int, steps: int) -> Calls:
 def written(folder: Path, program: Callable[[int, int], Calls], steps: int) -> dt.MPITrace:
     folder.mkdir()
     for rank in range(8):
-        lines, now = [f"detour-trace 2 rank {rank} of 8"], 0
+        lines, now = [f"detour-trace 1 rank {rank} of 8"], 0
         for before, call in [*program(rank, steps), (0, "Finalize")]:
             now += round(1000 * before)
             name, _, actions = call.partition(" ")

@@ -19,6 +19,7 @@ import real_networks
 import real_nodes
 import real_program
 import replay
+import shards
 import task_runtime
 import trace_text
 import tracer
@@ -45,6 +46,7 @@ for benchmark in (
     *tracer.BENCHMARKS,
     *growth.BENCHMARKS,
     *replay.BENCHMARKS,
+    *shards.BENCHMARKS,
     *on_sst.BENCHMARKS,
 ):
     if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
