@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace detour {
+namespace {
+
+/// For one question's streams. Clearing a new one each time would cost as much as a lookup.
+NodeModel::Streams& room() {
+    thread_local NodeModel::Streams streams;
+    return streams;
+}
+
+}  // namespace
 
 double Cores::bytes_for(const NodeModel& model, Rank ranks) {
     std::size_t dispatcher = 512;
@@ -107,8 +116,7 @@ void Cores::start(Rank rank) {
     if (Window* windows = shortcuts_.windows(index(rank));
         windows != nullptr && plan.needs_windows())
         Timelines::open(plan, rank, thread_, windows);
-    NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
+    const Timeline timeline(model_->streams(rank, thread_, room(), marks_of(rank)));
     state_of(rank) = std::min(timeline.advance(-plan.lookback(), 0).until, time_limit);
 }
 
@@ -133,8 +141,7 @@ Picoseconds Cores::finish_with_detours(Rank rank, Picoseconds start, Picoseconds
             plan.sole_cycle(), {}, plan.shift(plan.tracks().front(), rank, thread_)};
         return finish_on(Timeline({&stream, 1}));
     }
-    NodeModel::Streams room;
-    return finish_on(Timeline(model_->streams(rank, thread_, room, marks_of(rank))));
+    return finish_on(Timeline(model_->streams(rank, thread_, room(), marks_of(rank))));
 }
 
 Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
@@ -146,8 +153,7 @@ Picoseconds Cores::earliest_start_slowly(Rank rank, Picoseconds time) {
     // A stepped core's enclaves make way, then, and its streams are the noise alone.
     Picoseconds idle = time - model_->plan(rank, thread_).lookback();
     Picoseconds& free_until = core != nullptr ? idle : state_of(rank);
-    NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
+    const Timeline timeline(model_->streams(rank, thread_, room(), marks_of(rank)));
     const Gap gap = timeline.advance(free_until, time);
     if (time < gap.until) {
         free_until = std::min(gap.until, time_limit);
@@ -165,8 +171,7 @@ Served Cores::serve(Rank rank, Picoseconds from, Picoseconds to) {
     if (SteppedCore* core = stepped(rank)) return core->serve(to);
     if (to <= free_until_[index(rank)]) return {.time = to - from, .back = to};
     Picoseconds& free_until = state_of(rank);
-    NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
+    const Timeline timeline(model_->streams(rank, thread_, room(), marks_of(rank)));
     const Gap first = timeline.advance(free_until, from);
     const Gap last = to <= first.until ? first : timeline.advance(first, to);
     free_until = std::min(last.until, time_limit);
@@ -202,8 +207,7 @@ Picoseconds Cores::stolen(Rank rank, Picoseconds end) {
         if (SteppedCore* core = other->stepped(rank)) core->advance(end);
     }
     if (SteppedCore* core = stepped(rank)) return core->stolen(end);
-    NodeModel::Streams room;
-    const Timeline timeline(model_->streams(rank, thread_, room, marks_of(rank)));
+    const Timeline timeline(model_->streams(rank, thread_, room(), marks_of(rank)));
     const Picoseconds first = timeline.advance(-model_->plan(rank, thread_).lookback(), 0).level(0);
     return end - (timeline.advance(state_of(rank), end).level(end) - first);
 }

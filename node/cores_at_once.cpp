@@ -1,5 +1,6 @@
 // One piece of work on many cores, by the fastest way that their plans allow.
 
+#include <algorithm>
 #include <array>
 
 #include "node/cores.hpp"
@@ -16,8 +17,16 @@ void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
                        std::span<Picoseconds> times, Picoseconds work, Activity activity) {
     if (work == 0) return;
     const std::vector<CoreSet>& sets = model_->core_sets();
-    const bool all_alike = sets.size() == 1 && sets.front().plan.guests().permanent.empty() &&
-                           records_.empty() && lags_ == nullptr;
+    const auto is_odd = [&](const CorePlan& plan, Rank rank) {
+        return records_.contains(rank) || model_->permanent(plan, rank);
+    };
+    const auto all_alike = [&](std::span<const std::uint16_t> some) {
+        const CorePlan& plan = sets.front().plan;
+        if (sets.size() > 1 || lags_ != nullptr) return false;
+        if (records_.empty() && plan.guests().permanent.empty()) return true;
+        return std::ranges::none_of(some,
+                                    [&](std::uint16_t lane) { return is_odd(plan, first + lane); });
+    };
     const auto sort_out = [&](const CorePlan& plan, std::size_t begin, std::size_t end) {
         std::array<std::size_t, most_at_once> places;
         std::array<std::uint16_t, most_at_once> alike;
@@ -26,7 +35,7 @@ void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
         for (std::size_t i = begin; i < end; ++i) {
             const Rank rank = first + lanes[i];
             if (&model_->plan(rank, thread_) != &plan) continue;
-            if (records_.contains(rank) || model_->permanent(plan, rank)) {
+            if (is_odd(plan, rank)) {
                 times[i] = finish_slowly(rank, times[i], work, activity);
                 continue;
             }
@@ -43,7 +52,7 @@ void Cores::finish_all(Rank first, std::span<const std::uint16_t> lanes,
     };
     for (std::size_t done = 0; done < lanes.size(); done += most_at_once) {
         const std::size_t count = std::min(most_at_once, lanes.size() - done);
-        if (all_alike) {
+        if (all_alike(lanes.subspan(done, count))) {
             finish_alike(sets.front().plan, first, lanes.subspan(done, count), times.subspan(done),
                          work);
         } else {

@@ -160,7 +160,7 @@ inline Picoseconds SteppedCore::finish_after_wait(Picoseconds start, Picoseconds
 void SteppedCore::prefetch() const {
     constexpr std::size_t line = 64;
     constexpr std::size_t lines_in_use = 4;
-    const auto* bytes = static_cast<const std::byte*>(static_cast<const void*>(this));
+    const auto* bytes = std::as_bytes(std::span(this, 1)).data();
     for (std::size_t i = 0; i < lines_in_use; ++i) __builtin_prefetch(bytes + (i * line));
 }
 

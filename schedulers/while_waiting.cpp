@@ -10,8 +10,7 @@ class WhileWaiting final : public Policy {
 
     Decision pick(Picoseconds now, std::span<const Demand> demands) override {
         picked_at_ = now;
-        if (const auto first = waits_ ? oldest(demands) : std::nullopt) return {.enclave = *first};
-        return {};
+        return {waits_ ? oldest(demands) : std::nullopt};
     }
 
     void ran(std::size_t /*enclave*/, Picoseconds duration) override {
