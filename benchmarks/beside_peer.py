@@ -1,5 +1,6 @@
 """The embedded engine beside LogGOPSim, under the same noise trace."""
 
+import itertools
 import shutil
 import sys
 from pathlib import Path
@@ -35,16 +36,19 @@ def _compare(folder: Path, phase: dt.Allreduce | dt.Halo, repeats: int) -> None:
     with (folder / "a.goal").open() as goal:
         messages = sum(": send " in line for line in goal) / repeats
     print(f"LogGOPSim: {messages / peer / 1e6:.2f} million")
-    for compute, workers in (("0", 1), ("0", 2), ("100ms", 1), ("100ms", 2)):
+    analytics = [dt.Enclave("analytics", dt.Periodic("5s", "122ms"))]
+    loads = (("0", []), ("100ms", []), ("100ms", analytics))
+    for (compute, enclaves), workers in itertools.product(loads, (1, 2)):
         study = dt.Experiment(
             dt.Machine(RANKS, network=NETWORK),
             dt.BSP(compute, ITERATIONS, phase),
             noise=[dt.Trace(noise_file(folder))],
+            enclaves=enclaves,
         )
         own = best_time(dt.run, study, workers=workers, baseline=False, progress=False) / ITERATIONS
         print(
-            f"compute={compute}, workers={workers}: {messages / own / 1e6:.0f} million, "
-            f"{peer / own:,.0f} times LogGOPSim"
+            f"compute={compute}, enclaves={len(enclaves)}, workers={workers}: "
+            f"{messages / own / 1e6:.0f} million, {peer / own:,.0f} times LogGOPSim"
         )
 
 

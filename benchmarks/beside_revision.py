@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import replay
+import trace_text
+from timing import noise_file
 
 HERE = Path(__file__).resolve().parent
 # Release 0.1.0, unless another is asked for.
 REVISION = os.environ.get("DETOUR_REVISION", "1f0bd0a")
-FEWEST_PAIRS, SECONDS = 3, 15
+FEWEST_PAIRS, SECONDS = 3, 5
 RING, TURNS = 1024, 300
 
 
@@ -40,10 +43,12 @@ def _installed() -> Path:
 
 def _write_inputs(folder: Path) -> None:
     random = np.random.default_rng(0)
-    for name, count in (("short.out", 50_000), ("long.out", 10**7)):
-        starts = np.cumsum(random.exponential(1.9e6, count) + 24e3)
-        rows = np.column_stack([starts - starts[0], random.uniform(2e3, 24e3, count)])
-        np.savetxt(folder / name, rows, "%.2f", "\t", header="Time [ns]\tduration [ns]")
+    starts = np.cumsum(random.exponential(1.9e6, 10**7) + 24e3)
+    rows = np.column_stack([starts - starts[0], random.uniform(2e3, 24e3, len(starts))])
+    np.savetxt(folder / "long.out", rows, "%.2f", "\t", header="Time [ns]\tduration [ns]")
+    (folder / "noise.out").write_bytes(noise_file(folder).read_bytes())
+    trace_text.write_trace(folder / "lammps", trace_text.FORMATS["liballprof"], size=20_000_000)
+    replay.written(folder / "halo", replay.halo, 200)
     with (folder / "ring.goal").open("w") as file:
         file.write(f"num_ranks {RING}\n")
         for rank in range(RING):
@@ -58,10 +63,7 @@ def _write_inputs(folder: Path) -> None:
 
 def _started(python: Path | str, folder: Path) -> "subprocess.Popen[str]":
     command, pipe = [python, HERE / "workloads.py", folder], subprocess.PIPE
-    side = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True)
-    # Cores of a virtual machine differ in speed, so both sides get the same one.
-    os.sched_setaffinity(side.pid, {max(os.sched_getaffinity(0))})
-    return side
+    return subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True)
 
 
 def _answer(side: "subprocess.Popen[str]", name: str | None = None) -> Any:
@@ -73,7 +75,7 @@ def _answer(side: "subprocess.Popen[str]", name: str | None = None) -> Any:
 
 
 def beside_revision(folder: Path) -> None:
-    """Each workload's time over that of the revision DETOUR_REVISION: the median of its pairs."""
+    """Each workload's time on the revision DETOUR_REVISION and here, and their median ratio."""
     earlier = _installed()
     _write_inputs(folder)
     with _started(sys.executable, folder) as now, _started(earlier, folder) as then:
@@ -84,7 +86,8 @@ def beside_revision(folder: Path) -> None:
             while len(pairs) < FEWEST_PAIRS or sum(map(sum, pairs)) < SECONDS:
                 pairs.append((_answer(now, name), _answer(then, name)))
             ratio = statistics.median(ours / theirs for ours, theirs in pairs)
-            print(f"| {name} | {min(pairs)[0]:.2f} s | {ratio:.2f} |", flush=True)
+            ours, theirs = map(min, zip(*pairs, strict=True))
+            print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {ratio:.2f} |", flush=True)
 
 
 BENCHMARKS = [beside_revision]

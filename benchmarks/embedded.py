@@ -38,6 +38,17 @@ def scaling(folder: Path) -> None:
         print(f"{2**rounds:,} ranks: {seconds / (2**23 * rounds) * 1e9:.1f}")
 
 
+def wavefront_among_phases(folder: Path) -> None:
+    """The cost of a wavefront and a solver in one program, over that of the two on their own."""
+    wave = dt.Wavefront("50us", 512, 1)
+    solver = dt.Repeat([dt.Compute("1ms"), dt.Halo(1024), dt.Allreduce()], 50)
+    both, *parts = (
+        _seconds(_study(folder, "0", 1, 4096).replace(app=dt.Loop(phases, 20)))
+        for phases in ([wave, solver], [wave], [solver])
+    )
+    print(f"{both / sum(parts):.2f}")
+
+
 def incast(folder: Path) -> None:
     """Microseconds a message from GOAL text, when all arrive before any is received."""
     for senders in (25_000, 100_000, 400_000):
@@ -63,4 +74,4 @@ def largest(folder: Path) -> None:
         print(f"{iterations:,} on {ranks:,} ranks: {used.seconds:.0f} s, {used.megabytes:,.0f} MB")
 
 
-BENCHMARKS = [long_iterations, scaling, incast, memory, largest]
+BENCHMARKS = [long_iterations, scaling, wavefront_among_phases, incast, memory, largest]

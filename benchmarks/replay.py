@@ -22,7 +22,7 @@ def _neighbour(rank: int, axis: int, way: int) -> int:
     return int(np.ravel_multi_index(tuple(place), _SHAPE, mode="wrap"))
 
 
-def _halo(rank: int, steps: int) -> Calls:
+def halo(rank: int, steps: int) -> Calls:
     """Irecv and Isend to six neighbours, and one Waitall."""
     for _ in range(steps):
         for tag, (axis, way) in enumerate(itertools.product(range(3), (1, -1))):
@@ -52,7 +52,7 @@ def _dynamics(rank: int, steps: int) -> Calls:
 def _solver(rank: int, steps: int) -> Calls:
     """As in conjugate gradients: a halo and two allreduces."""
     for _ in range(steps):
-        yield from _halo(rank, 1)
+        yield from halo(rank, 1)
         yield 50, "Allreduce c 0 0 8 0"
         yield 50, "Allreduce c 0 0 16 0"
 
@@ -79,7 +79,7 @@ def grown_replay(folder: Path) -> None:
 
     loop = seconds(dt.Loop([dt.Compute("1ms"), dt.Halo(4096, 3)], 200), 1)
     print(f"the halo as a Loop: {loop:.3f} s")
-    for program, steps in ((_halo, 200), (_dynamics, 60), (_solver, 50)):
+    for program, steps in ((halo, 200), (_dynamics, 60), (_solver, 50)):
         name = program.__name__.strip("_")
         app = written(folder / name, program, steps)
         one, two = seconds(app, 1), seconds(app, 2)
