@@ -11,9 +11,13 @@
 namespace detour {
 namespace {
 
-/// Below this many ranks a thread, waiting for each other costs more than the thread gains.
-constexpr Rank least_ranks_per_worker = 2048;
 constexpr std::size_t most_put_off = 64;
+
+/// Below this many ranks a thread, waiting for each other costs more than the thread gains.
+Rank least_ranks_per_worker(const NodeModel& model) {
+    if (model.any_stepped()) return 64;
+    return model.plan(0).needs_windows() ? 512 : 2048;
+}
 
 /// The ranks that take a step together: whole nodes where they fit, so that their own rounds stay
 /// in the cache.
@@ -221,7 +225,7 @@ class Worker {
 Job job_of(const Program& program, const Setting& setting) {
     const NodeModel& model = *setting.model;
     const auto rounds = std::make_shared<const PricedRounds>(program, setting.network);
-    const Rank least = model.any_stepped() ? 64 : least_ranks_per_worker;
+    const Rank least = least_ranks_per_worker(model);
     return {.ranks = program.ranks,
             .least = std::max<Rank>(least / model.layout().threads, 8),
             .piece = piece_on(setting.network),
@@ -241,16 +245,12 @@ Job job_of(const Program& program, const Setting& setting) {
 double lockstep_bytes(const Setting& setting, const Program& program) {
     const NodeModel& model = *setting.model;
     const PricedRounds needs(program, setting.network);
-    // A clock, a core and its mail, and both sides of the stamps.
+    // A clock, its mail, and both sides of the stamps.
     const std::size_t arrays = 3 + (2 * needs.exchanges) + (needs.send_port ? 1 : 0) +
                                (needs.receive_port ? 1 : 0) + (needs.posts ? 1 : 0);
-    const std::size_t stepped = 512 + (320 * model.spec().enclaves.size());
-    const auto threads = static_cast<std::size_t>(model.layout().threads);
-    const std::size_t per_rank =
-        ((arrays + 1) * sizeof(Picoseconds)) + (needs.scripts ? 1024 : 0) +
-        ((threads - 1) * sizeof(Picoseconds)) + (model.any_stepped() ? threads * stepped : 0) +
-        (model.memory().contested() ? stepped * model.spec().enclaves.size() : 0);
+    const std::size_t per_rank = (arrays * sizeof(Picoseconds)) + (needs.scripts ? 1024 : 0);
     return (static_cast<double>(per_rank) * static_cast<double>(program.ranks)) +
+           Cores::bytes_for(model, program.ranks) +
            (sizeof(Picoseconds) * static_cast<double>(program.iterations));
 }
 

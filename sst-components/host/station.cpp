@@ -10,7 +10,7 @@ constexpr Picoseconds usual_overhead = 1'000'000;
 }  // namespace
 
 Station::Station(SST::ComponentId_t id, SST::Params& params)
-    : Slots(id, params),
+    : Slots(id, params, true),
       job_(integer_in(params, "job", 0)),
       overhead_(optional_time(params, "overhead").value_or(usual_overhead)),
       recorder_(

@@ -19,7 +19,7 @@ Group group_of(std::int64_t first_node, std::int64_t nodes, const Layout& layout
 
 Blueprint build(const Parts& parts, const Library& library, NodeSpec spec, std::int64_t nodes,
                 std::int64_t node) {
-    spec.keeps_figures = true;
+    spec.keeps_figures = parts.keep_figures;
     Blueprint blueprint;
     blueprint.library = library;
     blueprint.application = group_of(0, nodes, spec.layout, {});
@@ -98,6 +98,7 @@ const Blueprint& Blueprint::share(const Parts& parts, const Library& library, st
     std::string identity =
         std::to_string(seed) + " " + std::to_string(nodes) + " " + std::to_string(role) + "\n";
     identity += library.name + (library.node_aware ? " node-aware\n" : "\n");
+    if (parts.keep_figures) identity += "figures\n";
     for (const auto& [name, value] : layout)
         identity.append(name).append("=").append(value) += '\n';
     if (parts.scheduler != nullptr) identity += parts.scheduler->identity();

@@ -39,6 +39,7 @@ struct Parts {
     SchedulerAPI* scheduler = nullptr;
     std::vector<SourceAPI*> noise;
     std::vector<EnclaveAPI*> enclaves;
+    bool keep_figures = false;  ///< For the enclaves' statistics, which slows the cores down.
 };
 
 /// All that the cores with the same parts have in common. Built once in each process.

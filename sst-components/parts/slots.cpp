@@ -13,10 +13,11 @@ std::vector<API*> Slots::load_all(const std::string& slot) {
     return parts;
 }
 
-const Blueprint& Slots::load_blueprint(SST::Params& params) {
+const Blueprint& Slots::load_blueprint(SST::Params& params, bool keep_figures) {
     const Parts parts{.scheduler = loadUserSubComponent<SchedulerAPI>("scheduler"),
                       .noise = load_all<SourceAPI>("noise"),
-                      .enclaves = load_all<EnclaveAPI>("enclaves")};
+                      .enclaves = load_all<EnclaveAPI>("enclaves"),
+                      .keep_figures = keep_figures};
     enclaves_ = parts.enclaves;
     Texts layout;
     for (const Parameter& parameter : layout_parameters()) {

@@ -29,8 +29,8 @@ namespace detour::sst {
 /// The node model that a component's parameters and the parts in its slots describe.
 class Slots : public SST::ComponentExtension {
   public:
-    Slots(SST::ComponentId_t id, SST::Params& params)
-        : ComponentExtension(id), blueprint_(load_blueprint(params)) {}
+    Slots(SST::ComponentId_t id, SST::Params& params, bool keep_figures)
+        : ComponentExtension(id), blueprint_(load_blueprint(params, keep_figures)) {}
 
     [[nodiscard]] const Blueprint& blueprint() const { return blueprint_; }
 
@@ -40,7 +40,7 @@ class Slots : public SST::ComponentExtension {
   private:
     template <class API>
     std::vector<API*> load_all(const std::string& slot);
-    const Blueprint& load_blueprint(SST::Params& params);
+    const Blueprint& load_blueprint(SST::Params& params, bool keep_figures);
 
     std::vector<EnclaveAPI*> enclaves_;
     const Blueprint& blueprint_;

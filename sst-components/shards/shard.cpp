@@ -90,7 +90,7 @@ class ShardComponent : public SST::Component {
 
     void prepare(SST::Params& params) {
         using Handler = SST::Event::Handler<ShardComponent, &ShardComponent::arrived, int>;
-        work_.emplace(params, *loadComponentExtension<Slots>(params)->blueprint().model);
+        work_.emplace(params, *loadComponentExtension<Slots>(params, false)->blueprint().model);
         const auto shards = static_cast<int>(integer_in(params, "shards"));
         for (int shard = 0; shard < shards; ++shard) {
             const std::string port = "shard" + std::to_string(shard);
