@@ -9,7 +9,8 @@ from test_fabric import usual
 from test_motifs import communications, phases
 
 import detour as dt
-from detour import _native
+from detour import _native, storage
+from detour._engines import embedded
 
 waves = st.builds(
     dt.Wavefront,
@@ -57,3 +58,22 @@ def test_shards_of_several_pieces(network, shape, size):
     ]
     study = on(network, *shape, *app, iterations=2, noise=[dt.Periodic("100us", "7us")])
     assert_cuts_equal_the_scripts(study, (2, 3), [])
+
+
+@pytest.mark.parametrize("scheduler", [dt.WhileWaiting("2us"), dt.AfterCollective(2)], ids=repr)
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_outputs_and_schedulers_that_listen(scheduler, asynchronous):
+    app = [
+        dt.Compute(dt.Exponential("90us")),
+        dt.Wavefront("1us", 8, 1),
+        dt.Allreduce(),
+        dt.Output("1MB", every=2, asynchronous=asynchronous),
+    ]
+    loads = {"enclaves": [dt.Enclave("e", dt.Poisson("300us", "20us"))], "scheduler": scheduler}
+    shared = storage.FileSystem(storage.Platform(64, "1GB/s", "4GB/s"))
+    study = on(USUAL, 12, 2, *app, iterations=6, storage=shared, **loads)
+    program, model = study.app._program(24), study._node_model()
+    # A file system serves one run.
+    whole = embedded._setting(study, model, [0])[0].run_scripts(program.scripts(0), 1, print)
+    cut = embedded._setting(study, model, [0])[0].run_program(program, -3, print)
+    assert comparable(cut) == comparable(whole)

@@ -129,6 +129,10 @@ def test_a_deadlock_is_named_as_on_one_machine(tmp_path):
     assert said == error_of(experiment)
 
 
+def test_too_many_iterations_are_refused_before_sst_starts():
+    assert error_of(study(4, iterations=10**11), launcher=mpirun(2)).startswith("app.iterations")
+
+
 def test_what_cannot_be_cut_says_why(tmp_path):
     def program(rank):
         rank.recv(-1) if rank.rank == 0 else rank.send(0)

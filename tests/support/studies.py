@@ -31,7 +31,7 @@ def netgauge(rows, footer=True):
 def comparable(outcome):
     """An engine's outcome, with its own labels of messages turned into partners."""
     timeline = dt.Timeline._of((), outcome[3])
-    return [part.tolist() for part in (*outcome[:3], timeline.rows, timeline._messages)]
+    return [part.tolist() for part in (*outcome[:3], timeline.rows, timeline._messages)], outcome[4]
 
 
 def same(a, b):

@@ -10,7 +10,7 @@ from detour._base.errors import DetourError
 from detour._base.progress import Report
 from detour._base.resources import require_memory, require_within_time_limit
 from detour._base.units import picoseconds
-from detour._model.apps import Motif
+from detour._model.apps import App, Motif
 from detour._model.ember.app import Ember
 from detour._model.experiment import Experiment
 from detour._model.networks import LogGOPS
@@ -84,6 +84,11 @@ def estimated_bytes(experiment: Experiment) -> float:
     return (_GOAL_BYTES if is_schedule(app) else _SCRIPT_BYTES) * machine.ranks
 
 
+def require_room_for_iterations(app: App, shards: int) -> None:
+    """Each shard notes when each iteration ends, and the result has a few such arrays."""
+    require_memory((24 + 8 * shards) * (app._iterations() or 0), _SMALLER, "app.iterations")
+
+
 def _run(
     experiment: Experiment,
     setting: _native.Setting,
@@ -97,7 +102,7 @@ def _run(
     held = 32 * ranks
     require_memory(held, _SMALLER)
     if isinstance(app, Motif):
-        require_memory(32 * app._iterations(), _SMALLER, "app.iterations")
+        require_room_for_iterations(app, workers)
         program = app._program(ranks, lowering)
         require_within_time_limit(model, app._iterations() * program.typical_compute(threads))
         require_memory(held + setting.bytes_for(program), _SMALLER)

@@ -115,6 +115,7 @@ def _latest(ends: Sequence[Times]) -> Times:
 def require_room_for_result(study: Experiment) -> None:
     remedy = "The result holds the times of all ranks, so collect it on a larger machine."
     require_memory(_RESULT_BYTES * study.machine.ranks, remedy)
+    embedded.require_room_for_iterations(study.app, 1)
 
 
 def collect(
