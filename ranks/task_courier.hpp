@@ -58,13 +58,16 @@ class TaskCourier {
     /// Sends the outputs that other nodes need of a task that ends.
     void send(TaskEvent end);
 
-    /// Hands a task to the accelerator, and tells when it starts there.
-    Picoseconds launch(Picoseconds time) { return work(time, program_->launch, Activity::compute); }
+    /// Hands a task to the accelerator once the thread is free, and tells when it starts there.
+    Picoseconds launch(Picoseconds time) {
+        return free_from_ = work(std::max(time, free_from_), program_->launch, Activity::compute);
+    }
 
-    /// When the thread has dealt with its letters so far.
+    /// When the thread has done its work so far.
     [[nodiscard]] Picoseconds free_from() const { return free_from_; }
 
-    /// No send starts before this, unless messages are `queued`.
+    /// No send starts before this. The embedded engine's lookahead relies on that, and so on the
+    /// costs of tasks' messages never being `queued`.
     [[nodiscard]] Picoseconds sends_from() const { return std::max(free_from_, send_port_); }
 
     [[nodiscard]] Picoseconds work_done() const { return work_done_; }

@@ -1,6 +1,7 @@
 """The task runtime: graphs worked by hand, closed forms, and what any correct schedule obeys."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from support.studies import FREE, USUAL, same
 
 import detour as dt
 from detour._results.detours import Detours
-from detour.tasks import Accelerator, ForkJoin, Graph, Input, MainThread, Task
+from detour.tasks import Accelerator, ForkJoin, Graph, Input, MainThread, Stencil, Task
 
 SECOND = 10**12
 MAPPINGS = ("dynamic", "static", "bulk-synchronous")
@@ -90,6 +91,29 @@ def test_the_accelerator_runs_one_task_at_a_time_after_its_launch():
     found = schedule(graph, 1, communication_core=True, accelerator=Accelerator(4, launch=0.5))
     assert found == {"x": (2, 0.5, 2.5), "y": (2, 3, 5), "cpu": (0, 0, 8)}
     assert runtime(graph, 1) == 24
+
+
+def test_a_launch_waits_until_the_thread_has_sent_its_message():
+    graph = [
+        Task("x", 8, accelerated=True),
+        Task("y", 8, accelerated=True),
+        Task("z", 1, after=[Input("x", size=1, neighbour=(1,))]),
+    ]
+    runtime = {"communication_core": True, "accelerator": Accelerator(4, launch=0.5)}
+    found = schedule(graph, 1, nodes=2, network=dt.LogGOPS(L=100, o=3, g=0, G=0), **runtime)
+    # x ends at 2.5, and its message takes the thread until 5.5.
+    assert found["y"] == (2, 6, 8)
+
+
+@pytest.mark.parametrize("scheduler", [dt.WhileWaiting(), dt.BestEffort()], ids=repr)
+def test_a_timeline_does_not_change_the_times_of_launches(scheduler):
+    app = dt.Tasks(Stencil("24us", 12, pieces=2), 4, accelerator=Accelerator(2, "1us"))
+    machine = dt.Machine(4, ranks_per_node=5, network=dt.LogGOPS("2us", "2us", "2us", 0))
+    enclaves = [dt.Enclave("e", dt.Poisson("60us", "5us"))]
+    for seed in range(3):
+        study = dt.Experiment(machine, app, enclaves=enclaves, scheduler=scheduler, seed=seed)
+        with warnings.catch_warnings(action="ignore"):
+            assert dt.run(study).runtime == dt.run(study, timeline=True).runtime
 
 
 @pytest.mark.parametrize(("lag", "expected"), [(0, 4 * (3 + 2)), (1, 4 * 3 + 2)])

@@ -19,11 +19,13 @@ from detour._sweep.kinds import Task
 
 def _differs_from_first_release(study: Experiment) -> bool:
     loaded = bool(study.noise or study.enclaves)
+    accelerator = study.app.accelerator if isinstance(study.app, Tasks) else None
     return (
         isinstance(study.app, Ember)
         or (study.scheduler._listens and bool(study.enclaves))
         or (study.scheduler._reserved() is not None and len(study.enclaves) > 1)
         or (isinstance(study.app, Tasks) and study.app.mapping == "dynamic" and loaded)
+        or (accelerator is not None and accelerator.launch > 0)
         or study.storage is not None
         or isinstance(study.app, MPITrace)
     )
