@@ -30,14 +30,4 @@ MessageCost Network::cost(Bytes size, bool near, const Traffic& traffic) const {
             .queued = queues()};
 }
 
-Picoseconds Network::lookahead() const {
-    Picoseconds latency = never;
-    Picoseconds overhead = never;
-    for (const SizeClass& each : between) {
-        latency = std::min(latency, each.L);
-        overhead = std::min(overhead, each.o);
-    }
-    return later(latency, overhead);
-}
-
 }  // namespace detour

@@ -42,9 +42,6 @@ struct Network {
 
     /// Whether messages are `queued`. LogGOPS has no NICs, and keeps its own rules.
     [[nodiscard]] bool queues() const { return nic_byte > 0; }
-
-    /// The least time from the start of a send between nodes to the arrival of its first byte.
-    [[nodiscard]] Picoseconds lookahead() const;
 };
 
 /// The costs of the last messages, for an engine that handles events in the order of time. That

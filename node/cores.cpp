@@ -26,13 +26,13 @@ double Cores::bytes_for(const NodeModel& model, Rank ranks) {
 }
 
 Cores::Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded,
-             std::int64_t thread)
+             std::int64_t thread, std::int64_t copies)
     : model_(&model),
       first_(first),
       thread_(thread),
       free_until_(static_cast<std::size_t>(count)),
       stepped_(model.any_stepped() ? free_until_.size() : 0),
-      shortcuts_(model, count) {
+      shortcuts_(model, count, copies) {
     for (const Rank rank : recorded) {
         free_until_.at(index(rank)) = -1;
         records_[rank];

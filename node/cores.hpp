@@ -16,9 +16,10 @@ namespace detour {
 /// ranks at once.
 class Cores {
   public:
-    /// Keeps a timeline of the `recorded` ranks.
+    /// Keeps a timeline of the `recorded` ranks. A run that has several `copies` of these cores
+    /// divides the memory for shortcuts among them.
     Cores(const NodeModel& model, Rank first, Rank count, const std::vector<Rank>& recorded = {},
-          std::int64_t thread = 0);
+          std::int64_t thread = 0, std::int64_t copies = 1);
     Cores(const Cores&) = delete;
     Cores& operator=(const Cores&) = delete;
     ~Cores();

@@ -29,8 +29,8 @@ std::size_t Shortcuts::Size::bytes() const {
     return (windows * sizeof(Window)) + (marks * Bookmarks::bytes_of_one(forks));
 }
 
-Shortcuts::Shortcuts(const NodeModel& model, Rank ranks)
-    : size_(Size::affordable(model, ranks)),
+Shortcuts::Shortcuts(const NodeModel& model, Rank ranks, std::int64_t copies)
+    : size_(Size::affordable(model, ranks * copies)),
       windows_(static_cast<std::size_t>(ranks) * size_.windows),
       marks_(static_cast<std::size_t>(ranks) * size_.marks, size_.forks) {}
 

@@ -11,7 +11,7 @@ namespace detour {
 /// memory: a very large machine gets shorter bookmarks, and then goes without.
 class Shortcuts {
   public:
-    Shortcuts(const NodeModel& model, Rank ranks);
+    Shortcuts(const NodeModel& model, Rank ranks, std::int64_t copies);
 
     /// Of one thread's core on each of so many ranks.
     static std::size_t bytes_a_core(const NodeModel& model, Rank ranks);

@@ -109,6 +109,7 @@ void bind_node_model(nb::module_& module) {
                      [](const NodeModel& model) { return model.spec().scheduler->listens(); })
         .def_prop_ro("quiet", &NodeModel::quiet)
         .def_prop_ro("largest_share_taken", &NodeModel::largest_share_taken)
+        .def("bytes_for", &Cores::bytes_for)
         .def("stretch", &NodeModel::stretch)
         .def("report", &report)
         .def("enclave_slices",

@@ -43,7 +43,7 @@ class GoalEngine {
         // Each numbered cpu is a core of its own, with the rank's detours.
         for (int cpu = 0; cpu < goal_.cpus; ++cpu) {
             cores_.emplace_back(*setting.model, 0, goal_.ranks(),
-                                cpu == 0 ? setting.recorded : std::vector<Rank>());
+                                cpu == 0 ? setting.recorded : std::vector<Rank>(), 0, goal_.cpus);
             cores_.back().keep(setting.lags);
         }
     }

@@ -25,7 +25,7 @@ from detour._results.tasks import TaskResult
 _SMALLER = "Simulate fewer, and predict the larger run from that."
 _SCRIPT_BYTES = 2048
 _GOAL_BYTES = 200
-_GOAL_CPU_BYTES = 16
+_GOAL_CPU_BYTES = 8
 _LAG_BYTES = 80
 
 
@@ -72,16 +72,17 @@ def task_result(
 def estimated_bytes(experiment: Experiment) -> float:
     """The engine's memory, without that of a schedule or a trace that it reads."""
     app, machine = experiment.app, experiment.machine
+    # Precomputing takes time, but without it enclaves count as stepped, at a kilobyte a rank.
+    model = experiment._node_model(precompute=machine.ranks > 2**16)
     if isinstance(app, Motif):
         plain = machine.replace(network=machine.network._without_noise())._native_network()
-        # Precomputing takes time, but without it enclaves count as stepped, at a kilobyte a rank.
-        model = experiment._node_model(precompute=machine.ranks > 2**16)
         return _native.Setting(plain, model, ()).bytes_for(
             app._program(machine.ranks, machine._lowering())
         )
+    cores = model.bytes_for(machine.ranks)
     if isinstance(app, Tasks):
-        return app._program(machine.nodes, machine.ranks_per_node).bytes
-    return (_GOAL_BYTES if is_schedule(app) else _SCRIPT_BYTES) * machine.ranks
+        return cores + app._program(machine.nodes, machine.ranks_per_node).bytes
+    return cores + (_GOAL_BYTES if is_schedule(app) else _SCRIPT_BYTES) * machine.ranks
 
 
 def require_room_for_iterations(app: App, shards: int) -> None:
@@ -110,15 +111,17 @@ def _run(
     if is_schedule(app):
         require_memory(_GOAL_BYTES * ranks, _SMALLER)
         goal = app._read(ranks, workers)
-        require_memory(_GOAL_CPU_BYTES * goal.cpus * ranks, _SMALLER)
+        cpus = goal.cpus * ranks
+        require_memory(_GOAL_CPU_BYTES * cpus + model.bytes_for(cpus), _SMALLER)
         return *setting.run_goal(goal, report), None
     if isinstance(app, Tasks):
         machine = experiment.machine
         graph = app._program(machine.nodes, machine.ranks_per_node)
-        require_memory(held + graph.bytes, "Use fewer nodes, or a smaller window.")
+        needed = held + model.bytes_for(ranks) + graph.bytes
+        require_memory(needed, "Use fewer nodes, or a smaller window.")
         outcome, count, work, rows = setting.run_tasks(graph, workers, report)
         return *outcome, task_result(experiment, count, work, rows, outcome[0])
-    require_memory(_SCRIPT_BYTES * ranks, _SMALLER)
+    require_memory(_SCRIPT_BYTES * ranks + model.bytes_for(ranks), _SMALLER)
     scripts = app._scripts(ranks, experiment.seed, lowering)
     return *setting.run_scripts(scripts, workers, report), None
 
