@@ -2,6 +2,7 @@
 
     sst --add-lib-path=FOLDER_OF_LIBDETOUR run_plan.py -- PLAN.json [once]
 
+A space in the plan's path is written %20, since SST would split the path there.
 With `once`, the plan's output folder must be new, and a second copy of the simulation is an error.
 This runs in SST's own Python, so it and the two modules beside it use the standard library alone.
 """
@@ -9,6 +10,7 @@ This runs in SST's own Python, so it and the two modules beside it use the stand
 import importlib
 import json
 import sys
+import urllib.parse
 from pathlib import Path
 
 
@@ -35,4 +37,5 @@ def main(path: Path, once: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute(), sys.argv[2:] == ["once"])
+    plan = urllib.parse.unquote(sys.argv[1], errors="surrogateescape")
+    main(Path(plan).absolute(), sys.argv[2:] == ["once"])

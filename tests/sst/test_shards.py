@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -93,6 +94,29 @@ def test_more_processes_than_nodes():
     assert_same_on(study(8, cores=4, network=USUAL, noise=NOISE), 3)
 
 
+def test_a_folder_with_a_space(tmp_path, monkeypatch):
+    (tmp_path / "a b%20").mkdir()
+    monkeypatch.chdir(tmp_path / "a b%20")
+    assert_same_on(EVERY_PART["trace"], 2)
+
+
+def test_a_signal_to_the_script_alone_stops_sst(tmp_path):
+    dt.export(study(4096, "1ms", 10**7, network=USUAL), "job", launcher=mpirun(2))
+    environment = os.environ | {"DETOUR_SST_PATH": str(tmp_path / "job")}
+    with subprocess.Popen(["bash", "job/job.sh"], env=environment) as script:
+        wait_until(Path("job/run/progress").exists)
+        assert running_in(tmp_path)
+        script.terminate()
+    assert script.returncode != 0
+    wait_until(lambda: not running_in(tmp_path))
+
+
+def test_a_launcher_that_starts_nothing_is_named_and_leaves_only_its_log():
+    with pytest.raises(dt.DetourError, match=r"launcher: it exited with 0(.|\n)*options"):
+        dt.run(study(4), launcher="true")
+    assert [each.name for each in Path().glob("detour-sst-*/*")] == ["sst.log"]
+
+
 def test_export_and_collect():
     experiment = EVERY_PART["output"]
     dt.export(experiment, "job", launcher=mpirun(2))
@@ -145,7 +169,7 @@ def test_what_cannot_be_cut_says_why(tmp_path):
         assert reason in error_of(experiment, launcher=mpirun(2))
         with pytest.raises(dt.DetourError, match=f"cannot be cut into shards.*{reason}"):
             dt.export(experiment, "job")
-        assert not list(Path().glob("job/*"))
+        assert not Path("job").exists()
 
 
 @pytest.mark.parametrize("victim", ["the command", "a shard", "the launcher"])
@@ -156,6 +180,7 @@ def test_an_interrupted_run_leaves_no_process_and_no_result(tmp_path, victim):
         wait_until(lambda: list(tmp_path.glob("detour-sst-*/run/progress")))
         running = {int(each.parent.name): each.read_bytes() for each in running_in(tmp_path)}
         launchers = [pid for pid, words in running.items() if words.startswith(b"mpirun")]
+        maps = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in running)
         if victim == "the command":
             process.send_signal(signal.SIGINT)
         else:
@@ -167,6 +192,7 @@ def test_an_interrupted_run_leaves_no_process_and_no_result(tmp_path, victim):
     assert not list(tmp_path.glob("detour-sst-*/run"))
     if victim == "the command":
         assert process.returncode == 130
+        assert not any(Path(name).exists() for name in re.findall(r"/dev/shm/\S+", maps))
     else:
         assert process.returncode != 0
         assert "was killed" in said

@@ -67,7 +67,11 @@ def run(
     workers: Workers = None,
     baseline: Baseline = True,
     launcher: Annotated[
-        str | None, option("Starts SST's MPI processes to share the run: 'mpirun -n 8'.")
+        str | None,
+        option(
+            "Starts SST's MPI processes to share the run, such as 'mpirun -n 8'. "
+            "Each then has one thread, unless --workers is given."
+        ),
     ] = None,
     timeline: Annotated[int, option("Record so many of the slowest ranks, or their nodes.")] = 0,
     as_json: AsJson = False,

@@ -66,7 +66,7 @@ def export(
     layout = layout_for(experiment)
     if layout is None:
         installation.require_library(installation.FOR_SHARDS)
-        embedded.require_no_need_of_merlin(experiment)
+        shards.require_cuttable(experiment, experiment._node_model())
         usual = experiment.machine.ranks / _RANKS_PER_SHARD
         memory = embedded.estimated_bytes(experiment)
     else:
@@ -118,8 +118,11 @@ def _collect_part(
         found = read(study, model, folder / name)
     except DetourError as error:
         log = folder / f"{name}.log"
-        argument(str(log), launch.require_no_signal, log)
-        said = f"\nSST said, in {log}:\n{launch.own_words(log)}" if log.exists() else ""
+        said = f"\nTo start it, submit {folder / 'job.sh'}, or run that with bash."
+        if log.exists():
+            argument(str(log), launch.require_no_signal, log)
+            last = "" if (folder / name).exists() else said
+            said = f"\nSST said, in {log}:\n{launch.own_words(log)}{last}"
         raise DetourError(f"{error}{said}") from None
     return completed(study, model, found, remarks)
 

@@ -26,6 +26,7 @@ fail() {
 library="${DETOUR_SST_PATH:-$PWD}"
 @@environment
 # Any status but 75 means that there are no locks, as on some parallel file systems.
+[ -w . ] || fail "$PWD cannot be written, and SST puts its records there. Copy the folder."
 exec 9>> job.lock
 flock --nonblock --conflict-exit-code 75 9 2> /dev/null || [ $? != 75 ] ||
     fail "another job.sh is at work in $PWD. Wait for it, or cancel it."
@@ -37,20 +38,25 @@ finished() {
 }
 
 # attempt NAME [LAUNCHER...] succeeds if SST came up as one simulation, however that ended.
-attempt() (
-    name=$1
+attempt() {
+    local name=$1
     shift
-    # In a job step, MPI would take an SST that no launcher starts for a process of that step.
-    [ $# != 0 ] || unset "${!SLURM_@}" "${!PMI_@}" PMIX_NAMESPACE PMIX_RANK "${!PMIX_SERVER_@}"
     rm -rf "$name"
     echo "Starting $name${1:+ with $*}"
-    "$@" sst --num-threads=@@threads --add-lib-path="$library" \
-        run_plan.py -- "$name.json" once > "$name.log" 2>&1 9>&- || true
+    (
+        # In a job step, MPI would take an SST that no launcher starts for a process of that step.
+        [ $# != 0 ] || unset "${!SLURM_@}" "${!PMI_@}" PMIX_NAMESPACE PMIX_RANK "${!PMIX_SERVER_@}"
+        exec "$@" sst --num-threads=@@threads --add-lib-path="$library" run_plan.py -- "$name.json" once
+    ) > "$name.log" 2>&1 9>&- &
+    # A signal to this script alone would leave SST running.
+    trap 'kill $! 2> /dev/null; wait $!; fail "$name was stopped by a signal. Start job.sh again."' INT TERM
+    wait $! || true
+    trap - INT TERM
     touch -c . "$name"  # A change makes NFS forget its old listing.
     [ -d "$name/started" ] && [ ! -e "$name/copies" ] && return
     head -n 4 "$name.log"
     false
-)
+}
 
 # A cluster's default way to start MPI is often not the one that SST's MPI speaks.
 attempt_with_srun() {

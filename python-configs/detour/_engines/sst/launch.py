@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import urllib.parse
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -72,6 +73,10 @@ def _stop(process: subprocess.Popen[bytes], launched: bool) -> None:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.4)
+        # Once its processes are gone, mpirun removes their shared memory.
+        _kill(family)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(3)
     _kill([-process.pid, *family])
     process.wait()
 
@@ -148,7 +153,7 @@ def _tail(log: Path) -> str:
         return file.read().decode(errors="replace")
 
 
-def own_words(log: Path) -> str:
+def own_words(log: Path, began: bool = True) -> str:
     """What SST said as it failed, without the stack trace."""
     lines = [line.strip() for line in _tail(log).splitlines()]
     noise = re.compile(
@@ -158,23 +163,28 @@ def own_words(log: Path) -> str:
     )
     lines = list(dict.fromkeys(line for line in lines if not noise.match(line)))
     alarm = re.compile(r"FATAL|[Ee]rror|ERROR|Assertion|detour:|Signal|terminate called")
-    first = next((i for i, line in enumerate(lines) if alarm.search(line)), max(len(lines) - 4, 0))
+    # A launcher that refuses to start says why first.
+    otherwise = max(len(lines) - 4, 0) if began else 0
+    first = next((i for i, line in enumerate(lines) if alarm.search(line)), otherwise)
     return "\n".join(f"  {line[:500]}" for line in lines[first : first + 4]) or "  (nothing)"
 
 
 def _failure(status: int, log: Path, app: App, launched: bool) -> str:
+    # A launcher passes a process's signal on as a shell would.
+    if launched and status in (-signal.SIGKILL, 128 + signal.SIGKILL):
+        return (
+            "The launcher or one of SST's processes was killed, so the run has no result. If they "
+            "ran out of memory, start them on more hosts."
+        )
     how = f"was killed by {signal.strsignal(-status)!r}" if status < 0 else f"exited with {status}"
-    remedy = app._advice() or "Check the place that it names."
     if launched and not (log.parent / "run/started").exists():
-        remedy = f"It never came to read its configuration. {_OTHER_LAUNCHERS}"
+        return (
+            f"launcher: it {how}, and SST never came to read its configuration. It said:\n"
+            f"{own_words(log, began=False)}\nCheck its options. {_OTHER_LAUNCHERS}"
+        )
+    remedy = app._advice() or "Check the place that it names."
     if status == -signal.SIGKILL:
         remedy = "It may have run out of memory: simulate fewer nodes, or use a launcher."
-    # A launcher passes a process's signal on as a shell would.
-    if launched and status == 128 + signal.SIGKILL:
-        return (
-            "One of SST's processes was killed, so the run has no result. It may have run out of "
-            "memory: start the processes on more hosts."
-        )
     return f"SST {how}. It said:\n{own_words(log)}\n{remedy}"
 
 
@@ -195,6 +205,11 @@ class _Run:
         try:
             self._folder = Path(tempfile.mkdtemp(prefix="detour-sst-", dir=place))
         except OSError as error:
+            if prefix:
+                raise DetourError(
+                    f"launcher: its processes share files in the current folder, {place}, which "
+                    f"cannot be written ({error.strerror}). Start from a folder that can."
+                ) from None
             raise _cannot_write(place, error) from None
         self._log, self.records = self._folder / "sst.log", self._folder / "run"
         self._status, self._kept = 0, False
@@ -209,13 +224,14 @@ class _Run:
             raise _cannot_write(self._folder.parent, error) from None
         command = [*_for_threads(self._prefix, threads), str(self._sst.executable)]
         command += [f"--num-threads={threads}", f"--add-lib-path={installation.FOLDER}"]
-        command += [str(installation.SCRIPT), "--", str(path), "once"]
+        # SST splits its script's arguments at spaces.
+        command += [str(installation.SCRIPT), "--", urllib.parse.quote(bytes(path)), "once"]
         self._status = _wait(command, bool(self._prefix), self._folder, self._app, total, report)
         _require_one_simulation(self.records)
 
     def require_success(self) -> None:
         require_no_signal(self._log)
-        if self._status != 0:
+        if self._status != 0 or not (self.records / "started").exists():
             # Ember can crash while SST tears down a stalled run, and then that is the news.
             records.require_no_stall(self.records)
             raise DetourError(_failure(self._status, self._log, self._app, bool(self._prefix)))
@@ -233,6 +249,9 @@ class _Run:
 
     def close(self) -> None:
         shutil.rmtree(self.records if self._kept else self._folder, ignore_errors=True)
+        for file in self._folder.glob("*"):
+            if file != self._log:
+                file.unlink(missing_ok=True)
 
 
 def simulate(
@@ -279,6 +298,7 @@ def simulate_shards(
 ) -> Measured:
     """On LogGOPS or a Fabric, with a shard for each thread of each process."""
     sst, prefix = installation.find(installation.FOR_SHARDS), _prefix(launcher)
+    shards.require_cuttable(experiment, model)
     shards.require_room_for_result(experiment)
     with contextlib.closing(_Run(sst, prefix, experiment.app)) as run:
         run.simulate(

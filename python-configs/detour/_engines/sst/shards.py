@@ -42,6 +42,15 @@ def _why_whole(study: Experiment, model: _native.NodeModel) -> str:
     return setting.why_whole(app._scripts(machine.ranks, study.seed, machine._lowering()))
 
 
+def require_cuttable(study: Experiment, model: _native.NodeModel) -> None:
+    embedded.require_no_need_of_merlin(study)
+    if reason := _why_whole(study, model):
+        raise DetourError(
+            f"app: it cannot be cut into shards, because {reason}. Run it on one machine without "
+            "a launcher, or give the machine a Merlin network."
+        )
+
+
 def write_plan(
     study: Experiment,
     model: _native.NodeModel,
@@ -51,12 +60,6 @@ def write_plan(
     lags: bool = False,
 ) -> Path:
     """Writes `name`.json and the files it needs. SST will put its records in the folder `name`."""
-    embedded.require_no_need_of_merlin(study)
-    if reason := _why_whole(study, model):
-        raise DetourError(
-            f"app: it cannot be cut into shards, because {reason}. Run it on one machine without "
-            "a launcher, or give the machine a Merlin network."
-        )
     plan = study_plan(study, model, folder, name)
     plan["files"]["network"] = f"{name}.network"
     interconnect = _native.packed_interconnect(
