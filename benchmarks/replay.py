@@ -57,6 +57,12 @@ def _solver(rank: int, steps: int) -> Calls:
         yield 50, "Allreduce c 0 0 16 0"
 
 
+def _ring(_rank: int, steps: int) -> Calls:
+    """As in training: an allreduce of thousands of rounds, whose messages are sent eagerly."""
+    for _ in range(steps):
+        yield 1000, "Allreduce c 0 0 1000000 0"
+
+
 def written(folder: Path, program: Callable[[int, int], Calls], steps: int) -> dt.MPITrace:
     folder.mkdir()
     for rank in range(8):
@@ -71,10 +77,10 @@ def written(folder: Path, program: Callable[[int, int], Calls], steps: int) -> d
 
 def grown_replay(folder: Path) -> None:
     """Traces of 8 ranks on 4,096, under the noise trace and with their baselines."""
-    machine, noise = dt.Machine(_RANKS, network=NETWORK), [dt.Trace(noise_file(folder))]
+    noise = [dt.Trace(noise_file(folder))]
 
-    def seconds(app: dt.MPITrace | dt.Loop, workers: int) -> float:
-        study = dt.Experiment(machine, app, noise=noise)
+    def seconds(app: dt.MPITrace | dt.Loop, workers: int, ranks: int = _RANKS) -> float:
+        study = dt.Experiment(dt.Machine(ranks, network=NETWORK), app, noise=noise)
         return best_time(dt.run, study, workers=workers, progress=False)
 
     loop = seconds(dt.Loop([dt.Compute("1ms"), dt.Halo(4096, 3)], 200), 1)
@@ -84,6 +90,10 @@ def grown_replay(folder: Path) -> None:
         app = written(folder / name, program, steps)
         one, two = seconds(app, 1), seconds(app, 2)
         print(f"{name}: {one:.3f} s on one core, and {one / two:.2f} times as fast on two")
+    written(folder / "ring", _ring, 1)
+    ring = dt.MPITrace(folder / "ring", algorithms={"allreduce": "ring"})
+    one, two = seconds(ring, 1, 1024), seconds(ring, 2, 1024)
+    print(f"ring on 1,024: {one:.3f} s on one core, and {one / two:.2f} times as fast on two")
 
 
 BENCHMARKS = [grown_replay]

@@ -8,7 +8,8 @@
 namespace detour {
 
 /// Runs each rank's script until it has to wait. Unless they are `ordered`, the order in which
-/// ranks take turns changes nothing, so there is no event queue.
+/// ranks take turns changes nothing, so there is no event queue. The job keeps the traces
+/// that it compiles, so it is for one setting.
 Job job_of(const Scripts& scripts);
 
 /// Simulates a GOAL graph event by event, on one thread.

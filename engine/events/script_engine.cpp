@@ -20,13 +20,15 @@ class ScriptShard::Engine {
           cores_(shard.cores),
           prices_(setting_.network),
           jitter_(jitter),
-          courier_(post_, 4096) {}
+          courier_(post_, 4096),
+          progress_(post_.here() == 0 ? &shard.progress : nullptr) {}
 
     /// Returns when its slowest rank ends each iteration.
-    std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks, Progress* progress) {
+    std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks, PartOfRun part) {
         scripts_ = &scripts;
         ordered_ = scripts.ordered();
-        progress_ = progress;
+        part_ = part;
+        steps_ = 0;
         running_ = own_.count();
         for (std::size_t i = 0; State& self : ranks_) {
             stop_if_asked();
@@ -58,7 +60,8 @@ class ScriptShard::Engine {
         if (progress_ == nullptr) return;
         const double in_all = scripts_->ops * static_cast<double>(own_.count()) /
                               static_cast<double>(scripts_->ranks);
-        progress_->fraction.store(std::min(static_cast<double>(steps_) / in_all, 0.99),
+        const double done = std::min(static_cast<double>(steps_) / in_all, 0.99);
+        progress_->fraction.store(part_.from + (done * (part_.to - part_.from)),
                                   std::memory_order_relaxed);
     }
 
@@ -426,7 +429,8 @@ class ScriptShard::Engine {
     Prices prices_;
     Jitter& jitter_;
     Courier courier_;
-    Progress* progress_ = nullptr;
+    Progress* progress_;
+    PartOfRun part_;
     std::int64_t steps_ = 0;
     std::deque<Lane> in_turn_;
     std::priority_queue<std::pair<Picoseconds, Lane>, std::vector<std::pair<Picoseconds, Lane>>,
@@ -447,9 +451,8 @@ ScriptShard::ScriptShard(const Shard& shard, Jitter& jitter)
 
 ScriptShard::~ScriptShard() = default;
 
-std::vector<Picoseconds> ScriptShard::run(const Scripts& scripts, Clocks clocks,
-                                          Progress* report_to) {
-    return engine_->run(scripts, clocks, report_to);
+std::vector<Picoseconds> ScriptShard::run(const Scripts& scripts, Clocks clocks, PartOfRun part) {
+    return engine_->run(scripts, clocks, part);
 }
 
 }  // namespace detour

@@ -13,21 +13,21 @@ void start_cores(const Shard& shard) {
 }
 
 Outcome run_call_by_call(const Scripts& scripts, const Shard& shard) {
-    const auto& [setting, post, ranks, cores, progress] = shard;
-    Jitter jitter(setting.network, ranks.begin, ranks.count(), setting.model->spec().seed);
+    const Ranks ranks = shard.ranks;
+    Jitter jitter(shard.setting.network, ranks.begin, ranks.count(),
+                  shard.setting.model->spec().seed);
     Outcome outcome;
     outcome.finish_times.resize(static_cast<std::size_t>(ranks.count()));
     std::vector<Picoseconds> send_port = outcome.finish_times;
     std::vector<Picoseconds> receive_port = outcome.finish_times;
     outcome.iteration_ends = ScriptShard(shard, jitter)
-                                 .run(scripts, {outcome.finish_times, send_port, receive_port},
-                                      post.here() == 0 ? &progress : nullptr);
+                                 .run(scripts, {outcome.finish_times, send_port, receive_port}, {});
     return outcome;
 }
 
-Outcome run_by_best_way(const Scripts& scripts, const Shard& shard) {
+Outcome run_by_best_way(const Scripts& scripts, Repertoire& repertoire, const Shard& shard) {
     if (!repays_compiling(scripts)) return run_call_by_call(scripts, shard);
-    CompiledRun run = replay_compiled(scripts, shard);
+    CompiledRun run = replay_compiled(scripts, repertoire, shard);
     if (run.ending == CompiledRun::done) return std::move(run.outcome);
     if (run.ending == CompiledRun::refused) return run_call_by_call(scripts, shard);
     // The scripts get stuck too, and know their lines. The shard's own cores cannot go back in
@@ -42,9 +42,9 @@ Outcome run_by_best_way(const Scripts& scripts, const Shard& shard) {
 }  // namespace
 
 Job job_of(const Scripts& scripts) {
-    const auto run = [&scripts](const Shard& shard) {
+    const auto run = [&scripts, repertoire = std::make_shared<Repertoire>()](const Shard& shard) {
         start_cores(shard);
-        Outcome outcome = run_by_best_way(scripts, shard);
+        Outcome outcome = run_by_best_way(scripts, *repertoire, shard);
         for (Rank rank = shard.ranks.begin; const Picoseconds end : outcome.finish_times)
             outcome.stolen.push_back(shard.cores.stolen(rank++, end));
         return outcome;

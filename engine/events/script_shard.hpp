@@ -2,7 +2,7 @@
 //
 // Each shard keeps one `ScriptShard` for the whole run. For a wavefront, all shards then call
 //
-//     script_shard.run(wavefront_scripts(wavefront, ranks, key, iteration), clocks);
+//     script_shard.run(wavefront_scripts(wavefront, ranks, key, iteration), clocks, part);
 //
 // together, where `key` is `phase_key(compute_key(seed), the phase's index)`.
 #pragma once
@@ -24,6 +24,12 @@ struct Clocks {
     std::span<Picoseconds> receive_port;
 };
 
+/// The progress of the whole run before some scripts, and after them.
+struct PartOfRun {
+    double from = 0;
+    double to = 1;
+};
+
 class ScriptShard {
   public:
     /// The shard's cores must be started before `run`. What it names, and `jitter`, must outlive
@@ -36,8 +42,7 @@ class ScriptShard {
     /// Moves the clocks on to the scripts' ends, and returns when the shard's slowest rank ends
     /// each iteration. It exchanges mail until all shards have come to their ends, so the bags to
     /// send must be empty before, as they are afterwards. Its queues are kept for the next call.
-    std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks,
-                                 Progress* report_to = nullptr);
+    std::vector<Picoseconds> run(const Scripts& scripts, Clocks clocks, PartOfRun part);
 
   private:
     class Engine;

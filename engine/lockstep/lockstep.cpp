@@ -26,6 +26,20 @@ Rank piece_on(const Network& network) {
     return Rank{most_lanes} - (per_node <= Rank{most_lanes} ? Rank{most_lanes} % per_node : 0);
 }
 
+/// What a wavefront counts for in the progress.
+double as_rounds(const Wavefront& wave) {
+    return static_cast<double>(wave.octants) * static_cast<double>(wave.blocks);
+}
+
+/// The end of an iteration counts as one.
+double rounds_in_all(const Program& program, const PricedRounds& rounds) {
+    auto each = static_cast<double>(rounds.rounds + 1);
+    for (const Phase& phase : program.phases) {
+        if (const auto* wave = std::get_if<Wavefront>(&phase)) each += as_rounds(*wave);
+    }
+    return each * static_cast<double>(program.iterations);
+}
+
 /// One shard's ranks. Steps are put off until a message has to leave its piece of the ranks, and
 /// then all applied to one piece after another, while that piece is in the first-level cache.
 class Worker {
@@ -38,7 +52,8 @@ class Worker {
           piece_(piece_on(shard.setting.network)),
           state_(shard, rounds),
           border_(shard.post),
-          iteration_ends_(static_cast<std::size_t>(program.iterations)) {}
+          iteration_ends_(static_cast<std::size_t>(program.iterations)),
+          rounds_in_all_(rounds_in_all(program, rounds)) {}
 
     /// Without the stolen times.
     Outcome run() {
@@ -91,12 +106,12 @@ class Worker {
         });
     }
 
+    [[nodiscard]] double fraction_done() const { return rounds_done_ / rounds_in_all_; }
+
     void count_round() {
         ++rounds_done_;
-        if (ranks_.begin > 0) return;
-        const double all =
-            static_cast<double>(program_.iterations) * static_cast<double>(rounds_.rounds + 1);
-        shard_.progress.fraction.store(rounds_done_ / all, std::memory_order_relaxed);
+        if (ranks_.begin == 0)
+            shard_.progress.fraction.store(fraction_done(), std::memory_order_relaxed);
     }
 
     void take_phase(std::size_t index, std::int64_t iteration) {
@@ -109,7 +124,10 @@ class Worker {
         } else if (const auto* wave = std::get_if<Wavefront>(&phase)) {
             // It keeps few ranks busy in any one round.
             apply();
-            state_.run(wavefront_scripts(*wave, program_.ranks, key_of(index), iteration));
+            const double before = fraction_done();
+            rounds_done_ += as_rounds(*wave);
+            state_.run(wavefront_scripts(*wave, program_.ranks, key_of(index), iteration),
+                       {before, fraction_done()});
         } else {
             communicate(std::get<Communication>(phase), index, iteration);
         }
@@ -217,6 +235,7 @@ class Worker {
     std::vector<std::function<void(Ranks)>> steps_;
     Ranks touched_;
     int side_ = 0;
+    double rounds_in_all_;
     double rounds_done_ = 0;
 };
 

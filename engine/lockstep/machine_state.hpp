@@ -40,8 +40,8 @@ class MachineState {
     void complete(Ranks ranks, const Flight& flight);
 
     /// A phase that has no rounds, on all the shard's ranks.
-    void run(const Scripts& scripts) {
-        scripts_->run(scripts, {clocks_, send_port_, receive_port_});
+    void run(const Scripts& scripts, PartOfRun part) {
+        scripts_->run(scripts, {clocks_, send_port_, receive_port_}, part);
     }
 
     /// The later ranks' follow it.

@@ -16,7 +16,8 @@ CollectiveCalls::CollectiveCalls(const Replay& replay, const Roles& roles, Stage
       itineraries_(replay, roles, stage.own, stage.network, prices_),
       members_(stage.count()) {}
 
-[[gnu::flatten]] const Itinerary* CollectiveCalls::call(Player& player, const RoleStep& step) {
+[[gnu::flatten]] const Itinerary* CollectiveCalls::call(Player& player, const RoleStep& step,
+                                                        std::int64_t& left) {
     Member& self = members_[stage_->place_of(player.rank)];
     const auto family = static_cast<std::int32_t>(calls_[step.amount].communicator);
     if (self.itinerary == nullptr) {
@@ -28,8 +29,8 @@ CollectiveCalls::CollectiveCalls(const Replay& replay, const Roles& roles, Stage
     }
     for (Itinerary& itinerary = *self.itinerary;; self.next = 0) {
         while (self.next < itinerary.moves.size()) {
-            begin_round(player, self, family);
-            if (self.missing > 0) return nullptr;
+            left -= send_as_steps * begin_round(player, self, family);
+            if (self.missing > 0 || left <= 0) return nullptr;
             end_round(player, self, family);
         }
         if (itinerary.goes_on_in == 0) return std::exchange(self.itinerary, nullptr);
@@ -37,14 +38,16 @@ CollectiveCalls::CollectiveCalls(const Replay& replay, const Roles& roles, Stage
     }
 }
 
-void CollectiveCalls::begin_round(Player& player, Member& self, std::int32_t family) {
+std::int64_t CollectiveCalls::begin_round(Player& player, Member& self, std::int32_t family) {
     self.posted = self.sent = player.cpu;
     self.arrivals.clear();
+    const std::int64_t first = self.next;
     for (bool ends = false; !ends;) {
         const Itinerary::Move& move = self.itinerary->moves[self.next++];
         move.price == nullptr ? post(self, {family, move.peer}) : send(player, self, move, family);
         ends = move.ends_round;
     }
+    return self.next - first - std::ssize(self.arrivals);
 }
 
 void CollectiveCalls::post(Member& self, Envelope envelope) {

@@ -12,9 +12,14 @@ class CollectiveCalls {
   public:
     CollectiveCalls(const Replay& replay, const Roles& roles, Stage& stage);
 
-    /// Returns the rank's itinerary once it is through. Null if it waits: it is then made ready
-    /// when it can go on, and must call again with the same step.
-    const Itinerary* call(Player& player, const RoleStep& step);
+    /// What a message counts for in its sender's turn. Receiving is free, so that a rank with many
+    /// senders can keep up with them.
+    static constexpr std::int64_t send_as_steps = 4;
+
+    /// Returns the rank's itinerary once it is through. Null if no steps are `left` of its turn, or
+    /// if it waits: then it is made ready when it can go on. Either way it must call again with the
+    /// same step.
+    const Itinerary* call(Player& player, const RoleStep& step, std::int64_t& left);
 
     void read(Courier::Letter letter, const Bag& bag, std::size_t& place);
 
@@ -54,7 +59,8 @@ class CollectiveCalls {
         Matcher<std::size_t, Arrival> matcher;
     };
 
-    void begin_round(Player& player, Member& self, std::int32_t family);
+    /// Returns the number of its sends.
+    std::int64_t begin_round(Player& player, Member& self, std::int32_t family);
     void post(Member& self, Envelope envelope);
     void send(Player& player, Member& self, const Itinerary::Move& move, std::int32_t family);
     void end_round(Player& player, const Member& self, std::int32_t family);

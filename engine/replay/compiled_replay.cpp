@@ -10,18 +10,23 @@ namespace {
 
 /// A trace, made ready for one shard.
 struct Compiled {
-    Roles roles;
+    const Repertoire::Piece* piece;
     Wiring wiring;
 };
 
 /// Null for one that the scripts must run.
-std::unique_ptr<Compiled> compile(const Replay& replay, const Shard& shard) {
-    const Network& network = shard.setting.network;
-    std::optional<Roles> roles = Roles::of(replay, network, *shard.setting.model);
-    if (!roles) return nullptr;
-    std::optional<Wiring> wiring = Wiring::of(*roles, replay.trace().seating, network, shard.ranks);
+std::unique_ptr<Compiled> compile(const Replay& replay, Repertoire& repertoire,
+                                  const Shard& shard) {
+    Repertoire::Piece* piece = repertoire.of(replay, shard.setting);
+    if (piece == nullptr) return nullptr;
+    std::optional<Wiring> wiring = Wiring::of(piece->roles, piece->matches, replay.trace().seating,
+                                              shard.setting.network, shard.ranks);
     if (!wiring) return nullptr;
-    return std::make_unique<Compiled>(Compiled{std::move(*roles), std::move(*wiring)});
+    return std::make_unique<Compiled>(Compiled{piece, std::move(*wiring)});
+}
+
+const Role& role_of(Rank rank, const Replay& replay, const Roles& roles) {
+    return roles.roles[static_cast<std::size_t>(replay.trace().seating.role_of(rank))];
 }
 
 /// Plays traces on one shard's ranks. No rank's time in a trace depends on a later trace, so each
@@ -39,17 +44,21 @@ class Troupe {
 
     /// Tells whether all ranks of all shards came to the end.
     bool play(const Replay& replay, const Compiled& compiled) {
-        roles_ = &compiled.roles;
-        wiring_ = &compiled.wiring;
+        const Roles& roles = compiled.piece->roles;
+        matches_ = &compiled.piece->matches;
         mailboxes_ = Mailboxes(seats_.size());
-        slots_.resize(seats_.size() * roles_->slots);
         collectives_.reset();
-        if (roles_->sorts_of_collectives > 0)
-            collectives_ = std::make_unique<CollectiveCalls>(replay, *roles_, stage_);
+        if (roles.sorts_of_collectives > 0)
+            collectives_ = std::make_unique<CollectiveCalls>(replay, roles, stage_);
+        std::size_t slots = 0;
+        for (const Seat& seat : seats_) slots += role_of(seat.player.rank, replay, roles).slots;
+        slots_.resize(slots);
+        Picoseconds* free_slots = slots_.data();
         for (std::size_t place = 0; Seat& seat : seats_) {
-            const std::int64_t role = replay.trace().seating.role_of(seat.player.rank);
-            seat.next = roles_->roles[static_cast<std::size_t>(role)].steps.data();
-            seat.wires = wiring_->wires(place);
+            const Role& role = role_of(seat.player.rank, replay, roles);
+            seat.next = role.steps.data();
+            seat.wires = compiled.wiring.wires(place);
+            seat.slots = std::exchange(free_slots, free_slots + role.slots);
             stage_.ready.add(place++);
         }
         playing_ = stage_.own.count();
@@ -68,9 +77,7 @@ class Troupe {
             stop_if_asked();
             const std::size_t place = stage_.ready.take();
             if (place == ReadySet::none) break;
-            const std::int64_t passed = take_turn(place);
-            steps_ += passed;
-            steps -= passed + turn_as_steps;
+            steps -= take_turn(place);
         }
         if (progress_ == nullptr) return;
         progress_->fraction.store(std::min(static_cast<double>(steps_) / steps_in_all_, 0.99),
@@ -94,13 +101,14 @@ class Troupe {
 
     /// A turn ends after so many steps, to keep a rank that never waits from piling up messages.
     static constexpr std::int64_t longest_turn = 64;
-    /// What a turn costs beside its steps. In a collective most turns pass none.
+    /// What a turn costs beside the steps that it passes, at least.
     static constexpr std::int64_t turn_as_steps = 3;
 
     struct alignas(64) Seat {
         Player player;
         const RoleStep* next = nullptr;  ///< Null at the end.
         const Wire* wires = nullptr;
+        Picoseconds* slots = nullptr;
         std::size_t iterations = 0;
     };
 
@@ -111,23 +119,25 @@ class Troupe {
         Picoseconds time;
     };
 
-    /// Returns the number of steps that the rank has passed.
+    /// Returns what it has cost, in steps.
     [[gnu::noinline]] std::int64_t take_turn(std::size_t place) {
         Seat& seat = seats_[place];
-        if (seat.next == nullptr) return 0;
-        Picoseconds* slots = &slots_[place * roles_->slots];
+        if (seat.next == nullptr) return turn_as_steps;
+        Picoseconds* slots = seat.slots;
         const RoleStep* step = seat.next;
         std::int64_t left = longest_turn;
-        for (; left > 0 && take_step(*step, seat, place, slots); --left) ++step;
-        if (left == 0) stage_.ready.add(place);
+        for (; left > 0 && take_step(*step, seat, place, slots, left); --left) ++step;
+        if (left <= 0) stage_.ready.add(place);
+        const std::int64_t passed = step - seat.next;
+        steps_ += passed;
         seat.next = step->kind == RoleStep::end ? nullptr : step;
         if (seat.next == nullptr) --playing_;
-        return longest_turn - left;
+        return std::max(longest_turn - left, passed + turn_as_steps);
     }
 
-    /// Tells whether the rank has passed it.
+    /// Tells whether the rank has passed it. A collective takes more of what is `left` of the turn.
     [[gnu::always_inline]] bool take_step(const RoleStep& step, Seat& seat, std::size_t place,
-                                          Picoseconds* slots) {
+                                          Picoseconds* slots, std::int64_t& left) {
         Player& player = seat.player;
         switch (step.kind) {
             case RoleStep::compute:
@@ -146,23 +156,27 @@ class Troupe {
             case RoleStep::complete:
                 return complete(step, seat.wires[step.way], player, place, slots[step.slot]);
             case RoleStep::collective:
-                return call_collective(step, seat);
+                return call_collective(step, seat, left);
             case RoleStep::end:
                 break;
         }
         return false;
     }
 
+    [[nodiscard]] const Matches::Match& match(Wire wire, const RoleStep& step) const {
+        return (*matches_)[wire.matches + step.turn];
+    }
+
     [[gnu::always_inline]] void post(const RoleStep& step, Wire wire, const Player& player) {
         if (wire.has_peer())
-            tell(player.rank + wire.distance, wiring_->match(wire, step.turn).ticket, player.cpu);
+            tell(player.rank + wire.distance, match(wire, step).ticket, player.cpu);
     }
 
     /// Returns when the message arrives.
     [[gnu::always_inline]] Picoseconds send(const RoleStep& step, Wire wire, Player& player) {
         if (!wire.has_peer()) return 0;
         const Rank peer = player.rank + wire.distance;
-        const auto [ticket, price] = wiring_->match(wire, step.turn);
+        const auto [ticket, price] = match(wire, step);
         const Picoseconds arrival = stage_.send(player, *price, peer, ticket);
         tell(peer, ticket, arrival);
         return arrival;
@@ -173,7 +187,7 @@ class Troupe {
         if (!wire.has_peer()) return true;
         Picoseconds arrival = mailboxes_.take(place, step.ticket);
         if (arrival == Mailboxes::none) return false;
-        const Price& price = *wiring_->match(wire, step.turn).price;
+        const Price& price = *match(wire, step).price;
         if (price.is_large) arrival = large::arrives(arrival, posted, price.cost);
         stage_.receive(player, arrival, price, player.rank + wire.distance, step.ticket);
         return true;
@@ -184,7 +198,7 @@ class Troupe {
         if (!wire.has_peer()) return true;
         const Picoseconds posted = mailboxes_.take(place, step.ticket);
         if (posted == Mailboxes::none) return false;
-        const Price& price = *wiring_->match(wire, step.turn).price;
+        const Price& price = *match(wire, step).price;
         player.cpu = std::max(player.cpu, large::until_posted(arrival, posted, price.cost));
         return true;
     }
@@ -200,8 +214,11 @@ class Troupe {
         stage_.courier.mail_to(notice.rank, Courier::Letter::time, notice);
     }
 
-    bool call_collective(const RoleStep& step, Seat& seat) {
-        const Itinerary* through = collectives_->call(seat.player, step);
+    [[gnu::always_inline]] bool call_collective(const RoleStep& step, Seat& seat,
+                                                std::int64_t& left) {
+        std::int64_t rest = left;  // A copy, so that the other steps have theirs in a register.
+        const Itinerary* through = collectives_->call(seat.player, step, rest);
+        left = rest;
         if (through == nullptr) return false;
         if (through->has_team)
             stage_.cores.hear(seat.player.rank, AppEvent::leaves_collective, seat.player.cpu);
@@ -219,8 +236,7 @@ class Troupe {
     Mailboxes mailboxes_;
     std::vector<Picoseconds> slots_;                ///< Rank after rank.
     std::unique_ptr<CollectiveCalls> collectives_;  ///< If the trace has any.
-    const Roles* roles_ = nullptr;
-    const Wiring* wiring_ = nullptr;
+    const Matches* matches_ = nullptr;
     Rank playing_ = 0;
     Progress* progress_;
     double steps_in_all_;
@@ -237,21 +253,20 @@ bool repays_compiling(const Scripts& scripts) {
            });
 }
 
-CompiledRun replay_compiled(const Scripts& scripts, const Shard& shard) {
+CompiledRun replay_compiled(const Scripts& scripts, Repertoire& repertoire, const Shard& shard) {
     std::map<const Replay*, std::unique_ptr<Compiled>> compiled;
     bool is_whole = true;
     double steps = 1;
     for (const std::shared_ptr<const Replay>& replay : scripts.traces) {
         const auto [entry, is_new] = compiled.try_emplace(replay.get());
-        if (is_new) entry->second = compile(*replay, shard);
+        if (is_new) entry->second = compile(*replay, repertoire, shard);
         is_whole = entry->second != nullptr;
         if (!is_whole) break;
-        const std::vector<Role>& roles = entry->second->roles.roles;
-        for (Rank rank = shard.ranks.begin; rank < shard.ranks.end; ++rank) {
-            const auto role = static_cast<std::size_t>(replay->trace().seating.role_of(rank));
-            steps += static_cast<double>(roles[role].steps.size());
-        }
+        const Roles& roles = entry->second->piece->roles;
+        for (Rank rank = shard.ranks.begin; rank < shard.ranks.end; ++rank)
+            steps += static_cast<double>(role_of(rank, *replay, roles).steps.size());
     }
+    // No shard adds to the matches after this exchange.
     if (shard.post.exchange(is_whole ? 1 : 0) == 0) return {.ending = CompiledRun::refused};
     Troupe troupe(shard, steps);
     for (const std::shared_ptr<const Replay>& replay : scripts.traces) {

@@ -2,6 +2,7 @@
 // give. Each role is compiled once, and its messages are matched beforehand.
 #pragma once
 
+#include "engine/replay/repertoire.hpp"
 #include "engine/shards/job.hpp"
 #include "motifs/patterns/script.hpp"
 
@@ -22,6 +23,6 @@ struct CompiledRun {
 };
 
 /// All shards call this together, with their cores started.
-CompiledRun replay_compiled(const Scripts& scripts, const Shard& shard);
+CompiledRun replay_compiled(const Scripts& scripts, Repertoire& repertoire, const Shard& shard);
 
 }  // namespace detour

@@ -75,7 +75,7 @@ class Compiler {
                         .ticket = no_ticket,
                         .price = sends ? price_of(call.size) : 0,
                         .call = place});
-        all_.slots = std::max<std::size_t>(all_.slots, step.slot + 1);
+        role.slots = std::max<std::size_t>(role.slots, step.slot + 1);
         if (sends || posts_matter_) role.steps.push_back(step);
         if (call.request < 0) return true;
         std::optional<RoleStep>& open = open_request(call);

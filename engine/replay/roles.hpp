@@ -51,13 +51,13 @@ struct Way {
 struct Role {
     std::vector<RoleStep> steps;
     std::vector<Way> ways;
+    std::size_t slots = 1;  ///< How many each player needs.
 };
 
 /// A trace's calls on one network, without those that have no effect there.
 struct Roles {
     std::vector<Role> roles;
     std::vector<Price> prices;  ///< In pairs: between nodes, and within one.
-    std::size_t slots = 1;
     /// Calls that differ in nothing but their time are of one sort. The most frequent is the first.
     std::size_t sorts_of_collectives = 0;
 

@@ -95,11 +95,14 @@ Script ProgramScripts::script(Rank member, Ranks iterations, Ranks loads) const 
 
 Scripts wavefront_scripts(const Wavefront& wave, Rank ranks, RandomKey phase,
                           std::int64_t iteration) {
+    constexpr double ops_per_block = 9;  // The work, and four messages with their waits.
     return {
         .ranks = ranks,
         .of = [&wave, phase, iteration](
                   Rank rank) { return sweeps(&wave, rank, phase, {rank, rank + 1}, iteration); },
-        .place = place_of};
+        .place = place_of,
+        .ops = ops_per_block * static_cast<double>(wave.octants) *
+               static_cast<double>(wave.blocks) * static_cast<double>(ranks)};
 }
 
 Scripts scripts_of(const Program& program, std::uint64_t seed) {
