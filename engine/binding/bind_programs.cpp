@@ -106,8 +106,14 @@ void bind_inputs(nb::module_& module) {
     nb::class_<Scripts>(module, "Scripts")
         .def("write_goal", &write_goal_file<Scripts>)
         // The same, but never compiled: the tests' reference.
-        .def("call_by_call", [](Scripts scripts) {
-            scripts.traces.clear();
+        .def("call_by_call",
+             [](Scripts scripts) {
+                 scripts.traces.clear();
+                 return scripts;
+             })
+        // The same, but it fails unless it is compiled.
+        .def("compiled_only", [](Scripts scripts) {
+            scripts.of = [](Rank /*rank*/) -> Script { throw Error("it was not compiled."); };
             return scripts;
         });
     module.def(

@@ -32,6 +32,8 @@ def same_either_way(experiment):
     machine = experiment.machine
     scripts = experiment.app._scripts(machine.ranks, 0, machine._lowering())
     expected = outcome(experiment, scripts.call_by_call(), 1)
+    if not isinstance(expected, str):  # Only the scripts can name a fault.
+        scripts = scripts.compiled_only()
     assert outcome(experiment, scripts, 1) == expected
     assert outcome(experiment, scripts, 3) == expected
     return expected
@@ -100,6 +102,22 @@ def test_collectives_that_are_too_long_to_keep(tmp_path):
         tmp_path / "a", 2, program, algorithms={"alltoall": "pairwise", "gather": "linear"}
     )
     assert not isinstance(same_either_way(study(60, app=app, network=USUAL, noise=NOISE)), str)
+
+
+@pytest.mark.parametrize("network", [USUAL, ROUND])
+def test_collectives_that_take_several_turns(tmp_path, network):
+    def program(rank):
+        for name in ("Allreduce", "Allgather", "Allreduce"):
+            rank.collective(name, 4000)
+
+    app = traced(tmp_path / "a", 2, program, algorithms={"allreduce": "ring", "allgather": "ring"})
+    assert not isinstance(same_either_way(study(40, app=app, network=network, noise=NOISE)), str)
+
+
+def test_a_trace_on_its_own_ranks_is_not_compiled(tmp_path):
+    experiment = study(4, app=traced(tmp_path / "a", *tangle(1)), network=USUAL)
+    scripts = experiment.app._scripts(4, 0, experiment.machine._lowering())
+    assert outcome(experiment, scripts.compiled_only(), 1) == "it was not compiled."
 
 
 @pytest.mark.parametrize("switches", [{}, {"collectives": False}, {"point_to_point": False}])

@@ -68,7 +68,7 @@ def test_programs_with_outputs(phases):
     assert not isinstance(same_on_any_shards(experiment), str)
 
 
-def test_senders_that_never_wait_are_held_back_but_not_for_ever():
+def test_holding_senders_back_changes_no_time():
     experiment = study(3, app=dt.Loop([dt.Gather(8, "linear")], 60_000), network=USUAL)
     setting = _native.Setting(USUAL._native_network(), experiment._node_model(), [])
     program = experiment.app._program(3)
