@@ -90,7 +90,8 @@ class ShardComponent : public SST::Component {
 
     void prepare(SST::Params& params) {
         using Handler = SST::Event::Handler<ShardComponent, &ShardComponent::arrived, int>;
-        work_.emplace(params, *loadComponentExtension<Slots>(params, false)->blueprint().model);
+        work_ = std::make_unique<ShardWork>(
+            params, *loadComponentExtension<Slots>(params, false)->blueprint().model);
         const auto shards = static_cast<int>(integer_in(params, "shards"));
         for (int shard = 0; shard < shards; ++shard) {
             const std::string port = "shard" + std::to_string(shard);
@@ -101,7 +102,7 @@ class ShardComponent : public SST::Component {
         }
         const Cut cut = work_->cut(shards);
         if (here_ >= cut.shards()) return;
-        post_.emplace(cut, here_, [this](Post& post, Progress& progress) {
+        post_ = std::make_unique<RelayedPost>(cut, here_, [this](Post& post, Progress& progress) {
             work_->run(post, progress, folder_);
         });
         start_ = configureSelfLink("start", "1ps", new Handler(this, here_));
@@ -148,8 +149,8 @@ class ShardComponent : public SST::Component {
     int awaited_ = 1;
     std::size_t exchanges_ = 0;
     std::size_t bytes_ = 0;
-    std::optional<ShardWork> work_;
-    std::optional<RelayedPost> post_;
+    std::unique_ptr<ShardWork> work_;
+    std::unique_ptr<RelayedPost> post_;
 };
 
 }  // namespace detour::sst
