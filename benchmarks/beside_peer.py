@@ -37,7 +37,7 @@ def _compare(folder: Path, phase: dt.Allreduce | dt.Halo, repeats: int) -> None:
         messages = sum(": send " in line for line in goal) / repeats
     print(f"LogGOPSim: {messages / peer / 1e6:.2f} million")
     analytics = [dt.Enclave("analytics", dt.Periodic("5s", "122ms"))]
-    loads = (("0", []), ("100ms", []), ("100ms", analytics))
+    loads: list[tuple[str, list[dt.Enclave]]] = [("0", []), ("100ms", []), ("100ms", analytics)]
     for (compute, enclaves), workers in itertools.product(loads, (1, 2)):
         study = dt.Experiment(
             dt.Machine(RANKS, network=NETWORK),

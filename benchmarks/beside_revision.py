@@ -17,7 +17,7 @@ from timing import noise_file
 HERE = Path(__file__).resolve().parent
 # Release 0.1.0, unless another is asked for.
 REVISION = os.environ.get("DETOUR_REVISION", "1f0bd0a")
-FEWEST_PAIRS, SECONDS = 3, 5
+FEWEST_SECONDS = 8
 RING, TURNS = 1024, 300
 
 
@@ -83,7 +83,7 @@ def beside_revision(folder: Path) -> None:
         for name in names:
             # A machine's speed drifts, so each pair is timed back to back.
             pairs: list[tuple[float, float]] = []
-            while len(pairs) < FEWEST_PAIRS or sum(map(sum, pairs)) < SECONDS:
+            while sum(map(sum, pairs)) < FEWEST_SECONDS:
                 pairs.append((_answer(now, name), _answer(then, name)))
             ratio = statistics.median(ours / theirs for ours, theirs in pairs)
             ours, theirs = map(min, zip(*pairs, strict=True))

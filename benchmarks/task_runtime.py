@@ -19,7 +19,7 @@ def task_rate(folder: Path) -> None:
     """Tasks a second on one core and on two, for nodes of 16 application cores under noise."""
     stencil = tasks.Stencil("10ms", pieces=8)
     drawn = stencil.replace(compute=dt.Exponential("10ms"))
-    graphs = {
+    graphs: dict[str, tuple[tasks.Stencil | tasks.S3D, int]] = {
         "Stencil": (stencil, 40),
         "S3D": (tasks.S3D("1s", pieces=2), 4),
         "Random times": (drawn, 10),

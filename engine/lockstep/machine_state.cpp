@@ -51,7 +51,7 @@ Lanes MachineState::lanes(Ranks ranks) {
             .free_until = cores_.free_until(ranks.begin)};
 }
 
-Lanes MachineState::lanes(Ranks ranks, std::vector<Picoseconds>& port) {
+Lanes MachineState::lanes(Ranks ranks, std::span<Picoseconds> port) {
     Lanes step = lanes(ranks);
     step.port = port.empty() ? nullptr : &port[index(ranks.begin)];
     return step;
@@ -240,15 +240,18 @@ void MachineState::match(Ranks ranks, const Flight& flight, std::size_t number, 
     const Ranks mine = ranks_;
     Picoseconds* own_stamps = flight.stamps.of(number, mine.begin);
     std::array<Picoseconds, most_lanes> of_others;
-    for_each_lane(step, [&](std::size_t lane) {
-        const MessageCost& cost =
-            step.is_near != nullptr && step.is_near[lane] != 0 ? exchange.near : exchange.usual;
-        if (cost.queued)
+    // Copies, which the stores in the loop cannot change.
+    const Lanes in = step;
+    const MessageCost usual = exchange.usual;
+    const MessageCost near = exchange.near;
+    for_each_lane(in, [&](std::size_t lane) {
+        const MessageCost& cost = in.is_near != nullptr && in.is_near[lane] != 0 ? near : usual;
+        if (usual.queued)
             arrivals[lane] = large::arrives(arrivals[lane], posted_[first + lane], cost);
-        Picoseconds port = step.port != nullptr ? step.port[lane] : 0;
-        const Rank source = sources.ranks[lane];
-        (mine.contains(source) ? own_stamps[source - mine.begin] : of_others[lane]) =
-            large::until_received(arrivals[lane], {step.clock[lane], port}, cost);
+        Picoseconds port = in.port != nullptr ? in.port[lane] : 0;
+        const auto source = static_cast<std::size_t>(sources.ranks[lane] - mine.begin);
+        (source < length(mine) ? own_stamps[source] : of_others[lane]) =
+            large::until_received(arrivals[lane], {in.clock[lane], port}, cost);
     });
     if (flight.border == nullptr) return;
     flight.border->for_each_arrival(number, ranks, [&](Rank receiver, auto stamps) {
@@ -265,7 +268,7 @@ void MachineState::receive_from(Ranks ranks, const Flight& flight, std::size_t n
     step.queued = exchange.usual.queued;
     step.usual = receiving(exchange.usual);
     step.near = receiving(exchange.near);
-    std::array<Picoseconds, most_lanes> arrivals;
+    alignas(64) std::array<Picoseconds, most_lanes> arrivals;
     if (step.arrivals == nullptr) {
         step.arrivals = arrivals.data();
         const Ranks mine = ranks_;

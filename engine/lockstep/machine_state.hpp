@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/events/script_shard.hpp"
+#include "engine/lockstep/aligned_times.hpp"
 #include "engine/lockstep/border.hpp"
 #include "engine/lockstep/kernels.hpp"
 #include "engine/shards/job.hpp"
@@ -46,18 +47,18 @@ class MachineState {
 
     /// The later ranks' follow it.
     Picoseconds* clock(Rank rank) { return &clocks_[index(rank)]; }
-    std::vector<Picoseconds> take_clocks() { return std::move(clocks_); }
+    std::vector<Picoseconds> take_clocks() { return clocks_.take(); }
 
   private:
     /// Room for what a step needs to know of its lanes.
-    struct Peers {
+    struct alignas(64) Peers {
         std::array<Rank, most_lanes> ranks;
         std::array<Mask, most_lanes> is_near;
         std::array<std::uint16_t, most_lanes> listed;
     };
 
     Lanes lanes(Ranks ranks);
-    Lanes lanes(Ranks ranks, std::vector<Picoseconds>& port);
+    Lanes lanes(Ranks ranks, std::span<Picoseconds> port);
     void take_step(Ranks ranks, const Lanes& lanes, Activity activity, std::int64_t thread = 0);
 
     /// Ends the work of the lanes that met a detour.
@@ -95,11 +96,11 @@ class MachineState {
     Rank per_node_;
     std::vector<Rank> seats_;  ///< The places in their nodes of the first ranks.
     Jitter jitter_;
-    std::vector<Picoseconds> clocks_;
-    std::vector<Picoseconds> send_port_;
-    std::vector<Picoseconds> receive_port_;
+    AlignedTimes clocks_;
+    AlignedTimes send_port_;
+    AlignedTimes receive_port_;
     std::vector<Picoseconds> posted_;  ///< When each rank began its round, if that matters.
-    std::vector<Picoseconds> stamps_;
+    AlignedTimes stamps_;
     std::unique_ptr<ScriptShard> scripts_;
 };
 

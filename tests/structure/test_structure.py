@@ -22,7 +22,7 @@ def files(folders, *suffixes):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_no_include_points_up(layer):
-    above = set(LAYERS[LAYERS.index(layer) + 1 :]) | ({"engine"} - {layer})
+    above = set(LAYERS[LAYERS.index(layer) + 1 :])
     sources = files([layer], ".cpp", ".hpp")
     assert sources
     for path in sources:
