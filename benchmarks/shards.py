@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from timing import MPIRUN, NETWORK, noise_file
+from timing import MPIRUN, NETWORK, best_time, noise_file
 
 import detour as dt
 
@@ -53,9 +53,9 @@ def two_processes(folder: Path) -> None:
     """Two MPI processes beside one, as whole jobs: their speed, and the memory of each."""
     listening = {"scheduler": dt.WhileWaiting()}
     for name, study in {
-        "A trace and an enclave": _study(folder, 2**20, 100),
-        "The same on 16 million ranks": _study(folder, 2**24, 5),
-        "The same under WhileWaiting": _study(folder, 2**20, 10).replace(**listening),
+        "A trace and an enclave": _study(folder, 2**20, 20),
+        "The same under WhileWaiting": _study(folder, 2**20, 6).replace(**listening),
+        "The trace alone, on 16 million ranks": _study(folder, 2**24, 3).replace(enclaves=()),
     }.items():
         one, two = (_fastest(folder, study, processes) for processes in (1, 2))
         print(
@@ -73,15 +73,14 @@ def mail(folder: Path) -> None:
         per_rank = run.bytes_sent / 2 / (2**20 / processes)
         print(f"{processes} processes: {run.exchanges // 2} exchanges, {per_rank:.1f} bytes a rank")
     # Between two nodes there is one exchange, of a word for each rank.
-    for ranks, iterations in ((1, 100_000), (2**16, 2000)):
+    for ranks, iterations in ((1, 100_000), (2**16, 1000)):
         machine = dt.Machine(2, ranks_per_node=ranks, network=NETWORK)
         swap = dt.Allreduce(8, groups=dt.Groups(2, stride=ranks))
-        seconds = [
-            _fastest(folder, dt.Experiment(machine, dt.BSP(0, count, swap)), 2).seconds
-            for count in (1, iterations + 1)
-        ]
-        each = (seconds[1] - seconds[0]) / iterations
-        print(f"An exchange of {8 * ranks:,} bytes, with its round: {each * 1e6:.0f} µs")
+        short, long = (dt.Experiment(machine, dt.BSP(0, n, swap)) for n in (1, iterations + 1))
+        on_sst = _fastest(folder, long, 2).seconds - _fastest(folder, short, 2).seconds
+        on_threads = best_time(dt.run, long, workers=2, baseline=False, progress=False)
+        each = (on_sst - on_threads) / iterations
+        print(f"An exchange of {8 * ranks:,} bytes takes {each * 1e6:.0f} µs more than on threads")
 
 
 _INSTALLED = shutil.which("sst-config") and shutil.which("mpirun")
