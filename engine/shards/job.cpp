@@ -30,7 +30,7 @@ class ThreadPost final : public Post {
         team_->meet();
         for (const ThreadPost& other : *all_) bid = std::min(bid, other.sides_[side_].bid);
         side_ = 1 - side_;
-        for (Bag& bag : sides_[side_].bags) bag.clear();
+        for (Bag& bag : sides_[side_].bags) empty(bag);
         return bid;
     }
 

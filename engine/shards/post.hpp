@@ -33,6 +33,14 @@ class Post {
     /// returns the least of all their bids, by which they can agree on what comes next.
     virtual std::int64_t exchange(std::int64_t bid) = 0;
 
+  protected:
+    /// Among many shards the large bags go to another one in each round, so they give up their
+    /// room.
+    void empty(Bag& bag) const {
+        if (bag.capacity() > 4096 && shards() > 2) bag = Bag();
+        bag.clear();
+    }
+
   private:
     Cut cut_;
     int here_;

@@ -41,11 +41,12 @@ void RelayedPost::wait_for_turn() {
 
 std::int64_t RelayedPost::exchange(std::int64_t bid) {
     bid_ = bid;
+    for (Bag& bag : incoming_) empty(bag);
     std::swap(from(here()), to(here()));
-    to(here()).clear();
     if (shards() == 1) return bid;
     hand_over(Turn::sst);
     wait_for_turn();
+    for (Bag& bag : outgoing_) empty(bag);
     return bid_;
 }
 
@@ -62,8 +63,9 @@ bool RelayedPost::resume(const std::function<void(double)>& watch) {
     return turn_ == Turn::sst;
 }
 
-void RelayedPost::deliver(int shard, Bag bag, std::int64_t bid) {
-    from(shard) = std::move(bag);
+void RelayedPost::deliver(int shard, const Bag& part, std::size_t in_all, std::int64_t bid) {
+    from(shard).reserve(in_all);
+    from(shard).insert(from(shard).end(), part.begin(), part.end());
     bid_ = std::min(bid_, bid);
 }
 

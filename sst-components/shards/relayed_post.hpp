@@ -26,10 +26,11 @@ class RelayedPost final : public Post {
     /// Throws what the engine throws. Meanwhile `watch` hears now and then how far it is.
     bool resume(const std::function<void(double)>& watch);
 
-    /// This shard's, until another's mail is delivered.
+    /// The least that this shard knows of.
     [[nodiscard]] std::int64_t bid() const { return bid_; }
 
-    void deliver(int shard, Bag bag, std::int64_t bid);
+    /// The next part of a shard's bag, which has so many words `in_all`.
+    void deliver(int shard, const Bag& part, std::size_t in_all, std::int64_t bid);
 
   private:
     enum class Turn : std::uint8_t { sst, engine, ended };

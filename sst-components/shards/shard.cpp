@@ -12,17 +12,21 @@
 
 namespace detour::sst {
 
-/// What one shard has for another at an exchange.
+/// What one shard has for another at an exchange, or a part of that.
 class Sack : public SST::Event {
   public:
     Bag bag;
+    std::size_t in_all = 0;  ///< The words in all the parts.
     std::int64_t bid = 0;
+    bool more = false;  ///< Whether its sender has more to come, for any shard.
 
     void serialize_order(SST::Core::Serialization::serializer& ser) override {
         Event::serialize_order(ser);
         std::size_t size = bag.size();
         SST_SER(size);
+        SST_SER(in_all);
         SST_SER(bid);
+        SST_SER(more);
         bag.resize(size);
         // SST would copy a vector number by number.
         if (size > 0) ser.raw(bag.data(), size * sizeof(Bag::value_type));
@@ -67,8 +71,8 @@ class ShardComponent : public SST::Component {
     }
 
   private:
-    /// MPI counts a message's bytes in an int, and SST adds a few of its own.
-    static constexpr std::size_t most_words = 250'000'000;
+    /// SST copies an event three times on its way, so much mail goes in several small parts.
+    static constexpr std::size_t most_words = 32'768;
 
     /// Leaves a mistake in the study where Python finds it, word for word.
     template <class Action>
@@ -111,9 +115,11 @@ class ShardComponent : public SST::Component {
     }
 
     void arrived(SST::Event* event, int shard) {
-        if (const std::unique_ptr<Sack> sack(static_cast<Sack*>(event)); sack)
-            post_->deliver(shard, std::move(sack->bag), sack->bid);
-        if (--awaited_ == 0) reporting([this] { go_on(); });
+        if (const std::unique_ptr<Sack> sack(static_cast<Sack*>(event)); sack) {
+            post_->deliver(shard, sack->bag, sack->in_all, sack->bid);
+            more_ = more_ || sack->more;
+        }
+        if (--awaited_ == 0) reporting([this] { more_ ? send_part() : go_on(); });
     }
 
     void go_on() {
@@ -122,14 +128,26 @@ class ShardComponent : public SST::Component {
         };
         if (!post_->resume(show)) return end();
         ++exchanges_;
+        sent_ = 0;
+        send_part();
+    }
+
+    /// All shards do this until none has more.
+    void send_part() {
+        const std::size_t first = std::exchange(sent_, sent_ + most_words);
+        more_ = false;
+        for (int shard = 0; shard < post_->shards(); ++shard)
+            more_ = more_ || post_->to(shard).size() > sent_;
         awaited_ = post_->shards() - 1;
         for (int shard = 0; shard < post_->shards(); ++shard) {
             if (shard == here_) continue;
+            const Bag& whole = post_->to(shard);
             auto sack = std::make_unique<Sack>();
-            sack->bag = std::exchange(post_->to(shard), {});
+            sack->bag.assign(whole.data() + std::min(first, whole.size()),
+                             whole.data() + std::min(sent_, whole.size()));
+            sack->in_all = whole.size();
             sack->bid = post_->bid();
-            require(sack->bag.size() <= most_words,
-                    "launcher: one process has over 2 GB of mail for another. Start more of them.");
+            sack->more = more_;
             bytes_ += sack->bag.size() * sizeof(Bag::value_type);
             links_[static_cast<std::size_t>(shard)]->send(sack.release());
         }
@@ -147,6 +165,8 @@ class ShardComponent : public SST::Component {
     std::vector<SST::Link*> links_;
     SST::Link* start_ = nullptr;
     int awaited_ = 1;
+    bool more_ = false;
+    std::size_t sent_ = 0;  ///< Of each bag in this exchange.
     std::size_t exchanges_ = 0;
     std::size_t bytes_ = 0;
     std::unique_ptr<ShardWork> work_;

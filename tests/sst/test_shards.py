@@ -90,6 +90,12 @@ def test_threads_and_processes_together():
     assert "sst" in cut.versions
 
 
+def test_mail_that_goes_in_several_parts():
+    # A gather's bags differ in size, and large messages' stamps come back.
+    phases = [dt.Compute(dt.Exponential("9us")), dt.Allreduce(10**5), dt.Gather(8, "binomial")]
+    assert_same_on(study(250_000, app=dt.Loop(phases, 2), network=USUAL), 2, 3)
+
+
 def test_more_processes_than_nodes():
     assert_same_on(study(8, cores=4, network=USUAL, noise=NOISE), 3)
 
