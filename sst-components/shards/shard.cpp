@@ -71,8 +71,11 @@ class ShardComponent : public SST::Component {
     }
 
   private:
-    /// SST copies an event three times on its way, so much mail goes in several small parts.
-    static constexpr std::size_t most_words = 32'768;
+    /// SST copies an event three times on its way, so much mail goes in parts. Each part costs an
+    /// event on every link, so they are larger among more shards.
+    [[nodiscard]] std::size_t most_words() const {
+        return std::size_t{32'768} * static_cast<std::size_t>(std::min(post_->shards() - 1, 512));
+    }
 
     /// Leaves a mistake in the study where Python finds it, word for word.
     template <class Action>
@@ -134,7 +137,7 @@ class ShardComponent : public SST::Component {
 
     /// All shards do this until none has more.
     void send_part() {
-        const std::size_t first = std::exchange(sent_, sent_ + most_words);
+        const std::size_t first = std::exchange(sent_, sent_ + most_words());
         more_ = false;
         for (int shard = 0; shard < post_->shards(); ++shard)
             more_ = more_ || post_->to(shard).size() > sent_;
