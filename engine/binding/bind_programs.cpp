@@ -3,7 +3,7 @@
 #include "engine/binding/binding.hpp"
 #include "engine/events/engines.hpp"
 #include "engine/lockstep/lockstep.hpp"
-#include "engine/task_tables.hpp"
+#include "engine/tables.hpp"
 #include "motifs/mpi/replay.hpp"
 #include "motifs/patterns/program_script.hpp"
 #include "motifs/series/series.hpp"
@@ -40,16 +40,10 @@ Picoseconds compute_time(const Program& program, std::uint64_t seed, std::size_t
 nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progress&)>& simulate) {
     Outcome outcome;
     watch(report, [&](Progress& progress) { outcome = simulate(progress); });
-    std::vector<std::int64_t> rows;
-    rows.reserve(8 * outcome.timeline.size());
-    for (const auto& [rank, activity, start, end, work, parcel] : outcome.timeline) {
-        rows.insert(rows.end(), {rank, static_cast<std::int64_t>(activity), start, end, work,
-                                 parcel.peer, parcel.size, parcel.label});
-    }
     return nb::make_tuple(to_array(std::move(outcome.finish_times)),
                           to_array(std::move(outcome.stolen)),
-                          to_array(std::move(outcome.iteration_ends)), to_array(std::move(rows), 8),
-                          rows_of(outcome.enclaves));
+                          to_array(std::move(outcome.iteration_ends)),
+                          to_array(table_of(outcome.timeline), 8), rows_of(outcome.enclaves));
 }
 
 /// A negative number of `workers` is that of the shards, however small the machine.
@@ -163,9 +157,7 @@ void bind_inputs(nb::module_& module) {
 void bind_programs(nb::module_& module) {
     bind_inputs(module);
     nb::class_<Lags>(module, "Lags").def(nb::init<Rank, Rank>()).def("rows", [](const Lags& lags) {
-        std::vector<std::int64_t> rows;
-        for (const auto& [busy, longest] : lags.all()) rows.insert(rows.end(), {busy, longest});
-        return to_array(std::move(rows), 2);
+        return to_array(table_of(lags), 2);
     });
     nb::class_<Setting>(module, "Setting")
         .def(nb::init<Network, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())

@@ -3,7 +3,7 @@
 #include "engine/events/engines.hpp"
 #include "engine/lockstep/lockstep.hpp"
 #include "engine/shards/interconnect.hpp"
-#include "engine/task_tables.hpp"
+#include "engine/tables.hpp"
 #include "sst-components/host/file_system.hpp"
 
 namespace detour::sst {
@@ -26,15 +26,8 @@ Job job_in(const SST::Params& params, const Setting& setting, const Lowering& lo
 
 /// A line of JSON, which gives the lengths of the arrays that follow it.
 void write_record(const std::string& path, const Outcome& outcome, const Lags* kept) {
-    Bag timeline;
-    for (const auto& [rank, activity, start, end, work, parcel] : outcome.timeline) {
-        timeline.insert(timeline.end(), {rank, static_cast<std::int64_t>(activity), start, end,
-                                         work, parcel.peer, parcel.size, parcel.label});
-    }
-    Bag lags;
-    if (kept != nullptr) {
-        for (const auto& [busy, longest] : kept->all()) lags.insert(lags.end(), {busy, longest});
-    }
+    const Bag timeline = table_of(outcome.timeline);
+    const Bag lags = kept != nullptr ? table_of(*kept) : Bag();
     const TaskTables tasks = tables_of(outcome.tallies);
     const std::initializer_list<std::span<const std::int64_t>> arrays{
         outcome.finish_times, outcome.stolen, outcome.iteration_ends, timeline, lags,

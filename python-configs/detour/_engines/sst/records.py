@@ -131,21 +131,22 @@ def _intervals(
     return np.diff(max(repeated, key=len), prepend=start) if repeated else _NO_TIMES
 
 
+def summed_figures(rows: Sequence[Any]) -> tuple[float, float, list[tuple[float, float, int]]]:
+    """One enclave's, from those of several cores or shards."""
+    tallies = [
+        (sum(r[i][0] for r in rows), sum(r[i][1] for r in rows), max(r[i][2] for r in rows))
+        for i in (2, 3, 4)
+    ]
+    return sum(r[0] for r in rows), sum(r[1] for r in rows), tallies
+
+
 def _live_enclave(
     experiment: Experiment, slot: int, records: Iterable[Record], ends: _Series | None, **more: Any
 ) -> EnclaveResult:
     key = f"enclave{slot}"
     mine = {record["rank"]: record[key] for record in records if key in record}
     hosts = {rank: entry for rank, entry in mine.items() if "figures" in entry}
-    figures = [hosts[rank]["figures"] for rank in sorted(hosts)]
-    tallies = [
-        (
-            sum(f[i][0] for f in figures),
-            sum(f[i][1] for f in figures),
-            max(f[i][2] for f in figures),
-        )
-        for i in (2, 3, 4)
-    ]
+    figures = summed_figures([hosts[rank]["figures"] for rank in sorted(hosts)])
     if ends is not None:
         more["runtime"] = max(entry["finish"] for entry in hosts.values()) / 1e12
         more["intervals"] = seconds(np.diff(ends.latest, prepend=0))
@@ -153,8 +154,7 @@ def _live_enclave(
         waits = [entry["waited"] for rank, entry in mine.items() if rank < experiment.machine.ranks]
         more["application_wait"] = Summary._of(sum(waits), len(waits), max(waits))
     nodes = len({rank // experiment.machine.ranks_per_node for rank in hosts})
-    totals = (sum(f[0] for f in figures), sum(f[1] for f in figures))
-    return EnclaveResult._of(*totals, tallies, nodes=nodes, **more)
+    return EnclaveResult._of(*figures, nodes=nodes, **more)
 
 
 def _tasks(experiment: Experiment, records: dict[int, Record], finish: Times) -> TaskResult:

@@ -13,13 +13,12 @@ from detour._base.errors import DetourError
 from detour._base.resources import require_memory
 from detour._base.units import in_ps
 from detour._engines import embedded
-from detour._engines.sst.records import read_json
+from detour._engines.sst.records import read_json, summed_figures
 from detour._engines.sst.study_plan import saved, study_plan
 from detour._model.apps import Motif
 from detour._model.experiment import Experiment
 from detour._model.series import is_schedule
 from detour._model.tasks.app import Tasks
-from detour._results.replay import Figures
 from detour._results.result import Measured, Times
 from detour._results.timeline import ENGINE_COLUMNS
 
@@ -93,21 +92,6 @@ def _record(path: Path) -> dict[str, Any]:
     raise DetourError(f"{path}: it is missing or damaged. Delete {path.parent}, and run SST again.")
 
 
-def _figures(records: Sequence[dict[str, Any]]) -> Figures:
-    """Each enclave's, over all shards."""
-    return [
-        (
-            sum(row[0] for row in rows),
-            sum(row[1] for row in rows),
-            [
-                (sum(r[i][0] for r in rows), sum(r[i][1] for r in rows), max(r[i][2] for r in rows))
-                for i in (2, 3, 4)
-            ],
-        )
-        for rows in zip(*(record["figures"] for record in records), strict=True)
-    ]
-
-
 def _latest(ends: Sequence[Times]) -> Times:
     latest = np.zeros(max(map(len, ends)), np.int64)
     for some in ends:
@@ -147,13 +131,12 @@ def collect(
         for record in records:
             record["task_timeline"][::6] += first
             first += len(record["finish"]) // machine.ranks_per_node
-        work, done = (
-            joined("task_work").reshape(machine.nodes, -1),
-            sum(r["tasks"] for r in records),
-        )
+        work = joined("task_work").reshape(machine.nodes, -1)
+        done = sum(record["tasks"] for record in records)
         tasks = embedded.task_result(study, done, work, joined("task_timeline", 6), finish)
     ends, spans = _latest([r["ends"] for r in records]), joined("timeline", ENGINE_COLUMNS)
-    outcome = (finish, joined("stolen"), ends, spans, _figures(records), tasks)
+    by_enclave = zip(*(record["figures"] for record in records), strict=True)
+    outcome = (finish, joined("stolen"), ends, spans, list(map(summed_figures, by_enclave)), tasks)
     grants = None if study.storage is None else read_json(folder / "storage.json")
     lags = joined("lags", 2)
     return embedded.measured_from(

@@ -1,12 +1,30 @@
+// A run's findings as flat rows, which Python gets from the binding or from a shard's record.
 #pragma once
 
 #include <span>
 
+#include "node/activity.hpp"
 #include "ranks/task_tally.hpp"
 
 namespace detour {
 
-/// The tallies of consecutive nodes, as Python gets them.
+inline std::vector<std::int64_t> table_of(std::span<const Span> timeline) {
+    std::vector<std::int64_t> rows;
+    rows.reserve(8 * timeline.size());
+    for (const auto& [rank, activity, start, end, work, parcel] : timeline) {
+        rows.insert(rows.end(), {rank, static_cast<std::int64_t>(activity), start, end, work,
+                                 parcel.peer, parcel.size, parcel.label});
+    }
+    return rows;
+}
+
+inline std::vector<std::int64_t> table_of(const Lags& lags) {
+    std::vector<std::int64_t> rows;
+    for (const auto& [busy, longest] : lags.all()) rows.insert(rows.end(), {busy, longest});
+    return rows;
+}
+
+/// The tallies of consecutive nodes.
 struct TaskTables {
     std::int64_t count = 0;
     std::vector<Picoseconds> work;       ///< A row for each node.
