@@ -5,6 +5,7 @@
 #include "engine/events/courier.hpp"
 #include "engine/events/prices.hpp"
 #include "engine/events/script_faults.hpp"
+#include "engine/events/script_outputs.hpp"
 #include "engine/events/script_shard.hpp"
 #include "node/computation.hpp"
 
@@ -21,6 +22,9 @@ class ScriptShard::Engine {
           prices_(setting_.network),
           jitter_(jitter),
           courier_(post_, 4096),
+          outputs_(shard, courier_,
+                   {.clock = [this](Rank rank) -> Picoseconds& { return own_state(rank).cpu; },
+                    .make_ready = [this](Rank rank) { make_ready(rank); }}),
           progress_(post_.here() == 0 ? &shard.progress : nullptr) {}
 
     /// Returns when its slowest rank ends each iteration.
@@ -42,7 +46,7 @@ class ScriptShard::Engine {
         }
         if (!courier_.run(*this)) faults().report(scripts, post_);
         for (std::size_t i = 0; const State& self : ranks_) {
-            clocks.cpu[i] = std::max(self.cpu, writing_.ends);
+            clocks.cpu[i] = std::max(self.cpu, outputs_.ends());
             clocks.send_port[i] = self.send_port;
             clocks.receive_port[i++] = self.receive_port;
         }
@@ -72,8 +76,7 @@ class ScriptShard::Engine {
     void read(Courier::Letter letter, const Bag& bag, std::size_t& place) {
         if (letter == Letter::message) return deliver(take<Message>(bag, place));
         if (letter == Letter::receipt) return complete(take<Receipt>(bag, place));
-        if (letter == Letter::handed_in) return count_in(take<HandedIn>(bag, place));
-        end_output(take<Written>(bag, place));
+        outputs_.read(letter, bag, place);
     }
 
     /// For `ScriptRank::deliver`. It may be any lane's turn.
@@ -107,18 +110,6 @@ class ScriptShard::Engine {
         Picoseconds time;
     };
 
-    /// All of a shard's ranks have come to an output.
-    struct HandedIn {
-        Picoseconds ready;
-        Bytes size;
-        bool asynchronous;
-    };
-
-    struct Written {
-        Picoseconds ends;
-        bool asynchronous;
-    };
-
     /// A script and its clock. The ranks' own lanes have their numbers, and those of scripts in
     /// the background follow.
     using Lane = Rank;
@@ -129,7 +120,6 @@ class ScriptShard::Engine {
         Picoseconds send_port = 0;
         Picoseconds receive_port = 0;
         std::size_t iterations = 0;
-        std::int64_t outputs = 0;
         std::int64_t sent = 0;  ///< Labels its messages.
     };
 
@@ -141,13 +131,6 @@ class ScriptShard::Engine {
         Name name;
         State state{};
         std::int32_t request = -1;  ///< The rank's, which its end completes.
-    };
-
-    /// A rank that has come to an output.
-    struct Writer {
-        Rank rank;
-        Bytes size;
-        bool asynchronous;
     };
 
     /// One lane's steps. Each tells whether the lane can go on.
@@ -245,7 +228,7 @@ class ScriptShard::Engine {
         }
 
         bool output(Bytes size, bool asynchronous) {
-            return all.join_output({rank, size, asynchronous});
+            return all.outputs_.join({rank, size, asynchronous});
         }
 
         bool end_iteration() {
@@ -352,52 +335,6 @@ class ScriptShard::Engine {
         if (sender.wakes()) make_ready(lane);
     }
 
-    /// Tells whether the rank can go on. If not, it is made ready when the output has ended.
-    bool join_output(Writer writer) {
-        if (own_state(writer.rank).outputs > outputs_) {
-            early_.push_back(writer);
-            return false;
-        }
-        hand_in(writer);
-        return writer.asynchronous;
-    }
-
-    void hand_in(Writer writer) {
-        State& self = own_state(writer.rank);
-        ++self.outputs;
-        writing_.ready = std::max(writing_.ready, self.cpu);
-        self.cpu = std::max(self.cpu, writing_.ends);
-        if (++writers_ < own_.count()) return;
-        writers_ = 0;
-        const HandedIn all{writing_.ready, writer.size, writer.asynchronous};
-        post_.shards() == 1 ? count_in(all) : courier_.mail(0, Letter::handed_in, all);
-    }
-
-    /// On the first shard, which starts the write when the last has come.
-    void count_in(HandedIn shard) {
-        writing_.ready = std::max(writing_.ready, shard.ready);
-        if (++shards_in_ < post_.shards()) return;
-        shards_in_ = 0;
-        writing_.write(setting_, shard.size, scripts_->ranks, shard.asynchronous);
-        const Written written{writing_.ends, shard.asynchronous};
-        for (int other = 1; other < post_.shards(); ++other)
-            courier_.mail(other, Letter::written, written);
-        end_output(written);
-    }
-
-    void end_output(Written written) {
-        ++outputs_;
-        writing_.ends = written.ends;
-        for (Rank rank = own_.begin; !written.asynchronous && rank < own_.end; ++rank) {
-            own_state(rank).cpu = written.ends;
-            make_ready(rank);
-        }
-        for (const Writer& early : std::exchange(early_, {})) {
-            hand_in(early);
-            if (early.asynchronous) make_ready(early.rank);
-        }
-    }
-
     ScriptFaults faults() {
         ScriptFaults found;
         // Of several, the first sender's is named, since the cut decides which is the oldest.
@@ -429,6 +366,7 @@ class ScriptShard::Engine {
     Prices prices_;
     Jitter& jitter_;
     Courier courier_;
+    ScriptOutputs outputs_;
     Progress* progress_;
     PartOfRun part_;
     std::int64_t steps_ = 0;
@@ -438,11 +376,6 @@ class ScriptShard::Engine {
         by_time_;
     Rank running_ = 0;            ///< The ranks whose scripts have not ended.
     std::int64_t unmatched_ = 0;  ///< The messages that have come, and have no receive yet.
-    Rank writers_ = 0;
-    int shards_in_ = 0;
-    std::int64_t outputs_ = 0;   ///< Those whose ends are known.
-    std::vector<Writer> early_;  ///< They have come to the next before all have to the last.
-    Writing writing_;
     std::vector<Picoseconds> iteration_ends_;
 };
 
