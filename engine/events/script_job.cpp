@@ -44,10 +44,7 @@ Outcome run_by_best_way(const Scripts& scripts, Repertoire& repertoire, const Sh
 Job job_of(const Scripts& scripts) {
     const auto run = [&scripts, repertoire = std::make_shared<Repertoire>()](const Shard& shard) {
         start_cores(shard);
-        Outcome outcome = run_by_best_way(scripts, *repertoire, shard);
-        for (Rank rank = shard.ranks.begin; const Picoseconds end : outcome.finish_times)
-            outcome.stolen.push_back(shard.cores.stolen(rank++, end));
-        return outcome;
+        return with_stolen_times(run_by_best_way(scripts, *repertoire, shard), shard);
     };
     return {.ranks = scripts.ranks,
             .least = repays_compiling(scripts) ? 256 : 128,

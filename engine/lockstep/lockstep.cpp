@@ -252,12 +252,7 @@ Job job_of(const Program& program, const Setting& setting) {
             .run = [&program, rounds](const Shard& shard) {
                 // The messages' memory is free again before that of the stolen times is needed.
                 Outcome outcome = Worker(program, *rounds, shard).run();
-                outcome.stolen.reserve(outcome.finish_times.size());
-                for (Rank rank = shard.ranks.begin; const Picoseconds end : outcome.finish_times) {
-                    stop_if_asked();
-                    outcome.stolen.push_back(shard.cores.stolen(rank++, end));
-                }
-                return outcome;
+                return with_stolen_times(std::move(outcome), shard);
             }};
 }
 

@@ -71,6 +71,15 @@ Outcome joined(std::vector<Outcome> parts, Rank ranks) {
 
 }  // namespace
 
+Outcome with_stolen_times(Outcome outcome, const Shard& shard) {
+    outcome.stolen.reserve(outcome.finish_times.size());
+    for (Rank rank = shard.ranks.begin; const Picoseconds end : outcome.finish_times) {
+        stop_if_asked();
+        outcome.stolen.push_back(shard.cores.stolen(rank++, end));
+    }
+    return outcome;
+}
+
 Cut cut_of(const Job& job, const NodeModel& model, int shards) {
     if (!job.whole.empty()) shards = 1;
     const Rank node = model.layout().ranks;

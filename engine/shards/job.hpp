@@ -30,6 +30,9 @@ struct Job {
     std::function<Outcome(const Shard&)> run;
 };
 
+/// Adds the time that each of a shard's ranks has lost, up to its finish time in the outcome.
+Outcome with_stolen_times(Outcome outcome, const Shard& shard);
+
 /// Into at most so many shards of whole nodes.
 Cut cut_of(const Job& job, const NodeModel& model, int shards);
 
