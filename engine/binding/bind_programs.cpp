@@ -1,3 +1,5 @@
+#include <nanobind/stl/variant.h>
+
 #include <fstream>
 
 #include "engine/binding/binding.hpp"
@@ -46,14 +48,22 @@ nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progr
                           to_array(table_of(outcome.timeline), 8), rows_of(outcome.enclaves));
 }
 
-/// A negative number of `workers` is that of the shards, however small the machine.
-Outcome run_job(const Job& job, const Setting& setting, int workers, Progress& progress) {
-    if (workers > 0) return run_on_threads(job, setting, workers, progress);
-    return run_on_threads(job, setting, cut_of(job, *setting.model, -workers), progress);
+/// In the place of a number of workers: so many shards, however small the machine. For tests.
+struct ForcedShards {
+    int count;
+};
+
+using Workers = std::variant<int, ForcedShards>;
+
+Outcome run_job(const Job& job, const Setting& setting, Workers workers, Progress& progress) {
+    if (const auto* forced = std::get_if<ForcedShards>(&workers))
+        return run_on_threads(job, setting, cut_of(job, *setting.model, forced->count), progress);
+    require(std::get<int>(workers) > 0, "workers: it is too small. Give 1 or more.");
+    return run_on_threads(job, setting, std::get<int>(workers), progress);
 }
 
 /// The outcome, and then the number of tasks, each node's work, and the rows of the timeline.
-nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program, int workers,
+nb::tuple tasks_outcome(const Setting& setting, const TaskProgram& program, Workers workers,
                         const nb::callable& report) {
     std::vector<TaskTally> tallies;
     const nb::tuple outcome = outcome_of(report, [&](Progress& progress) {
@@ -159,6 +169,7 @@ void bind_programs(nb::module_& module) {
     nb::class_<Lags>(module, "Lags").def(nb::init<Rank, Rank>()).def("rows", [](const Lags& lags) {
         return to_array(table_of(lags), 2);
     });
+    nb::class_<ForcedShards>(module, "ForcedShards").def(nb::init<int>());
     nb::class_<Setting>(module, "Setting")
         .def(nb::init<Network, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())
         .def(
@@ -179,14 +190,14 @@ void bind_programs(nb::module_& module) {
              })
         .def("bytes_for", &lockstep_bytes)
         .def("run_program",
-             [](const Setting& setting, const Program& program, int workers,
+             [](const Setting& setting, const Program& program, Workers workers,
                 const nb::callable& report) {
                  return outcome_of(report, [&](Progress& progress) {
                      return run_job(job_of(program, setting), setting, workers, progress);
                  });
              })
         .def("run_scripts",
-             [](const Setting& setting, const Scripts& scripts, int workers,
+             [](const Setting& setting, const Scripts& scripts, Workers workers,
                 const nb::callable& report) {
                  return outcome_of(report, [&](Progress& progress) {
                      return run_job(job_of(scripts), setting, workers, progress);

@@ -22,7 +22,7 @@ def outcome(experiment, scripts, shards):
     setting = _native.Setting(network, experiment._node_model(), [0, 1, ranks - 1])
     setting.keep(lags := _native.Lags(0, ranks))
     try:
-        found = setting.run_scripts(scripts, -shards, lambda _: None)
+        found = setting.run_scripts(scripts, _native.ForcedShards(shards), lambda _: None)
     except dt.DetourError as error:
         return str(error)
     return comparable(found), lags.rows().tolist()

@@ -34,7 +34,9 @@ def assert_cuts_equal_the_scripts(study, cuts, recorded):
     setting = _native.Setting(network, study._node_model(), recorded)
     whole = comparable(setting.run_scripts(program.scripts(0), 1, print))
     for shards in cuts:
-        assert comparable(setting.run_program(program, -shards, print)) == whole, shards
+        assert (
+            comparable(setting.run_program(program, _native.ForcedShards(shards), print)) == whole
+        ), shards
 
 
 @given(networks | fabrics, shapes, programs, loads, st.integers(2, 5))
@@ -75,5 +77,7 @@ def test_outputs_and_schedulers_that_listen(scheduler, asynchronous):
     program, model = study.app._program(24), study._node_model()
     # A file system serves one run.
     whole = embedded._setting(study, model, [0])[0].run_scripts(program.scripts(0), 1, print)
-    cut = embedded._setting(study, model, [0])[0].run_program(program, -3, print)
+    cut = embedded._setting(study, model, [0])[0].run_program(
+        program, _native.ForcedShards(3), print
+    )
     assert comparable(cut) == comparable(whole)

@@ -21,7 +21,9 @@ def outcome(experiment, shards):
     else:
         scripts = experiment.app._scripts(ranks, 0, lowering)
     try:
-        found = setting.run_scripts(scripts.call_by_call(), -shards, lambda _: None)
+        found = setting.run_scripts(
+            scripts.call_by_call(), _native.ForcedShards(shards), lambda _: None
+        )
     except dt.DetourError as error:
         return str(error)
     grants = file_system.finish()["grants"].tolist() if file_system else None
@@ -72,7 +74,7 @@ def test_holding_senders_back_changes_no_time():
     experiment = study(3, app=dt.Loop([dt.Gather(8, "linear")], 60_000), network=USUAL)
     setting = _native.Setting(USUAL._native_network(), experiment._node_model(), [])
     program = experiment.app._program(3)
-    apart = setting.run_scripts(program.scripts(0), -3, lambda _: None)
+    apart = setting.run_scripts(program.scripts(0), _native.ForcedShards(3), lambda _: None)
     assert apart[0].tolist() == setting.run_program(program, 1, lambda _: None)[0].tolist()
 
 

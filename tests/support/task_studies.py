@@ -81,7 +81,7 @@ def on_shards(study, shards, recorded=()):
     setting.keep(lags := _native.Lags(0, machine.ranks))
     program = study.app._program(machine.nodes, machine.ranks_per_node)
     try:
-        outcome, *tallies = setting.run_tasks(program, -shards, lambda _: None)
+        outcome, *tallies = setting.run_tasks(program, _native.ForcedShards(shards), lambda _: None)
     except dt.DetourError as error:
         return str(error)
     parts = (*outcome, *tallies, lags.rows())
