@@ -169,6 +169,10 @@ void bind_programs(nb::module_& module) {
     nb::class_<Lags>(module, "Lags").def(nb::init<Rank, Rank>()).def("rows", [](const Lags& lags) {
         return to_array(table_of(lags), 2);
     });
+    module.def("why_whole", [](const Scripts& scripts) { return job_of(scripts).whole; });
+    module.def("why_whole", [](const TaskProgram& program, const Network& network) {
+        return job_of(program, network).whole;
+    });
     nb::class_<ForcedShards>(module, "ForcedShards").def(nb::init<int>());
     nb::class_<Setting>(module, "Setting")
         .def(nb::init<Network, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())
@@ -182,12 +186,6 @@ void bind_programs(nb::module_& module) {
         .def(
             "keep", [](Setting& setting, Lags* lags) { setting.lags = lags; },
             nb::keep_alive<1, 2>())
-        .def("why_whole", [](const Setting& /*setting*/,
-                             const Scripts& scripts) { return job_of(scripts).whole; })
-        .def("why_whole",
-             [](const Setting& setting, const TaskProgram& program) {
-                 return job_of(program, setting.network).whole;
-             })
         .def("bytes_for", &lockstep_bytes)
         .def("run_program",
              [](const Setting& setting, const Program& program, Workers workers,

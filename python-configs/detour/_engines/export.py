@@ -66,7 +66,7 @@ def export(
     layout = layout_for(experiment)
     if layout is None:
         installation.require_library(installation.FOR_SHARDS)
-        shards.require_cuttable(experiment, experiment._node_model())
+        shards.require_cuttable(experiment)
         usual = experiment.machine.ranks / _RANKS_PER_SHARD
         memory = embedded.estimated_bytes(experiment)
     else:

@@ -195,6 +195,10 @@ def run(
     machine, block = experiment.machine, block_of(experiment)
     with progress_bar("Reading", progress):
         held = holding_inputs(experiment)
+        if launcher is not None and machine.network._is_embedded:
+            from detour._engines.sst import shards
+
+            shards.require_cuttable(held)
     recorded, culprits = recorded_ranks(timeline, machine.ranks, block), []
     if not isinstance(timeline, Iterable) and 0 < len(recorded) < machine.ranks:
         excess = simulate(held, "Finding the slowest ranks", lags=True).lags

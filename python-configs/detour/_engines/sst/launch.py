@@ -296,9 +296,8 @@ def simulate_shards(
     recorded: Sequence[int],
     lags: bool,
 ) -> Measured:
-    """On LogGOPS or a Fabric, with a shard for each thread of each process."""
+    """On LogGOPS or a Fabric, with a shard for each thread of each process. It must be cuttable."""
     sst, prefix = installation.find(installation.FOR_SHARDS), _prefix(launcher)
-    shards.require_cuttable(experiment, model)
     shards.require_room_for_result(experiment)
     with contextlib.closing(_Run(sst, prefix, experiment.app)) as run:
         run.simulate(

@@ -29,21 +29,22 @@ _ARRAYS = ("finish", "stolen", "ends", "timeline", "lags", "task_work", "task_ti
 _RESULT_BYTES = 48
 
 
-def _why_whole(study: Experiment, model: _native.NodeModel) -> str:
+def _why_whole(study: Experiment) -> str:
     app, machine = study.app, study.machine
     if isinstance(app, Motif):
         return ""
     if is_schedule(app):
         return "a GOAL schedule keeps LogGOPSim's order of events"
-    setting = _native.Setting(embedded.native_network(study), model, ())
     if isinstance(app, Tasks):
-        return setting.why_whole(app._program(machine.nodes, machine.ranks_per_node))
-    return setting.why_whole(app._scripts(machine.ranks, study.seed, machine._lowering()))
+        graph = app._program(machine.nodes, machine.ranks_per_node)
+        return _native.why_whole(graph, embedded.native_network(study))
+    return _native.why_whole(app._scripts(machine.ranks, study.seed, machine._lowering()))
 
 
-def require_cuttable(study: Experiment, model: _native.NodeModel) -> None:
+def require_cuttable(study: Experiment) -> None:
+    """It may build the whole application. The answer holds for the baseline too."""
     embedded.require_no_need_of_merlin(study)
-    if reason := _why_whole(study, model):
+    if reason := _why_whole(study):
         raise DetourError(
             f"app: it cannot be cut into shards, because {reason}. Run it on one machine without "
             "a launcher, or give the machine a Merlin network."
