@@ -51,13 +51,15 @@ nb::tuple outcome_of(const nb::object& report, const std::function<Outcome(Progr
 /// In the place of a number of workers: so many shards, however small the machine. For tests.
 struct ForcedShards {
     int count;
+    std::size_t most_words = Post::any_amount;
 };
 
 using Workers = std::variant<int, ForcedShards>;
 
 Outcome run_job(const Job& job, const Setting& setting, Workers workers, Progress& progress) {
     if (const auto* forced = std::get_if<ForcedShards>(&workers))
-        return run_on_threads(job, setting, cut_of(job, *setting.model, forced->count), progress);
+        return run_on_threads(job, setting, cut_of(job, *setting.model, forced->count),
+                              forced->most_words, progress);
     require(std::get<int>(workers) > 0, "workers: it is too small. Give 1 or more.");
     return run_on_threads(job, setting, std::get<int>(workers), progress);
 }
@@ -173,7 +175,9 @@ void bind_programs(nb::module_& module) {
     module.def("why_whole", [](const TaskProgram& program, const Network& network) {
         return job_of(program, network).whole;
     });
-    nb::class_<ForcedShards>(module, "ForcedShards").def(nb::init<int>());
+    nb::class_<ForcedShards>(module, "ForcedShards")
+        .def(nb::init<int>())
+        .def(nb::init<int, std::size_t>());
     nb::class_<Setting>(module, "Setting")
         .def(nb::init<Network, const NodeModel*, std::vector<Rank>>(), nb::keep_alive<1, 3>())
         .def(

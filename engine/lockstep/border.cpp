@@ -56,33 +56,63 @@ void Border::for_each_batch(const Visit& visit) {
     }
 }
 
-bool Border::exchange(std::span<const Batch> batches, Stamps stamps) {
-    for (const Batch& batch : batches) {
-        Bag& bag = post_->to(post_->cut().owner(batch.receiver));
-        put(bag, batch);
-        const Picoseconds* first = stamps.of(batch.exchange, batch.sender);
-        bag.insert(bag.end(), first, first + batch.count);
+Border::Load Border::send_part(Queue& queue) {
+    if (queue.batches.empty()) return static_cast<Load>(post_->exchange(no_mail));
+    constexpr std::size_t head = words_of<Batch>;
+    std::size_t room = std::max(post_->most_words(), head + 1);
+    while (!queue.batches.empty() && room > head) {
+        const Batch& whole = queue.batches.front();
+        const std::size_t count =
+            std::min(static_cast<std::size_t>(whole.count - queue.gone), room - head);
+        const Batch part{whole.exchange, whole.sender + queue.gone, whole.receiver + queue.gone,
+                         static_cast<Rank>(count)};
+        Bag& bag = post_->to(post_->cut().owner(part.*queue.to));
+        put(bag, part);
+        const Picoseconds* first = queue.stamps.of(part.exchange, part.*queue.from);
+        bag.insert(bag.end(), first, first + count);
+        room -= head + count;
+        queue.gone += part.count;
+        if (queue.gone < whole.count) continue;
+        queue.batches = queue.batches.subspan(1);
+        queue.gone = 0;
     }
-    const bool crosses = post_->exchange(batches.empty() ? never : 0) == 0;
+    return static_cast<Load>(post_->exchange(queue.batches.empty() ? last_part : more_to_come));
+}
+
+bool Border::exchange(std::span<const Batch> batches, Stamps stamps, Stamps landing) {
     arrived_.clear();
-    for_each_batch([this](const Batch& batch, Picoseconds* first) {
-        arrived_.push_back({batch.exchange, {batch.receiver, batch.receiver + batch.count}, first});
-    });
+    landed_.clear();
+    landing_ = landing;
+    Queue queue{batches, stamps, &Batch::sender, &Batch::receiver};
+    Load load = more_to_come;
+    while (load == more_to_come) {
+        load = send_part(queue);
+        for_each_batch([&](const Batch& batch, Picoseconds* first) {
+            if (load == more_to_come) {
+                Picoseconds* place = landing.of(batch.exchange, batch.receiver);
+                std::copy_n(first, batch.count, place);
+                first = place;
+                landed_.push_back(batch);
+            }
+            arrived_.push_back(
+                {batch.exchange, {batch.receiver, batch.receiver + batch.count}, first});
+        });
+    }
     std::ranges::sort(arrived_, {}, [](const Arrival& arrival) {
         return std::pair(arrival.exchange, arrival.receivers.begin);
     });
-    return crosses;
+    return load != no_mail;
 }
 
-bool Border::carry(const PricedRound& round, bool kept, Stamps stamps) {
+bool Border::carry(const PricedRound& round, bool kept, Stamps stamps, Stamps landing) {
     if (std::ranges::all_of(round, [this](const Exchange& each) { return stays_within(each); }))
         return false;
-    if (!kept) return exchange(leaving(round), stamps);
+    if (!kept) return exchange(leaving(round), stamps, landing);
     Lesson& lesson = lessons_[&round];
     if (!lesson.crosses) return false;
-    if (lesson.leaving) return exchange(*lesson.leaving, stamps);
+    if (lesson.leaving) return exchange(*lesson.leaving, stamps, landing);
     std::vector<Batch> batches = leaving(round);
-    lesson.crosses = exchange(batches, stamps);
+    lesson.crosses = exchange(batches, stamps, landing);
     // What is kept stays small beside the ranks' own state.
     if (batches_kept_ + std::ssize(batches) <= 65'536 + (ranks_.count() / 8)) {
         batches_kept_ += std::ssize(batches);
@@ -92,13 +122,19 @@ bool Border::carry(const PricedRound& round, bool kept, Stamps stamps) {
 }
 
 void Border::carry_back(const PricedRound& round, Stamps stamps) {
+    const auto is_small = [&](const Batch& batch) { return !round[batch.exchange].is_large; };
+    std::erase_if(landed_, is_small);
+    // The last part goes back in its own bags, with the first of what has landed.
     for (int shard = 0; shard < post_->shards(); ++shard)
         std::swap(post_->to(shard), post_->from(shard));
-    post_->exchange(never);
-    for_each_batch([&](const Batch& batch, const Picoseconds* first) {
-        if (round[batch.exchange].is_large)
-            std::copy_n(first, batch.count, stamps.of(batch.exchange, batch.sender));
-    });
+    Queue queue{landed_, landing_, &Batch::receiver, &Batch::sender};
+    for (Load load = more_to_come; load == more_to_come;) {
+        load = send_part(queue);
+        for_each_batch([&](const Batch& batch, const Picoseconds* first) {
+            if (!is_small(batch))
+                std::copy_n(first, batch.count, stamps.of(batch.exchange, batch.sender));
+        });
+    }
 }
 
 }  // namespace detour

@@ -168,8 +168,10 @@ class Worker {
                 compute(*overlapped, in_one_piece, phase, iteration, {k, pattern.rounds}, ranks_);
             const bool local = keeps_within_pieces(*round);
             if (!local) apply();
+            // The other side is idle now, and a piece receives before it next sends on that side.
             if (!local && shard_.post.shards() > 1 &&
-                border_.carry(*round, rounds_.keeps(phase, k), flight.stamps))
+                border_.carry(*round, rounds_.keeps(phase, k), flight.stamps,
+                              state_.stamps(1 - side_)))
                 flight.border = &border_;
             take(&MachineState::receive, &Exchange::receivers);
             // A linear gather's root and its next sender are far apart, with nothing between.

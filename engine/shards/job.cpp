@@ -13,8 +13,8 @@ namespace {
 /// while the others still read the other.
 class ThreadPost final : public Post {
   public:
-    ThreadPost(Cut cut, int here, std::deque<ThreadPost>& all, Team& team)
-        : Post(cut, here), all_(&all), team_(&team) {
+    ThreadPost(Cut cut, int here, std::size_t most_words, std::deque<ThreadPost>& all, Team& team)
+        : Post(cut, here, most_words), all_(&all), team_(&team) {
         for (Side& side : sides_) side.bags.resize(static_cast<std::size_t>(shards()));
     }
 
@@ -89,15 +89,18 @@ Cut cut_of(const Job& job, const NodeModel& model, int shards) {
 
 Outcome run_on_threads(const Job& job, const Setting& setting, int workers, Progress& progress) {
     const auto threads = static_cast<int>(std::clamp<Rank>(job.ranks / job.least, 1, workers));
-    return run_on_threads(job, setting, cut_of(job, *setting.model, threads), progress);
+    return run_on_threads(job, setting, cut_of(job, *setting.model, threads), Post::any_amount,
+                          progress);
 }
 
-Outcome run_on_threads(const Job& job, const Setting& setting, Cut cut, Progress& progress) {
+Outcome run_on_threads(const Job& job, const Setting& setting, Cut cut, std::size_t most_words,
+                       Progress& progress) {
     Cores cores(*setting.model, 0, job.ranks, setting.recorded);
     cores.keep(setting.lags);
     Team team(cut.shards(), progress);
     std::deque<ThreadPost> posts;
-    for (int shard = 0; shard < cut.shards(); ++shard) posts.emplace_back(cut, shard, posts, team);
+    for (int shard = 0; shard < cut.shards(); ++shard)
+        posts.emplace_back(cut, shard, most_words, posts, team);
     std::vector<Outcome> parts(posts.size());
     team.run([&](int shard) {
         const auto place = static_cast<std::size_t>(shard);

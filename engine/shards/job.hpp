@@ -39,8 +39,9 @@ Cut cut_of(const Job& job, const NodeModel& model, int shards);
 /// On at most `workers` threads.
 Outcome run_on_threads(const Job& job, const Setting& setting, int workers, Progress& progress);
 
-/// On a thread for each shard of the cut, whether or not that pays.
-Outcome run_on_threads(const Job& job, const Setting& setting, Cut cut, Progress& progress);
+/// On a thread for each shard of the cut, whether or not that pays, and with `Post::most_words`.
+Outcome run_on_threads(const Job& job, const Setting& setting, Cut cut, std::size_t most_words,
+                       Progress& progress);
 
 /// The one shard of this process. The setting's recorded ranks and lags are that shard's.
 Outcome run_in_process(const Job& job, const Setting& setting, Post& post, Progress& progress);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
 #include <vector>
@@ -14,7 +15,10 @@ using Bag = std::vector<std::int64_t>;
 /// Carries the mail between the shards of a run, which are threads or SST's MPI ranks.
 class Post {
   public:
-    Post(Cut cut, int here) : cut_(cut), here_(here) {}
+    static constexpr std::size_t any_amount = SIZE_MAX;
+
+    Post(Cut cut, int here, std::size_t most_words = any_amount)
+        : cut_(cut), here_(here), most_words_(most_words) {}
     Post(const Post&) = delete;
     Post& operator=(const Post&) = delete;
     virtual ~Post() = default;
@@ -22,6 +26,10 @@ class Post {
     [[nodiscard]] const Cut& cut() const { return cut_; }
     [[nodiscard]] int shards() const { return cut_.shards(); }
     [[nodiscard]] int here() const { return here_; }
+
+    /// Mail that can be divided should go in exchanges of at most so many words from each shard.
+    /// More is carried too, but takes memory.
+    [[nodiscard]] std::size_t most_words() const { return most_words_; }
 
     /// What goes to a shard, this one included, at the next exchange.
     virtual Bag& to(int shard) = 0;
@@ -44,6 +52,7 @@ class Post {
   private:
     Cut cut_;
     int here_;
+    std::size_t most_words_;
 };
 
 /// The words that a record of plain numbers takes in a bag.

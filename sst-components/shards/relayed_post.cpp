@@ -3,9 +3,18 @@
 #include <utility>
 
 namespace detour::sst {
+namespace {
+
+/// SST copies an event three times on its way, so a part should stay in the cache. Each part costs
+/// an event on every link, so they are larger among more shards.
+std::size_t words_in_a_part(int shards) {
+    return std::size_t{32'768} * static_cast<std::size_t>(std::clamp(shards - 1, 1, 512));
+}
+
+}  // namespace
 
 RelayedPost::RelayedPost(Cut cut, int here, std::function<void(Post&, Progress&)> engine)
-    : Post(cut, here),
+    : Post(cut, here, words_in_a_part(cut.shards())),
       outgoing_(static_cast<std::size_t>(shards())),
       incoming_(outgoing_.size()),
       thread_([this, engine = std::move(engine)] {
@@ -63,10 +72,24 @@ bool RelayedPost::resume(const std::function<void(double)>& watch) {
     return turn_ == Turn::sst;
 }
 
-void RelayedPost::deliver(int shard, const Bag& part, std::size_t in_all, std::int64_t bid) {
-    from(shard).reserve(in_all);
-    from(shard).insert(from(shard).end(), part.begin(), part.end());
+Bag RelayedPost::take_part(int shard, std::size_t first, std::size_t end) {
+    Bag& whole = to(shard);
+    if (first > 0 || end < whole.size())
+        return {whole.data() + std::min(first, whole.size()),
+                whole.data() + std::min(end, whole.size())};
+    // The bag itself leaves. The next is filled in the room of the one that has been read.
+    return std::exchange(whole, std::exchange(from(shard), {}));
+}
+
+void RelayedPost::deliver(int shard, Bag part, std::size_t in_all, std::int64_t bid) {
     bid_ = std::min(bid_, bid);
+    Bag& whole = from(shard);
+    if (whole.empty() && part.size() == in_all) {
+        whole = std::move(part);
+        return;
+    }
+    whole.reserve(in_all);
+    whole.insert(whole.end(), part.begin(), part.end());
 }
 
 }  // namespace detour::sst

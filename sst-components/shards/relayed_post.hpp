@@ -29,8 +29,11 @@ class RelayedPost final : public Post {
     /// The least that this shard knows of.
     [[nodiscard]] std::int64_t bid() const { return bid_; }
 
+    /// These words of the bag for a shard. Parts are taken in order, the first before any delivery.
+    Bag take_part(int shard, std::size_t first, std::size_t end);
+
     /// The next part of a shard's bag, which has so many words `in_all`.
-    void deliver(int shard, const Bag& part, std::size_t in_all, std::int64_t bid);
+    void deliver(int shard, Bag part, std::size_t in_all, std::int64_t bid);
 
   private:
     enum class Turn : std::uint8_t { sst, engine, ended };

@@ -20,6 +20,10 @@ class Sack : public SST::Event {
     std::int64_t bid = 0;
     bool more = false;  ///< Whether its sender has more to come, for any shard.
 
+    // SST would set up a pool of 2 MB for events of this size, and only a few are ever under way.
+    static void* operator new(std::size_t size) { return ::operator new(size); }
+    static void operator delete(void* sack) { ::operator delete(sack); }
+
     void serialize_order(SST::Core::Serialization::serializer& ser) override {
         Event::serialize_order(ser);
         std::size_t size = bag.size();
@@ -67,16 +71,10 @@ class ShardComponent : public SST::Component {
     }
 
     void setup() override {
-        if (post_) start_->send(nullptr);
+        if (post_) start_->send(std::make_unique<Sack>().release());
     }
 
   private:
-    /// SST copies an event three times on its way, so much mail goes in parts. Each part costs an
-    /// event on every link, so they are larger among more shards.
-    [[nodiscard]] std::size_t most_words() const {
-        return std::size_t{32'768} * static_cast<std::size_t>(std::min(post_->shards() - 1, 512));
-    }
-
     /// Leaves a mistake in the study where Python finds it, word for word.
     template <class Action>
     void reporting(const Action& action) {
@@ -118,8 +116,9 @@ class ShardComponent : public SST::Component {
     }
 
     void arrived(SST::Event* event, int shard) {
-        if (const std::unique_ptr<Sack> sack(static_cast<Sack*>(event)); sack) {
-            post_->deliver(shard, sack->bag, sack->in_all, sack->bid);
+        if (const std::unique_ptr<Sack> sack(static_cast<Sack*>(event)); shard != here_) {
+            reporting(
+                [&] { post_->deliver(shard, std::move(sack->bag), sack->in_all, sack->bid); });
             more_ = more_ || sack->more;
         }
         if (--awaited_ == 0) reporting([this] { more_ ? send_part() : go_on(); });
@@ -135,20 +134,18 @@ class ShardComponent : public SST::Component {
         send_part();
     }
 
-    /// All shards do this until none has more.
+    /// Divides the mail that an engine has not. All shards do this until none has more.
     void send_part() {
-        const std::size_t first = std::exchange(sent_, sent_ + most_words());
+        const std::size_t first = std::exchange(sent_, sent_ + post_->most_words());
         more_ = false;
         for (int shard = 0; shard < post_->shards(); ++shard)
             more_ = more_ || post_->to(shard).size() > sent_;
         awaited_ = post_->shards() - 1;
         for (int shard = 0; shard < post_->shards(); ++shard) {
             if (shard == here_) continue;
-            const Bag& whole = post_->to(shard);
             auto sack = std::make_unique<Sack>();
-            sack->bag.assign(whole.data() + std::min(first, whole.size()),
-                             whole.data() + std::min(sent_, whole.size()));
-            sack->in_all = whole.size();
+            sack->in_all = post_->to(shard).size();
+            sack->bag = post_->take_part(shard, first, sent_);
             sack->bid = post_->bid();
             sack->more = more_;
             bytes_ += sack->bag.size() * sizeof(Bag::value_type);

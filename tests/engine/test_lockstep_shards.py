@@ -27,22 +27,22 @@ programs = st.lists(
 shapes = st.sampled_from([(6, 1), (18, 1), (3, 2), (3, 4), (2, 9), (4, 6), (9, 2)])
 
 
-def assert_cuts_equal_the_scripts(study, cuts, recorded):
+def assert_cuts_equal_the_scripts(study, cuts, recorded, most_words):
     program = study.app._program(study.machine.ranks, study.machine._lowering())
     network = study.machine._native_network()
     network.extra_latencies = [0, 3, 40]
     setting = _native.Setting(network, study._node_model(), recorded)
     whole = comparable(setting.run_scripts(program.scripts(0), 1, print))
-    for shards in cuts:
-        assert (
-            comparable(setting.run_program(program, _native.ForcedShards(shards), print)) == whole
-        ), shards
+    # Much mail between processes goes in parts, and threads can be made to do the same.
+    for how in [*((shards,) for shards in cuts), (cuts[-1], most_words)]:
+        found = setting.run_program(program, _native.ForcedShards(*how), print)
+        assert comparable(found) == whole, how
 
 
-@given(networks | fabrics, shapes, programs, loads, st.integers(2, 5))
-def test_generated_programs(network, shape, phases, load, shards):
+@given(networks | fabrics, shapes, programs, loads, st.integers(2, 5), st.integers(5, 16))
+def test_generated_programs(network, shape, phases, load, shards, most_words):
     study = on(network, *shape, *phases, iterations=3, **load)
-    assert_cuts_equal_the_scripts(study, (1, shards), [0, 5])
+    assert_cuts_equal_the_scripts(study, (1, shards), [0, 5], most_words)
 
 
 @pytest.mark.parametrize(("network", "shape"), [(USUAL, (1600, 1)), (ROUND, (20, 96))])
@@ -59,7 +59,7 @@ def test_shards_of_several_pieces(network, shape, size):
         dt.Allreduce(size),
     ]
     study = on(network, *shape, *app, iterations=2, noise=[dt.Periodic("100us", "7us")])
-    assert_cuts_equal_the_scripts(study, (2, 3), [])
+    assert_cuts_equal_the_scripts(study, (2, 3), [], 200)
 
 
 @pytest.mark.parametrize("scheduler", [dt.WhileWaiting("2us"), dt.AfterCollective(2)], ids=repr)
