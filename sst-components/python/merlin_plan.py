@@ -31,21 +31,13 @@ def configure(template: Any, parameters: Mapping[str, Any]) -> Any:
     return template
 
 
-def part(described: Plan, folder: Path) -> Any:
-    parameters = dict(described["parameters"])
-    if "path" in parameters:
-        parameters["path"] = str(folder / parameters["path"])
-    work = part(described["work"], folder) if "work" in described else None
-    sources = [part(source, folder) for source in described.get("sources", ())]
-    return detour.Part(described["type"], work, sources=sources, **parameters)
-
-
 def node_model(plan: Plan, folder: Path) -> Any:
     files = {key: str(folder / name) for key, name in plan["files"].items()}
+    loads = detour.planned_loads(plan, folder)
     model = detour.NodeModel(
-        scheduler=part(plan["scheduler"], folder),
-        enclaves=[part(enclave, folder) for enclave in plan["enclaves"]],
-        noise=[part(source, folder) for source in plan["noise"]],
+        loads.scheduler,
+        loads.enclaves,
+        loads.noise,
         nic=plan["nic"],
         output=str(folder / plan["output"]),
         watchdog=True,

@@ -1,20 +1,19 @@
 """`sst.detour`: adds noise, enclaves and a node scheduler to a Merlin and Ember configuration.
 
 This runs in SST's own Python, so it uses the standard library alone. python_module.cpp adds a
-function for each scheduler and each source, which makes a `Part` of that name.
+function for each scheduler and each source, which makes a `Part` of that name. The build puts the
+text of detour_parts.py in the place of its import.
 """
 
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sst
+from detour_parts import Loads, Part, _set_numbers, _Shared
 from sst.merlin.base import Job
-
-_set_numbers = itertools.count()
 
 # SST ignores a parameter that nothing reads, so a misspelt one must be caught here.
 _NODE_PARAMETERS = {
@@ -25,46 +24,6 @@ _NODE_PARAMETERS = {
     *("tasks", "tasks_file", "threads_per_rank", "timeline", "timeline_cores", "trace"),
     *("trace_collectives", "trace_point_to_point", "training_trace", "watchdog"),
 }
-
-
-class _Shared:
-    """Parameters that SST stores once, however many components have them."""
-
-    def __init__(self, parameters: Mapping[str, Any]) -> None:
-        self.values = {key: value for key, value in parameters.items() if value is not None}
-        self.name = f"detour_{next(_set_numbers)}"
-        if self.values:
-            sst.addSharedParams(self.name, self.values)
-
-    def give(self, component: Any) -> None:
-        if self.values:
-            component.addSharedParamSet(self.name)
-
-
-class Part:
-    """A subcomponent's type and parameters: a scheduler, a source or an enclave."""
-
-    def __init__(
-        self,
-        kind: str,
-        /,
-        work: Part | None = None,
-        *,
-        sources: Sequence[Part] = (),
-        **parameters: Any,
-    ) -> None:
-        self._kind = kind
-        self._sources = sources
-        self._work = work
-        self._parameters = _Shared(parameters)
-
-    def build(self, parent: Any, slot: str, number: int = 0) -> None:
-        part = parent.setSubComponent(slot, self._kind, number)
-        self._parameters.give(part)
-        if self._work is not None:
-            self._work.build(part, "work")
-        for index, source in enumerate(self._sources):
-            source.build(part, "sources", index)
 
 
 def enclave(name: str, work: Part | None = None, **parameters: Any) -> Part:
@@ -92,15 +51,14 @@ class NodeModel:
                 f"NodeModel has no parameter {unknown[0]!r}. Give some of: "
                 f"{', '.join(sorted(_NODE_PARAMETERS))}."
             )
-        self._scheduler = scheduler
-        self._enclaves = list(enclaves)
-        self._noise = list(noise)
+        self._loads = Loads(scheduler, enclaves, noise)
         self._nic = dict(nic or {})
         self._parameters = parameters
         self._recorded: set[tuple[int, int]] = set()
 
     def _values(self, key: str) -> list[Any]:
-        return [e._parameters.values[key] for e in self._enclaves if key in e._parameters.values]
+        given = (enclave._parameters.values for enclave in self._loads.enclaves)
+        return [values[key] for values in given if key in values]
 
     @property
     def staging_nodes(self) -> int:
@@ -118,14 +76,7 @@ class NodeModel:
         host.addParams({"node": node, "core": core})
         if (node, core) in self._recorded:
             host.addParam("timeline", True)
-        self._fill_slots(host)
-
-    def _fill_slots(self, host: Any) -> None:
-        if self._scheduler is not None:
-            self._scheduler.build(host, "scheduler")
-        for slot, parts in (("enclaves", self._enclaves), ("noise", self._noise)):
-            for number, part in enumerate(parts):
-                part.build(host, slot, number)
+        self._loads.build(host)
 
 
 def _connect(host: Any, nic: Any, name: str, core: int) -> None:
@@ -251,7 +202,7 @@ class TaskJob(Job):  # type: ignore[misc]
             component.addParam("node", node)
         if cores := [c for c in range(self._cores) if (node, c) in self._model._recorded]:
             runtime.addParams({"timeline": True, "timeline_cores": cores})
-        self._model._fill_slots(runtime)
+        self._model._loads.build(runtime)
         _connect(runtime, nic, name, 0)
         return self.network_interface.build(nic, "network", 0, self.job_id, self.size, node, False)
 

@@ -4,7 +4,7 @@
 
 A space in the plan's path is written %20, since SST would split the path there.
 With `once`, the plan's output folder must be new, and a second copy of the simulation is an error.
-This runs in SST's own Python, so it and the two modules beside it use the standard library alone.
+This runs in SST's own Python, so it and the modules beside it use the standard library alone.
 """
 
 import importlib

@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import sst
+from detour_parts import _Shared, planned_loads
 
 Plan = Mapping[str, Any]
-
-
-def fill(owner: Any, slot: str, parts: Sequence[Plan], folder: Path) -> None:
-    for number, described in enumerate(parts):
-        part = owner.setSubComponent(slot, described["type"], number)
-        part.addParams(described["parameters"])
-        if "path" in described["parameters"]:
-            part.addParam("path", str(folder / described["parameters"]["path"]))
-        fill(part, "work", [described["work"]] if "work" in described else [], folder)
-        fill(part, "sources", described.get("sources", ()), folder)
 
 
 def build(plan: Plan, folder: Path) -> None:
@@ -28,15 +19,13 @@ def build(plan: Plan, folder: Path) -> None:
     sst.setProgramOption("partitioner", "sst.self")
     files = plan["files"] | {"output": plan["output"]}
     given = plan["core"] | plan["motif"] | {key: str(folder / name) for key, name in files.items()}
-    sst.addSharedParams("study", {k: value for k, value in given.items() if value is not None})
+    study, loads = _Shared(given), planned_loads(plan, folder)
     shards = [sst.Component(f"shard{number}", "detour.shard") for number in range(count)]
     for number, shard in enumerate(shards):
         shard.setRank(*divmod(number, threads))
-        shard.addSharedParamSet("study")
+        study.give(shard)
         shard.addParams({"shard": number, "shards": count})
-        fill(shard, "scheduler", [plan["scheduler"]], folder)
-        fill(shard, "enclaves", plan["enclaves"], folder)
-        fill(shard, "noise", plan["noise"], folder)
+        loads.build(shard)
     for one, other in itertools.combinations(range(count), 2):
         sst.Link(f"mail{one}_{other}").connect(
             (shards[one], f"shard{other}", "1ns"), (shards[other], f"shard{one}", "1ns")

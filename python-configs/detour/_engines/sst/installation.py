@@ -15,7 +15,7 @@ from detour._base.errors import DetourError
 FOLDER = Path(_native.__file__).parent / "_sst"
 LIBRARY = FOLDER / "libdetour.so"
 SCRIPT = FOLDER / "run_plan.py"
-BUILDERS = (FOLDER / "merlin_plan.py", FOLDER / "shard_plan.py")
+BUILDERS = (FOLDER / "merlin_plan.py", FOLDER / "shard_plan.py", FOLDER / "detour_parts.py")
 GUIDE = "https://sst-simulator.org/SSTPages/SSTMainDocumentation/"
 _REBUILD = "install detour again from source, with pip's --no-cache-dir and --force-reinstall"
 _OLDEST = 16
