@@ -106,14 +106,20 @@ def test_a_folder_with_a_space(tmp_path, monkeypatch):
     assert_same_on(EVERY_PART["trace"], 2)
 
 
-def test_a_signal_to_the_script_alone_stops_sst(tmp_path):
-    dt.export(study(4096, "1ms", 10**7, network=USUAL), "job", launcher=mpirun(2))
+@pytest.mark.parametrize("launched", [True, False])
+def test_a_signal_to_the_script_alone_stops_sst(tmp_path, launched):
+    launcher = mpirun(2) if launched else ""
+    dt.export(study(4096, "1ms", 10**7, network=USUAL), "job", launcher=launcher)
     environment = os.environ | {"DETOUR_SST_PATH": str(tmp_path / "job")}
-    with subprocess.Popen(["bash", "job/job.sh"], env=environment) as script:
+    with subprocess.Popen(
+        ["bash", "job/job.sh"], env=environment, stderr=subprocess.PIPE
+    ) as script:
         wait_until(Path("job/run/progress").exists)
         assert running_in(tmp_path)
         script.terminate()
+        assert b"run was stopped by a signal" in script.communicate()[1]
     assert script.returncode != 0
+    assert not Path("job/run/finished.json").exists()
     wait_until(lambda: not running_in(tmp_path))
 
 

@@ -37,6 +37,17 @@ finished() {
         [ "$(cat "$1"/part-*.jsonl 2> /dev/null | grep -c '"rank":')" -ge "$2" ]
 }
 
+# stop PID SECONDS. SST heeds a signal only between events, and a shard's whole run can be one.
+stop() {
+    kill "$1" 2> /dev/null || true
+    for ((tenths = $2 * 10; tenths > 0; tenths--)); do
+        kill -0 "$1" 2> /dev/null || return 0
+        sleep 0.1
+    done
+    kill -KILL "$1" 2> /dev/null || true
+    wait "$1" 2> /dev/null || true
+}
+
 # attempt NAME [LAUNCHER...] succeeds if SST came up as one simulation, however that ended.
 attempt() {
     local name=$1
@@ -48,8 +59,9 @@ attempt() {
         [ $# != 0 ] || unset "${!SLURM_@}" "${!PMI_@}" PMIX_NAMESPACE PMIX_RANK "${!PMIX_SERVER_@}"
         exec "$@" sst --num-threads=@@threads --add-lib-path="$library" run_plan.py -- "$name.json" once
     ) > "$name.log" 2>&1 9>&- &
-    # A signal to this script alone would leave SST running.
-    trap 'kill $! 2> /dev/null; wait $!; fail "$name was stopped by a signal. Start job.sh again."' INT TERM
+    # A signal to this script alone would leave SST running. A launcher needs time to stop it.
+    local patience=$(($# > 0 ? 10 : 1))
+    trap 'stop $! "$patience"; fail "$name was stopped by a signal. Start job.sh again."' INT TERM
     wait $! || true
     trap - INT TERM
     touch -c . "$name"  # A change makes NFS forget its old listing.
