@@ -24,6 +24,8 @@ _OF_A_LAUNCH = re.compile(
     r"SLURM_(?!CONF)|PMI_|PMIX_(?!MCA_|INSTALL_PREFIX)|OMPI_COMM_WORLD_|OMPI_MCA_(ess|pmix)|"
     r"OMPI_MCA_orte_(?!tmpdir_base)"
 )
+# Open MPI would start a daemon and look for fast networks, which takes it a third of a second.
+_WITHOUT_PEERS = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_pml": "ob1"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +55,8 @@ def lone_environment() -> dict[str, str]:
     SST starts MPI even to print its version. In a job step, MPI would take SST for a process of
     that step, and abort or wait for the others.
     """
-    return {name: value for name, value in os.environ.items() if not _OF_A_LAUNCH.match(name)}
+    kept = {name: value for name, value in os.environ.items() if not _OF_A_LAUNCH.match(name)}
+    return _WITHOUT_PEERS | kept
 
 
 def _output(*command: str | Path) -> str:

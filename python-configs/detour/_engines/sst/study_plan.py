@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from detour import _native
 from detour._base.errors import DetourError
 from detour._base.resources import require_within_time_limit
@@ -27,6 +25,7 @@ from detour._readers.traces.writing import osnoise_lines
 from detour._results.result import Times
 
 Plan = dict[str, Any]
+_ROWS_AT_ONCE = 65_536
 
 
 def _lowered(part: Part) -> Plan:
@@ -36,8 +35,13 @@ def _lowered(part: Part) -> Plan:
 def _write_trace(path: Path, rows: Times) -> None:
     if rows.shape[1] == 3:
         path.write_bytes(b"".join(osnoise_lines(rows)))
-    else:
-        np.savetxt(path, rows, fmt="%d", header="start [ps] duration [ps]")
+        return
+    with path.open("w") as file:
+        file.write("# start [ps] duration [ps]\n")
+        # np.savetxt formats row by row, which takes ten times as long.
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[first : first + _ROWS_AT_ONCE]
+            file.write("%d %d\n" * len(some) % tuple(some.ravel().tolist()))
 
 
 def _source(study: Experiment, source: Source, folder: Path, name: str) -> Plan:
