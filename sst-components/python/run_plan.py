@@ -9,6 +9,7 @@ This runs in SST's own Python, so it and the modules beside it use the standard 
 
 import importlib
 import json
+import os
 import sys
 import urllib.parse
 from pathlib import Path
@@ -25,6 +26,15 @@ def claim(output: Path) -> None:
         )
 
 
+def nameable(folder: Path) -> Path:
+    """SST's parameters must be UTF-8, which the names of the folders above may not be."""
+    try:
+        str(folder).encode()
+    except UnicodeEncodeError:
+        return Path(os.path.relpath(folder))
+    return folder
+
+
 def main(path: Path, once: bool) -> None:
     plan = json.loads(path.read_text())
     if once:
@@ -33,7 +43,7 @@ def main(path: Path, once: bool) -> None:
     sys.path.insert(0, str(Path(__file__).absolute().parent))
     # Shards do without Merlin and Ember, which take time and memory to load.
     builder = importlib.import_module("merlin_plan" if "topology" in plan else "shard_plan")
-    builder.build(plan, path.parent)
+    builder.build(plan, nameable(path.parent))
 
 
 if __name__ == "__main__":

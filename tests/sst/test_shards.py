@@ -100,9 +100,10 @@ def test_more_processes_than_nodes():
     assert_same_on(study(8, cores=4, network=USUAL, noise=NOISE), 3)
 
 
-def test_a_folder_with_a_space(tmp_path, monkeypatch):
-    (tmp_path / "a b%20").mkdir()
-    monkeypatch.chdir(tmp_path / "a b%20")
+@pytest.mark.parametrize("name", ["a b%20", os.fsdecode(b"caf\xe9")], ids=["space", "latin-1"])
+def test_a_folder_with_an_awkward_name(tmp_path, monkeypatch, name):
+    (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / name)
     assert_same_on(EVERY_PART["trace"], 2)
 
 
