@@ -170,6 +170,14 @@ def test_too_many_iterations_are_refused_before_sst_starts():
     assert error_of(study(4, iterations=10**11), launcher=mpirun(2)).startswith("app.iterations")
 
 
+def test_collecting_counts_the_iterations_of_every_shard():
+    dt.export(study(10**6, iterations=10**7, network=USUAL), "job", baseline=False)
+    Path("job/run").mkdir()
+    Path("job/run/finished.json").write_text('{"shards": 1000000}')
+    with pytest.raises(dt.DetourError, match=r"^app\.iterations"):
+        dt.collect("job")
+
+
 def test_what_cannot_be_cut_says_why(tmp_path):
     def program(rank):
         rank.recv(-1) if rank.rank == 0 else rank.send(0)

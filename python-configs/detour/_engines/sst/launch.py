@@ -298,7 +298,8 @@ def simulate_shards(
 ) -> Measured:
     """On LogGOPS or a Fabric, with a shard for each thread of each process. It must be cuttable."""
     sst, prefix = installation.find(installation.FOR_SHARDS), _prefix(launcher)
-    shards.require_room_for_result(experiment)
+    # The launcher alone knows how many shards there will be.
+    shards.require_room_for_result(experiment, 1)
     with contextlib.closing(_Run(sst, prefix, experiment.app)) as run:
         run.simulate(
             lambda folder: shards.write_plan(experiment, model, folder, "run", recorded, lags),

@@ -100,10 +100,10 @@ def _latest(ends: Sequence[Times]) -> Times:
     return latest
 
 
-def require_room_for_result(study: Experiment) -> None:
+def require_room_for_result(study: Experiment, shards: int) -> None:
     remedy = "The result holds the times of all ranks, so collect it on a larger machine."
     require_memory(_RESULT_BYTES * study.machine.ranks, remedy)
-    embedded.require_room_for_iterations(study.app, 1)
+    embedded.require_room_for_iterations(study.app, shards)
 
 
 def collect(
@@ -114,8 +114,8 @@ def collect(
             f"{folder}: it has no {FINISHED}, so SST has not run to its end. Wait for it, or look "
             "in its log for why it stopped, and start it again."
         )
-    require_room_for_result(study)
     count = read_json(folder / FINISHED)["shards"]
+    require_room_for_result(study, count)
     records = [_record(folder / f"shard-{shard}") for shard in range(count)]
 
     def joined(name: str, *shape: int) -> Times:
