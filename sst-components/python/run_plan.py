@@ -14,6 +14,8 @@ import sys
 import urllib.parse
 from pathlib import Path
 
+import sst
+
 
 def claim(output: Path) -> None:
     """Of SST's MPI processes, one alone runs this script. If they share no MPI, all do."""
@@ -24,6 +26,7 @@ def claim(output: Path) -> None:
         sys.exit(
             "detour: another process has begun the same simulation, and shares no MPI with it."
         )
+    (output / "started/processes").write_text(f"{sst.getMPIRankCount()}\n")
 
 
 def nameable(folder: Path) -> Path:

@@ -49,6 +49,7 @@ def assert_same_on(experiment, *processes, **options):
     for count in processes:
         cut = dt.run(experiment, launcher=mpirun(count), baseline=False, **options)
         assert findings(cut) == findings(whole)
+        assert cut.processes == count
         for name, enclave in whole.enclaves.items():
             means = [cut.enclaves[name].cpu_share, cut.enclaves[name].delay.mean]
             expected = [enclave.cpu_share, enclave.delay.mean]
@@ -137,7 +138,8 @@ def test_export_and_collect():
         dt.collect("job")
     subprocess.run(["bash", "job/job.sh"], check=True)
     assert json.loads(Path("job/run/finished.json").read_text())["shards"] == 2
-    collected, here = dt.collect("job"), dt.run(experiment)
+    collected, here = dt.collect("job", "a.h5"), dt.run(experiment, "b.h5")
+    assert (dt.load("a.h5").processes, dt.load("b.h5").processes) == (2, 1)
     assert same(collected, here)
     assert findings(collected) == findings(here)
     again = subprocess.run(["bash", "job/job.sh"], check=True, capture_output=True, text=True)

@@ -124,7 +124,7 @@ def _collect_part(
             last = "" if (folder / name).exists() else said
             said = f"\nSST said, in {log}:\n{launch.own_words(log)}{last}"
         raise DetourError(f"{error}{said}") from None
-    return completed(study, model, found, remarks)
+    return completed(study, model, launch.with_processes(found, folder / name), remarks)
 
 
 def _exported_files(folder: Path) -> Iterator[Path]:

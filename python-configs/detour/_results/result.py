@@ -119,6 +119,7 @@ class Measured:
     tasks: TaskResult | None = None
     # For each of the machine's ranks: its lags beyond the usual, if the engine has kept them.
     lags: Times | None = None
+    processes: int = 1
 
     def runtime(self, ranks: range | None = None) -> float:
         times = self.finish_times if ranks is None else self.finish_times[ranks.start : ranks.stop]
@@ -131,6 +132,7 @@ class Result(ShownInNotebooks):
     Attributes:
         experiment: The study, ready to run again.
         versions: The versions of detour, and of SST if it ran the study.
+        processes: How many MPI processes shared the run.
         runtime: When the last rank finished.
         baseline: The runtime with the cores to itself, or None if that run was skipped.
         slowdown: `runtime / baseline`, or None.
@@ -155,6 +157,7 @@ class Result(ShownInNotebooks):
         self._loaded_from: tuple[Path, ...] = ()
         self.experiment = experiment
         self.versions = dict(versions)
+        self.processes = measured.processes
         self.runtime = measured.runtime()
         self.baseline = None if alone is None else alone.runtime()
         self.slowdown = ratio(self.runtime, self.baseline)

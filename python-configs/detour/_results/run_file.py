@@ -107,6 +107,8 @@ def _write_measured(group: h5py.Group, measured: Measured) -> None:
         write_storage(group.create_group("storage"), measured.storage)
     if measured.tasks is not None:
         _write_tasks(group.create_group("tasks"), measured.tasks)
+    if measured.processes > 1:
+        put(group, "processes", measured.processes, "1")
     put_text(group, "warnings", measured.warnings)
 
 
@@ -126,6 +128,7 @@ def _read_measured(group: h5py.Group) -> Measured:
         if "tasks" in group
         else None,
         warnings=tuple(group["warnings"].asstr()[()]),
+        processes=int(group["processes"][()]) if "processes" in group else 1,
     )
 
 

@@ -1,6 +1,7 @@
 """Starts SST, watches it, and makes sure that it does not outlive the caller."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import shlex
@@ -95,6 +96,13 @@ def _require_one_simulation(folder: Path) -> None:
             "launcher: each of its processes began the whole simulation on its own, so SST has no "
             f"MPI, or the launcher is not that of SST's MPI. {_OTHER_LAUNCHERS}"
         )
+
+
+def with_processes(found: Measured, folder: Path) -> Measured:
+    """Adds their number, which run_plan.py notes among the records unless it is an older one."""
+    with contextlib.suppress(OSError, ValueError):
+        return dataclasses.replace(found, processes=int((folder / "started/processes").read_text()))
+    return found
 
 
 def require_no_signal(log: Path) -> None:
@@ -284,7 +292,7 @@ def simulate(
         )
         with run.keeping_log(unless=() if is_last else records.StallError):
             run.require_success()
-            return records.collect(experiment, model, run.records)
+            return with_processes(records.collect(experiment, model, run.records), run.records)
 
 
 def simulate_shards(
@@ -310,4 +318,5 @@ def simulate_shards(
         shards.raise_its_error(run.records)
         with run.keeping_log():
             run.require_success()
-            return shards.collect(experiment, model, run.records, recorded)
+            found = shards.collect(experiment, model, run.records, recorded)
+            return with_processes(found, run.records)
