@@ -38,6 +38,15 @@ class TaskEngine {
 /// A node's communication thread and its ports. It must be given its work in the order of time.
 class TaskCourier {
   public:
+    struct Arrival {
+        TaskEvent event;
+        Bytes size;
+
+        bool operator<(const Arrival& other) const {
+            return std::tie(event, size) < std::tie(other.event, other.size);
+        }
+    };
+
     TaskCourier(const TaskProgram& program, std::int64_t node, Cores& cores, TaskEngine& engine,
                 bool recorded);
 
@@ -50,6 +59,10 @@ class TaskCourier {
 
     [[nodiscard]] Picoseconds next_arrival() const {
         return arrivals_.empty() ? never : arrivals_.top().event.time();
+    }
+
+    [[nodiscard]] std::span<const Arrival> first_arrivals(std::size_t most) const {
+        return arrivals_.front(most);
     }
 
     /// Takes that letter in, and tells when its task has the input.
@@ -73,21 +86,12 @@ class TaskCourier {
     [[nodiscard]] Picoseconds work_done() const { return work_done_; }
     [[nodiscard]] const Site& site() const { return site_; }
 
-    [[gnu::always_inline]] void prefetch_arrivals() const { arrivals_.prefetch(1); }
+    [[gnu::always_inline]] void prefetch_arrivals() const { arrivals_.prefetch(2); }
     [[gnu::always_inline]] void prefetch_core() const {
         if (rank_ != nobody) __builtin_prefetch(cores_->free_until(rank_));
     }
 
   private:
-    struct Arrival {
-        TaskEvent event;
-        Bytes size;
-
-        bool operator<(const Arrival& other) const {
-            return std::tie(event, size) < std::tie(other.event, other.size);
-        }
-    };
-
     Picoseconds work(Picoseconds start, Picoseconds amount, Activity activity);
 
     /// The same `work`, with a note in the timeline of a letter to or from that node.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 namespace detour {
@@ -23,6 +24,11 @@ class Heap {
     [[nodiscard]] bool empty() const { return items_.empty(); }
     [[nodiscard]] const Item& top() const { return items_.front(); }
     [[nodiscard]] std::size_t size() const { return items_.size(); }
+
+    /// At most so many items from the top, roughly in order.
+    [[nodiscard]] std::span<const Item> front(std::size_t most) const {
+        return std::span(items_).first(std::min(size(), most));
+    }
 
     /// So many lines of the cache from the top, and the end, where an item comes or goes.
     [[gnu::always_inline]] void prefetch(std::size_t lines) const {

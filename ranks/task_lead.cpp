@@ -11,7 +11,7 @@
 namespace detour {
 
 void TaskRuntime::send_until(Picoseconds horizon) {
-    if (!courier_leads_) return catch_up(horizon);
+    if (!courier_leads_) return play_until(horizon);
     for (Picoseconds until = foreseen(); until < horizon; until = foreseen()) {
         run_courier(until);
         catch_up(until);
@@ -27,14 +27,25 @@ void TaskRuntime::run_courier(Picoseconds until) {
         if (arrival <= end) {
             handed_.push_back(courier_.receive());
         } else {
-            handed_.push_back(watched_.pop());
-            courier_.send(handed_.back());
+            const TaskEvent ended = watched_.pop();
+            courier_.send(ended);
+            handed_.push_back(ended);
         }
     }
 }
 
 void TaskRuntime::catch_up(Picoseconds until) {
-    for (const TaskEvent event : handed_) __builtin_prefetch(&slots_[place(event.task())]);
+    for (const TaskEvent event : handed_) {
+        if (event.kind() == TaskEvent::ready) {
+            __builtin_prefetch(&slots_[place(event.task())]);
+        } else {
+            prefetch_slots(event.task());
+        }
+    }
+    constexpr std::size_t most_prefetched = 32;
+    for (const TaskEvent event : events_.front(most_prefetched)) {
+        if (event.kind() == TaskEvent::end && event.time() < until) prefetch_slots(event.task());
+    }
     for (const TaskEvent event : handed_) {
         // An input carries its time, and so may be taken early.
         if (event.kind() == TaskEvent::ready) {
@@ -44,7 +55,23 @@ void TaskRuntime::catch_up(Picoseconds until) {
         }
     }
     handed_.clear();
-    while (next_event_ < until) advance();
+    play_until(until);
+}
+
+void TaskRuntime::play_until(Picoseconds until) {
+    DelayedTasks delayed(*cores_, first_rank_);
+    // Timelines and lags take each task's end as it starts.
+    const bool delays = courier_leads_ && !recorded_ && cores_->lags() == nullptr;
+    delayed_ = delays ? &delayed : nullptr;
+    while (next_event_ < until) {
+        advance();
+        if (next_event_ < std::min(delayed.due(), until)) continue;
+        delayed.finish([this](const DelayedTasks::Task& task, Picoseconds end) {
+            (task.sends ? watched_ : events_).push({end, task.id, TaskEvent::end, task.core});
+            next_event_ = std::min(next_event_, end);
+        });
+    }
+    delayed_ = nullptr;
 }
 
 void TaskRuntime::prefetch(std::size_t stage, Picoseconds horizon) const {
@@ -66,7 +93,7 @@ inline void TaskRuntime::prefetch_cores(std::size_t stage) const {
     const TaskEvent first = first_of(watched_);
     const Pool& pool = pools_[pool_of(first.lane())];
     if (stage == 3) {
-        pool.ready.prefetch(8);
+        pool.ready.prefetch(courier_leads_ ? 16 : 8);
         return pool.idle.prefetch(1);
     }
     __builtin_prefetch(&pool);
@@ -76,13 +103,20 @@ inline void TaskRuntime::prefetch_cores(std::size_t stage) const {
     for (const Picoseconds* times : {tally_.work.data(), cores_->free_until(first_rank_)})
         prefetch_between(times + lane, times + std::min(lane + lanes, program_->threads.cores()));
     events_.prefetch(courier_leads_ ? 8 : 1);
-    if (courier_leads_ || watched_.empty()) return;
-    __builtin_prefetch(&slots_[place(first.task())]);
+    if (courier_leads_) return;
+    if (!watched_.empty()) prefetch_slots(first.task());
+    // Letters wait for as long as all lanes are busy.
+    for (const TaskCourier::Arrival& arrival : courier_.first_arrivals(4))
+        __builtin_prefetch(&slots_[place(arrival.event.task())]);
+}
+
+inline void TaskRuntime::prefetch_slots(TaskId task) const {
+    __builtin_prefetch(&slots_[place(task)]);
     const std::int64_t count = std::ssize(*tasks_);
-    const std::int64_t index = first.task() % count;
+    const std::int64_t index = task % count;
     for (const TaskEdge& edge :
          (*tasks_)[static_cast<std::size_t>(index)].outputs | std::views::take(8))
-        __builtin_prefetch(&slots_[place(first.task() - index + (edge.steps * count) + edge.task)]);
+        __builtin_prefetch(&slots_[place(task - index + (edge.steps * count) + edge.task)]);
 }
 
 }  // namespace detour

@@ -190,9 +190,13 @@ void TaskRuntime::make_ready(TaskId task) {
     if (!pools_[index].idle.empty()) stir(pools_[index]);
 }
 
-Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picoseconds work) {
+void TaskRuntime::count_work(std::int32_t core, Picoseconds work) {
     Picoseconds& total = tally_.work[static_cast<std::size_t>(core)];
     total = later(total, work);
+}
+
+Picoseconds TaskRuntime::work_on(std::int32_t core, Picoseconds start, Picoseconds work) {
+    count_work(core, work);
     return compute(*cores_, rank_of(core), start, work);
 }
 
@@ -207,6 +211,7 @@ void TaskRuntime::run(TaskId task, std::int32_t lane) {
                   .child(courier_.site().node);
     }
     const Picoseconds work = started.duration.draw(key, step);
+    tally_.tasks += started.kind == TaskSpec::main ? 0 : 1;
     Picoseconds start = now_;
     Picoseconds end = 0;
     if (started.kind == TaskSpec::accelerator) {
@@ -214,9 +219,11 @@ void TaskRuntime::run(TaskId task, std::int32_t lane) {
         end = within_limit(later(start, work));
         tally_.work.back() += work;
     } else {
-        end = work_on(lane, now_, cores_->model().stretch(work));
+        const Picoseconds stretched = cores_->model().stretch(work);
+        if (delayed_ != nullptr && delayed_->take({task, now_, stretched, lane, started.sends()}))
+            return count_work(lane, stretched);
+        end = work_on(lane, now_, stretched);
     }
-    tally_.tasks += started.kind == TaskSpec::main ? 0 : 1;
     expect_end(started, {end, task, TaskEvent::end, lane});
     if (!recorded_) return;
     constexpr std::size_t most_rows = 10'000'000;

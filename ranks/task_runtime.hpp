@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ranks/delayed_tasks.hpp"
 #include "ranks/task_courier.hpp"
 #include "ranks/task_tally.hpp"
 
@@ -130,7 +131,10 @@ class alignas(cache_line) TaskRuntime {
 
     void run_courier(Picoseconds until);
     void catch_up(Picoseconds until);
+    void play_until(Picoseconds until);
     [[gnu::always_inline]] inline void prefetch_cores(std::size_t stage) const;
+    /// Those that a task's end will change.
+    [[gnu::always_inline]] inline void prefetch_slots(TaskId task) const;
 
     void handle(TaskEvent event);
     void start_tasks();
@@ -144,6 +148,7 @@ class alignas(cache_line) TaskRuntime {
     void run(TaskId task, std::int32_t lane);
     void expect_end(const TaskSpec& task, TaskEvent event);
     void end(TaskId task);
+    void count_work(std::int32_t core, Picoseconds work);
     Picoseconds work_on(std::int32_t core, Picoseconds start, Picoseconds work);
 
     // What letters need comes first, and what is seldom needed last.
@@ -172,6 +177,7 @@ class alignas(cache_line) TaskRuntime {
     std::vector<Slot> slots_;
     std::vector<Pool> pools_;
     Pool* first_stirred_ = nullptr;
+    DelayedTasks* delayed_ = nullptr;  ///< Only while the cores catch up with the courier.
     Heap<Away> away_;  ///< Under dynamic mapping, the idle cores that cannot take a task.
     std::vector<Picoseconds> utility_free_;
     TaskTally tally_;                         ///< Without the courier's work.

@@ -41,7 +41,7 @@ class TaskShard final : public TaskEngine {
           lookahead_(lookahead),
           first_(shard.ranks.begin / program.threads.cores()),
           count_(shard.ranks.end / program.threads.cores() - first_),
-          costs_(shard.setting.network),
+          costs_(remembered_sizes, CostCache(shard.setting.network)),
           jitter_(shard.setting.network, first_, count_, shard.setting.model->spec().seed),
           due_(static_cast<std::size_t>(count_)),
           step_ends_(static_cast<std::size_t>(program.steps)) {
@@ -77,7 +77,9 @@ class TaskShard final : public TaskEngine {
         return outcome;
     }
 
-    [[nodiscard]] MessageCost cost(Bytes size) const override { return costs_.of(size, false, {}); }
+    [[nodiscard]] MessageCost cost(Bytes size) const override {
+        return costs_[static_cast<std::size_t>(size) % remembered_sizes].of(size, false, {});
+    }
 
     void send(std::int64_t from, Picoseconds time, const Letter& letter) override {
         const Picoseconds arrival =
@@ -104,6 +106,9 @@ class TaskShard final : public TaskEngine {
     }
 
   private:
+    /// A graph's letters have a few sizes, which come in turn. A prime spreads round ones.
+    static constexpr std::size_t remembered_sizes = 31;
+
     [[nodiscard]] std::size_t place(std::int64_t node) const {
         return static_cast<std::size_t>(node - first_);
     }
@@ -181,7 +186,7 @@ class TaskShard final : public TaskEngine {
     Picoseconds lookahead_;
     std::int64_t first_;
     std::int64_t count_;
-    mutable CostCache costs_;
+    mutable std::vector<CostCache> costs_;
     Jitter jitter_;
     std::vector<TaskRuntime> nodes_;
     Tournament due_;                ///< When each node must run next.
