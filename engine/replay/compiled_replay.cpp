@@ -4,6 +4,7 @@
 #include "engine/replay/mailboxes.hpp"
 #include "engine/replay/wiring.hpp"
 #include "node/computation.hpp"
+#include "node/foresight.hpp"
 
 namespace detour {
 namespace {
@@ -37,6 +38,7 @@ class Troupe {
         : stage_(shard),
           seats_(stage_.count()),
           mailboxes_(0),
+          foresight_(shard.cores),
           progress_(shard.post.here() == 0 ? &shard.progress : nullptr),
           steps_in_all_(steps) {
         for (Rank rank = stage_.own.begin; Seat& seat : seats_) seat.player.rank = rank++;
@@ -77,6 +79,7 @@ class Troupe {
             stop_if_asked();
             const std::size_t place = stage_.ready.take();
             if (place == ReadySet::none) break;
+            if (foresight_.helps() && place / ReadySet::bits != foreseen_) foresee(place);
             steps -= take_turn(place);
         }
         if (progress_ == nullptr) return;
@@ -118,6 +121,18 @@ class Troupe {
         Ticket ticket;
         Picoseconds time;
     };
+
+    /// For the ranks whose turns follow that one's.
+    [[gnu::noinline]] void foresee(std::size_t place) {
+        static_assert(ReadySet::bits <= Foresight::room);
+        foreseen_ = place / ReadySet::bits;
+        stage_.ready.preview([this](std::size_t next) {
+            const Seat& seat = seats_[next];
+            if (seat.next != nullptr && seat.next->kind != RoleStep::collective)
+                foresight_.expect(seat.player.rank, seat.player.cpu, seat.next->amount);
+        });
+        foresight_.fetch();
+    }
 
     /// Returns what it has cost, in steps.
     [[gnu::noinline]] std::int64_t take_turn(std::size_t place) {
@@ -234,6 +249,8 @@ class Troupe {
     Stage stage_;
     std::vector<Seat> seats_;
     Mailboxes mailboxes_;
+    Foresight foresight_;
+    std::size_t foreseen_ = ReadySet::none;         ///< A word of the ready set.
     std::vector<Picoseconds> slots_;                ///< Rank after rank.
     std::unique_ptr<CollectiveCalls> collectives_;  ///< If the trace has any.
     const Matches* matches_ = nullptr;

@@ -38,11 +38,18 @@ class ReadySet {
         return last_;
     }
 
+    /// Visits those that `take` gives next, as far as they share its last one's word.
+    template <class Visit>
+    void preview(Visit visit) const {
+        for (Word ahead = words_[last_ / bits] & above(last_); ahead != 0; ahead &= ahead - 1)
+            visit((last_ / bits * bits) + lowest(ahead));
+    }
+
     static constexpr std::size_t none = SIZE_MAX;
+    static constexpr std::size_t bits = 64;  ///< The places in a word.
 
   private:
     using Word = std::uint64_t;
-    static constexpr std::size_t bits = 64;
 
     static Word bit(std::size_t place) { return Word{1} << (place % bits); }
     static Word above(std::size_t place) { return ~Word{1} << (place % bits); }

@@ -1,11 +1,20 @@
 #include "engine/replay/roles.hpp"
 
+#include <ranges>
 #include <unordered_map>
 
 #include "core/progress.hpp"
 
 namespace detour {
 namespace {
+
+void announce_work(std::vector<RoleStep>& steps) {
+    Picoseconds next = 0;
+    for (RoleStep& step : std::views::reverse(steps)) {
+        if (step.kind == RoleStep::compute) next = step.amount;
+        if (step.kind != RoleStep::collective) step.amount = next;
+    }
+}
 
 class Compiler {
   public:
@@ -31,6 +40,7 @@ class Compiler {
                 if (!add(call, &call - trace.calls.data())) return std::nullopt;
             }
             all_.roles.back().steps.push_back({.kind = RoleStep::end});
+            announce_work(all_.roles.back().steps);
         }
         put_frequent_sorts_first();
         return std::move(all_);

@@ -30,7 +30,8 @@ struct RoleStep {
     std::uint32_t turn = 0;     ///< Among the way's ends.
     std::uint32_t slot = 0;     ///< Where a player keeps the time of a post or a send for its wait.
     Ticket ticket = no_ticket;  ///< Of a wait.
-    std::int64_t amount = 0;    ///< The work, or the place of a collective among the trace's calls.
+    /// A collective's place among the trace's calls. Otherwise the work of the next computation.
+    std::int64_t amount = 0;
 };
 
 /// A role's sends along one route, or its receives.
