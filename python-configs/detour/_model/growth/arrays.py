@@ -15,6 +15,8 @@ def _numbered(values: Numbers) -> Numbers:
         return np.unique(values, return_inverse=True)[1]
     places, occurs = values - least, np.zeros(span, np.bool_)
     occurs[places] = True
+    if occurs.all():
+        return places
     numbers: Numbers = np.cumsum(occurs) - 1
     return numbers[places]
 

@@ -34,7 +34,10 @@ class Grid:
         return halves
 
     def offsets(self, source: Numbers, target: Numbers) -> Numbers:
-        return self.coordinates[target] - self.coordinates[source]
+        """A row for each pair. It lies in memory by columns, since numpy is slow on short rows."""
+        axes = self.coordinates.T
+        offsets: Numbers = (axes.take(target, axis=1) - axes.take(source, axis=1)).T
+        return offsets
 
     def steps(self, messages: Messages) -> tuple[Numbers, Flags]:
         """Each message's steps along the axes, and whether they are those to a neighbour."""

@@ -27,9 +27,9 @@ class Routed:
         rows = self.rows.copy()
         roles = np.where(self.in_grid, IN_THE_GRID, rows[:, Column.PEER])
         is_message = np.isin(rows[:, Column.KIND], (Kind.ISEND, Kind.IRECV))
-        aimed = is_message & (rows[:, Column.PEER] != ANY)
-        table = np.column_stack([roles[aimed], self.steps[aimed]])
-        rows[aimed, Column.PEER] = numbers = groups_of(*table.T)
+        aimed = np.flatnonzero(is_message & (rows[:, Column.PEER] != ANY))
+        columns = [column[aimed] for column in (roles, *self.steps.T)]
+        rows[aimed, Column.PEER] = numbers = groups_of(*columns)
         examples = np.empty(numbers.max(initial=-1) + 1, np.int64)
         examples[numbers] = np.arange(len(numbers))
-        return rows, table[examples]
+        return rows, np.column_stack([column[examples] for column in columns])

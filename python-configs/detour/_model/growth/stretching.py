@@ -37,8 +37,8 @@ def stretched(
 
     # A receive takes a neighbour's n-th message in its direction, whoever that neighbour plays.
     rows = rows.copy()
-    steps = np.zeros((len(rows), len(sides)), np.int64)
-    in_grid, both_ways = np.zeros(len(rows), np.int64), np.zeros(steps.shape, np.bool_)
+    steps = np.zeros((len(rows), len(sides)), np.int64, order="F")
+    in_grid, both_ways = np.zeros(len(rows), np.int64), np.zeros_like(steps, np.bool_)
     for ends, sign in ((regular.send, 1), (regular.receive, -1)):
         rows[ends, Column.COMMUNICATOR] = len(calls.communicators) + way
         rows[ends, Column.TAG], rows[ends, Column.SIZE] = turn, regular.size
