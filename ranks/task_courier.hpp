@@ -88,7 +88,7 @@ class TaskCourier {
 
     [[gnu::always_inline]] void prefetch_arrivals() const { arrivals_.prefetch(2); }
     [[gnu::always_inline]] void prefetch_core() const {
-        if (rank_ != nobody) __builtin_prefetch(cores_->free_until(rank_));
+        if (rank_ != nobody) prefetch_line(cores_->free_until(rank_));
     }
 
   private:

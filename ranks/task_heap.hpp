@@ -5,15 +5,16 @@
 #include <span>
 #include <vector>
 
+#include "core/prefetch.hpp"
+
 namespace detour {
 
 inline constexpr std::size_t cache_line = 64;
 
-/// GCC drops the call of a function that only prefetches, so all those must be inlined.
 [[gnu::always_inline]] inline void prefetch_between(const void* begin, const void* end) {
     const auto* last = static_cast<const std::byte*>(end);
     for (const auto* at = static_cast<const std::byte*>(begin); at < last; at += cache_line)
-        __builtin_prefetch(at);
+        prefetch_line(at);
 }
 
 /// A priority queue that gives the least item first. Unlike the standard library's, it chooses
@@ -34,7 +35,7 @@ class Heap {
     [[gnu::always_inline]] void prefetch(std::size_t lines) const {
         const Item* top = items_.data();
         prefetch_between(top, top + std::min(size(), lines * cache_line / sizeof(Item)));
-        __builtin_prefetch(top + size());
+        prefetch_line(top + size());
     }
 
     void push(Item item) {

@@ -37,7 +37,7 @@ void TaskRuntime::run_courier(Picoseconds until) {
 void TaskRuntime::catch_up(Picoseconds until) {
     for (const TaskEvent event : handed_) {
         if (event.kind() == TaskEvent::ready) {
-            __builtin_prefetch(&slots_[place(event.task())]);
+            prefetch_line(&slots_[place(event.task())]);
         } else {
             prefetch_slots(event.task());
         }
@@ -80,7 +80,7 @@ void TaskRuntime::prefetch(std::size_t stage, Picoseconds horizon) const {
         watched_.prefetch(4);
         courier_.prefetch_arrivals();
         courier_.prefetch_core();
-        __builtin_prefetch(handed_.data() + handed_.size());
+        prefetch_line(handed_.data() + handed_.size());
     }
     if (!courier_leads_ || foreseen() < horizon) prefetch_cores(stage);
 }
@@ -96,7 +96,7 @@ inline void TaskRuntime::prefetch_cores(std::size_t stage) const {
         pool.ready.prefetch(courier_leads_ ? 16 : 8);
         return pool.idle.prefetch(1);
     }
-    __builtin_prefetch(&pool);
+    prefetch_line(&pool);
     // Behind a courier all lanes are about to change tasks, and otherwise only the first to end.
     const std::int32_t lanes = courier_leads_ ? program_->threads.cores() : 1;
     const std::int32_t lane = courier_leads_ ? 0 : first.lane();
@@ -107,16 +107,16 @@ inline void TaskRuntime::prefetch_cores(std::size_t stage) const {
     if (!watched_.empty()) prefetch_slots(first.task());
     // Letters wait for as long as all lanes are busy.
     for (const TaskCourier::Arrival& arrival : courier_.first_arrivals(4))
-        __builtin_prefetch(&slots_[place(arrival.event.task())]);
+        prefetch_line(&slots_[place(arrival.event.task())]);
 }
 
 inline void TaskRuntime::prefetch_slots(TaskId task) const {
-    __builtin_prefetch(&slots_[place(task)]);
+    prefetch_line(&slots_[place(task)]);
     const std::int64_t count = std::ssize(*tasks_);
     const std::int64_t index = task % count;
     for (const TaskEdge& edge :
          (*tasks_)[static_cast<std::size_t>(index)].outputs | std::views::take(8))
-        __builtin_prefetch(&slots_[place(task - index + (edge.steps * count) + edge.task)]);
+        prefetch_line(&slots_[place(task - index + (edge.steps * count) + edge.task)]);
 }
 
 }  // namespace detour

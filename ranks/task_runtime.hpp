@@ -54,8 +54,8 @@ class alignas(cache_line) TaskRuntime {
     /// The same for `deliver`, in two stages.
     [[gnu::always_inline]] void prefetch_delivery(std::size_t stage) const {
         if (stage > 0) return courier_.prefetch_arrivals();
-        __builtin_prefetch(this);
-        __builtin_prefetch(&courier_);
+        prefetch_line(this);
+        prefetch_line(&courier_);
     }
 
     [[nodiscard]] bool done() const { return oldest_ == total_; }

@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "core/prefetch.hpp"
 #include "engine/events/event_queue.hpp"
 #include "network/census.hpp"
 #include "network/jitter.hpp"
@@ -139,31 +140,30 @@ class GoalEngine {
     }
 
     /// Under noise the ranks come in no order, so nearly all that an event needs is outside the
-    /// cache. Each stage fetches what the next one needs to find its addresses. GCC drops the call
-    /// of a function that only prefetches, so it must be inlined.
+    /// cache. Each stage fetches what the next one needs to find its addresses.
     [[gnu::always_inline]] void prefetch() {
         if (const Event* event = queue_.ahead(24)) {
             const Picoseconds* const times =
                 &free_[static_cast<std::size_t>(event->place) * stride_];
-            __builtin_prefetch(times);
-            __builtin_prefetch(times + stride_ - 1);
-            __builtin_prefetch(cores_.front().free_until(event->place));
-            __builtin_prefetch(&ranks_.member(event->place));
-            __builtin_prefetch(&ranks_.member(event->rank));
-            if (event->kind == Event::calc) __builtin_prefetch(&goal_[event->rank]);
+            prefetch_line(times);
+            prefetch_line(times + stride_ - 1);
+            prefetch_line(cores_.front().free_until(event->place));
+            prefetch_line(&ranks_.member(event->place));
+            prefetch_line(&ranks_.member(event->rank));
+            if (event->kind == Event::calc) prefetch_line(&goal_[event->rank]);
         }
         if (const Event* event = queue_.ahead(16)) {
             const GoalRanks::Member& own = ranks_.member(event->place);
-            __builtin_prefetch(own.steps +
+            prefetch_line(own.steps +
                                (event->kind == Event::arrival ? own.receive : event->op));
-            __builtin_prefetch(&ranks_.queues(queues_used_by(*event)));
+            prefetch_line(&ranks_.queues(queues_used_by(*event)));
             if (event->kind == Event::calc)
-                __builtin_prefetch(goal_[event->rank].values + event->op);
+                prefetch_line(goal_[event->rank].values + event->op);
         }
         if (const Event* event = queue_.ahead(8)) {
             const auto& [posted, unexpected] = ranks_.queues(queues_used_by(*event));
-            __builtin_prefetch(posted.front());
-            __builtin_prefetch(unexpected.front());
+            prefetch_line(posted.front());
+            prefetch_line(unexpected.front());
         }
     }
 
