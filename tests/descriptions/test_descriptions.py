@@ -190,9 +190,8 @@ def test_a_mistake_in_a_file_names_the_file(tmp_path, content, message):
 
 
 def test_importing_detour_loads_nothing_heavy():
-    script = (
-        "import sys, detour; print({'numpy', 'scipy', 'h5py', 'matplotlib'} & set(sys.modules))"
-    )
+    heavy = {"numpy", "scipy", "h5py", "matplotlib", "pydantic.main", "importlib.metadata"}
+    script = f"import sys, detour._cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

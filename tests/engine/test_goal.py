@@ -343,6 +343,11 @@ def test_the_command_takes_loggopsims_flags(tmp_path):
     )
 
 
+def test_the_command_misses_its_noise_trace_before_it_reads_a_schedule(tmp_path):
+    flags = ["-f", written(tmp_path, "no schedule"), "--noise-trace", tmp_path / "typo"]
+    assert "--noise-trace: there is no file" in detour("loggopsim", *flags, status=2).stderr
+
+
 def test_an_export_spares_the_studys_noise_trace(tmp_path):
     rows = "0 10\n1000 10\n"
     (tmp_path / "n.out").write_text(rows)

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self, dataclass_transform
 
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import core_schema
+from pydantic_core import ValidationError
 
 from detour._base.errors import DetourError, suggestion
+from detour._base.field_schemas import FieldType, converted, field_type
 
 Location = tuple[str | int, ...]
 
@@ -46,20 +46,20 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).lower()
 
 
-_built: dict[type, dict[str, TypeAdapter[Any]]] = {}
+_built: dict[type, dict[str, FieldType]] = {}
 
 
-def _adapters(cls: type["Description"]) -> dict[str, TypeAdapter[Any]]:
+def _adapters(cls: type["Description"]) -> dict[str, FieldType]:
     """Built on first use, which keeps the import quick."""
     if cls not in _built:
         hints = typing.get_type_hints(cls, include_extras=True)
-        _built[cls] = {f.name: TypeAdapter(hints[f.name]) for f in dataclasses.fields(cls)}
+        _built[cls] = {f.name: field_type(hints[f.name]) for f in dataclasses.fields(cls)}
     return _built[cls]
 
 
 def _first_problem(error: ValidationError) -> tuple[Location, str]:
     detail = error.errors()[0]
-    if detail["type"] in ("is_instance_of", "sequence_str", "tuple_type", "list_type"):
+    if detail["type"] in ("is_instance_of", "tuple_type", "list_type"):
         return detail["loc"], f"{detail['input']!r:.60} is no list. Put it in brackets: [...]."
     return detail["loc"], f"{detail['input']!r:.60} does not fit. {detail['msg']}."
 
@@ -77,7 +77,10 @@ class Description:
     _is_family: ClassVar[bool] = False
 
     def __init_subclass__(cls, family: bool = False) -> None:
-        dataclasses.dataclass(frozen=True, init=False, repr=False)(cls)
+        # The methods are this class's own, since compiling them for each would slow the start.
+        dataclasses.dataclass(init=False, repr=False, eq=False)(cls)
+        if vars(cls).get("__hash__") is None:  # Python drops it where `__eq__` is overridden.
+            cls.__hash__ = Description.__hash__  # type: ignore[method-assign]
         cls._is_family = family
         if "__init__" not in vars(cls):
             cls.__signature__ = inspect.Signature(
@@ -104,6 +107,23 @@ class Description:
                 self._fail((name,), "it is given twice. Remove one.")
         self._fill(dict(zip(positional, args, strict=False)) | kwargs)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        raise dataclasses.FrozenInstanceError(f"cannot delete field {name!r}")
+
+    def _values(self) -> tuple[object, ...]:
+        return tuple([getattr(self, name) for name in _adapters(type(self))])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Description) or type(other) is not type(self):
+            return NotImplemented
+        return self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(self._values())
+
     def _fill(self, given: Mapping[str, Any]) -> None:
         adapters = _adapters(type(self))
         for name in given:
@@ -126,7 +146,7 @@ class Description:
         if hasattr(value, "tolist") or isinstance(value, range):
             value = list(value) if isinstance(value, range) else value.tolist()
         try:
-            held = adapter.validate_python(value)
+            held = adapter.held(value)
         except ValidationError as error:
             location, problem = _first_problem(error)
         except DetourError as error:
@@ -188,7 +208,7 @@ class Description:
         data: dict[str, Any] = {"kind": type(self).__name__} if in_family else {}
         for name, adapter in _adapters(type(self)).items():
             if (value := getattr(self, name)) is not None:
-                data[name] = adapter.dump_python(value, mode="json")
+                data[name] = adapter.as_data(value)
         return data
 
     def _shown(self, name: str) -> str:
@@ -197,7 +217,7 @@ class Description:
             return repr(list(value))
         if isinstance(value, Description):
             return repr(value)
-        return repr(_adapters(type(self))[name].dump_python(value, mode="json"))
+        return repr(_adapters(type(self))[name].as_data(value))
 
     def __repr__(self) -> str:
         shown = (
@@ -210,16 +230,13 @@ class Description:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _source: object, _handler: object) -> Any:
-        return core_schema.no_info_plain_validator_function(
-            lambda value: from_data(value, cls),
-            serialization=core_schema.plain_serializer_function_ser_schema(cls.to_dict),
-        )
+        return converted(lambda value: from_data(value, cls), cls.to_dict)
 
 
-def _failing_index(adapter: TypeAdapter[Any], values: list[Any] | tuple[Any, ...]) -> Location:
+def _failing_index(adapter: FieldType, values: list[Any] | tuple[Any, ...]) -> Location:
     for index, value in enumerate(values):
         try:
-            adapter.validate_python([value])
+            adapter.held([value])
         except (DetourError, ValidationError):
             return (index,) if len(values) > 1 or isinstance(value, Mapping) else ()
     return ()

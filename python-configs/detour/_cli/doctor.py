@@ -1,6 +1,5 @@
 """Says what is installed and what is missing."""
 
-import importlib.metadata
 import platform
 import shutil
 
@@ -22,6 +21,8 @@ def _trial(network: dt.LogGOPS | dt.Merlin, app: dt.BSP | dt.Ember) -> tuple[str
 
 
 def _package(name: str) -> tuple[str, str, str]:
+    import importlib.metadata  # Every command would wait for it.
+
     try:
         return name, "ok", importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:

@@ -90,10 +90,13 @@ def loggopsim(
     if network_type != "LogGP":
         raise dt.DetourError("--network-type: only LogGP is known. For congestion, use dt.Merlin.")
     network = dt.LogGOPS(L=f"{L}ns", o=f"{o}ns", g=f"{g}ns", G=f"{G}ns", O=f"{O}ns", S=S)
+    if noise_trace and not noise_trace.exists():
+        raise dt.DetourError(f"--noise-trace: there is no file {noise_trace}. Check the name.")
+    # A trace needs numpy, and so comes second.
+    app = _read_beside_imports(filename, workers or usable_cores())
     noise = (
         [dt.Trace(noise_trace, unit="ns", skew=0 if noise_cosched else None)] if noise_trace else []
     )
-    app = _read_beside_imports(filename, workers or usable_cores())
     study = dt.Experiment(dt.Machine(app.ranks, network=network), app, noise=noise, seed=seed)
     result = dt.run(study, out, workers=workers, baseline=out is not None, force=force)
     times = (result._measured.finish_times + 500) // 1000
