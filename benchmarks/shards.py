@@ -12,13 +12,14 @@ from timing import MPIRUN, NETWORK, best_time, noise_file
 import detour as dt
 
 ANALYTICS = dt.Enclave("analytics", dt.Periodic("5s", "122ms"))
+TINY = 64
 
 
 @dataclasses.dataclass(frozen=True)
 class _Launch:
     seconds: float
     megabytes: float  # Of the largest process.
-    exchanges: int
+    exchanges: int  # Much mail takes several for one round.
     bytes_sent: int  # By the first shard.
 
 
@@ -49,8 +50,19 @@ def _study(folder: Path, ranks: int, iterations: int) -> dt.Experiment:
     )
 
 
+def _pair(one: _Launch, two: _Launch) -> str:
+    return " | ".join(f"{run.seconds:.1f} s, {run.megabytes:,.0f} MB" for run in (one, two))
+
+
 def two_processes(folder: Path) -> None:
-    """Two MPI processes beside one, as whole jobs: their speed, and the memory of each."""
+    """Two MPI processes beside one, as whole jobs: their speed, and the memory of each.
+
+    The same job on a tiny machine shows what SST, MPI and the trace cost whatever its size.
+    """
+    print(
+        "| Study | One process | Two processes | Speed-up | Share of the memory "
+        f"| One, on {TINY} ranks | Two, on {TINY} ranks | Speed-up above that | Share above that |"
+    )
     listening = {"scheduler": dt.WhileWaiting()}
     for name, study in {
         "A trace and an enclave": _study(folder, 2**20, 20),
@@ -58,10 +70,14 @@ def two_processes(folder: Path) -> None:
         "The trace alone, on 16 million ranks": _study(folder, 2**24, 3).replace(enclaves=()),
     }.items():
         one, two = (_fastest(folder, study, processes) for processes in (1, 2))
+        tiny = study.replace(machine=study.machine.replace(nodes=TINY))
+        fixed_one, fixed_two = (_fastest(folder, tiny, processes) for processes in (1, 2))
+        speed_up = (one.seconds - fixed_one.seconds) / (two.seconds - fixed_two.seconds)
+        share = (two.megabytes - fixed_two.megabytes) / (one.megabytes - fixed_one.megabytes)
         print(
-            f"| {name} | {one.seconds:.1f} s, {one.megabytes:,.0f} MB | {two.seconds:.1f} s, "
-            f"{two.megabytes:,.0f} MB | {one.seconds / two.seconds:.2f} | "
-            f"{two.megabytes / one.megabytes:.0%} |",
+            f"| {name} | {_pair(one, two)} | {one.seconds / two.seconds:.2f} | "
+            f"{two.megabytes / one.megabytes:.0%} | {_pair(fixed_one, fixed_two)} | "
+            f"{speed_up:.2f} | {share:.0%} |",
             flush=True,
         )
 
