@@ -2,8 +2,6 @@
 
 namespace detour {
 
-using Letter = Courier::Letter;
-
 ScriptOutputs::ScriptOutputs(const Shard& shard, Courier& courier, Hooks hooks)
     : setting_(shard.setting),
       post_(shard.post),
@@ -21,8 +19,8 @@ bool ScriptOutputs::join(Writer writer) {
     return writer.asynchronous;
 }
 
-void ScriptOutputs::read(Letter letter, const Bag& bag, std::size_t& place) {
-    if (letter == Letter::handed_in) return count_in(take<HandedIn>(bag, place));
+void ScriptOutputs::read(Courier::Letter letter, const Bag& bag, std::size_t& place) {
+    if (letter == Courier::Letter::handed_in) return count_in(take<HandedIn>(bag, place));
     end(take<Written>(bag, place));
 }
 
@@ -34,7 +32,7 @@ void ScriptOutputs::hand_in(Writer writer) {
     if (++writers_ < own_.count()) return;
     writers_ = 0;
     const HandedIn all{writing_.ready, writer.size, writer.asynchronous};
-    post_.shards() == 1 ? count_in(all) : courier_.mail(0, Letter::handed_in, all);
+    post_.shards() == 1 ? count_in(all) : courier_.mail(0, Courier::Letter::handed_in, all);
 }
 
 /// On the first shard, which starts the write when the last has come.
@@ -46,7 +44,7 @@ void ScriptOutputs::count_in(HandedIn shard) {
     writing_.write(setting_, shard.size, ranks, shard.asynchronous);
     const Written written{writing_.ends, shard.asynchronous};
     for (int other = 1; other < post_.shards(); ++other)
-        courier_.mail(other, Letter::written, written);
+        courier_.mail(other, Courier::Letter::written, written);
     end(written);
 }
 
