@@ -1,11 +1,13 @@
 """A measured sequence of detours."""
 
+import collections
 import contextlib
 import copy
 import dataclasses
 import functools
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
+from detour import _native
 from detour._base.description import FieldError
 from detour._base.fields import File, Index, read_with, whole_number
 from detour._base.stored import same_samples, samples, stored_samples
@@ -31,6 +33,11 @@ _Format = Annotated[str, read_with(format_name)]
 _Process = Annotated[Any, read_with(name_or_pid)]
 _Processes = Annotated[Any, read_with(names_or_pids)]
 _Hertz = Annotated[Any, read_with(hertz)]
+
+# Each change to an experiment asks for its sources again, so the engine's tables of the last few
+# traces are kept. They take three times the memory of the rows, which rules out long traces.
+_BUILT: collections.deque[tuple["Rows", _native.Source]] = collections.deque(maxlen=4)
+_MOST_ROWS_KEPT = 500_000
 
 
 class Trace(Source):
@@ -77,6 +84,15 @@ class Trace(Source):
 
     def __eq__(self, other: object) -> bool:
         return same_samples(self, other)
+
+    def _native_source(self) -> _native.Source:
+        for rows, native in tuple(_BUILT):
+            if rows is self._rows:
+                return native
+        native = super()._native_source()
+        if len(self._rows) <= _MOST_ROWS_KEPT:
+            _BUILT.append((self._rows, native))
+        return native
 
     def _read(self) -> "Rows":
         found, rows = read(Request(*(getattr(self, name) for name in Request._fields)))
