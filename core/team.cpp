@@ -16,6 +16,25 @@ namespace {
 constexpr int spins_before_yielding = 20'000;
 constexpr std::chrono::microseconds longest_yielding{500};
 
+/// Whether `is_over` came true while this thread yielded its core for a while. On a busy computer
+/// each yield gives another program a whole time slice, so after one such it stops trying for a time.
+template <class IsOver>
+bool yield_until(const IsOver& is_over) {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::milliseconds like_a_slice{1};
+    constexpr std::chrono::milliseconds pause{100};
+    thread_local Clock::time_point next_try;
+    const Clock::time_point start = Clock::now();
+    if (start < next_try) return false;
+    Clock::time_point now = start;
+    while (!is_over() && now < start + longest_yielding) {
+        std::this_thread::yield();
+        now = Clock::now();
+    }
+    if (now > start + longest_yielding + like_a_slice) next_try = now + pause;
+    return is_over();
+}
+
 }  // namespace
 
 void Team::run(const std::function<void(int worker)>& work) {
@@ -60,11 +79,7 @@ void Team::meet() {
     for (int spins = 0; spins < spins_before_yielding; ++spins) {
         if (is_over()) return;
     }
-    const auto give_up = std::chrono::steady_clock::now() + longest_yielding;
-    do {
-        std::this_thread::yield();
-        if (is_over()) return;
-    } while (std::chrono::steady_clock::now() < give_up);
+    if (yield_until(is_over)) return;
     ++sleepers_;
     std::unique_lock lock(mutex_);
     while (!met_.wait_for(lock, std::chrono::milliseconds(10), is_over)) stop_if_asked();
