@@ -10,3 +10,16 @@
 #else
 #define DETOUR_VECTORISED
 #endif
+
+namespace detour {
+
+// By value, since references to their arguments would keep a loop from vectorising.
+
+[[gnu::always_inline]] inline std::int64_t larger(std::int64_t a, std::int64_t b) {
+    return a < b ? b : a;
+}
+[[gnu::always_inline]] inline std::int64_t smaller(std::int64_t a, std::int64_t b) {
+    return a < b ? a : b;
+}
+
+}  // namespace detour

@@ -111,6 +111,13 @@ void CorePlan::lay_tracks() {
     }
     if (tracks_.size() == 1 && !has_untracked_sibling())
         sole_cycle_ = tracks_.front().source->cycle();
+    if (!needs_windows()) return;
+    // `Timelines` asks the last ones least often, so those are the random and the large ones.
+    std::ranges::stable_sort(tracks_, {}, [](const Track& track) {
+        const double pieces =
+            track.source->load().pieces * static_cast<double>(track.source->period());
+        return std::pair(!track.only_shifted, pieces);
+    });
 }
 
 bool CorePlan::is_alike_on_all_nodes() const {

@@ -68,7 +68,8 @@ class CorePlan {
 
     /// Whether `Timelines` is the way to ask many of these cores at once.
     [[nodiscard]] bool needs_windows() const {
-        return sole_cycle_ == nullptr && path_ != Path::stepped && !has_untracked_sibling();
+        return !tracks_.empty() && sole_cycle_ == nullptr && path_ != Path::stepped &&
+               !has_untracked_sibling();
     }
 
     /// A track as a thread's core sees it. `marks` are that core's, or none.

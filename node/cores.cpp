@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "node/timelines.hpp"
+
 namespace detour {
 namespace {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/prefetch.hpp"
 #include "node/cores.hpp"
 #include "node/timelines.hpp"
 
@@ -88,27 +89,21 @@ void Cores::finish_on_cycle(const CorePlan& plan, Rank first, std::span<const st
 void Cores::finish_on_tracks(const CorePlan& plan, Rank first, std::span<const std::uint16_t> lanes,
                              std::span<Picoseconds> times, Picoseconds work) {
     std::array<Timelines::Core, most_at_once> cores;
+    std::array<Picoseconds, most_at_once> free_until;
     for (std::size_t i = 0; i < lanes.size(); ++i) {
         const Rank rank = first + lanes[i];
-        cores[i] = {rank, free_until_[index(rank)], shortcuts_.windows(index(rank)),
-                    marks_of(rank).data()};
-        __builtin_prefetch(cores[i].windows);
+        cores[i] = {rank, shortcuts_.windows(index(rank)), marks_of(rank).data()};
+        free_until[i] = free_until_[index(rank)];
+        prefetch_line(cores[i].windows);
     }
-    const std::span some = std::span(cores).first(lanes.size());
-    if (shortcuts_.windows(0) == nullptr) {
-        thread_local std::vector<Window> lent;
-        lent.resize(most_at_once * plan.tracks().size());
-        for (std::size_t i = 0; Timelines::Core& core : some) {
-            core.windows = std::span(lent).subspan(i++ * plan.tracks().size()).data();
-            Timelines::open(plan, core.rank, thread_, core.windows);
-        }
+    for (std::size_t done = 0; done < lanes.size(); done += cores_in_batch) {
+        const std::size_t count = std::min(cores_in_batch, lanes.size() - done);
+        Timelines(plan, thread_, std::span(cores).subspan(done, count))
+            .finish(times.subspan(done, count), std::span(free_until).subspan(done, count), work);
     }
-    for (std::size_t done = 0; done < some.size(); done += Timelines::most_cores) {
-        const std::size_t count = std::min(Timelines::most_cores, some.size() - done);
-        Timelines(plan, thread_, some.subspan(done, count))
-            .finish(times.subspan(done, count), work);
-    }
-    for (const Timelines::Core& core : some) free_until_[index(core.rank)] = core.free_until;
+    Picoseconds* const kept = &free_until_[index(first)];
+    for (std::size_t i = 0; i < lanes.size(); ++i)
+        kept[lanes[i]] = std::min(free_until[i], time_limit);
 }
 
 void Cores::finish_stepped(const CorePlan& plan, Rank first, std::span<const std::uint16_t> lanes,

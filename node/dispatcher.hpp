@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "core/progress.hpp"
 #include "node/enclave_figures.hpp"
 #include "noise-models/bookmark.hpp"
@@ -98,9 +99,9 @@ class Dispatcher {
 
     /// Fetches what a step reads outside this object.
     void prefetch() const {
-        __builtin_prefetch(demands_.data());
-        __builtin_prefetch(queues_.data());
-        __builtin_prefetch(&queues_.front().figures.backlog.max);
+        prefetch_line(demands_.data());
+        prefetch_line(queues_.data());
+        prefetch_line(&queues_.front().figures.backlog.max);
     }
 
     void release(std::size_t enclave, Picoseconds work);

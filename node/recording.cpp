@@ -59,19 +59,26 @@ Releases Recording::at(RandomKey /*stream*/, Picoseconds time) const {
     return {.before = step->amount, .next = step->time};
 }
 
-void Recording::at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const {
-    std::array<const Stretch*, most_at_once> stretches;
-    for (std::size_t i = 0; i < times.size(); ++i) {
-        stretches[i] = stretch_at(times[i]);
-        if (stretches[i] == first_) return Source::at_all(times, found);
-        stretches[i]->index.prefetch_bucket(times[i]);
-    }
-    for (std::size_t i = 0; i < times.size(); ++i)
-        stretches[i]->index.prefetch_step(stretches[i]->steps, times[i]);
-    for (std::size_t i = 0; i < times.size(); ++i) {
-        const Step* step = stretches[i]->index.find(stretches[i]->steps, times[i]);
-        found[i] = {.before = step->amount, .next = step->time, .last = step[-1].time};
-    }
+void Recording::move(Windows& windows, SomeCores cores, const Moments& moments) const {
+    std::array<const Stretch*, cores_in_batch> stretches;
+    Moments times;
+    bool too_early = false;
+    for_each_core(cores, [&](std::size_t core) {
+        times[core] = moments[core] - windows.shift[core];
+        stretches[core] = stretch_at(times[core]);
+        too_early = too_early || stretches[core] == first_;
+        if (!too_early) stretches[core]->index.prefetch_bucket(times[core]);
+    });
+    if (too_early) return Source::move(windows, cores, moments);
+    for_each_core(cores, [&](std::size_t core) {
+        stretches[core]->index.prefetch_step(stretches[core]->steps, times[core]);
+    });
+    for_each_core(cores, [&](std::size_t core) {
+        const Step* step = stretches[core]->index.find(stretches[core]->steps, times[core]);
+        windows.last[core] = step[-1].time + windows.shift[core];
+        windows.next[core] = saturate(Wide{step->time} + windows.shift[core]);
+        windows.before[core] = step->amount;
+    });
 }
 
 }  // namespace detour

@@ -17,7 +17,7 @@ class Recording final : public Source {
     Recording(Dispatcher dispatcher, Picoseconds first_stretch, Load load);
 
     [[nodiscard]] Releases at(RandomKey stream, Picoseconds time) const override;
-    void at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const override;
+    void move(Windows& windows, SomeCores cores, const Moments& moments) const override;
     [[nodiscard]] Picoseconds period() const override { return first_stretch_; }
     [[nodiscard]] Load load() const override { return load_; }
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "node/node_model.hpp"
-#include "node/timelines.hpp"
+#include "noise-models/windows.hpp"
 
 namespace detour {
 

@@ -161,7 +161,7 @@ void SteppedCore::prefetch() const {
     constexpr std::size_t line = 64;
     constexpr std::size_t lines_in_use = 4;
     const auto* bytes = std::as_bytes(std::span(this, 1)).data();
-    for (std::size_t i = 0; i < lines_in_use; ++i) __builtin_prefetch(bytes + (i * line));
+    for (std::size_t i = 0; i < lines_in_use; ++i) prefetch_line(bytes + (i * line));
 }
 
 void SteppedCore::prefetch_noise(std::span<SteppedCore* const> cores,

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "core/random.hpp"
 #include "core/time.hpp"
 
@@ -34,7 +35,7 @@ struct Bookmark {
 
     /// Fetches the forks that a short move reads.
     void prefetch() const {
-        for (int fork = 0; fork < std::min(room, 7); fork += 2) __builtin_prefetch(&forks[fork]);
+        for (int fork = 0; fork < std::min(room, 7); fork += 2) prefetch_line(&forks[fork]);
     }
 };
 

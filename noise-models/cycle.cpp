@@ -12,17 +12,6 @@ Picoseconds near_phase(Picoseconds time, Picoseconds period) {
     return time + (period & (time >> 63));
 }
 
-/// `lap` by a multiplication with `1 / period`, and with no branch that could go either way.
-Lap quick_lap(Picoseconds time, Picoseconds period, double frequency) {
-    constexpr double most_laps = 0x1p50;
-    const double laps = static_cast<double>(time) * frequency;
-    if (std::abs(laps) >= most_laps) return lap(time, period);
-    const auto count = static_cast<std::int64_t>(laps);
-    const auto phase = static_cast<Picoseconds>(time - (Wide{count} * period));
-    const Lap near{.count = count + (phase >> 63), .phase = phase + (period & (phase >> 63))};
-    return near.phase >= 0 && near.phase < period ? near : lap(time, period);
-}
-
 }  // namespace
 
 Cycle::Cycle(std::span<const Detour> detours, Picoseconds period) : period_(period) {
@@ -86,36 +75,6 @@ Releases Cycle::at(RandomKey /*stream*/, Picoseconds time) const {
     const Step* next = releases_by_time_.find(releases_, first + phase);
     return {.before = saturate((Wide{count} * work()) + next->amount),
             .next = later(time, next->time - first - phase)};
-}
-
-void Cycle::at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const {
-    constexpr std::size_t steps_in_cache = 1024;
-    const Step* const steps = releases_.data();
-    const Picoseconds first = steps->time;
-    const Picoseconds period = period_;
-    const Picoseconds work = this->work();
-    const double frequency = 1 / static_cast<double>(period);
-    const std::size_t count = times.size();
-    // With keys past the first release, every step that is found has one before it.
-    std::array<Picoseconds, most_at_once> keys;
-    std::array<Picoseconds, most_at_once> earlier_laps;
-    for (std::size_t i = 0; i < count; ++i) {
-        const auto [laps, phase] = quick_lap(times[i] - first - 1, period, frequency);
-        keys[i] = first + phase + 1;
-        earlier_laps[i] = laps * work;
-        releases_by_time_.prefetch_bucket(keys[i]);
-    }
-    for (std::size_t i = 0; releases_.size() > steps_in_cache && i < count; ++i)
-        releases_by_time_.prefetch_step(releases_, keys[i]);
-
-    std::array<const Step*, most_at_once> nexts;
-    for (std::size_t i = 0; i < count; ++i) nexts[i] = releases_by_time_.guess(steps, keys[i]);
-    for (std::size_t i = 0; i < count; ++i) {
-        if (nexts[i]->time < keys[i]) nexts[i] = releases_by_time_.find(releases_, keys[i]);
-        found[i] = {.before = later(earlier_laps[i], nexts[i]->amount),
-                    .next = later(times[i], nexts[i]->time - keys[i]),
-                    .last = times[i] - (keys[i] - nexts[i][-1].time)};
-    }
 }
 
 void Cycle::prefetch(std::span<Picoseconds> times, std::span<Picoseconds> levels) const {

@@ -44,7 +44,7 @@ class Cycle final : public Source {
     }
 
     [[nodiscard]] Releases at(RandomKey stream, Picoseconds time) const override;
-    void at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const override;
+    void move(Windows& windows, SomeCores cores, const Moments& moments) const override;
     [[nodiscard]] Picoseconds period() const override { return period_; }
     [[nodiscard]] Load load() const override { return load_; }
     [[nodiscard]] const Cycle* cycle() const override { return this; }

@@ -8,6 +8,7 @@
 
 #include "core/random.hpp"
 #include "core/time.hpp"
+#include "noise-models/windows.hpp"
 
 namespace detour {
 
@@ -16,13 +17,6 @@ struct Releases {
     Picoseconds
         before;        ///< Work released strictly earlier, counted from a fixed, arbitrary origin.
     Picoseconds next;  ///< The first release at that moment or later.
-};
-
-/// The same, and a moment since which there has been no release: the last one's, or any later.
-struct Surroundings {
-    Picoseconds before;
-    Picoseconds next;
-    Picoseconds last;  ///< Earlier than the moment asked about.
 };
 
 /// An envelope of released work: in a stretch T there is at most `share * T + burst`, plus a
@@ -77,13 +71,17 @@ class Source {
     /// Costs no more than the logarithm of the number of releases between 0 and `time`.
     [[nodiscard]] virtual Releases at(RandomKey stream, Picoseconds time) const = 0;
 
-    /// `at` for up to `most_at_once` moments, of a source that has the same releases in all
-    /// streams.
-    virtual void at_all(std::span<const Picoseconds> times, std::span<Surroundings> found) const {
-        for (std::size_t i = 0; i < times.size(); ++i) {
-            const auto [before, next] = at({}, times[i]);
-            found[i] = {.before = before, .next = next, .last = times[i] - 1};
-        }
+    /// Moves the windows of some cores to their moments, for a source that has the same releases in
+    /// all streams.
+    virtual void move(Windows& windows, SomeCores cores, const Moments& moments) const {
+        for_each_core(cores, [&](std::size_t core) {
+            const Picoseconds time = moments[core] - windows.shift[core];
+            const auto [before, next] = at({}, time);
+            // The last release may have been a moment ago.
+            windows.last[core] = moments[core] - 1;
+            windows.next[core] = saturate(Wide{moments[core]} + next - time);
+            windows.before[core] = before;
+        });
     }
 
     static constexpr std::size_t most_at_once = 128;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "core/time.hpp"
 
 namespace detour {
@@ -13,6 +14,12 @@ namespace detour {
 struct Step {
     Picoseconds time;
     Picoseconds amount;
+};
+
+/// The numbers of the steps among which a key's is.
+struct Candidates {
+    std::uint32_t first;
+    std::uint32_t last;
 };
 
 /// Finds a step by one of its two coordinates. A table of equal buckets makes that constant time
@@ -49,28 +56,30 @@ class StepIndex {
         return low;
     }
 
-    /// The same without a branch, if that step is among the first four of its bucket, and otherwise
-    /// an earlier one.
-    [[nodiscard]] const Step* guess(const Step* steps, Picoseconds key) const {
-        const Step* low = &steps[first_[distance(key) >> shift_]];
-        low += low->*Key < key;
-        low += low->*Key < key;
-        low += low->*Key < key;
-        return low;
-    }
+    /// The table, as a value that a loop can keep in registers.
+    struct Buckets {
+        const std::uint32_t* first;
+        Picoseconds origin;
+        int shift;
+
+        [[nodiscard]] Candidates of(Picoseconds key) const {
+            const std::uint64_t bucket = distance(origin, key) >> shift;
+            return {.first = first[bucket], .last = first[bucket + 1]};
+        }
+    };
+    [[nodiscard]] Buckets buckets() const { return {first_.data(), origin_, shift_}; }
 
     /// The two loads that `find` will make, the first of which the second depends on.
-    void prefetch_bucket(Picoseconds key) const {
-        __builtin_prefetch(&first_[distance(key) >> shift_]);
-    }
+    void prefetch_bucket(Picoseconds key) const { prefetch_line(&first_[distance(key) >> shift_]); }
     void prefetch_step(const std::vector<Step>& steps, Picoseconds key) const {
-        __builtin_prefetch(&steps[first_[distance(key) >> shift_]]);
+        prefetch_line(&steps[first_[distance(key) >> shift_]]);
     }
 
   private:
-    [[nodiscard]] std::uint64_t distance(Picoseconds key) const {
-        return static_cast<std::uint64_t>(key) - static_cast<std::uint64_t>(origin_);
+    static std::uint64_t distance(Picoseconds origin, Picoseconds key) {
+        return static_cast<std::uint64_t>(key) - static_cast<std::uint64_t>(origin);
     }
+    [[nodiscard]] std::uint64_t distance(Picoseconds key) const { return distance(origin_, key); }
 
     Picoseconds origin_ = 0;
     int shift_ = 0;

@@ -10,11 +10,6 @@ namespace {
 
 constexpr std::size_t word = 64;
 
-/// By value, since references to its arguments would keep a loop from vectorising.
-[[gnu::always_inline]] inline Picoseconds larger(Picoseconds a, Picoseconds b) {
-    return a < b ? b : a;
-}
-
 [[gnu::always_inline]] inline Picoseconds pick(Picoseconds usual, Picoseconds near, Mask is_near) {
     return usual ^ ((usual ^ near) & is_near);
 }

@@ -15,37 +15,43 @@ SourcePtr poisson(const std::string& period, const std::string& duration) {
     return make_source("poisson", {{"mean_period", period}, {"duration", duration}});
 }
 
-SourcePtr gaussian() {
-    return make_source(
-        "gaussian",
-        {{"period", "90ps"}, {"period_sd", "60ps"}, {"duration", "6ps"}, {"duration_sd", "5ps"}});
+std::string text_of(Picoseconds time) { return std::to_string(time) + "ps"; }
+
+SourcePtr gaussian(Picoseconds unit = 1) {
+    return make_source("gaussian", {{"period", text_of(90 * unit)},
+                                    {"period_sd", text_of(60 * unit)},
+                                    {"duration", text_of(6 * unit)},
+                                    {"duration_sd", text_of(5 * unit)}});
 }
 
 /// Detours in one crowd, and a long one.
-SourcePtr crowded() {
+SourcePtr crowded(Picoseconds unit) {
     std::vector<Detour> detours;
     detours.reserve(13);
-    for (Picoseconds start = 0; start < 36; start += 3) detours.push_back({start, 2});
-    detours.push_back({400, 60});
-    return std::make_shared<Cycle>(detours, 1009);
+    for (Picoseconds start = 0; start < 36; start += 3) detours.push_back({start * unit, 2 * unit});
+    detours.push_back({400 * unit, 60 * unit});
+    return std::make_shared<Cycle>(detours, 1009 * unit);
 }
 
-NodeSpec drawn_node(RandomKey key) {
-    const std::array sources{train(70, 1, 4, 0), crowded(), poisson("60ps", "5ps"), gaussian(),
-                             train(2000, 1, 150, 0)};
+NodeSpec drawn_node(RandomKey key, Picoseconds unit) {
+    const std::array sources{train(70 * unit, 1, 4 * unit, 0), crowded(unit),
+                             poisson(text_of(60 * unit), text_of(5 * unit)), gaussian(unit),
+                             train(2000 * unit, 1, 150 * unit, 0)};
     const std::array schedulers{
         make_scheduler("best_effort", {}),
-        make_scheduler("edf", {{"period", "50ps"}, {"utilization", "14%"}}),
-        make_scheduler("edf", {{"period", "53ps"}, {"utilization", "14%"}, {"tick", "20ps"}}),
+        make_scheduler("edf", {{"period", text_of(50 * unit)}, {"utilization", "14%"}}),
+        make_scheduler(
+            "edf",
+            {{"period", text_of(53 * unit)}, {"utilization", "14%"}, {"tick", text_of(20 * unit)}}),
         make_scheduler("while_waiting", {}),
-        make_scheduler("while_waiting", {{"handback", "3ps"}})};
+        make_scheduler("while_waiting", {{"handback", text_of(3 * unit)}})};
     std::int64_t draws = 0;
     const auto any = [&](const auto& all) {
         return all.at(static_cast<std::size_t>(key.below(draws++, std::ssize(all))));
     };
     NodeSpec spec;
     spec.seed = key.bits(draws++);
-    spec.layout.switch_cost = key.below(draws++, 4) == 0 ? 1 : 0;
+    spec.layout.switch_cost = key.below(draws++, 4) == 0 ? unit : 0;
     spec.scheduler = any(schedulers);
     for (std::int64_t left = key.below(draws++, 3); left > 0; --left)
         spec.noise.push_back({any(sources), {}, {}});
@@ -89,15 +95,58 @@ TEST_CASE("no answer depends on a bookmark or on its length") {
     }
 }
 
+TEST_CASE("a cycle moves a batch of windows to where it answers for each moment alone") {
+    for (std::int64_t trial = 0; trial < 600; ++trial) {
+        CAPTURE(trial);
+        const RandomKey key = RandomKey(5, Purpose::noise).child(trial);
+        // From 4 ps to 13 days, with steps that crowd together or coincide.
+        const Picoseconds least = Picoseconds{4} << (trial % 58);
+        const Picoseconds period = least + (trial % 2 * key.below(-1, least));
+        std::vector<Detour> detours(static_cast<std::size_t>(1 + key.below(-2, 40)));
+        for (std::int64_t i = 0; Detour& detour : detours) {
+            detour = {key.below(i, period) >> (trial % 3 * (i % 9)), period / 50};
+            ++i;
+        }
+        std::ranges::sort(detours, {}, &Detour::start);
+        const Cycle cycle(detours, period);
+
+        Windows windows{};
+        Moments moments{};
+        for (std::size_t core = 0; core < cores_in_batch; ++core) {
+            const RandomKey own = key.child(static_cast<std::int64_t>(core));
+            windows.shift[core] = own.below(0, period);
+            moments[core] = own.below(1, (90 * day) >> own.below(2, 60));
+            // Half of them are at a release, or a picosecond from one.
+            if (core % 2 == 0)
+                moments[core] = Stream{&cycle, {}, windows.shift[core]}.at(moments[core]).next +
+                                own.below(3, 3) - 1;
+        }
+        const SomeCores asked = key.bits(-3) | key.bits(-4);
+        cycle.move(windows, asked, moments);
+        for_each_core(~asked, [&](std::size_t core) { REQUIRE(windows.next[core] == 0); });
+        for_each_core(asked, [&](std::size_t core) {
+            const Stream stream{&cycle, {}, windows.shift[core]};
+            const auto [before, next] = stream.at(moments[core]);
+            REQUIRE(windows.before[core] == before);
+            REQUIRE(windows.next[core] == next);
+            REQUIRE(stream.at(windows.last[core]).next == windows.last[core]);
+            REQUIRE(stream.at(windows.last[core] + 1).next == next);
+        });
+    }
+}
+
 TEST_CASE("many cores at once end their work as each does when it is stepped alone") {
     constexpr Rank ranks = 150;
-    for (std::int64_t node = 0; node < 120; ++node) {
+    for (std::int64_t node = 0; node < 300; ++node) {
         CAPTURE(node);
         const RandomKey key = RandomKey(11, Purpose::noise).child(node);
-        const NodeModel fast_model(drawn_node(key));
-        const NodeModel plain_model(drawn_node(key), false);
+        // Picoseconds make many ties, and longer times take the vector instructions' way.
+        const Picoseconds unit = node % 2 == 0 ? 1 : 1000;
+        const NodeModel fast_model(drawn_node(key, unit));
+        const NodeModel plain_model(drawn_node(key, unit), false);
         const Rank first = 7;
-        Cores fast(fast_model, first, ranks);
+        // So many copies leave no memory for shortcuts.
+        Cores fast(fast_model, first, ranks, {}, 0, node % 3 == 0 ? 1'000'000 : 1);
         Cores plain(plain_model, first, ranks);
         std::vector<std::uint16_t> lanes(ranks);
         std::iota(lanes.begin(), lanes.end(), 0);
@@ -108,10 +157,10 @@ TEST_CASE("many cores at once end their work as each does when it is stepped alo
         }
         for (std::int64_t step = 0; step < 20; ++step) {
             const RandomKey draws = key.child(step);
-            const Picoseconds work = 1 + draws.below(-1, step % 5 == 0 ? 900 : 9);
+            const Picoseconds work = 1 + draws.below(-1, step % 5 == 0 ? 900 * unit : 9 * unit);
             std::vector<Picoseconds> expected;
             for (const std::uint16_t lane : lanes) {
-                times[lane] += draws.below(lane, Picoseconds{1} << (3 * (step % 4)));
+                times[lane] += draws.below(lane, unit << (3 * (step % 4)));
                 expected.push_back(plain.finish(first + lane, times[lane], work));
             }
             fast.finish_all(first, lanes, times, work, Activity::compute);
