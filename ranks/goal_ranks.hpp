@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/huge_pages.hpp"
 #include "motifs/goal/goal.hpp"
 #include "ranks/goal_steps.hpp"
 
@@ -38,8 +39,8 @@ class GoalRanks {
           first_op_(goal[ranks.begin].first),
           ops_(goal[ranks.end - 1].first + goal[ranks.end - 1].count - first_op_),
           steps_(ops_),
-          members_(static_cast<std::size_t>(ranks.count())),
-          queues_(members_.size()) {}
+          members_(static_cast<std::size_t>(ranks.count()), huge_pages()),
+          queues_(members_.size(), huge_pages()) {}
 
     /// Frees the operations that wait for nothing.
     void begin(std::int32_t rank) {
@@ -149,8 +150,8 @@ class GoalRanks {
     std::size_t ops_;
     std::size_t ended_ = 0;
     GoalSteps steps_;
-    std::vector<Member> members_;
-    std::vector<Queues> queues_;
+    std::pmr::vector<Member> members_;
+    std::pmr::vector<Queues> queues_;
     std::vector<Operation> freed_;
 };
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/huge_pages.hpp"
 #include "motifs/goal/goal.hpp"
 
 namespace detour {
@@ -25,7 +26,7 @@ class GoalSteps {
         std::int32_t word_ = 0;
     };
 
-    explicit GoalSteps(std::size_t operations) : steps_(operations) {}
+    explicit GoalSteps(std::size_t operations) : steps_(operations, huge_pages()) {}
 
     /// Sets up the steps of a block, from that place on.
     Step* fill(std::size_t first, const GoalBlock& block) {
@@ -61,7 +62,7 @@ class GoalSteps {
     static constexpr std::int32_t most_counted = (1 << count_bits) - 1;
     static_assert(Goal::most_ranks << count_bits <= Rank{1} << 31);
 
-    std::vector<Step> steps_;
+    std::pmr::vector<Step> steps_;
     std::unordered_map<const Step*, std::uint32_t> uncounted_;  ///< What a word has no room for.
 };
 

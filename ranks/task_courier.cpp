@@ -8,8 +8,12 @@
 namespace detour {
 
 TaskCourier::TaskCourier(const TaskProgram& program, std::int64_t node, Cores& cores,
-                         TaskEngine& engine, bool recorded)
-    : site_(program.site(node)), program_(&program), cores_(&cores), engine_(&engine) {
+                         TaskEngine& engine, bool recorded, std::pmr::memory_resource* memory)
+    : arrivals_(memory),
+      site_(program.site(node)),
+      program_(&program),
+      cores_(&cores),
+      engine_(&engine) {
     const Threads& threads = program.threads;
     if (threads.communication == 0) return;
     rank_ = (node * threads.cores()) + threads.communication_core();

@@ -48,7 +48,7 @@ class TaskCourier {
     };
 
     TaskCourier(const TaskProgram& program, std::int64_t node, Cores& cores, TaskEngine& engine,
-                bool recorded);
+                bool recorded, std::pmr::memory_resource* memory);
 
     /// Letters that differ only in their senders are taken by their `order`, and then as they come.
     void deliver(std::int64_t from, Picoseconds time, const Letter& letter, Wide order) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory_resource>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,8 @@ inline constexpr std::size_t cache_line = 64;
     const auto* last = static_cast<const std::byte*>(end);
     for (const auto* at = static_cast<const std::byte*>(begin); at < last; at += cache_line)
         prefetch_line(at);
+    // Steps from the middle of a line can pass over the last.
+    if (begin != end) prefetch_line(last - 1);
 }
 
 /// A priority queue that gives the least item first. Unlike the standard library's, it chooses
@@ -22,6 +25,8 @@ inline constexpr std::size_t cache_line = 64;
 template <class Item>
 class Heap {
   public:
+    explicit Heap(std::pmr::memory_resource* memory) : items_(memory) {}
+
     [[nodiscard]] bool empty() const { return items_.empty(); }
     [[nodiscard]] const Item& top() const { return items_.front(); }
     [[nodiscard]] std::size_t size() const { return items_.size(); }
@@ -64,7 +69,7 @@ class Heap {
         items_[hole] = item;
     }
 
-    std::vector<Item> items_;
+    std::pmr::vector<Item> items_;
 };
 
 }  // namespace detour

@@ -96,7 +96,8 @@ inline void TaskRuntime::prefetch_cores(std::size_t stage) const {
         pool.ready.prefetch(courier_leads_ ? 16 : 8);
         return pool.idle.prefetch(1);
     }
-    prefetch_line(&pool);
+    prefetch_between(&pool, &pool + 1);
+    prefetch_line(utility_free_.data());
     // Behind a courier all lanes are about to change tasks, and otherwise only the first to end.
     const std::int32_t lanes = courier_leads_ ? program_->threads.cores() : 1;
     const std::int32_t lane = courier_leads_ ? 0 : first.lane();

@@ -11,27 +11,34 @@ namespace detour {
 
 // A lane has its core's number, and the accelerator the one after the last core's.
 TaskRuntime::TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores,
-                         TaskEngine& engine, bool recorded)
+                         TaskEngine& engine, bool recorded, std::pmr::memory_resource* memory)
     : restraint_(program.restraint(node)),
+      watched_(memory),
       // Launches, and what a scheduler hears, tie the communication core to the others.
       courier_leads_(restraint_.notice > 0 && program.launch == 0 &&
                      !cores.model().spec().scheduler->listens()),
       recorded_(recorded),
-      courier_(program, node, cores, engine, recorded),
+      courier_(program, node, cores, engine, recorded, memory),
+      handed_(memory),
+      events_(memory),
       program_(&program),
       tasks_(&program.tasks_of(node)),
       cores_(&cores),
       engine_(&engine),
       first_rank_(node * program.threads.cores()),
       total_(program.steps * std::ssize(*tasks_)),
-      slots_(std::bit_ceil(static_cast<std::size_t>(std::min(program.window, total_)))),
-      pools_(static_cast<std::size_t>(program.balanced ? 1 : program.threads.application) +
-             first_core_pool),
-      utility_free_(static_cast<std::size_t>(program.threads.utility)) {
+      slots_(std::bit_ceil(static_cast<std::size_t>(std::min(program.window, total_))), memory),
+      pools_(memory),
+      away_(memory),
+      utility_free_(static_cast<std::size_t>(program.threads.utility), memory) {
     const Threads& threads = program.threads;
     require(threads.cores() == cores.model().layout().ranks && cores.model().layout().threads == 1,
             "the runtime's threads are not as many as the node's cores. Make them equal.");
     require(total_ <= most_tasks_a_node, "a node has too many tasks in all. Give fewer steps.");
+    const std::size_t pools =
+        first_core_pool + static_cast<std::size_t>(program.balanced ? 1 : threads.application);
+    pools_.reserve(pools);
+    while (pools_.size() < pools) pools_.emplace_back(memory);
     tally_.work.resize(static_cast<std::size_t>(threads.cores()) + 1);
     for (std::int32_t lane = 0; lane <= threads.cores(); ++lane) {
         if (lane < threads.cores()) cores.start(rank_of(lane));

@@ -13,9 +13,10 @@ namespace detour {
 /// its inputs, and then runs to its end on one core. Of the ready tasks the earliest goes first.
 class alignas(cache_line) TaskRuntime {
   public:
-    /// `cores` holds this node's, which it starts.
+    /// `cores` holds this node's, which it starts. Its queues lie in `memory`.
     TaskRuntime(const TaskProgram& program, std::int64_t node, Cores& cores, TaskEngine& engine,
-                bool recorded);
+                bool recorded,
+                std::pmr::memory_resource* memory = std::pmr::get_default_resource());
 
     /// `never` if it is done, or waits for a letter that has not been announced.
     [[nodiscard]] Picoseconds next_event() const { return next_event_; }
@@ -90,6 +91,8 @@ class alignas(cache_line) TaskRuntime {
     /// Ready tasks, and the lanes that take them, longest idle first. A lane is an application
     /// core, the main thread or the accelerator.
     struct alignas(cache_line) Pool {
+        explicit Pool(std::pmr::memory_resource* memory) : ready(memory), idle(memory) {}
+
         Heap<TaskId> ready;
         Heap<Idle> idle;
         bool stirred = false;  ///< Whether it may be able to start a task.
@@ -161,8 +164,8 @@ class alignas(cache_line) TaskRuntime {
     std::int32_t next_index_ = 0;
     Picoseconds now_ = 0;
     TaskCourier courier_;
-    std::vector<TaskEvent> handed_;  ///< The inputs and the ends that it has dealt with ahead.
-    Heap<TaskEvent> events_;         ///< All that are not watched.
+    std::pmr::vector<TaskEvent> handed_;  ///< The inputs and the ends that it has dealt with ahead.
+    Heap<TaskEvent> events_;              ///< All that are not watched.
     const TaskProgram* program_;
     const std::vector<TaskSpec>* tasks_;
     Cores* cores_;
@@ -174,12 +177,12 @@ class alignas(cache_line) TaskRuntime {
     TaskId next_ = 0;  ///< The first outside the window.
     std::int64_t next_step_ = 0;
     std::int64_t steps_ended_ = 0;
-    std::vector<Slot> slots_;
-    std::vector<Pool> pools_;
+    std::pmr::vector<Slot> slots_;
+    std::pmr::vector<Pool> pools_;
     Pool* first_stirred_ = nullptr;
     DelayedTasks* delayed_ = nullptr;  ///< Only while the cores catch up with the courier.
     Heap<Away> away_;  ///< Under dynamic mapping, the idle cores that cannot take a task.
-    std::vector<Picoseconds> utility_free_;
+    std::pmr::vector<Picoseconds> utility_free_;
     TaskTally tally_;                         ///< Without the courier's work.
     std::unordered_map<TaskId, Slot> early_;  ///< The inputs that came before their task.
 };

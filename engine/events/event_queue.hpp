@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/huge_pages.hpp"
 #include "core/time.hpp"
 
 namespace detour {
@@ -168,7 +169,8 @@ class EventQueue {
 
     std::array<std::array<Bucket, digit_values>, digits> buckets_;
     std::array<std::uint64_t, digits> filled_{};  ///< A bit for each bucket that holds events.
-    std::deque<Page> pages_;
+    std::pmr::monotonic_buffer_resource memory_{huge_pages()};
+    std::pmr::deque<Page> pages_{&memory_};
     Page* spare_ = nullptr;
     Picoseconds horizon_ = 0;  ///< Events up to here are in `near_`, in order, or in `late_`.
     std::vector<Event> near_;

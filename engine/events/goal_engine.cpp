@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "core/huge_pages.hpp"
 #include "core/prefetch.hpp"
 #include "engine/events/event_queue.hpp"
 #include "network/census.hpp"
@@ -36,7 +37,7 @@ class GoalEngine {
         : goal_(goal),
           setting_(setting),
           stride_(static_cast<std::size_t>(goal_.cpus + (2 * goal_.nics))),
-          free_(goal_.blocks.size() * stride_),
+          free_(goal_.blocks.size() * stride_, huge_pages()),
           ranks_(goal, {0, goal.ranks()}),
           jitter_(setting.network, 0, goal_.ranks(), setting.model->spec().seed) {
         require(goal_.cpus == 1 || setting.model->layout().threads == 1, "machine.threads_per_rank",
@@ -154,11 +155,9 @@ class GoalEngine {
         }
         if (const Event* event = queue_.ahead(16)) {
             const GoalRanks::Member& own = ranks_.member(event->place);
-            prefetch_line(own.steps +
-                               (event->kind == Event::arrival ? own.receive : event->op));
+            prefetch_line(own.steps + (event->kind == Event::arrival ? own.receive : event->op));
             prefetch_line(&ranks_.queues(queues_used_by(*event)));
-            if (event->kind == Event::calc)
-                prefetch_line(goal_[event->rank].values + event->op);
+            if (event->kind == Event::calc) prefetch_line(goal_[event->rank].values + event->op);
         }
         if (const Event* event = queue_.ahead(8)) {
             const auto& [posted, unexpected] = ranks_.queues(queues_used_by(*event));
@@ -249,7 +248,8 @@ class GoalEngine {
     const Goal& goal_;
     const Setting& setting_;
     std::size_t stride_;
-    std::vector<Picoseconds> free_;  ///< For each rank: its cpus, and then each nic's two ports.
+    std::pmr::vector<Picoseconds>
+        free_;  ///< For each rank: its cpus, and then each nic's two ports.
     GoalRanks ranks_;
     std::deque<Cores> cores_;
     Jitter jitter_;

@@ -1,7 +1,9 @@
 #include "engine/events/engines.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "core/huge_pages.hpp"
 #include "engine/events/task_failures.hpp"
 #include "engine/events/tournament.hpp"
 #include "network/jitter.hpp"
@@ -9,15 +11,36 @@
 namespace detour {
 namespace {
 
+/// A graph's letters have a few sizes, which come in turn.
+class LetterCosts {
+  public:
+    explicit LetterCosts(const Network& network) : costs_(network) {}
+
+    const MessageCost& of(Bytes size) {
+        Known& known = known_[static_cast<std::size_t>(size) % known_.size()];
+        if (known.size != size) known = {size, costs_.of(size, false, {})};
+        return known.cost;
+    }
+
+  private:
+    struct Known {
+        Bytes size = -1;
+        MessageCost cost;
+    };
+
+    CostCache costs_;
+    std::array<Known, 31> known_;  ///< A prime spreads round sizes.
+};
+
 /// The least time from the start of one of the program's sends to the arrival of its letter.
 Picoseconds lookahead_of(const TaskProgram& program, const Network& network) {
     Picoseconds least = never;
     if (program.nodes == 1) return least;
-    CostCache costs(network);
+    LetterCosts costs(network);
     for (const std::vector<TaskSpec>& tasks : program.tasks) {
         for (const TaskSpec& task : tasks) {
             for (const TaskEdge& edge : task.letters) {
-                const MessageCost& cost = costs.of(edge.size, false, {});
+                const MessageCost& cost = costs.of(edge.size);
                 least = std::min(least, later(cost.overhead, cost.latency));
             }
         }
@@ -41,7 +64,7 @@ class TaskShard final : public TaskEngine {
           lookahead_(lookahead),
           first_(shard.ranks.begin / program.threads.cores()),
           count_(shard.ranks.end / program.threads.cores() - first_),
-          costs_(remembered_sizes, CostCache(shard.setting.network)),
+          costs_(shard.setting.network),
           jitter_(shard.setting.network, first_, count_, shard.setting.model->spec().seed),
           due_(static_cast<std::size_t>(count_)),
           step_ends_(static_cast<std::size_t>(program.steps)) {
@@ -53,7 +76,7 @@ class TaskShard final : public TaskEngine {
             shard.cores.for_each_recorded(node * cores, (node + 1) * cores,
                                           [&](Rank /*rank*/) { recorded = true; });
             due_.lower(nodes_.size(), 0);
-            nodes_.emplace_back(program, node, shard.cores, *this, recorded);
+            nodes_.emplace_back(program, node, shard.cores, *this, recorded, &queues_);
             if (!nodes_.back().done()) steps_in_all_ += static_cast<double>(program.steps);
         }
     }
@@ -77,13 +100,11 @@ class TaskShard final : public TaskEngine {
         return outcome;
     }
 
-    [[nodiscard]] MessageCost cost(Bytes size) const override {
-        return costs_[static_cast<std::size_t>(size) % remembered_sizes].of(size, false, {});
-    }
+    [[nodiscard]] MessageCost cost(Bytes size) const override { return costs_.of(size); }
 
     void send(std::int64_t from, Picoseconds time, const Letter& letter) override {
         const Picoseconds arrival =
-            within_limit(later(later(time, cost(letter.size).latency), jitter_.next(from)));
+            within_limit(later(later(time, costs_.of(letter.size).latency), jitter_.next(from)));
         if (lookahead_ == 0) {
             nodes_[place(letter.node)].deliver(from, arrival, letter);
             return due_.lower(place(letter.node), arrival);
@@ -106,9 +127,6 @@ class TaskShard final : public TaskEngine {
     }
 
   private:
-    /// A graph's letters have a few sizes, which come in turn. A prime spreads round ones.
-    static constexpr std::size_t remembered_sizes = 31;
-
     [[nodiscard]] std::size_t place(std::int64_t node) const {
         return static_cast<std::size_t>(node - first_);
     }
@@ -186,9 +204,13 @@ class TaskShard final : public TaskEngine {
     Picoseconds lookahead_;
     std::int64_t first_;
     std::int64_t count_;
-    mutable std::vector<CostCache> costs_;
+    mutable LetterCosts costs_;
     Jitter jitter_;
-    std::vector<TaskRuntime> nodes_;
+    std::pmr::monotonic_buffer_resource pages_{huge_pages()};
+    /// Packs all nodes' small queues into a few pages.
+    std::pmr::unsynchronized_pool_resource queues_{
+        {.max_blocks_per_chunk = 256, .largest_required_pool_block = 1 << 18}, &pages_};
+    std::pmr::vector<TaskRuntime> nodes_{&pages_};
     Tournament due_;                ///< When each node must run next.
     Picoseconds mail_due_ = never;  ///< The same for the receivers of this round's letters.
     std::vector<Picoseconds> step_ends_;
