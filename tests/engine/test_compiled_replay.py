@@ -93,6 +93,12 @@ def test_grown_programs(tmp_path, program, network):
     assert not isinstance(found, str)
 
 
+def test_noise_so_long_that_it_is_fetched_ahead(tmp_path):
+    noise = [dt.Bursts("100ms", 5000, "3us", "15us")]
+    app = traced(tmp_path / "a", *tangle(1))
+    assert not isinstance(same_either_way(study(200, app=app, network=USUAL, noise=noise)), str)
+
+
 def test_collectives_that_are_too_long_to_keep(tmp_path):
     def program(rank):
         for name in ("Alltoall", "Gather", "Alltoall"):

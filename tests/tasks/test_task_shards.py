@@ -127,3 +127,14 @@ def test_without_latency_the_nodes_take_turns_by_their_numbers():
         return next(start / SECOND for _, _, _, task, start, _ in rows if task == 2)
 
     assert (start_of_first(0, 1), start_of_first(1, 0)) == (1, 2)
+
+
+@pytest.mark.parametrize("cores", [6, 90])
+@pytest.mark.parametrize("others", [[], [dt.Poisson("2ms", "100us")]])
+def test_ends_that_are_found_together_equal_those_found_one_by_one(cores, others):
+    """A recorded node finds each end as its task starts."""
+    machine = dt.Machine(8, ranks_per_node=cores, network=dt.LogGOPS("2us", "1us", "1us", "1ns"))
+    app = dt.Tasks(dt.tasks.S3D("30ms", pieces=1, stages=2), 2)
+    experiment = dt.Experiment(machine, app, noise=[dt.Periodic("1ms", "50us"), *others])
+    together, singly = (dt.run(experiment, baseline=False, timeline=t) for t in (False, True))
+    assert together._measured.finish_times.tolist() == singly._measured.finish_times.tolist()
