@@ -17,7 +17,8 @@ from timing import noise_file
 HERE = Path(__file__).resolve().parent
 # Release 0.1.0, unless another is asked for.
 REVISION = os.environ.get("DETOUR_REVISION", "1f0bd0a")
-FEWEST_SECONDS = 8
+# For one workload. A ratio near 1 needs many pairs, since single times vary by far more than it.
+SECONDS, SECONDS_IF_CLOSE, CLOSE = 3, 20, 0.7
 RING, TURNS = 1024, 300
 
 
@@ -74,6 +75,14 @@ def _answer(side: "subprocess.Popen[str]", name: str | None = None) -> Any:
     return json.loads(side.stdout.readline())
 
 
+def _ratio(pairs: list[tuple[float, float]]) -> float:
+    return statistics.median(ours / theirs for ours, theirs in pairs)
+
+
+def _is_enough(pairs: list[tuple[float, float]]) -> bool:
+    return sum(map(sum, pairs)) >= (SECONDS if _ratio(pairs) < CLOSE else SECONDS_IF_CLOSE)
+
+
 def beside_revision(folder: Path) -> None:
     """Each workload's time on the revision DETOUR_REVISION and here, and their median ratio."""
     earlier = _installed()
@@ -83,11 +92,10 @@ def beside_revision(folder: Path) -> None:
         for name in names:
             # A machine's speed drifts, so each pair is timed back to back.
             pairs: list[tuple[float, float]] = []
-            while sum(map(sum, pairs)) < FEWEST_SECONDS:
+            while not pairs or not _is_enough(pairs):
                 pairs.append((_answer(now, name), _answer(then, name)))
-            ratio = statistics.median(ours / theirs for ours, theirs in pairs)
-            ours, theirs = map(min, zip(*pairs, strict=True))
-            print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {ratio:.2f} |", flush=True)
+            ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+            print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {_ratio(pairs):.2f} |", flush=True)
 
 
 BENCHMARKS = [beside_revision]
