@@ -57,8 +57,7 @@ def run_facts(result: Result) -> Facts:
     if result.baseline is not None:
         rows.insert(0, ("Slowdown", f"{result.slowdown:.4f} ({excess(result.slowdown)})"))
         rows.append(("Baseline", readable_time(result.baseline)))
-    engine = f"SST {result.versions['sst']}" if "sst" in result.versions else "the embedded engine"
-    rows.append(("Ranks", f"{len(result.finish_times):,}, on {engine}"))
+    rows.append(("Ranks", f"{len(result.finish_times):,}, on {result._engine}"))
     if len(intervals := result.intervals):
         lengths = f"{time(intervals.mean())} on average and {time(intervals.max())} at most"
         rows.append(("Iterations", f"{len(intervals):,}, of {lengths}"))

@@ -90,14 +90,12 @@ class TaskShard final : public TaskEngine {
         if (!all_done(program_, nodes_, shard_.post)) return {};
         Outcome outcome;
         outcome.iteration_ends = std::move(step_ends_);
-        for (Rank rank = shard_.ranks.begin; const TaskRuntime& runtime : nodes_) {
-            for (std::int32_t core = 0; core < program_.threads.cores(); ++core) {
+        for (const TaskRuntime& runtime : nodes_) {
+            for (std::int32_t core = 0; core < program_.threads.cores(); ++core)
                 outcome.finish_times.push_back(runtime.finish_time());
-                outcome.stolen.push_back(shard_.cores.stolen(rank++, runtime.finish_time()));
-            }
             outcome.tallies.push_back(runtime.tally());
         }
-        return outcome;
+        return with_stolen_times(std::move(outcome), shard_);
     }
 
     [[nodiscard]] MessageCost cost(Bytes size) const override { return costs_.of(size); }

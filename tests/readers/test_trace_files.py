@@ -94,3 +94,14 @@ def test_a_missing_file_a_folder_and_a_missing_run(tmp_path):
     for path in (tmp_path / "absent", tmp_path):
         with pytest.raises(dt.DetourError, match="cannot be read"):
             dt.Trace(path)
+
+
+def test_traces_read_from_one_path_in_turn_keep_their_own_detours(tmp_path):
+    """They are more than the engine's tables are kept for."""
+    lengths, traces = range(1, 8), []
+    for length in lengths:
+        (tmp_path / "noise").write_text(f"0 {length}\n{100 - length} {length}\n")
+        traces.append(dt.Trace(tmp_path / "noise", unit="us"))
+    for length, trace in [*zip(lengths, traces, strict=True)] * 2:
+        study = dt.Experiment(dt.Machine(1), dt.BSP("1s", 1), noise=[trace])
+        assert dt.run(study).slowdown == pytest.approx(1 / (1 - 2 * length / 100), rel=1e-3)

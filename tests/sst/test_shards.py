@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, given, settings, strategies as st
 from support import pinned_studies
-from support.command import wait_until
+from support.command import detour, wait_until
 from support.fabrics import ROUND, fabrics, on
 from support.on_sst import mpirun, running_in
 from support.programs import NOISE, halo, traced
@@ -140,6 +140,7 @@ def test_export_and_collect():
     assert json.loads(Path("job/run/finished.json").read_text())["shards"] == 2
     collected, here = dt.collect("job", "a.h5"), dt.run(experiment, "b.h5")
     assert (dt.load("a.h5").processes, dt.load("b.h5").processes) == (2, 1)
+    assert " in 2 processes\n" in detour("show", "a.h5").stdout
     assert same(collected, here)
     assert findings(collected) == findings(here)
     again = subprocess.run(["bash", "job/job.sh"], check=True, capture_output=True, text=True)

@@ -167,8 +167,7 @@ def _print_result(result: "Result") -> None:
         rows.append(
             ("iterations", f"{len(intervals):,}, of {mean} on average and {longest} at most")
         )
-    engine = f"SST {result.versions['sst']}" if "sst" in result.versions else "the embedded engine"
-    rows.append(("ranks", f"{len(result.finish_times):,}, on {engine}"))
+    rows.append(("ranks", f"{len(result.finish_times):,}, on {result._engine}"))
     rows.append(("stolen time", f"{readable_time(result.stolen_time.mean())} a rank"))
     rows.append(("scheduler", repr(result.experiment.scheduler)))
     if tasks := _tasks_data(result):

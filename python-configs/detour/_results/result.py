@@ -205,6 +205,13 @@ class Result(ShownInNotebooks):
             for number, job in self._measured.jobs.items()
         }
 
+    @property
+    def _engine(self) -> str:
+        if "sst" not in self.versions:
+            return "the embedded engine"
+        shared = f" in {self.processes:,} processes" if self.processes > 1 else ""
+        return f"SST {self.versions['sst']}{shared}"
+
     def _stored_in(self, files: tuple[Path, ...]) -> Self:
         """Notes where it was loaded from. Its experiment then keeps to the inputs that it had."""
         self._loaded_from = files
