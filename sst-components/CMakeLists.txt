@@ -37,7 +37,8 @@ endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS python/pydetour.py python/detour_parts.py)
 file(READ python/pydetour.py python_source)
 file(READ python/detour_parts.py parts_source)
-string(REPLACE "from detour_parts import Loads, Part, _set_numbers, _Shared\n" "${parts_source}" python_source "${python_source}")
+string(REGEX MATCH "from detour_parts import [^\n]*\n" parts_import "${python_source}")
+string(REPLACE "${parts_import}" "${parts_source}" python_source "${python_source}")
 file(CONFIGURE OUTPUT pydetour.inc CONTENT "R\"python(@python_source@)python\"\n" @ONLY)
 file(CONFIGURE OUTPUT sst-version.txt CONTENT "${sst_version}\n")
 
@@ -66,7 +67,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sst-version.txt python/run_plan.py pyt
               python/shard_plan.py python/detour_parts.py DESTINATION detour/_sst)
 # For SST libraries that supply a scheduler or a source of their own.
 foreach(header sst-components/api.hpp schedulers/scheduler.hpp noise-models/source.hpp
-               core/error.hpp core/random.hpp core/time.hpp)
+               noise-models/windows.hpp core/error.hpp core/random.hpp core/time.hpp)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${PROJECT_SOURCE_DIR}/${header} DESTINATION detour/_sst/include/${folder})
 endforeach()

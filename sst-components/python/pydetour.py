@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sst
-from detour_parts import Loads, Part, _set_numbers, _Shared
+from detour_parts import Loads, Part, _set_numbers, _Shared, planned_loads  # noqa: F401
 from sst.merlin.base import Job
 
 # SST ignores a parameter that nothing reads, so a misspelt one must be caught here.
