@@ -343,9 +343,17 @@ def test_the_command_takes_loggopsims_flags(tmp_path):
     )
 
 
-def test_the_command_misses_its_noise_trace_before_it_reads_a_schedule(tmp_path):
-    flags = ["-f", written(tmp_path, "no schedule"), "--noise-trace", tmp_path / "typo"]
+@pytest.mark.parametrize("name", ["typo", "long" * 100], ids=["typo", "too long"])
+def test_the_command_misses_its_noise_trace_before_it_reads_a_schedule(tmp_path, name):
+    flags = ["-f", written(tmp_path, "no schedule"), "--noise-trace", tmp_path / name]
     assert "--noise-trace: there is no file" in detour("loggopsim", *flags, status=2).stderr
+
+
+def test_the_command_finds_a_noise_trace_in_the_home_folder(tmp_path):
+    (tmp_path / "half").write_text("0 10\n30 10\n")
+    schedule = written(tmp_path, "num_ranks 1\nrank 0 {\na: calc 20000\n}\n")
+    done = detour("loggopsim", "-f", schedule, "--noise-trace=~/half", env={"HOME": str(tmp_path)})
+    assert int(done.stdout.split()[-1]) == pytest.approx(40_000, abs=20)
 
 
 def test_an_export_spares_the_studys_noise_trace(tmp_path):

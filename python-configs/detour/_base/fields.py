@@ -101,7 +101,7 @@ else:
     MaybeSize = Size | None
     MaybeBandwidth = Bandwidth | None
     Share = Annotated[float, read_with(units.parse_share)]
-    File = Annotated[Path, read_with(absolute_path), PlainSerializer(str, return_type=str)]
+    File = Annotated[Path, read_with(absolute_path), PlainSerializer(os.fspath, return_type=str)]
 
 Count = Annotated[int, read_with(lambda value: whole_number(value, 1))]
 Index = Annotated[int, read_with(lambda value: whole_number(value, 0))]

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import detour as dt
+from detour._base.fields import absolute_path
 from detour._base.output_kinds import GOAL
 from detour._base.outputs import checked_output
 from detour._base.progress import working
@@ -90,7 +91,8 @@ def loggopsim(
     if network_type != "LogGP":
         raise dt.DetourError("--network-type: only LogGP is known. For congestion, use dt.Merlin.")
     network = dt.LogGOPS(L=f"{L}ns", o=f"{o}ns", g=f"{g}ns", G=f"{G}ns", O=f"{O}ns", S=S)
-    if noise_trace and not noise_trace.exists():
+    # Path.exists would raise an error for a name that is too long.
+    if noise_trace and not os.path.exists(absolute_path(noise_trace)):  # noqa: PTH110
         raise dt.DetourError(f"--noise-trace: there is no file {noise_trace}. Check the name.")
     # A trace needs numpy, and so comes second.
     app = _read_beside_imports(filename, workers or usable_cores())
