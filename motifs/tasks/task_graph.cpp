@@ -185,7 +185,7 @@ class Parser {
 
 double TaskProgram::bytes() const {
     constexpr double bytes_a_slot = 48;
-    constexpr double bytes_a_core = 200;
+    const double bytes_a_core = balanced ? 200 : 350;  // Otherwise each has a pool of its own.
     double slots = 0;
     for (const std::vector<TaskSpec>& step : tasks) {
         slots += static_cast<double>(std::min(window, steps * std::ssize(step)));
