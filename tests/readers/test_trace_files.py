@@ -1,7 +1,7 @@
 import gzip
 
 import pytest
-from support.studies import netgauge
+from support.studies import FREE, netgauge
 
 import detour as dt
 
@@ -103,5 +103,5 @@ def test_traces_read_from_one_path_in_turn_keep_their_own_detours(tmp_path):
         (tmp_path / "noise").write_text(f"0 {length}\n{100 - length} {length}\n")
         traces.append(dt.Trace(tmp_path / "noise", unit="us"))
     for length, trace in [*zip(lengths, traces, strict=True)] * 2:
-        study = dt.Experiment(dt.Machine(1), dt.BSP("1s", 1), noise=[trace])
+        study = dt.Experiment(dt.Machine(1, network=FREE), dt.BSP("1s", 1), noise=[trace])
         assert dt.run(study).slowdown == pytest.approx(1 / (1 - 2 * length / 100), rel=1e-3)

@@ -73,12 +73,14 @@ def random_study(random, latency_noise, most_nodes=9):
     return dt.Experiment(machine, app, seed=random.randrange(100), **around)
 
 
-def on_shards(study, shards, recorded=()):
-    """The engine's arrays as lists, or its error."""
+def on_shards(study, shards, recorded=(), keeps_lags=True):
+    """The engine's arrays as lists, or its error. The last holds the lags."""
     machine = study.machine
     model = study._node_model()
     setting, _ = embedded._setting(study, model, recorded)
-    setting.keep(lags := _native.Lags(0, machine.ranks))
+    lags = _native.Lags(0, machine.ranks)
+    if keeps_lags:
+        setting.keep(lags)
     program = study.app._program(machine.nodes, machine.ranks_per_node)
     try:
         outcome, *tallies = setting.run_tasks(program, _native.ForcedShards(shards), lambda _: None)

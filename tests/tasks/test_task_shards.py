@@ -138,3 +138,11 @@ def test_ends_that_are_found_together_equal_those_found_one_by_one(cores, others
     experiment = dt.Experiment(machine, app, noise=[dt.Periodic("1ms", "50us"), *others])
     together, singly = (dt.run(experiment, baseline=False, timeline=t) for t in (False, True))
     assert together._measured.finish_times.tolist() == singly._measured.finish_times.tolist()
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_ends_are_the_same_with_and_without_lags(seed):
+    """A run that keeps lags also finds each end as its task starts."""
+    study = random_study(random.Random(seed), None)
+    together = on_shards(study, 1 + (seed % 10 == 0), keeps_lags=False)
+    assert together[:-1] == on_shards(study, 1)[:-1]
