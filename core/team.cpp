@@ -17,7 +17,8 @@ constexpr int spins_before_yielding = 20'000;
 constexpr std::chrono::microseconds longest_yielding{500};
 
 /// Whether `is_over` came true while this thread yielded its core for a while. On a busy computer
-/// each yield gives another program a whole time slice, so after one such it stops trying for a time.
+/// a yield gives another program a whole time slice. Once that happens, the thread does not yield
+/// again until a `pause` has passed.
 template <class IsOver>
 bool yield_until(const IsOver& is_over) {
     using Clock = std::chrono::steady_clock;

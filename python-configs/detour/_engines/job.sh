@@ -39,6 +39,7 @@ finished() {
 
 # stop PID SECONDS. SST heeds a signal only between events, and a shard's whole run can be one.
 stop() {
+    local tenths
     kill "$1" 2> /dev/null || true
     for ((tenths = $2 * 10; tenths > 0; tenths--)); do
         kill -0 "$1" 2> /dev/null || return 0
