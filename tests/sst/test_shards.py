@@ -125,6 +125,21 @@ def test_a_signal_to_the_script_alone_stops_sst(tmp_path, launched):
     wait_until(lambda: not running_in(tmp_path))
 
 
+def test_ctrl_c_ends_the_script_only_with_its_processes(tmp_path):
+    """mpirun then gets two signals, at which it leaves without waiting for them."""
+    dt.export(study(4096, "1ms", 10**7, network=USUAL), "job", launcher=mpirun(2))
+    with subprocess.Popen(["bash", "job/job.sh"], start_new_session=True) as script:
+        wait_until(Path("job/run/progress").exists)
+        os.killpg(script.pid, signal.SIGINT)
+    assert script.returncode != 0
+    assert not running_in(tmp_path)
+
+
+def test_an_export_warns_of_processes_without_a_node():
+    with pytest.warns(dt.DetourWarning, match="3 of the job's 5 processes"):
+        dt.export(study(2, network=USUAL), "job", tasks=5)
+
+
 def test_a_launcher_that_starts_nothing_is_named_and_leaves_only_its_log():
     with pytest.raises(dt.DetourError, match=r"launcher: it exited with 0(.|\n)*options"):
         dt.run(study(4), launcher="true")

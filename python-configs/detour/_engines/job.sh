@@ -37,15 +37,31 @@ finished() {
         [ "$(cat "$1"/part-*.jsonl 2> /dev/null | grep -c '"rank":')" -ge "$2" ]
 }
 
+descendants() {
+    local child
+    for child in $(cat /proc/"$1"/task/*/children 2> /dev/null); do
+        echo "$child"
+        descendants "$child"
+    done
+}
+
+# outlive TENTHS PID... waits until the processes have ended, for at most so many tenths of a second.
+outlive() {
+    local tenths=$1 pid
+    for pid in "${@:2}"; do
+        while ((tenths-- > 0)) && [ -e "/proc/$pid/exe" ]; do sleep 0.1; done
+    done
+}
+
 # stop PID SECONDS. SST heeds a signal only between events, and a shard's whole run can be one.
 stop() {
-    local tenths
+    local family
+    mapfile -t family < <(echo "$1" && descendants "$1")
     kill "$1" 2> /dev/null || true
-    for ((tenths = $2 * 10; tenths > 0; tenths--)); do
-        kill -0 "$1" 2> /dev/null || return 0
-        sleep 0.1
-    done
-    kill -KILL "$1" 2> /dev/null || true
+    outlive $(($2 * 10)) "$1"
+    # After Ctrl-C that was mpirun's second signal, at which it leaves its processes running.
+    kill -KILL "${family[@]}" 2> /dev/null || true
+    outlive 50 "${family[@]}"
     wait "$1" 2> /dev/null || true
 }
 
@@ -89,6 +105,8 @@ simulate() {
         echo "Keeping $1, which has finished. Delete that folder to run it again."
         return
     fi
+    [[ "${launcher[0]:-}" != */* ]] || [ -x "${launcher[0]}" ] ||
+        fail "seen from $PWD, there is no program ${launcher[0]}. Give the launcher's full path."
     command -v "${launcher[0]:-sst}" > /dev/null ||
         fail "${launcher[0]:-sst} is not on the PATH. Load its module, or set LAUNCHER to" \
             "another launcher. An empty LAUNCHER runs SST as one process."
@@ -98,11 +116,12 @@ simulate() {
         attempt "$1" ${launcher[@]+"${launcher[@]}"} && started=yes || started=no
     fi
     if [ "$started" = no ]; then
-        cause="SST did not start"
+        remedy="LAUNCHER must be the mpirun of the MPI that SST was built with. An SST without MPI"
+        remedy+=" needs --tasks 1, and can take --threads."
         ! grep -q "shares no MPI" "$1.log" ||
-            cause="each process began the whole simulation on its own"
-        fail "$cause; see $PWD/$1.log. Set LAUNCHER to the mpirun of the MPI that SST was built" \
-            "with. An SST without MPI needs --tasks 1, and can take --threads."
+            fail "each process began the whole simulation on its own; see $PWD/$1.log. $remedy"
+        fail "SST did not start; see $PWD/$1.log. Check that the launcher asks for no more cores" \
+            "than there are. $remedy"
     fi
     finished "$@" || fail "$1 did not finish. \`detour collect\` or $PWD/$1.log says why."
 }
