@@ -135,3 +135,21 @@ def test_srun_gets_the_threads_and_a_type_of_mpi_that_works(tmp_path):
     assert len(list(Path("run").glob("part-*"))) == 4
     assert same(dt.collect("."), dt.run(STUDY, baseline=False))
     assert launch._for_threads(["srun", "-n2"], 3) == ["srun", "--cpus-per-task=3", "-n2"]
+
+
+def test_a_launcher_that_refuses_is_quoted_from_its_first_line(command):
+    command("full", "echo no room; seq 9; exit 1")
+    dt.export(STUDY, ".", launcher="full")
+    assert "no more cores than" in job(1)
+    with pytest.raises(dt.DetourError, match="no room"):
+        dt.collect(".")
+
+
+def test_a_launchers_path_is_said_to_start_from_the_jobs_folder():
+    dt.export(STUDY, ".", launcher="bin/copies")
+    assert "Give the launcher's full path" in job(1)
+
+
+def test_a_job_of_no_processes_is_refused():
+    with pytest.raises(dt.DetourError, match=r"tasks.*1 or more"):
+        dt.export(STUDY, ".", tasks=0)

@@ -16,7 +16,9 @@ from detour._engines.sst import installation
 def export(
     study: Study,
     folder: Folder,
-    tasks: Annotated[int | None, option("MPI processes to ask Slurm for.")] = None,
+    tasks: Annotated[
+        int | None, option("MPI processes to ask Slurm for. Left out, the machine's size decides.")
+    ] = None,
     threads: Annotated[int, option("Threads in each process.")] = 1,
     launcher: Annotated[str, option("Starts the processes.")] = "srun",
     workers: Workers = None,

@@ -74,10 +74,12 @@ def export(
         usual = plan.all_nodes(experiment) / _NODES_PER_TASK
         memory = plan.estimated_bytes(experiment)
     target = absolute_path(folder)
-    tasks = checked_workers(tasks or math.ceil(usual), "tasks")
+    tasks = checked_workers(math.ceil(usual) if tasks is None else tasks, "tasks")
     threads = checked_workers(threads, "threads")
     if not experiment.app._runs_in_parallel():
         tasks = threads = 1
+    if layout is None and (idle := tasks - experiment.machine.nodes) > 0:
+        warn([f"{idle} of the job's {tasks} processes get no node to simulate. Ask for fewer."])
     parts = {"run": experiment, **({"baseline": experiment._alone()} if baseline else {})}
     script = _Script(Path(__file__).with_name("job.sh").read_text()).substitute(
         tasks=tasks,
@@ -121,8 +123,8 @@ def _collect_part(
         said = f"\nTo start it, submit {folder / 'job.sh'}, or run that with bash."
         if log.exists():
             argument(str(log), launch.require_no_signal, log)
-            last = "" if (folder / name).exists() else said
-            said = f"\nSST said, in {log}:\n{launch.own_words(log)}{last}"
+            began = (folder / name).exists()
+            said = f"\nSST said, in {log}:\n{launch.own_words(log, began)}{'' if began else said}"
         raise DetourError(f"{error}{said}") from None
     return completed(study, model, launch.with_processes(found, folder / name), remarks)
 

@@ -174,7 +174,8 @@ def own_words(log: Path, began: bool = True) -> str:
     # A launcher that refuses to start says why first.
     otherwise = max(len(lines) - 4, 0) if began else 0
     first = next((i for i, line in enumerate(lines) if alarm.search(line)), otherwise)
-    return "\n".join(f"  {line[:500]}" for line in lines[first : first + 4]) or "  (nothing)"
+    quoted = lines[first : first + 4] + ["…"] * (len(lines) > first + 4)
+    return "\n".join(f"  {line[:500]}" for line in quoted) or "  (nothing)"
 
 
 def _failure(status: int, log: Path, app: App, launched: bool) -> str:
@@ -188,7 +189,8 @@ def _failure(status: int, log: Path, app: App, launched: bool) -> str:
     if launched and not (log.parent / "run/started").exists():
         return (
             f"launcher: it {how}, and SST never came to read its configuration. It said:\n"
-            f"{own_words(log, began=False)}\nCheck its options. {_OTHER_LAUNCHERS}"
+            f"{own_words(log, began=False)}\nCheck its options, and that it asks for no more cores "
+            f"than there are. {_OTHER_LAUNCHERS}"
         )
     remedy = app._advice() or "Check the place that it names."
     if status == -signal.SIGKILL:
