@@ -1,5 +1,7 @@
 """Weighs all schedulers for a study."""
 
+from collections.abc import Iterable, Mapping
+
 from detour._base.errors import DetourError, argument
 from detour._base.fields import whole_number
 from detour._base.progress import Report, progress_bar
@@ -11,12 +13,15 @@ from detour._results.inputs import holding_inputs, with_same_inputs
 from detour._results.result import Result
 from detour.analysis._advice import listening
 from detour.analysis._advice.answer import Advice, Option
+from detour.analysis._advice.crew import Crew
 from detour.analysis._advice.options import Adviser, Found
 from detour.analysis._advice.pace import works_of
 from detour.analysis._predict.simulate import with_ranks
+from detour.analysis._predict.trace_sample import TraceSample
 
 # The dissertation's nodes have so many.
 _USUAL_CORES = 32
+_FEW_THREADS = 2**16
 
 
 def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
@@ -48,14 +53,51 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
     return with_ranks(study, ranks).replace(scheduler=UNCOORDINATED)
 
 
-def _options(adviser: Adviser, shortest: float, cores: int, report: Report) -> Found:
-    """Each one, or why there is none. Those that ask less of the system come first."""
-    found: Found = {}
-    searches = adviser.searches(shortest, cores, found) | listening.searches(adviser)
-    for done, (name, search) in enumerate(searches.items(), 1):
-        report(0.75 * done / len(searches))
-        found[name] = search()
-    return found
+def _options(
+    adviser: Adviser, shortest: float, cores: int, report: Report
+) -> tuple[Found, Option | None]:
+    """Each one, or why there is none, and then EDF on an exact kernel.
+
+    Those that ask less of the system come first.
+    """
+    plain, following = adviser.searches(shortest, cores), listening.searches(adviser)
+    searches = {"exact": lambda: adviser.on_exact_kernel(shortest)} | plain | following
+    answers = adviser.crew.answers([*searches.values()], report, together=_is_small(adviser))
+    found = dict(zip(searches, answers, strict=True))
+    found["aligned_edf"] = adviser.aligned_edf(shortest, found["edf"])
+    exact = found["exact"] if isinstance(found["exact"], Option) else None
+    return {name: found[name] for name in (*plain, "aligned_edf", *following)}, exact
+
+
+def _where_space_wins(
+    adviser: Adviser, options: Mapping[str, Option], report: Report
+) -> list[float | None]:
+    """From which skew it beats gang scheduling, and from which load EDF."""
+    space, edf = options.get("space_shared"), options.get("edf")
+    searches = [
+        lambda: adviser.skew_beaten_by(space) if space else None,
+        lambda: adviser.load_beaten_by(space, edf) if space and edf else None,
+    ]
+    return adviser.crew.answers(searches, report, together=_is_small(adviser))
+
+
+def _is_small(adviser: Adviser) -> bool:
+    """Whether the memory of one run for each core is of no concern."""
+    machine = adviser.study.machine
+    return not adviser.trials.fixed and machine.nodes * len(machine._thread_cores) <= _FEW_THREADS
+
+
+def _doubts(adviser: Adviser, options: Iterable[Option]) -> list[str]:
+    schedulers = [option.scheduler for option in options if option.scheduler in adviser.estimates]
+    estimates = [("the noise alone", adviser.alone)]
+    estimates += [(each._in_words(), adviser.estimates[each]) for each in schedulers]
+    doubts, traces = [], dict[str, TraceSample]()
+    for what, estimate in estimates:
+        doubts += [f"for {what}, {doubt.rstrip('.')}" for doubt in estimate.doubts]
+        for trace in estimate.traces:
+            if trace._matters:
+                traces.setdefault(trace.name, trace)
+    return [*doubts, *(trace._sentence() for trace in traces.values())]
 
 
 def advise(
@@ -94,17 +136,12 @@ def advise(
     of = argument("cores_per_node", whole_number, cores_per_node, 2, 2**16)
     study = _at_scale(holding_inputs(experiment), ranks)
     with progress_bar("Trying schedulers") as report:
-        adviser = Adviser(study, share, ticks, checked_workers(workers))
-        found = _options(adviser, shortest, of, report)
+        adviser = Adviser(study, share, ticks, Crew(checked_workers(workers)))
+        found, exact = _options(adviser, shortest, of, lambda done: report(0.85 * (done or 0)))
         options = {name: each for name, each in found.items() if isinstance(each, Option)}
-        exact = adviser.on_exact_kernel(shortest)
-        report(0.85)
-        from_skew, from_load = adviser.where_space_wins(options)
-    doubts = [("the noise alone", doubt) for doubt in adviser.noise_doubts]
-    for option in options.values():
-        doubts += [
-            (option.scheduler._in_words(), d) for d in adviser.doubts.get(option.scheduler, ())
-        ]
+        from_skew, from_load = _where_space_wins(
+            adviser, options, lambda done: report(0.85 + 0.15 * (done or 0))
+        )
     advice = Advice(
         ranks=study.machine.ranks,
         tolerance=share,
@@ -119,8 +156,7 @@ def advise(
         warnings=(
             *study.machine.network._warnings(),
             *study.app._warnings(study.machine),
-            *(f"advise: for {what}, {doubt.rstrip('.')}." for what, doubt in doubts),
-            *(f"advise: {t._sentence()}." for t in adviser.traces.values() if t._matters),
+            *(f"advise: {doubt}." for doubt in _doubts(adviser, options.values())),
         ),
         _study=study,
     )

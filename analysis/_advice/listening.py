@@ -26,9 +26,8 @@ _HEADROOM = 1.2
 
 
 def _run(adviser: Adviser, study: Experiment, nodes: int, iterations: int, seed: int = 0) -> Result:
-    return run_silently(
-        adviser.trials.resized(study, nodes, iterations, seed), adviser.workers, progress=False
-    )
+    resized = adviser.trials.resized(study, nodes, iterations, seed)
+    return run_silently(resized, adviser.crew.threads, progress=False)
 
 
 def _cost_of_node(study: Experiment) -> float:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from detour._base.errors import DetourError
 from detour._base.units import picoseconds
@@ -21,6 +21,7 @@ from detour._model.schedulers import (
 from detour._model.sources import Busy
 from detour._results.replay import replay_enclaves
 from detour.analysis._advice.answer import Option
+from detour.analysis._advice.crew import Crew
 from detour.analysis._advice.deploy import (
     DEADLINE_PERIODS,
     LEAST_QUOTA,
@@ -29,7 +30,7 @@ from detour.analysis._advice.deploy import (
 )
 from detour.analysis._advice.pace import works_of
 from detour.analysis._advice.search import ladder, last_within, rounded_up
-from detour.analysis._advice.trials import Trials, spread_of
+from detour.analysis._advice.trials import Estimate, Trials, spread_of
 from detour.analysis._predict.trace_sample import left_open
 
 # The dissertation reserves 3% for a load of 2.44%, in periods of 10 ms.
@@ -47,12 +48,12 @@ Searches = dict[str, Callable[[], Option | str | None]]
 class Adviser:
     """Its searches give an option, or a sentence on why there is none."""
 
-    def __init__(self, study: Experiment, tolerance: float, tick: float, workers: int) -> None:
-        self.study, self.tick, self.workers = study, tick, workers
+    def __init__(self, study: Experiment, tolerance: float, tick: float, crew: Crew) -> None:
+        self.study, self.tick, self.crew = study, tick, crew
         self.slice = round(math.ceil(_BASE_SLICE / tick) * tick, 12) if tick else _BASE_SLICE
         self.limit = 1 + tolerance
-        self.trials = Trials(study, self.limit, workers)
-        self.doubts: dict[Scheduler, tuple[str, ...]] = {}
+        self.trials = Trials(study, self.limit, crew)
+        self.estimates: dict[Scheduler, Estimate] = {}
         self.loads = works_of(study)
         self.beside = [enclave for enclave in study.enclaves if study._threads_beside(enclave)]
         node = study.machine.node
@@ -62,13 +63,12 @@ class Adviser:
         quiet = study.replace(enclaves=())
         noise = self.trials.confirmed(quiet, 1)
         self.alone = noise
-        self.noise, self.noise_doubts = noise.slowdown, noise.doubts
-        self.traces = {trace.name: trace for trace in noise.traces}
+        self.noise = noise.slowdown
         # A setting must leave room for what the noise's traces leave open.
         self.goal = self.limit / (1 + left_open(noise.traces)[1])
 
-    def searches(self, shortest: float, cores: int, found: Found) -> Searches:
-        """By the options' names. Each may use what the earlier ones have `found`."""
+    def searches(self, shortest: float, cores: int) -> Searches:
+        """By the options' names. None of them depends on another."""
         return {
             "best_effort": lambda: self.option(UNCOORDINATED),
             "fair": self.fair,
@@ -76,21 +76,11 @@ class Adviser:
             "edf": lambda: self.edf(shortest, self.tick),
             "space_shared": lambda: self.space_shared(cores),
             "gang": self.gang,
-            "aligned_edf": lambda: self.aligned_edf(shortest, found["edf"]),
         }
 
     def on_exact_kernel(self, shortest: float) -> Option | None:
         exact = self.edf(shortest, 0) if self.tick else None
         return exact if isinstance(exact, Option) else None
-
-    def where_space_wins(self, options: Mapping[str, Option]) -> tuple[float | None, float | None]:
-        """From which skew it beats gang scheduling, and from which load EDF."""
-        space, edf = options.get("space_shared"), options.get("edf")
-        if space is None:
-            return None, None
-        return self._skew_beaten_by(space.slowdown), self._load_beaten_by(
-            space, edf
-        ) if edf else None
 
     def _busiest(self, shares: Sequence[float]) -> float:
         pairs = list(zip(self.study.enclaves, shares, strict=True))
@@ -113,8 +103,7 @@ class Adviser:
     def option(self, scheduler: Scheduler, expected: float | None = None) -> Option:
         study = self.study.replace(scheduler=scheduler)
         found = self.trials.confirmed(study, self._rough(scheduler, expected or self.limit))
-        self.doubts[scheduler] = found.doubts
-        self.traces = {t.name: t for t in found.traces if t._matters} | self.traces
+        self.estimates[scheduler] = found
         # The enclaves' figures do not depend on the application, and need many whole pieces.
         few = study._on_nodes(min(study.machine.nodes, 16))
         end = picoseconds(min(1000 * self.period, 90 * 86_400))
@@ -230,9 +219,9 @@ class Adviser:
 
     def edf(self, shortest: float, tick: float) -> Option | str:
         option: Option | str = "EDF cannot keep up with this load."
-        for headroom in self._headrooms():
-            if (make := self._reserving(headroom, tick)) is None:
-                continue
+        makes = {h: make for h in self._headrooms() if (make := self._reserving(h, tick))}
+        # Where the noise leaves no room, the tightest reservation is the answer anyway.
+        for headroom, make in [*makes.items()][0 if self.noise <= self.goal else -1 :]:
             # Periods of about a tick only make the overruns follow each other.
             least = max(
                 shortest, 2.5 * tick, LEAST_RUNTIME / min(self._shares(headroom)) * bool(tick)
@@ -269,15 +258,16 @@ class Adviser:
                 return self.option(scheduler, of / (of - cores))
         return "Space sharing cannot keep up with this load."
 
-    def _skew_beaten_by(self, slowdown: float) -> float | None:
-        skews = self._skews(self.period)
+    def skew_beaten_by(self, space: Option) -> float | None:
+        """From which skew space sharing beats gang scheduling."""
+        skews, slowdown = self._skews(self.period), space.slowdown
         index = last_within(
             skews, self._skew_for(slowdown), lambda s: self._rough(Gang(s), slowdown) < slowdown
         )
         return skews[index + 1] if index + 1 < len(skews) else None
 
-    def _load_beaten_by(self, space: Option, edf: Option) -> float | None:
-        """For a load that fills its reservation, whatever its bursts."""
+    def load_beaten_by(self, space: Option, edf: Option) -> float | None:
+        """From which load it beats EDF, if that fills its reservation, whatever its bursts."""
         cores, setting = space.scheduler._partition, edf.scheduler._on_linux("")
         if cores is None or setting is None or setting.limit is None:
             return None

@@ -5,13 +5,14 @@ import math
 import statistics
 
 from detour._base.errors import DetourError
-from detour._base.resources import usable_cores
+from detour._base.progress import progress_bar
 from detour._base.units import readable_time
 from detour._engines import embedded
 from detour._engines.run import run, run_silently
 from detour._model.experiment import Experiment
 from detour._model.loads import Load, loads_of
 from detour._model.sources import Periodic
+from detour.analysis._advice.crew import Crew
 from detour.analysis._advice.pace import LONG, Pace, pace_of, too_rare, works_of
 from detour.analysis._evt.mean import Mean
 from detour.analysis._predict.choice import choose
@@ -58,9 +59,9 @@ def _require_affordable(study: Experiment) -> None:
 class Trials:
     """Runs variations of one study, whose machine has the target's size."""
 
-    def __init__(self, study: Experiment, limit: float, workers: int) -> None:
+    def __init__(self, study: Experiment, limit: float, crew: Crew) -> None:
         self._limit = limit
-        self._workers = min(workers, usable_cores())
+        self._crew = crew
         self._runtimes: dict[tuple[object, ...], float] = {}
         # These have a size and a length of their own, and run as they are: a schedule, a trace,
         # tasks, and an application whose output meets other jobs at set times.
@@ -93,7 +94,8 @@ class Trials:
             # `run` would also replay the enclaves, which takes longer than most of these runs.
             model = study._node_model()
             setting, _ = embedded._setting(study, model, ())
-            finish, *_ = embedded._run(study, setting, model, self._workers, lambda _: None)
+            with progress_bar("A trial", wanted=False) as report:
+                finish, *_ = embedded._run(study, setting, model, self._crew.threads, report)
             self._runtimes[key] = int(finish.max()) / 1e12
         return self._runtimes[key]
 
@@ -103,7 +105,7 @@ class Trials:
             # Times that are drawn must be the same draws as the run's.
             return self._runtime(quiet if self._repeats else quiet.replace(seed=0))
         if nodes not in self._steady:
-            first, *rest = run(self.resized(quiet, nodes, 4), workers=self._workers).intervals
+            first, *rest = run(self.resized(quiet, nodes, 4), workers=self._crew.threads).intervals
             self._steady[nodes] = (first, rest[0]) if min(rest) == max(rest) else None
         if (steady := self._steady[nodes]) is None:
             return self._runtime(quiet)
@@ -197,7 +199,7 @@ class Trials:
             return noise / max(1 - factor * (1 - noise / slowdown), 0.1)
 
         enclave = study.enclaves[0].replace(work=Periodic(period, duration))
-        other = Trials(study, stretched(self._limit, 1 / kept), self._workers)
+        other = Trials(study, stretched(self._limit, 1 / kept), self._crew)
         found = other._measured(study.replace(enclaves=[enclave]), stretched(expected, 1 / kept))
         mean, low, high = (stretched(x, kept) for x in (found.slowdown, found.low, found.high))
         evidence = f"{found.evidence}, with the load's period cut to {readable_time(period, 2)}"
@@ -234,10 +236,10 @@ class Trials:
         if study == study._alone():
             return Estimate(1, 1, 1, "simulate", "nothing slows it")
         nodes = min(max(int(LONG / (count * pace.cost)), _FEWEST_NODES), study.machine.nodes)
-        small = run_silently(self.resized(study, nodes, count, 100), self._workers)
+        small = run_silently(self.resized(study, nodes, count, 100), self._crew.threads)
         evidence = f"predicted from {small.experiment.machine.ranks:,} ranks"
         try:
-            ahead = choose(observed(small), study.machine.ranks, self._workers)
+            ahead = choose(observed(small), study.machine.ranks, self._crew.threads)
         except DetourError as error:
             seen = f"run on {small.experiment.machine.ranks:,} ranks only"
             return Estimate(small.slowdown or 1, 1, math.inf, "none", seen, (str(error),))

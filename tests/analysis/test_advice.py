@@ -11,6 +11,7 @@ from support.studies import ANALYTICS, USUAL, study
 import detour as dt
 from detour.analysis import advise
 from detour.analysis._advice import trials
+from detour.analysis._advice.crew import Crew
 
 LOAD = 0.0244
 RANKS = 128
@@ -110,7 +111,7 @@ def test_a_shortened_period_gives_the_slowdown_of_the_whole_one(monkeypatch, sch
     monkeypatch.setattr(trials, "_CONDENSE", 0)
     whole = study(64, "1ms", network=USUAL, enclaves=[ANALYTICS], noise=[dt.Periodic("1ms", "5us")])
     truth = rerun(whole, scheduler, 64, 50_000)
-    found = trials.Trials(whole, 1.05, 1).confirmed(whole.replace(scheduler=scheduler), 1.05)
+    found = trials.Trials(whole, 1.05, Crew(1)).confirmed(whole.replace(scheduler=scheduler), 1.05)
     assert "period cut" in found.evidence
     assert found.slowdown - 1 == pytest.approx(truth - 1, rel=0.06)
 

@@ -20,6 +20,19 @@ _SECONDS_UNSEEN = 1
 _SECONDS_A_FRAME = 0.1
 
 
+_stop: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
+
+
+@contextlib.contextmanager
+def stopping_at(event: threading.Event) -> Iterator[None]:
+    """Ctrl-C for a thread other than the main one: its work ends at a report after the event."""
+    token = _stop.set(event)
+    try:
+        yield
+    finally:
+        _stop.reset(token)
+
+
 class _Row:
     def __init__(self, label: str) -> None:
         self.label = label
@@ -27,6 +40,8 @@ class _Row:
         self.fraction: float | None = None
 
     def report(self, fraction: float | None) -> None:
+        if (stop := _stop.get()) is not None and stop.is_set():
+            raise KeyboardInterrupt
         self.fraction = fraction
 
 
@@ -114,6 +129,7 @@ def progress_bar(label: str, wanted: bool | None = None) -> Iterator[Report]:
     One that is opened within another shows below it. Print nothing to stdout while one is open.
     """
     display, row = _display.get(), _Row(label)
+    row.report(None)  # Short work may never report, and must be stopped too.
     if wanted is None:
         wanted = _is_watched() if display is None else bool(display)
     with contextlib.ExitStack() as stack:
