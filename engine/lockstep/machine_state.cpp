@@ -239,23 +239,32 @@ void MachineState::match(Ranks ranks, const Flight& flight, std::size_t number, 
     const std::size_t first = index(ranks.begin);
     const Ranks mine = ranks_;
     Picoseconds* own_stamps = flight.stamps.of(number, mine.begin);
-    std::array<Picoseconds, most_lanes> of_others;
-    // Copies, which the stores in the loop cannot change.
+    alignas(64) std::array<Picoseconds, most_lanes> ends;
+    // Copies, which the stores in the loops cannot change.
     const Lanes in = step;
     const MessageCost usual = exchange.usual;
     const MessageCost near = exchange.near;
+    if (!usual.queued && in.is_near == nullptr && in.only.empty()) {
+        // The same rule as below, by vector instructions.
+        std::copy_n(arrivals, in.count, ends.begin());
+        wait_for(in.clock, ends.data(), in.count);
+        if (in.port != nullptr) wait_for(in.port, ends.data(), in.count);
+    } else {
+        for_each_lane(in, [&](std::size_t lane) {
+            const MessageCost& cost = in.is_near != nullptr && in.is_near[lane] != 0 ? near : usual;
+            if (usual.queued)
+                arrivals[lane] = large::arrives(arrivals[lane], posted_[first + lane], cost);
+            Picoseconds port = in.port != nullptr ? in.port[lane] : 0;
+            ends[lane] = large::until_received(arrivals[lane], {in.clock[lane], port}, cost);
+        });
+    }
     for_each_lane(in, [&](std::size_t lane) {
-        const MessageCost& cost = in.is_near != nullptr && in.is_near[lane] != 0 ? near : usual;
-        if (usual.queued)
-            arrivals[lane] = large::arrives(arrivals[lane], posted_[first + lane], cost);
-        Picoseconds port = in.port != nullptr ? in.port[lane] : 0;
         const auto source = static_cast<std::size_t>(sources.ranks[lane] - mine.begin);
-        (source < length(mine) ? own_stamps[source] : of_others[lane]) =
-            large::until_received(arrivals[lane], {in.clock[lane], port}, cost);
+        if (source < length(mine)) own_stamps[source] = ends[lane];
     });
     if (flight.border == nullptr) return;
     flight.border->for_each_arrival(number, ranks, [&](Rank receiver, auto stamps) {
-        std::copy_n(of_others.begin() + (receiver - ranks.begin), stamps.size(), stamps.begin());
+        std::copy_n(ends.begin() + (receiver - ranks.begin), stamps.size(), stamps.begin());
     });
 }
 
