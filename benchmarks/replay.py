@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -83,17 +84,20 @@ def grown_replay(folder: Path) -> None:
         study = dt.Experiment(dt.Machine(ranks, network=NETWORK), app, noise=noise)
         return best_time(dt.run, study, workers=workers, progress=False)
 
+    def show(name: str, app: dt.MPITrace, ranks: int = _RANKS) -> None:
+        # A machine's speed drifts, so one core and two are timed in turn.
+        pairs = [(seconds(app, 1, ranks), seconds(app, 2, ranks)) for _ in range(5)]
+        alone = statistics.median(one for one, _ in pairs)
+        gain = statistics.median(one / two for one, two in pairs)
+        print(f"{name}: {alone:.3f} s on one core, and {gain:.2f} times as fast on two")
+
     loop = seconds(dt.Loop([dt.Compute("1ms"), dt.Halo(4096, 3)], 200), 1)
     print(f"the halo as a Loop: {loop:.3f} s")
     for program, steps in ((halo, 200), (_dynamics, 60), (_solver, 50)):
         name = program.__name__.strip("_")
-        app = written(folder / name, program, steps)
-        one, two = seconds(app, 1), seconds(app, 2)
-        print(f"{name}: {one:.3f} s on one core, and {one / two:.2f} times as fast on two")
+        show(name, written(folder / name, program, steps))
     written(folder / "ring", _ring, 1)
-    ring = dt.MPITrace(folder / "ring", algorithms={"allreduce": "ring"})
-    one, two = seconds(ring, 1, 1024), seconds(ring, 2, 1024)
-    print(f"ring on 1,024: {one:.3f} s on one core, and {one / two:.2f} times as fast on two")
+    show("ring on 1,024", dt.MPITrace(folder / "ring", algorithms={"allreduce": "ring"}), 1024)
 
 
 BENCHMARKS = [grown_replay]
