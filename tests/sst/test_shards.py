@@ -135,9 +135,25 @@ def test_ctrl_c_ends_the_script_only_with_its_processes(tmp_path):
     assert not running_in(tmp_path)
 
 
-def test_an_export_warns_of_processes_without_a_node():
-    with pytest.warns(dt.DetourWarning, match="3 of the job's 5 processes"):
-        dt.export(study(2, network=USUAL), "job", tasks=5)
+def test_a_second_signal_does_not_cut_the_scripts_stop_short(tmp_path):
+    # This launcher outlasts the first signal by a second, and passes none on.
+    Path("slow").write_text('trap "touch ../hit; sleep 1; exit" TERM; "$@" & wait')
+    launcher = ["bash", str(tmp_path / "slow")]
+    dt.export(study(4096, "1ms", 10**7, network=USUAL), "job", launcher=launcher)
+    with subprocess.Popen(["bash", "job/job.sh"]) as script:
+        wait_until(Path("job/run/progress").exists)
+        script.terminate()
+        wait_until(Path("hit").exists)
+        script.send_signal(signal.SIGINT)
+    assert not running_in(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "tasks", "threads", "idle"), [(2, 5, 1, 3), (100, 64, 1, 14), (4, 4, 4, 3)]
+)
+def test_an_export_warns_of_processes_without_a_node(nodes, tasks, threads, idle):
+    with pytest.warns(dt.DetourWarning, match=f"{idle} of the job's {tasks} processes"):
+        dt.export(study(nodes, network=USUAL), "job", tasks=tasks, threads=threads)
 
 
 def test_a_launcher_that_starts_nothing_is_named_and_leaves_only_its_log():

@@ -43,6 +43,12 @@ def _call(name: str, study: Experiment) -> str:
     return f"simulate {name} {len(records.expected_ranks(study))}{files}"
 
 
+def _idle_processes(nodes: int, processes: int, threads: int) -> int:
+    """All shards but the last have equally many nodes, and they fill the first processes."""
+    shards = math.ceil(nodes / math.ceil(nodes / (processes * threads)))
+    return processes - math.ceil(shards / threads)
+
+
 def export(
     experiment: Experiment,
     folder: str | os.PathLike[str],
@@ -78,7 +84,7 @@ def export(
     threads = checked_workers(threads, "threads")
     if not experiment.app._runs_in_parallel():
         tasks = threads = 1
-    if layout is None and (idle := tasks - experiment.machine.nodes) > 0:
+    if layout is None and (idle := _idle_processes(experiment.machine.nodes, tasks, threads)):
         warn([f"{idle} of the job's {tasks} processes get no node to simulate. Ask for fewer."])
     parts = {"run": experiment, **({"baseline": experiment._alone()} if baseline else {})}
     script = _Script(Path(__file__).with_name("job.sh").read_text()).substitute(

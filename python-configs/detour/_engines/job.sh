@@ -45,8 +45,8 @@ descendants() {
     done
 }
 
-# outlive TENTHS PID... waits until the processes have ended, for at most so many tenths of a second.
-outlive() {
+# await_end TENTHS PID... waits for the processes, for at most so many tenths of a second.
+await_end() {
     local tenths=$1 pid
     for pid in "${@:2}"; do
         while ((tenths-- > 0)) && [ -e "/proc/$pid/exe" ]; do sleep 0.1; done
@@ -58,10 +58,10 @@ stop() {
     local family
     mapfile -t family < <(echo "$1" && descendants "$1")
     kill "$1" 2> /dev/null || true
-    outlive $(($2 * 10)) "$1"
-    # After Ctrl-C that was mpirun's second signal, at which it leaves its processes running.
+    await_end $(($2 * 10)) "$1"
+    # After Ctrl-C, the TERM above is mpirun's second signal, so it leaves its processes running.
     kill -KILL "${family[@]}" 2> /dev/null || true
-    outlive 50 "${family[@]}"
+    await_end 50 "${family[@]}"
     wait "$1" 2> /dev/null || true
 }
 
@@ -77,9 +77,10 @@ attempt() {
         exec "$@" sst --num-threads=@@threads --add-lib-path="$library" run_plan.py -- "$name.json" once
     ) > "$name.log" 2>&1 9>&- &
     # A signal to this script alone would leave SST running. A launcher needs time to stop it.
-    local patience=$(($# > 0 ? 10 : 1))
-    trap 'stop $! "$patience"; fail "$name was stopped by a signal. Start job.sh again."' INT TERM
-    wait $! || true
+    local pid=$! patience=$(($# > 0 ? 10 : 1))
+    trap 'trap "" INT TERM; stop "$pid" "$patience"
+        fail "$name was stopped by a signal. Start job.sh again."' INT TERM
+    wait "$pid" || true
     trap - INT TERM
     touch -c . "$name"  # A change makes NFS forget its old listing.
     [ -d "$name/started" ] && [ ! -e "$name/copies" ] && return
