@@ -10,6 +10,7 @@ from detour._engines.run import checked_workers, require_experiment, warn
 from detour._model.experiment import Experiment
 from detour._model.schedulers import UNCOORDINATED
 from detour._results.inputs import holding_inputs, with_same_inputs
+from detour._results.replay import idle_warnings
 from detour._results.result import Result
 from detour.analysis._advice import listening
 from detour.analysis._advice.answer import Advice, Option
@@ -56,7 +57,7 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
 def _options(
     adviser: Adviser, shortest: float, cores: int, report: Report
 ) -> tuple[Found, Option | None]:
-    """Each one, or why there is none, and then EDF on an exact kernel.
+    """Each scheduler's option, or why it has none, and then EDF on an exact kernel.
 
     Those that ask less of the system come first.
     """
@@ -156,6 +157,7 @@ def advise(
         warnings=(
             *study.machine.network._warnings(),
             *study.app._warnings(study.machine),
+            *idle_warnings(study),
             *(f"advise: {doubt}." for doubt in _doubts(adviser, options.values())),
         ),
         _study=study,

@@ -1,12 +1,10 @@
 """Shares the cores among searches that do not depend on each other."""
 
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
-from detour._base.errors import DetourWarning
 from detour._base.progress import Report, each_of, stopping_at
 from detour._base.resources import usable_cores
 
@@ -14,7 +12,7 @@ _Answer = TypeVar("_Answer")
 
 
 class Crew:
-    """A small run gains less from a second core than a second search does."""
+    """Runs searches side by side, since one small run gains little from a second core."""
 
     def __init__(self, workers: int) -> None:
         self._cores = min(workers, usable_cores())
@@ -22,7 +20,7 @@ class Crew:
 
     @property
     def threads(self) -> int:
-        """For a run that starts now. No time depends on it."""
+        """The threads for a run that starts now. Results do not depend on them."""
         return max(self._cores // max(self._unfinished, 1), 1)
 
     def answers(
@@ -36,9 +34,7 @@ class Crew:
             with stopping_at(stop):
                 return search()
 
-        # All threads share the filters of warnings, and would restore each other's.
-        quiet = warnings.catch_warnings(action="ignore", category=DetourWarning)
-        with quiet, ThreadPoolExecutor(self._cores, "detour-advice") as pool:
+        with ThreadPoolExecutor(self._cores, "detour-advice") as pool:
             try:
                 self._unfinished = len(searches)
                 futures = [pool.submit(work, search) for search in searches]
@@ -48,5 +44,6 @@ class Crew:
                     report(1 - self._unfinished / len(searches))
             finally:
                 stop.set()
+                pool.shutdown(wait=False, cancel_futures=True)
                 self._unfinished = 0
         return [future.result() for future in futures]

@@ -267,7 +267,7 @@ class Adviser:
         return skews[index + 1] if index + 1 < len(skews) else None
 
     def load_beaten_by(self, space: Option, edf: Option) -> float | None:
-        """From which load it beats EDF, if that fills its reservation, whatever its bursts."""
+        """From which load space sharing beats EDF, for a load that fills its reservation."""
         cores, setting = space.scheduler._partition, edf.scheduler._on_linux("")
         if cores is None or setting is None or setting.limit is None:
             return None

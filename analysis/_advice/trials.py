@@ -8,7 +8,7 @@ from detour._base.errors import DetourError
 from detour._base.progress import progress_bar
 from detour._base.units import readable_time
 from detour._engines import embedded
-from detour._engines.run import run, run_silently
+from detour._engines.run import run_silently
 from detour._model.experiment import Experiment
 from detour._model.loads import Load, loads_of
 from detour._model.sources import Periodic
@@ -105,7 +105,7 @@ class Trials:
             # Times that are drawn must be the same draws as the run's.
             return self._runtime(quiet if self._repeats else quiet.replace(seed=0))
         if nodes not in self._steady:
-            first, *rest = run(self.resized(quiet, nodes, 4), workers=self._crew.threads).intervals
+            first, *rest = run_silently(self.resized(quiet, nodes, 4), self._crew.threads).intervals
             self._steady[nodes] = (first, rest[0]) if min(rest) == max(rest) else None
         if (steady := self._steady[nodes]) is None:
             return self._runtime(quiet)

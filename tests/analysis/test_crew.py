@@ -28,6 +28,14 @@ def test_the_advice_is_the_same_for_any_number_of_workers():
     assert warnings.filters == filters
 
 
+@pytest.mark.parametrize("workers", [1, 4])
+def test_a_setting_without_effect_is_named_once(workers):
+    app = dt.Loop([dt.Compute("100ms", memory="1GB/s"), dt.Allreduce()], 10)
+    with pytest.warns(dt.DetourWarning) as caught:
+        advise(study(4, app=app, enclaves=[ANALYTICS]), tolerance="5%", workers=workers)
+    assert sum("its memory has no limit" in str(each.message) for each in caught) == 1
+
+
 def test_searches_divide_the_cores_and_give_them_back():
     team, both = crew.Crew(4), threading.Barrier(2, timeout=60)
 

@@ -1,5 +1,6 @@
 """Runs an experiment on the engine that its network picks."""
 
+import contextvars
 import dataclasses
 import os
 import warnings
@@ -64,9 +65,13 @@ def _without_timeline(measured: Measured) -> Measured:
     return dataclasses.replace(measured, timeline=None, tasks=tasks)
 
 
+# The filters of `warnings` would not do, since all threads share them.
+_silent = contextvars.ContextVar("silent", default=False)
+
+
 def warn(messages: Sequence[str]) -> None:
     """Warns on behalf of the public function that calls this."""
-    for message in messages:
+    for message in () if _silent.get() else messages:
         warnings.warn(message, DetourWarning, stacklevel=3)
 
 
@@ -221,5 +226,6 @@ def run(
 
 def run_silently(experiment: Experiment, workers: int | None, **options: Any) -> Result:
     """For runs that detour makes on its own. The caller passes on the warnings that matter."""
-    with warnings.catch_warnings(action="ignore", category=DetourWarning):
-        return run(experiment, workers=workers, **options)
+    context = contextvars.copy_context()
+    context.run(_silent.set, True)
+    return context.run(run, experiment, workers=workers, **options)
