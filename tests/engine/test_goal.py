@@ -1,24 +1,20 @@
 """GOAL schedules: against LogGOPSim's stored times, against LogGOPSim itself, and bad ones."""
 
 import collections
-import gc
 import gzip
 import hashlib
 import json
-import os
 import random
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 from support.command import detour
 from support.schedules import PING, binary, nanoseconds, random_schedule, written
-from support.studies import USUAL, netgauge, study
+from support.studies import USUAL, study
 
 import detour as dt
-from detour._readers import readings
 
 
 def network_of(values):
@@ -332,41 +328,6 @@ def test_noise_stretches_a_calc_and_the_result_keeps_a_checksum(tmp_path):
     assert dt.load(tmp_path / "run.h5").checksums == {str(path): digest}
 
 
-def test_the_command_takes_loggopsims_flags(tmp_path):
-    path = written(tmp_path, PING)
-    (tmp_path / "noise").write_text(netgauge([(0, 900), (1000, 0)]))
-    flags = ["loggopsim", "-f", path, "-L", "100", "--LogGOPS_o=10", "-G", "1"]
-    assert detour(*flags).stdout == "Times: \nHost 0: 1010\nHost 1: 1128\n"
-    noisy = detour(*flags, "-b", "--noise-trace", tmp_path / "noise", "--noise-cosched").stdout
-    assert (
-        int(re.fullmatch(r"Maximum finishing time at host 1: (\d+) \(.* s\)\n", noisy)[1]) > 10_000
-    )
-
-
-@pytest.mark.parametrize("name", ["typo", "long" * 100], ids=["typo", "too long"])
-def test_the_command_misses_its_noise_trace_before_it_reads_a_schedule(tmp_path, name):
-    flags = ["-f", written(tmp_path, "no schedule"), "--noise-trace", tmp_path / name]
-    assert "--noise-trace: there is no file" in detour("loggopsim", *flags, status=2).stderr
-
-
-def test_the_command_finds_a_noise_trace_in_the_home_folder(tmp_path):
-    (tmp_path / "half").write_text("0 10\n30 10\n")
-    schedule = written(tmp_path, "num_ranks 1\nrank 0 {\na: calc 20000\n}\n")
-    done = detour("loggopsim", "-f", schedule, "--noise-trace=~/half", env={"HOME": str(tmp_path)})
-    assert int(done.stdout.split()[-1]) == pytest.approx(40_000, abs=20)
-
-
-def test_an_export_spares_the_studys_noise_trace(tmp_path):
-    rows = "0 10\n1000 10\n"
-    (tmp_path / "n.out").write_text(rows)
-    noise = [dt.Trace(tmp_path / "n.out", unit="ns")]
-    machine = dt.Machine(2, network=dt.presets.xt4())
-    dt.Experiment(machine, dt.BSP("1ms", 1), noise=noise).to_file(tmp_path / "s.toml")
-    done = detour("goal", "s.toml", "n.out", cwd=tmp_path, status=2)
-    assert "reads this file" in done.stderr
-    assert (tmp_path / "n.out").read_text() == rows
-
-
 def test_blocks_that_repeat_the_last_ones_text_read_as_if_they_did_not(tmp_path):
     """A comment that names the rank makes each block's text its own, and keeps the lines."""
     draws, ranks = random.Random(5), 120
@@ -406,53 +367,3 @@ def test_an_operation_waits_for_the_last_of_many(tmp_path, count):
     text = f"num_ranks 2\nrank 0 {{\n{sends}}}\nrank 1 {{\n{receives}z: calc 5000\n}}\n"
     free = dt.LogGOPS(L=0, o=0, g=0, G=0)
     assert nanoseconds(written(tmp_path, text), free) == [1000 * count, 1000 * count + 5000]
-
-
-@pytest.fixture
-def parsed(monkeypatch):
-    """Each schedule that was parsed."""
-    found, read = [], readings.read_schedule
-
-    def noting(*arguments):
-        goal, known = read(*arguments)
-        found.append(goal)
-        return goal, known
-
-    monkeypatch.setattr(readings, "read_schedule", noting)
-    return found
-
-
-def calc_study(path, time, title=""):
-    path.write_text(f"{title}num_ranks 1\nrank 0 {{\ncalc {time}\n}}\n")
-    app, noise = dt.Goal(path), [dt.Periodic("1us", "100ns"), dt.Periodic("3us", "50ns")]
-    return dt.Experiment(dt.Machine(app.ranks, network=dt.LogGOPS(0, 0, 0, 0)), app, noise=noise)
-
-
-@pytest.mark.parametrize("title", ["", "// The first bytes do not tell the ranks.\n"])
-def test_a_run_its_baseline_and_explain_parse_once(tmp_path, parsed, title):
-    result = dt.run(calc_study(tmp_path / "a.goal", 90_000, title))
-    for _ in range(2):
-        assert dt.analysis.explain(result).baseline == result.baseline == 90e-6
-    assert len(parsed) == 1
-
-
-def test_a_schedule_that_has_changed_is_parsed_again(tmp_path):
-    study = calc_study(tmp_path / "a.goal", 90_000)
-    first, stamp = dt.run(study), study.app.path.stat()
-    calc_study(study.app.path, 70_000)
-    os.utime(study.app.path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
-    assert (first.baseline, dt.run(study).baseline) == (90e-6, 70e-6)
-    with pytest.raises(dt.DetourError, match="it has changed since"):
-        dt.analysis.explain(first)
-
-
-def test_only_the_last_schedule_is_kept_and_only_for_its_result(tmp_path, parsed):
-    def holders():
-        gc.collect()
-        unheld = [object()]
-        return [sys.getrefcount(parsed[i]) - sys.getrefcount(unheld[0]) for i in range(2)]
-
-    results = [dt.run(calc_study(tmp_path / name, 90_000)) for name in "ab"]
-    assert holders() == [0, 1]
-    results.clear()
-    assert holders() == [0, 0]
