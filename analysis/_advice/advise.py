@@ -1,10 +1,10 @@
 """Weighs all schedulers for a study."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from detour._base.errors import DetourError, argument
 from detour._base.fields import whole_number
-from detour._base.progress import Report, progress_bar
+from detour._base.progress import progress_bar
 from detour._base.units import parse_share, parse_time
 from detour._engines.run import checked_workers, require_experiment, warn
 from detour._model.experiment import Experiment
@@ -15,14 +15,13 @@ from detour._results.result import Result
 from detour.analysis._advice import listening
 from detour.analysis._advice.answer import Advice, Option
 from detour.analysis._advice.crew import Crew
-from detour.analysis._advice.options import Adviser, Found
+from detour.analysis._advice.options import Adviser
 from detour.analysis._advice.pace import works_of
 from detour.analysis._predict.simulate import with_ranks
 from detour.analysis._predict.trace_sample import TraceSample
 
 # The dissertation's nodes have so many.
 _USUAL_CORES = 32
-_FEW_THREADS = 2**16
 
 
 def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
@@ -52,40 +51,6 @@ def _at_scale(study: Experiment, ranks: int | None) -> Experiment:
             f"ranks: a {type(study.app).__name__} runs at the size of its machine. Leave it out."
         )
     return with_ranks(study, ranks).replace(scheduler=UNCOORDINATED)
-
-
-def _options(
-    adviser: Adviser, shortest: float, cores: int, report: Report
-) -> tuple[Found, Option | None]:
-    """Each scheduler's option, or why it has none, and then EDF on an exact kernel.
-
-    Those that ask less of the system come first.
-    """
-    plain, following = adviser.searches(shortest, cores), listening.searches(adviser)
-    searches = {"exact": lambda: adviser.on_exact_kernel(shortest)} | plain | following
-    answers = adviser.crew.answers([*searches.values()], report, together=_is_small(adviser))
-    found = dict(zip(searches, answers, strict=True))
-    found["aligned_edf"] = adviser.aligned_edf(shortest, found["edf"])
-    exact = found["exact"] if isinstance(found["exact"], Option) else None
-    return {name: found[name] for name in (*plain, "aligned_edf", *following)}, exact
-
-
-def _where_space_wins(
-    adviser: Adviser, options: Mapping[str, Option], report: Report
-) -> list[float | None]:
-    """From which skew it beats gang scheduling, and from which load EDF."""
-    space, edf = options.get("space_shared"), options.get("edf")
-    searches = [
-        lambda: adviser.skew_beaten_by(space) if space else None,
-        lambda: adviser.load_beaten_by(space, edf) if space and edf else None,
-    ]
-    return adviser.crew.answers(searches, report, together=_is_small(adviser))
-
-
-def _is_small(adviser: Adviser) -> bool:
-    """Whether the memory of one run for each core is of no concern."""
-    machine = adviser.study.machine
-    return not adviser.trials.fixed and machine.nodes * len(machine._thread_cores) <= _FEW_THREADS
 
 
 def _doubts(adviser: Adviser, options: Iterable[Option]) -> list[str]:
@@ -138,10 +103,12 @@ def advise(
     study = _at_scale(holding_inputs(experiment), ranks)
     with progress_bar("Trying schedulers") as report:
         adviser = Adviser(study, share, ticks, Crew(checked_workers(workers)))
-        found, exact = _options(adviser, shortest, of, lambda done: report(0.85 * (done or 0)))
+        found, exact = adviser.options(
+            shortest, of, listening.searches(adviser), lambda done: report(0.85 * (done or 0))
+        )
         options = {name: each for name, each in found.items() if isinstance(each, Option)}
-        from_skew, from_load = _where_space_wins(
-            adviser, options, lambda done: report(0.85 + 0.15 * (done or 0))
+        from_skew, from_load = adviser.where_space_wins(
+            options, lambda done: report(0.85 + 0.15 * (done or 0))
         )
     advice = Advice(
         ranks=study.machine.ranks,

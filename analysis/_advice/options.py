@@ -2,9 +2,10 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from detour._base.errors import DetourError
+from detour._base.progress import Report
 from detour._base.units import picoseconds
 from detour._model.enclaves import Enclave
 from detour._model.experiment import Experiment
@@ -39,6 +40,7 @@ _USUAL_PERIOD = 0.01
 # EEVDF's base slice on a node of 8 or more CPUs.
 _BASE_SLICE = 0.0028
 _ATTEMPTS = 5
+_FEW_THREADS = 2**16
 
 Family = Callable[[float], Scheduler]
 Found = dict[str, Option | str | None]
@@ -67,9 +69,14 @@ class Adviser:
         # A setting must leave room for what the noise's traces leave open.
         self.goal = self.limit / (1 + left_open(noise.traces)[1])
 
-    def searches(self, shortest: float, cores: int) -> Searches:
-        """By the options' names. None of them depends on another."""
-        return {
+    def options(
+        self, shortest: float, cores: int, others: Searches, report: Report
+    ) -> tuple[Found, Option | None]:
+        """Each scheduler's option, or why it has none, and then EDF on an exact kernel.
+
+        Those that ask less of the system come first, and the `others` last.
+        """
+        own: Searches = {
             "best_effort": lambda: self.option(UNCOORDINATED),
             "fair": self.fair,
             "quota": self.quota,
@@ -77,10 +84,27 @@ class Adviser:
             "space_shared": lambda: self.space_shared(cores),
             "gang": self.gang,
         }
+        searches = {"exact": lambda: self.edf(shortest, 0) if self.tick else None} | own | others
+        answers = self.crew.answers([*searches.values()], report, together=self._is_small)
+        found = dict(zip(searches, answers, strict=True))
+        found["aligned_edf"] = self.aligned_edf(shortest, found["edf"])
+        exact = found["exact"] if isinstance(found["exact"], Option) else None
+        return {name: found[name] for name in (*own, "aligned_edf", *others)}, exact
 
-    def on_exact_kernel(self, shortest: float) -> Option | None:
-        exact = self.edf(shortest, 0) if self.tick else None
-        return exact if isinstance(exact, Option) else None
+    def where_space_wins(self, options: Mapping[str, Option], report: Report) -> list[float | None]:
+        """From which skew it beats gang scheduling, and from which load EDF."""
+        space, edf = options.get("space_shared"), options.get("edf")
+        searches = [
+            lambda: self._skew_beaten_by(space.slowdown) if space else None,
+            lambda: self._load_beaten_by(space, edf) if space and edf else None,
+        ]
+        return self.crew.answers(searches, report, together=self._is_small)
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether the memory of one run for each core is of no concern."""
+        machine = self.study.machine
+        return not self.trials.fixed and machine.nodes * len(machine._thread_cores) <= _FEW_THREADS
 
     def _busiest(self, shares: Sequence[float]) -> float:
         pairs = list(zip(self.study.enclaves, shares, strict=True))
@@ -258,16 +282,15 @@ class Adviser:
                 return self.option(scheduler, of / (of - cores))
         return "Space sharing cannot keep up with this load."
 
-    def skew_beaten_by(self, space: Option) -> float | None:
-        """From which skew space sharing beats gang scheduling."""
-        skews, slowdown = self._skews(self.period), space.slowdown
+    def _skew_beaten_by(self, slowdown: float) -> float | None:
+        skews = self._skews(self.period)
         index = last_within(
             skews, self._skew_for(slowdown), lambda s: self._rough(Gang(s), slowdown) < slowdown
         )
         return skews[index + 1] if index + 1 < len(skews) else None
 
-    def load_beaten_by(self, space: Option, edf: Option) -> float | None:
-        """From which load space sharing beats EDF, for a load that fills its reservation."""
+    def _load_beaten_by(self, space: Option, edf: Option) -> float | None:
+        """For a load that fills its reservation, whatever its bursts."""
         cores, setting = space.scheduler._partition, edf.scheduler._on_linux("")
         if cores is None or setting is None or setting.limit is None:
             return None
